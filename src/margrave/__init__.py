@@ -1,0 +1,1 @@
+"""Fast support vector machines with a certificate of optimality."""

@@ -1,0 +1,1 @@
+"""Inner loops. This is the only layer that imports Numba."""

@@ -1,0 +1,1 @@
+"""scikit-learn's interface: parameters, input checks and warnings."""

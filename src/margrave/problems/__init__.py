@@ -1,0 +1,1 @@
+"""Optimisation problems, and the few lines that state each SVM as one."""

@@ -1,0 +1,1 @@
+"""What a fit needs from the process: threads, memory, progress and interruption."""

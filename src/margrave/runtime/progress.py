@@ -1,0 +1,41 @@
+"""The progress bar of a fit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import inf, log
+
+# Takes a problem's number and how far it is from its goal: the stopping measure over the tolerance.
+Report = Callable[[int, float], None]
+
+
+@contextmanager
+def progress_bar(title: str, problems: int, shown: bool) -> Iterator[Report]:
+    """Yield a function, safe from any thread, through which solvers move a bar on standard error.
+
+    Solvers close in on the optimum at a steady rate, so the bar follows the logarithm of the distance.
+    """
+    if not shown:
+        yield lambda problem, distance: None
+        return
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    first, done = [0.0] * problems, [0.0] * problems
+
+    def report(problem: int, distance: float) -> None:
+        if not distance < inf:
+            return
+        remaining = log(max(distance, 1.0))
+        first[problem] = max(first[problem], remaining)
+        gain = (1 - remaining / first[problem] if remaining else 1.0) - done[problem]
+        if gain > 0:
+            done[problem] += gain
+            bar.advance(task, gain)
+
+    columns = (escape(title), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=problems)
+        yield report
+        bar.update(task, completed=problems)

@@ -1,0 +1,1 @@
+"""Solvers. They return a status, and never warn or print."""

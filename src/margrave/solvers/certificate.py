@@ -1,0 +1,61 @@
+"""What a solver says about its answer: why it stopped, and how near the optimum is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Status(Enum):
+    """Why a solver stopped."""
+
+    CONVERGED = auto()
+    MAX_ITER = auto()  # The caller's limit on steps.
+    ROUNDING = auto()  # Float64 cannot resolve the problem any further.
+    STALLED = auto()  # The solver's own limit, which keeps any fit from running for ever.
+    UNBOUNDED = auto()  # A hard margin that no model meets.
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How near a model is to the optimum, in float64.
+
+    Over several binary problems it holds the worst violation, and the sums of the gaps and objectives.
+
+    Attributes
+    ----------
+    kkt_violation : float
+        The largest breach of the optimality conditions. For kernel models it is LIBSVM's stopping measure.
+    duality_gap : float
+        No model has an objective better than this one's by more than the gap.
+    objective : float
+        For kernel models, the dual objective with LIBSVM's sign and scale.
+    converged : bool
+        Whether the violation is within `tol`.
+    convex : bool
+        False for a kernel that is not positive semi-definite, such as the sigmoid. The certificate then
+        shows a stationary point, which need not be the optimum.
+    """
+
+    kkt_violation: float
+    duality_gap: float
+    objective: float
+    converged: bool
+    convex: bool = True
+
+    @staticmethod
+    def combine(parts: Sequence["Certificate"]) -> "Certificate":
+        """One certificate for a model made of several binary problems."""
+        return Certificate(
+            kkt_violation=max(part.kkt_violation for part in parts),
+            duality_gap=sum(part.duality_gap for part in parts),
+            objective=sum(part.objective for part in parts),
+            converged=all(part.converged for part in parts),
+            convex=all(part.convex for part in parts),
+        )
+
+    def __str__(self) -> str:
+        reached = "optimal" if self.convex else "a stationary point (the kernel is indefinite)"
+        return (
+            f"{reached if self.converged else 'not converged'}: KKT violation {self.kkt_violation:.3g}, "
+            f"duality gap {self.duality_gap:.3g}, objective {self.objective:.8g}"
+        )
