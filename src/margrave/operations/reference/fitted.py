@@ -1,0 +1,107 @@
+"""Reads a fitted kernel model's attributes as binary problems over its training rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.operations.reference.kernel_values import Kernel, callable_kernel, named_kernel
+from margrave.operations.reference.points import pieces
+from margrave.operations.reference.training import UNKNOWN, Training, mismatch
+
+# Relative slack on bounds and sums, by the coefficients' size in bytes: room for a long run of updates.
+ROUNDING = {8: 1e-9, 4: 1e-5}
+
+
+@dataclass(frozen=True)
+class Binary:
+    """One problem of a classifier. The arrays have an entry for each of `rows`."""
+
+    rows: Indices
+    signs: Vector
+    weights: Vector
+    coefficients: Vector
+    intercept: float
+
+
+class Fitted:
+    """A kernel model beside its training rows, with a row of `coefficients` for each of `dual_coef_`."""
+
+    def __init__(self, model: Any, training: Training, origin_matters: bool = True) -> None:
+        self.model, self.training = model, training
+        self.weights = training.weights()
+        self.rows = np.arange(len(training))
+        trained_on = getattr(model, "shape_fit_", self.rows.shape)[0]
+        if trained_on != len(self.rows) or np.any(model.support_ >= len(self.rows)):
+            raise mismatch(f"X has {len(self.rows)} rows, and the model was trained on {trained_on}")
+        self.support = np.asarray(model.support_, dtype=np.intp)
+        self.kernel: Kernel
+        if callable(model.kernel):
+            self.kernel = callable_kernel(model.kernel, training.X)
+        else:
+            X = training.matrix(model)
+            self.kernel = named_kernel(model, X, origin_matters)
+            if model.kernel != "precomputed":
+                self.support = self._locate_support(X)
+        dual_coef = model.dual_coef_.toarray() if sparse.issparse(model.dual_coef_) else model.dual_coef_
+        self.rounding = ROUNDING[dual_coef.dtype.itemsize]
+        self.coefficients = np.zeros((len(dual_coef), len(self.rows)))
+        self.coefficients[:, self.support] = dual_coef
+
+    @property
+    def from_scikit_learn(self) -> bool:
+        return any(kind.__module__.startswith("sklearn.svm.") for kind in type(self.model).__mro__)
+
+    def binaries(self, use_class_weight: bool = True) -> Iterator[Binary]:
+        """A classifier's problems, in the order of `intercept_`."""
+        numbers = self.training.class_numbers(self.model)
+        weights = self.weights * (numbers != UNKNOWN)
+        if use_class_weight:
+            weights = weights * np.asarray(self.model.class_weight_)[numbers]
+        count = len(self.model.classes_)
+        present = np.bincount(numbers[weights > 0], minlength=count) > 0
+        if not present.all():
+            raise mismatch(f"no row of positive weight has the label {self.model.classes_[~present][0]}")
+        in_pairs = count > 2 and len(self.coefficients) == count - 1
+        problems = self._pairs(numbers, count) if in_pairs else self._against_the_rest(count)
+        for (rows, positive, coefficients), intercept in zip(problems, self.model.intercept_, strict=True):
+            signs = np.where(numbers[rows] == positive, 1.0, -1.0)
+            yield Binary(rows, signs, weights[rows], coefficients, float(intercept))
+
+    def _pairs(self, numbers: Indices, count: int) -> Iterator[tuple[Indices, int, Array]]:
+        """LIBSVM's layout: a row's coefficients against the other classes, in their order."""
+        members = [np.flatnonzero(numbers == number) for number in range(count)]
+        for first, second in combinations(range(count), 2):
+            parts = self.coefficients[second - 1, members[first]], self.coefficients[first, members[second]]
+            yield np.concatenate([members[first], members[second]]), first, np.concatenate(parts)
+
+    def _against_the_rest(self, count: int) -> Iterator[tuple[Indices, int, Array]]:
+        """A row of coefficients for each class. Two classes have only the second's."""
+        for positive, coefficients in enumerate(self.coefficients, start=count - len(self.coefficients)):
+            yield self.rows, positive, coefficients
+
+    def _locate_support(self, X: Rows) -> Indices:
+        """The support vectors' row numbers, once their values are found at those rows."""
+        candidates = [self.support]
+        kept = np.flatnonzero(self.weights)
+        if self.from_scikit_learn and len(kept) < len(self.rows) and np.all(self.support < len(kept)):
+            candidates.append(kept[self.support])  # It numbers the rows after dropping those of no weight.
+        for support in candidates:
+            if _same_rows(X, support, self.model.support_vectors_):
+                return support
+        raise mismatch("the rows of X at support_ differ from support_vectors_")
+
+
+def _same_rows(X: Rows, rows: Indices, vectors: Any) -> bool:
+    for piece in pieces(len(rows)):
+        given, stored = X[rows[piece]], vectors[piece]
+        if sparse.issparse(given) or sparse.issparse(stored):
+            given, stored = sparse.csr_array(given), sparse.csr_array(stored)
+            stored.resize(given.shape)  # scikit-learn-intelex leaves off the last columns if they are empty.
+        if (given != stored).sum():
+            return False
+    return True

@@ -1,0 +1,133 @@
+"""The dual problem of each kernel SVM, with a fitted model's coefficients and intercept put into it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Vector
+from margrave.operations.reference.fitted import Binary, Fitted
+from margrave.operations.reference.kernel_values import is_convex
+from margrave.operations.reference.optimality import Group, certify
+from margrave.operations.reference.training import Training
+from margrave.solvers.certificate import Certificate
+
+
+def soft_margin(model: Any, training: Training) -> Certificate:
+    """C-SVC."""
+    fitted = Fitted(model, training)
+    return _whole(model, (_soft_margin(fitted, binary) for binary in fitted.binaries()))
+
+
+def _soft_margin(fitted: Fitted, binary: Binary) -> Certificate:
+    beta, signs, C = binary.coefficients, binary.signs, fitted.model.C
+    values = fitted.kernel.apply(binary.rows, beta, 0.0)
+    group = _group(fitted, beta, values - signs, signs * _costs(C, binary.weights), 0.0)
+    half_norm = float(beta @ values) / 2
+    certificate = certify([group], [-binary.intercept], half_norm - float(signs @ beta), fitted.model.tol)
+    if np.isinf(C) and group.infeasibility() <= group.rounding:
+        # Dividing w and b by the least margin makes them feasible, which bounds the optimum from above.
+        margin = np.min((signs * (values + binary.intercept))[binary.weights > 0])
+        gap = half_norm / margin**2 + certificate.objective if margin > 0 else np.inf
+        return replace(certificate, duality_gap=max(float(gap), 0.0))
+    return certificate
+
+
+def nu_margin(model: Any, training: Training) -> Certificate:
+    """ν-SVC, in the scale that it reports: divided by ρ, so that the margins are at ±1."""
+    fitted = Fitted(model, training)
+    binaries = fitted.binaries(use_class_weight=not fitted.from_scikit_learn)
+    return _whole(model, (_nu_margin(fitted, binary) for binary in binaries))
+
+
+def _nu_margin(fitted: Fitted, binary: Binary) -> Certificate:
+    beta, size = binary.coefficients, np.abs(binary.coefficients).sum()
+    limits = binary.signs * binary.weights * size / (fitted.model.nu * binary.weights.sum())  # Σ|β| is νW/ρ.
+    values = fitted.kernel.apply(binary.rows, beta, 0.0)
+    sides = {sign: binary.signs == sign for sign in (1, -1)}
+    groups = [_group(fitted, beta[at], values[at], limits[at], sign * size / 2) for sign, at in sides.items()]
+    multipliers = [sign - binary.intercept for sign in sides]
+    certificate = certify(groups, multipliers, float(beta @ values) / 2, fitted.model.tol)
+    return certificate if size else Certificate(np.inf, np.inf, 0.0, converged=False)
+
+
+def tube(model: Any, training: Training) -> Certificate:
+    """ε-SVR. Each row has a coefficient for either side of the tube."""
+    fitted, targets = Fitted(model, training), training.targets()
+    beta, costs, epsilon = fitted.coefficients[0], _costs(model.C, fitted.weights), model.epsilon
+    values = fitted.kernel.apply(fitted.rows, beta, 0.0)
+    group = _group(
+        fitted,
+        np.concatenate([np.maximum(beta, 0), np.minimum(beta, 0)]),
+        np.concatenate([values - targets + epsilon, values - targets - epsilon]),
+        np.concatenate([costs, -costs]),
+        0.0,
+    )
+    objective = beta @ (values / 2 - targets) + epsilon * np.abs(beta).sum()
+    return _whole(model, [certify([group], [-model.intercept_[0]], objective, model.tol)])
+
+
+def nu_tube(model: Any, training: Training) -> Certificate:
+    """ν-SVR. The model does not state its ε, so it is given the one that suits it best."""
+    fitted, targets = Fitted(model, training), training.targets()
+    beta, costs, intercept = fitted.coefficients[0], _costs(model.C, fitted.weights), model.intercept_[0]
+    values = fitted.kernel.apply(fitted.rows, beta, 0.0)
+    gradient, total = values - targets, model.nu * costs.sum() / 2
+    spare = total - np.abs(beta).sum() / 2
+    shared = _share_out(spare * (spare > fitted.rounding * total), costs - np.abs(beta), gradient + intercept)
+    above = _group(fitted, np.maximum(beta, 0) + shared, gradient, costs, total)
+    below = _group(fitted, np.minimum(beta, 0) - shared, gradient, -costs, -total)
+    # The two multipliers are −b − ε and −b + ε, so each group gives an interval for ε.
+    (above_low, above_high), (below_low, below_high) = above.extremes(), below.extremes()
+    least = max(-intercept - above_high, intercept + below_low)
+    most = min(-intercept - above_low, intercept + below_high)
+    epsilon = (least + most) / 2
+    multipliers = [-intercept - epsilon, -intercept + epsilon]
+    return _whole(model, [certify([above, below], multipliers, beta @ (values / 2 - targets), model.tol)])
+
+
+def _share_out(spare: float, room: Vector, residuals: Vector) -> Vector:
+    """What both of a row's coefficients hold in common, which their difference in `dual_coef_` hides.
+
+    It is nonzero only when the tube has no width, and then belongs to the rows that are fitted best.
+    """
+    order = np.argsort(np.abs(residuals))
+    before = np.cumsum(room[order]) - room[order]
+    shared = np.empty_like(room)
+    shared[order] = np.maximum(np.minimum(spare - before, room[order]), 0)
+    return shared
+
+
+def one_class(model: Any, training: Training) -> Certificate:
+    """The one-class SVM."""
+    fitted = Fitted(model, training)
+    beta, total = fitted.coefficients[0], model.nu * fitted.weights.sum()
+    values = fitted.kernel.apply(fitted.rows, beta, total)
+    group = _group(fitted, beta, values, fitted.weights, total)
+    return _whole(model, [certify([group], [-model.intercept_[0]], beta @ values / 2, model.tol)])
+
+
+def sphere(model: Any, training: Training) -> Certificate:
+    """SVDD. A row's squared distance from the centre is βᵀKβ / total² − 2 gradient / total."""
+    fitted = Fitted(model, training, origin_matters=False)
+    beta, total = fitted.coefficients[0], model.nu * fitted.weights.sum()
+    values = fitted.kernel.apply(fitted.rows, beta, total)
+    linear = -total / 2 * fitted.kernel.diagonal(fitted.rows)
+    group = _group(fitted, beta, values + linear, fitted.weights, total)
+    multiplier = (beta @ values / total - total * model.radius_**2) / 2
+    return _whole(model, [certify([group], [multiplier], beta @ (values / 2 + linear), model.tol)])
+
+
+def _costs(C: float, weights: Vector) -> Vector:
+    """C times the weights. A row of no weight costs nothing even when C is infinite."""
+    return np.where(weights > 0, C, 0.0) * weights
+
+
+def _group(fitted: Fitted, coefficients: Vector, gradient: Vector, limits: Vector, total: float) -> Group:
+    """Coefficients that each lie between zero and a signed limit."""
+    return Group(coefficients, gradient, np.minimum(limits, 0), np.maximum(limits, 0), total, fitted.rounding)
+
+
+def _whole(model: Any, parts: Iterable[Certificate]) -> Certificate:
+    return replace(Certificate.combine(list(parts)), convex=is_convex(model))

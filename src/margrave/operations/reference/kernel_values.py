@@ -1,0 +1,109 @@
+"""Each kernel as its textbook formula, and its product with a vector of coefficients."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_array
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.operations.reference.points import TILE_ROWS, Points, Tile, pieces
+
+DIAGONAL_ROWS = 32  # The diagonal is cut from blocks this small, so few values are wasted.
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`take` gathers training rows by number, and `block` gives the kernel between two such gatherings."""
+
+    take: Callable[[Indices], Any]
+    block: Callable[[Any, Any], Array]
+    tile_rows: int = TILE_ROWS
+
+    def apply(self, rows: Indices, coefficients: Vector, total: float) -> Vector:
+        """Kβ on the given rows, for coefficients that belong to the same rows and should sum to `total`."""
+        support = np.flatnonzero(coefficients)
+        values = np.zeros(len(rows))
+        for across in pieces(len(support), self.tile_rows):
+            columns = self.take(rows[support[across]])
+            for down in pieces(len(rows), self.tile_rows):
+                values[down] += self.block(self.take(rows[down]), columns) @ coefficients[support[across]]
+        return values
+
+    def diagonal(self, rows: Indices) -> Vector:
+        tiles = (self.take(rows[piece]) for piece in pieces(len(rows), DIAGONAL_ROWS))
+        return np.concatenate([np.diag(self.block(tile, tile)) for tile in tiles])
+
+
+@dataclass(frozen=True)
+class LinearKernel(Kernel):
+    """Goes through the weight vector, summed about the data's mean so that a large offset cannot cancel.
+
+    `offset` is that mean, or zero for a model that is the same wherever the origin is.
+    """
+
+    offset: Vector | float = 0.0
+
+    def apply(self, rows: Indices, coefficients: Vector, total: float) -> Vector:
+        tiles = list(pieces(len(rows), self.tile_rows))
+        # The exact total stands in for the coefficients' own sum, whose rounding the offset would magnify.
+        head, tail = total * self.offset, 0.0
+        for piece in tiles:
+            tile = self.take(rows[piece])
+            head = head + coefficients[piece] @ tile.moved
+            tail = tail if tile.tail is None else tail + tile.tail.T @ coefficients[piece]
+        values = np.full(len(rows), np.sum(self.offset * head))
+        for piece in tiles:
+            tile = self.take(rows[piece])
+            values[piece] += tile.moved @ head + (0.0 if tile.tail is None else tile.tail @ tail)
+        return values
+
+
+def named_kernel(model: Any, X: Rows, origin_matters: bool) -> Kernel:
+    """The model's kernel on a checked matrix."""
+    name = model.kernel
+    if name == "precomputed":
+        return Kernel(lambda rows: rows, lambda rows, columns: _dense(X[np.ix_(rows, columns)]))
+    points = Points(X, centre=name in ("linear", "rbf"))
+    if name == "linear":
+        return LinearKernel(points.tile, Tile.products, points.tile_rows, points.origin * origin_matters)
+    gamma = float(model._gamma)  # Only this attribute holds the number in every library.
+    formulas: dict[str, Callable[[Tile, Tile], Array]] = {
+        "poly": lambda a, b: (gamma * a.products(b) + model.coef0) ** model.degree,
+        "sigmoid": lambda a, b: np.tanh(gamma * a.products(b) + model.coef0),
+        "cosine": lambda a, b: a.products(b) / np.outer(_lengths(a), _lengths(b)),
+        "rbf": lambda a, b: _decay(a.squared_distances(b, 1 / gamma if gamma else np.inf), gamma),
+        "laplacian": lambda a, b: _decay(a.manhattan_distances(b), gamma),
+        "chi2": lambda a, b: _decay(a.chi2_distances(b), gamma),
+    }
+    return Kernel(points.tile, formulas[name], points.tile_rows)
+
+
+def callable_kernel(function: Callable[[Any, Any], Any], X: Any) -> Kernel:
+    """A caller's own kernel. Rows that are not a table of numbers reach it as they are."""
+    with suppress(TypeError, ValueError):
+        X = check_array(X, accept_sparse="csr")
+    return Kernel(lambda rows: _safe_indexing(X, rows), lambda a, b: _dense(function(a, b)))
+
+
+def is_convex(model: Any) -> bool:
+    return not (model.kernel == "sigmoid" or (model.kernel == "poly" and model.coef0 < 0))
+
+
+def _decay(distances: Array, gamma: float) -> Array:
+    distances *= -gamma
+    # exp is slow where it underflows, and values this small are lost in any sum.
+    return np.exp(np.maximum(distances, -300, out=distances), out=distances)
+
+
+def _lengths(tile: Tile) -> Vector:
+    """Row lengths, with 1 for an empty row: its cosine with everything is zero."""
+    return np.sqrt(np.where(tile.squared_norms > 0, tile.squared_norms, 1.0))
+
+
+def _dense(block: Any) -> Array:
+    return np.asarray(block.toarray() if sparse.issparse(block) else block, dtype=np.float64)
