@@ -1,0 +1,1 @@
+"""Margrave against its peers, side by side. Run `python -m benchmarks --help`."""

@@ -1,0 +1,116 @@
+"""Lays the results out as Markdown."""
+
+from collections.abc import Iterable, Sequence
+from statistics import geometric_mean
+
+from benchmarks.comparison import correct, rival, speed_up
+from benchmarks.contenders import OURS
+from benchmarks.results import Row
+from benchmarks.startup import Startup
+from benchmarks.workloads import Suite, Target, Workload
+
+MEASURES = {"fit": "Fit", "predict": "Batch predict", "one_row": "One-row predict"}
+NEW_PROCESS_TARGET = 0.7
+FIRST_EVER_TARGET = 10.0
+MISSING = "–"
+
+Measured = list[tuple[Workload, Row]]
+
+
+def suite_report(name: str, suite: Suite, rows: dict[str, Row]) -> str:
+    measured = [(workload, rows[workload.name]) for workload in suite.workloads if workload.name in rows]
+    sections = [f"## Suite: {name}"]
+    for measure, title in MEASURES.items():
+        sections += [f"### {title}", _times(measured, measure)]
+    sections += ["### Score / KKT violation", _quality(measured)]
+    if suite.targets:
+        lines = [line for target in suite.targets for line in _verdicts(target, suite, measured)]
+        sections += ["### Targets", _table(["Target", "Measured", "Verdict"], lines)]
+    return "\n\n".join(sections)
+
+
+def startup_report(startup: Startup) -> str:
+    cases = [
+        ("In a new process", startup.new_process, NEW_PROCESS_TARGET),
+        ("The first ever, with compilation", startup.first_ever, FIRST_EVER_TARGET),
+    ]
+    lines = [[case, _duration(time), _duration(most), _verdict(time < most)] for case, time, most in cases]
+    header = ["First small fit, beyond importing scikit-learn", "Time", "Target", "Verdict"]
+    return "## Start-up\n\n" + _table(header, lines)
+
+
+def _times(measured: Measured, measure: str) -> str:
+    contenders = _contenders(measured)
+    lines = []
+    for workload, row in measured:
+        cells = {name: _duration(getattr(result, measure)) for name, result in row.items()}
+        ratio = _ratio(speed_up(workload, row, measure))
+        against = rival(workload, row, measure) or MISSING
+        lines.append([workload.name, *_in_columns(cells, row, contenders), against, ratio])
+    if ratios := _speed_ups(measured, measure):
+        mean = _ratio(geometric_mean(ratios.values()))
+        lines.append(["**Geometric mean**", *[""] * (len(contenders) + 1), f"**{mean}**"])
+    return _table(["Workload", *contenders, "Against", "Speed-up"], lines)
+
+
+def _quality(measured: Measured) -> str:
+    contenders = _contenders(measured)
+    lines = []
+    for workload, row in measured:
+        cells = {
+            name: f"{result.score:.4f} / "
+            + ("unverified" if result.kkt_violation is None else f"{result.kkt_violation:.1e}")
+            for name, result in row.items()
+        }
+        lines.append([workload.name, *_in_columns(cells, row, contenders)])
+    return _table(["Workload", *contenders], lines)
+
+
+def _verdicts(target: Target, suite: Suite, measured: Measured) -> Iterable[list[str]]:
+    """A target counts as met only when every workload of the suite has a ratio."""
+    ratios = _speed_ups(measured, target.measure)
+    if not ratios:
+        return
+    title, total = MEASURES[target.measure], len(suite.workloads)
+    checks = [(f"geometric mean at least {target.mean}x", "", geometric_mean(ratios.values()), target.mean)]
+    if target.each is not None:
+        worst = min(ratios, key=ratios.__getitem__)
+        checks.append((f"each at least {target.each}x", f" ({worst})", ratios[worst], target.each))
+    for goal, where, value, least in checks:
+        verdict = (
+            _verdict(value >= least) if len(ratios) == total else f"open: {len(ratios)} of {total} compared"
+        )
+        yield [f"{title}: {goal}", _ratio(value) + where, verdict]
+
+
+def _speed_ups(measured: Measured, measure: str) -> dict[str, float]:
+    ratios = {workload.name: speed_up(workload, row, measure) for workload, row in measured}
+    return {name: ratio for name, ratio in ratios.items() if ratio is not None}
+
+
+def _contenders(measured: Measured) -> list[str]:
+    """Those with any result, Margrave first."""
+    names = dict.fromkeys(name for _, row in measured for name in row)
+    return sorted(names, key=lambda name: name != OURS)
+
+
+def _in_columns(cells: dict[str, str], row: Row, contenders: list[str]) -> list[str]:
+    wrong = row.keys() - correct(row).keys()
+    return [cells.get(name, MISSING) + " (wrong)" * (name in wrong) for name in contenders]
+
+
+def _duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "µs")
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+
+
+def _ratio(ratio: float | None) -> str:
+    return MISSING if ratio is None else f"{ratio:.2f}x" if ratio < 10 else f"{ratio:.1f}x"
+
+
+def _verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
+
+
+def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
