@@ -55,9 +55,7 @@ def _chosen(suite: str, only: list[str] | None) -> list[Workload]:
     return [workload for workload in SUITES[suite].workloads if only is None or workload.name in only]
 
 
-def race(
-    workload: Workload, folder: Path, contenders: list[str]
-) -> Iterator[tuple[str, results.Measurement]]:
+def race(workload: Workload, folder: Path, contenders: list[str]) -> Iterator[tuple[str, results.Measurement]]:
     """The result of each contender that can take the workload."""
     entrants = [name for name in contenders if name not in workload.too_slow_for]
     if not entrants:

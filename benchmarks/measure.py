@@ -23,9 +23,7 @@ WARM_UP = 6.0  # ...but a first call shorter than this may be mostly start-up, s
 ONE_ROW_CALLS = 200
 
 
-def measure_apart(
-    contender: Contender, estimator: str, params: dict[str, Any], data: Data
-) -> Measurement | None:
+def measure_apart(contender: Contender, estimator: str, params: dict[str, Any], data: Data) -> Measurement | None:
     """`measure` in a new process, so that no library's threads or memory slow another's."""
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as process:
         return process.submit(measure, contender, estimator, params, data).result()
@@ -42,9 +40,7 @@ def measure(contender: Contender, estimator: str, params: dict[str, Any], data: 
     fit, _ = best_time(lambda: model.fit(data.X, data.y, **weights))
     predict, predicted = best_time(lambda: model.predict(data.X_test))
     one_row = _one_row_time(model, data.X_test)
-    return Measurement(
-        fit, predict, one_row, _score(model, data.y_test, predicted), *_optimality(model, data)
-    )
+    return Measurement(fit, predict, one_row, _score(model, data.y_test, predicted), *_optimality(model, data))
 
 
 def best_time(call: Callable[[], Any]) -> tuple[float, Any]:
@@ -84,9 +80,7 @@ def _optimality(model: Any, data: Data) -> tuple[float | None, float | None]:
     from margrave.solvers.certificate import Certificate
 
     if isinstance(model, OneVsRestClassifier):
-        parts = [
-            (part, data.y == label) for part, label in zip(model.estimators_, model.classes_, strict=True)
-        ]
+        parts = [(part, data.y == label) for part, label in zip(model.estimators_, model.classes_, strict=True)]
     else:
         parts = [(model, data.y)]
     try:

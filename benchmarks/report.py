@@ -77,9 +77,7 @@ def _verdicts(target: Target, suite: Suite, measured: Measured) -> Iterable[list
         worst = min(ratios, key=ratios.__getitem__)
         checks.append((f"each at least {target.each}x", f" ({worst})", ratios[worst], target.each))
     for goal, where, value, least in checks:
-        verdict = (
-            _verdict(value >= least) if len(ratios) == total else f"open: {len(ratios)} of {total} compared"
-        )
+        verdict = _verdict(value >= least) if len(ratios) == total else f"open: {len(ratios)} of {total} compared"
         yield [f"{title}: {goal}", _ratio(value) + where, verdict]
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 from zlib import crc32
 
-from numba import njit
+import numba
 from numba.core.caching import FunctionCache
 
+njit: Any = numba.njit  # Its stubs lack the options that leave out unused wrappers.
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba notices a change only in the file that defines a function. Compiled code may therefore call only

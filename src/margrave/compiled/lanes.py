@@ -1,1 +1,289 @@
-"""Vector registers as a Numba type."""
+"""Vector registers as a Numba type, for loops whose values must stay in registers.
+
+A `Lanes` value is a short row of floats. It takes the four arithmetic operators, with scalars spread
+across the lanes, and LLVM turns it into whatever vector instructions the processor has. Memory is reached
+through `pointer`, which checks nothing: callers pad their arrays to whole vectors.
+"""
+
+import operator
+from collections.abc import Callable
+from math import factorial, log
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, extending, types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+
+def _register_file() -> tuple[int, int]:
+    """The bytes in a vector register, and how many registers there are."""
+    named = config.CPU_FEATURES  # type: ignore[attr-defined]
+    features = (binding.get_host_cpu_features().flatten() if named is None else named).split(",")
+    if "+avx512f" in features:
+        return 64, 32
+    if "+avx" in features:
+        return 32, 16
+    return 16, 16 if "+sse2" in features else 32
+
+
+REGISTER_BYTES, REGISTERS = _register_file()
+# Padding a length to this many elements makes it a whole number of vectors of any shape in use.
+PADDING = 64
+
+# The rows of a dual problem's state, which has a column for each variable. Padding has bounds of zero.
+GRADIENT, BETA, LOWER, UPPER, GROUP = range(5)
+
+_INT32 = ir.IntType(32)
+# An intrinsic is called without its first parameter, which a type checker cannot follow.
+intrinsic: Any = extending.intrinsic
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _widest(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, Lanes)), None)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    """`value` as a vector of type `lanes`."""
+    if isinstance(kind, Lanes):
+        return value
+    blank = context.get_value_type(lanes)(ir.Undefined)
+    first = builder.insert_element(blank, context.cast(builder, value, kind, lanes.dtype), _INT32(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(_INT32, lanes.count)(None))
+
+
+def _lanewise(build: Callable[..., Any]) -> Callable[..., Any]:
+    """A code generator that spreads scalar arguments, then calls `build(builder, *vectors)`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = _widest(*signature.args)
+        pairs = zip(values, signature.args, strict=True)
+        return build(builder, *(_spread(context, builder, value, kind, lanes) for value, kind in pairs))
+
+    return generate
+
+
+def _llvm(builder: Any, name: str, result: Any, *vectors: Any) -> Any:
+    vector = vectors[-1].type
+    suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+    kind = ir.FunctionType(result, [value.type for value in vectors])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}"), vectors)
+
+
+def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return _llvm(builder, "fmuladd", a.type, a, b, c)
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _define(operation: Any, build: Callable[..., Any]) -> None:
+    type_callable(operation)(lambda context: lambda a, b: _widest(a, b))
+    for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        lower_builtin(operation, *kinds)(_lanewise(build))
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)
+
+
+@intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a × b + c."""
+    return _widest(a, b, c)(a, b, c), _lanewise(_fma)
+
+
+@intrinsic
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    return _widest(a, b)(a, b), _lanewise(_smaller)
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    return _widest(a, b)(a, b), _lanewise(_larger)
+
+
+@intrinsic
+def absolute(typing: Any, a: Any) -> Any:
+    return a(a), _lanewise(lambda builder, x: _llvm(builder, "fabs", x.type, x))
+
+
+@intrinsic
+def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`np.where(a < b, then, otherwise)`."""
+    generate = _lanewise(lambda builder, x, y, u, v: builder.select(builder.fcmp_ordered("<", x, y), u, v))
+    return _widest(a, b, then, otherwise)(a, b, then, otherwise), generate
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
+    """A function from lanes to one number, which folds the vector in half until one lane is left."""
+
+    def build(builder: Any, vector: Any) -> Any:
+        while (half := vector.type.count // 2) > 0:
+            parts = (ir.VectorType(_INT32, half)(list(range(at, at + half))) for at in (0, half))
+            vector = combine(builder, *(builder.shuffle_vector(vector, vector, part) for part in parts))
+        return builder.extract_element(vector, _INT32(0))
+
+    def reduce(typing: Any, a: Any) -> Any:
+        return a.dtype(a), _lanewise(build)
+
+    return intrinsic(reduce)
+
+
+least, greatest, total = _reduction(_smaller), _reduction(_larger), _reduction(ir.IRBuilder.fadd)
+
+
+@intrinsic
+def exp2(typing: Any, a: Any) -> Any:
+    """2 ** a for a ≤ 0, to the last bit or two. Tiny results stop short of the subnormals, which are slow."""
+    digits, terms, floor = (23, 7, -60.0) if a.dtype.bitwidth == 32 else (52, 13, -500.0)
+
+    def build(builder: Any, x: Any) -> Any:
+        number = x.type
+        integer = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.count)
+        x = _larger(builder, number(floor), x)
+        # Adding this leaves the nearest whole number in the low bits, ready to shift into the exponent.
+        rounder = number(1.5 * 2.0**digits + 2 ** (a.dtype.bitwidth - digits - 2) - 1)
+        whole = builder.fadd(x, rounder)
+        fraction = builder.fsub(x, builder.fsub(whole, rounder))
+        series = number(log(2) ** (terms - 1) / factorial(terms - 1))
+        for power in reversed(range(terms - 1)):
+            series = _fma(builder, series, fraction, number(log(2) ** power / factorial(power)))
+        scale = builder.shl(builder.bitcast(whole, integer), integer(digits))
+        return builder.fmul(series, builder.bitcast(scale, number))
+
+    return a(a), _lanewise(build)
+
+
+@intrinsic
+def zeros(typing: Any, memory: Any, registers: Any) -> Any:
+    """Zeros of the element type of `memory`, filling as many registers as the tuple `registers` has items."""
+    lanes = Lanes(memory.dtype, len(registers) * REGISTER_BYTES * 8 // memory.dtype.bitwidth)
+    return lanes(memory, registers), lambda context, *_: context.get_value_type(lanes)(None)
+
+
+@intrinsic
+def positions(typing: Any, like: Any) -> Any:
+    """0, 1, 2 and so on."""
+    return like(like), _lanewise(lambda builder, x: x.type([float(lane) for lane in range(like.count)]))
+
+
+@intrinsic
+def width(typing: Any, like: Any) -> Any:
+    """The number of lanes."""
+    return types.intp(like), lambda context, *_: context.get_constant(types.intp, like.count)
+
+
+@intrinsic
+def pointer(typing: Any, array: Any) -> Any:
+    """The first element of a contiguous array, indexed with no checks. None stays None."""
+    if isinstance(array, types.NoneType):
+        return array(array), lambda context, *_: context.get_dummy_value()
+    if array.layout != "C":
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.make_array(array)(context, builder, values[0]).data
+
+    return types.CPointer(array.dtype)(array), generate
+
+
+def _vector_at(context: Any, builder: Any, memory: Any, at: Any, lanes: Lanes) -> Any:
+    return builder.bitcast(builder.gep(memory, [at]), context.get_value_type(lanes).as_pointer())
+
+
+def _convert(builder: Any, vector: Any, kind: Any) -> Any:
+    if vector.type == kind:
+        return vector
+    return (builder.fpext if kind.element == ir.DoubleType() else builder.fptrunc)(vector, kind)
+
+
+@intrinsic
+def load(typing: Any, memory: Any, at: Any, like: Any) -> Any:
+    """`memory[at : at + width(like)]`, as the type of `like`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _vector_at(context, builder, values[0], values[1], Lanes(memory.dtype, like.count))
+        return _convert(builder, builder.load(address, align=1), context.get_value_type(like))
+
+    return like(memory, types.intp, like), generate
+
+
+@intrinsic
+def store(typing: Any, memory: Any, at: Any, vector: Any) -> Any:
+    """`memory[at : at + width(vector)] = vector`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        stored = Lanes(memory.dtype, vector.count)
+        value = _convert(builder, values[2], context.get_value_type(stored))
+        builder.store(value, _vector_at(context, builder, values[0], values[1], stored), align=1)
+        return context.get_dummy_value()
+
+    return types.none(memory, types.intp, vector), generate
+
+
+@intrinsic
+def widened(typing: Any, vector: Any) -> Any:
+    """The same lanes in float64."""
+    lanes = Lanes(types.float64, vector.count)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _convert(builder, values[0], context.get_value_type(lanes))
+
+    return lanes(vector), generate
+
+
+@intrinsic
+def stack(typing: Any, like: Any) -> Any:
+    """Room on the stack for eight vectors like `like`, until the calling function returns."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, context.get_value_type(like.dtype), size=8 * like.count)
+        room.align = REGISTER_BYTES
+        return room
+
+    return types.CPointer(like.dtype)(like), generate
+
+
+@intrinsic
+def aligned(typing: Any, array: Any) -> Any:
+    """Like `pointer`, but moved up to a register boundary: the array needs `PADDING` elements to spare."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        word = context.get_value_type(types.uintp)
+        address = builder.add(builder.ptrtoint(data, word), word(REGISTER_BYTES - 1))
+        return builder.inttoptr(builder.and_(address, word(-REGISTER_BYTES)), data.type)
+
+    return types.CPointer(array.dtype)(array), generate
+
+
+def padded(length: int, multiple: int = PADDING) -> int:
+    """`length`, rounded up to whole vectors."""
+    return -(-length // multiple) * multiple
+
+
+def lane_count(dtype: Any, registers: int) -> int:
+    """How many numbers of this type fill so many registers."""
+    return registers * REGISTER_BYTES // np.dtype(dtype).itemsize

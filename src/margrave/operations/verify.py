@@ -21,9 +21,7 @@ _CERTIFIERS: dict[str, Callable[[Any, Training], Certificate]] = {
 }
 
 
-def verify(
-    model: Any, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
-) -> Certificate:
+def verify(model: Any, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Certificate:
     """Check how near a fitted SVM is to the optimum, in plain float64.
 
     The check shares no arithmetic with the solver and does not read `certificate_`. It takes about as many

@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -22,8 +23,7 @@ def _cores() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    # The calling thread always works too, so one fit fills the machine and many cannot flood it.
-    return ThreadPoolExecutor(max(_cores() - 1, 1), thread_name_prefix="margrave")
+    return ThreadPoolExecutor(_cores(), thread_name_prefix="margrave")
 
 
 def _forget_after_fork() -> None:
@@ -38,6 +38,8 @@ if hasattr(os, "register_at_fork"):
 class _Context(threading.local):
     # One flag for each `run_all` that this thread is working for, raised when that call has failed.
     abandoned: tuple[list[bool], ...] = ()
+    # One item for each thread that the outermost of those calls may still put to work.
+    seats: list[None] | None = None
 
 
 _context = _Context()
@@ -62,21 +64,30 @@ def checkpoint() -> None:
             raise CancelledError
 
 
-def run_all(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+def free_threads(threads: int) -> int:
+    """How many of `threads` a call of `run_all` could use at this moment."""
+    return threads if _context.seats is None else min(threads, len(_context.seats) + 1)
+
+
+def run_all(
+    task: Callable[[Item], Result], items: Sequence[Item], threads: int, at_once: int | None = None
+) -> list[Result]:
     """`[task(item) for item in items]` on up to `threads` threads, the caller's among them.
 
-    Calls may nest: a task that finds the pool busy does its own work. Long tasks call `checkpoint`.
+    Calls may nest: inner ones use the threads that the outermost leaves idle. Long tasks call `checkpoint`.
+    No more than `at_once` of the tasks overlap.
     """
-    helpers = min(threads, len(items)) - 1
     results: list[Any] = [None] * len(items)
     queue = iter(range(len(items)))
     failures: list[BaseException] = []
     failed = [False]
-    flags = (*_context.abandoned, failed)
+    flags, outermost = (*_context.abandoned, failed), _context.seats is None
+    seats = [None] * (threads - 1) if _context.seats is None else _context.seats
 
     def work() -> None:
-        outer, _context.abandoned = _context.abandoned, flags
+        outer = _context.abandoned, _context.seats
         try:
+            _context.abandoned, _context.seats = flags, seats
             for position in queue:
                 checkpoint()
                 results[position] = task(items[position])
@@ -84,13 +95,21 @@ def run_all(task: Callable[[Item], Result], items: Sequence[Item], threads: int)
             failures.append(failure)
             failed[0] = True
         finally:
-            _context.abandoned = outer
+            _context.abandoned, _context.seats = outer
 
+    futures = []
     try:
-        futures = [_pool().submit(work) for _ in range(helpers)]
+        with suppress(IndexError):  # No seat is left.
+            for _ in range(min(threads, len(items), at_once or threads) - 1):
+                seats.pop()
+                futures.append(_pool().submit(work))
+                futures[-1].add_done_callback(lambda _: seats.append(None))
         work()
-        if started := [future for future in futures if not future.cancel()]:
-            wait(started)
+        if outermost:
+            seats.append(None)  # While the caller waits, the last tasks may use its core.
+        for future in futures:
+            if not future.cancel():
+                future.result()
     finally:
         failed[0] = True
     if failures:

@@ -58,9 +58,7 @@ class Group:
         return float(falling), float(np.min(self.gradient[can_rise], initial=np.inf))
 
 
-def certify(
-    groups: Sequence[Group], multipliers: Sequence[float], objective: float, tol: float
-) -> Certificate:
+def certify(groups: Sequence[Group], multipliers: Sequence[float], objective: float, tol: float) -> Certificate:
     """The certificate of one problem, given the multiplier that the model implies for each group."""
     pairs = list(zip(groups, multipliers, strict=True))
     violation = float(np.max([group.violation(multiplier) for group, multiplier in pairs]))

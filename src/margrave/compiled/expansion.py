@@ -1,0 +1,244 @@
+"""Kernel values and their weighted sums, in one pass that never leaves the processor's caches.
+
+A panel of rows is laid out one row to a lane. Each column's features are then spread across the lanes and
+paired with it, so dense and sparse data, and any number of outputs, run at full vector width. A row's
+result does not depend on which rows share its panel, and so not on how threads divide the rows.
+"""
+
+from typing import Any, NamedTuple
+
+from numba.extending import overload
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.jit import compiled, inner
+from margrave.compiled.lanes import (
+    absolute,
+    aligned,
+    exp2,
+    fma,
+    if_less,
+    load,
+    minimum,
+    pointer,
+    stack,
+    store,
+    widened,
+    width,
+    zeros,
+)
+
+# Columns paired with a panel at once: their sums take three quarters of the registers.
+STRIP = 6
+# Features moved into a panel at a time: the lines that they fill stay in the first-level cache.
+SLAB = 16
+# Columns between moves of the running sums into float64. Fewer cost time, more cost float32 digits.
+RUN = 16 * STRIP
+
+# What becomes of the sum s over features, given the norms r and c of the row and the column.
+EXPONENTIAL = 0  # 2 ** (slope s + row_factor r + column_factor c)
+POWER = 1  # (slope s + shift) ** degree
+TANH = 2  # tanh(slope s + shift), with slope and shift in units of log(2) / 2
+NORMALISED = 3  # s r c
+
+
+class Transform(NamedTuple):
+    kind: int
+    degree: int
+    slope: float
+    shift: float
+    row_factor: float
+    column_factor: float
+
+
+class Points(NamedTuple):
+    """Rows as flat arrays, as in CSR. Dense rows have no `indices`."""
+
+    values: Array
+    indices: Array | None
+    starts: Indices
+    norms: Vector
+
+
+class Weights(NamedTuple):
+    """For each column, its coefficients and the outputs that they belong to, as in CSR."""
+
+    values: Vector
+    outputs: Indices
+    starts: Indices
+
+
+# What is summed over the features of two rows. Each is a type of its own, so that Numba compiles a loop with
+# no branch for it; the length of `registers` likewise fixes the width of a panel.
+class Product(NamedTuple):
+    registers: tuple[int, ...]
+
+
+class SquaredDifference(NamedTuple):
+    registers: tuple[int, ...]
+
+
+class AbsoluteDifference(NamedTuple):
+    registers: tuple[int, ...]
+
+
+class ChiSquared(NamedTuple):
+    registers: tuple[int, ...]
+
+
+Pairing = Product | SquaredDifference | AbsoluteDifference | ChiSquared
+
+_TERMS = {
+    Product: lambda pairing, total, a, b: fma(a, b, total),
+    SquaredDifference: lambda pairing, total, a, b: fma(a - b, a - b, total),
+    AbsoluteDifference: lambda pairing, total, a, b: total + absolute(a - b),
+    ChiSquared: lambda pairing, total, a, b: fma(a - b, if_less(0.0, a + b, (a - b) / (a + b), 0.0), total),
+}
+
+
+def _add(pairing: Pairing, total: Any, a: float, b: Any) -> Any:
+    """`total` plus the term of one feature, which is `a` in the column and `b` in the rows."""
+
+
+def _add_entry(pairing: Pairing, total: Any, a: float, b: Any) -> Any:
+    """The same for a sparse column, less the term of a zero, which the rows' norms already hold."""
+
+
+overload(_add, strict=False)(lambda pairing, total, a, b: _TERMS[pairing.instance_class])
+
+
+@overload(_add_entry, strict=False)
+def _(pairing: Any, total: Any, a: Any, b: Any) -> Any:
+    if pairing.instance_class is Product:
+        return _TERMS[Product]
+    return lambda pairing, total, a, b: _add(pairing, total, a, b) - absolute(b)
+
+
+@inner
+def _lay_out(values: Any, indices: Any, starts: Any, rows: Any, count: int, panel: Any, slots: Any, zero: Any) -> None:
+    """Put each of `count` rows in a lane. Sparse rows take only the features that they use, through `slots`."""
+    lanes = width(zero)
+    if indices is None:
+        features = starts[1]
+        for first in range(0, features, SLAB):
+            last = min(first + SLAB, features)
+            for lane in range(lanes):
+                start = starts[rows[min(lane, count - 1)]]
+                for feature in range(first, last):
+                    panel[feature * lanes + lane] = values[start + feature]
+    else:
+        store(panel, 0, zero)  # Slot 0 stands for every feature that the rows lack.
+        used = 0
+        for lane in range(count):
+            for entry in range(starts[rows[lane]], starts[rows[lane] + 1]):
+                feature = indices[entry]
+                if slots[feature] == 0:
+                    used += lanes
+                    slots[feature] = used
+                    store(panel, used, zero)
+                panel[slots[feature] + lane] = values[entry]
+
+
+@inner
+def _free_slots(indices: Any, starts: Any, rows: Any, count: int, slots: Any) -> None:
+    if indices is not None:
+        for lane in range(count):
+            for entry in range(starts[rows[lane]], starts[rows[lane] + 1]):
+                slots[indices[entry]] = 0
+
+
+@inner
+def _pair(
+    pairing: Pairing, values: Any, indices: Any, starts: Any, columns: Any, first: int, last: int,
+    panel: Any, slots: Any, strip: Any, zero: Any,
+) -> None:  # fmt: skip
+    """Fill `strip` with the sums over features between the panel and `columns[first : last + 1]`."""
+    lanes = width(zero)
+    if indices is None:
+        at0, at1 = starts[columns[first]], starts[columns[min(first + 1, last)]]
+        at2, at3 = starts[columns[min(first + 2, last)]], starts[columns[min(first + 3, last)]]
+        at4, at5 = starts[columns[min(first + 4, last)]], starts[columns[last]]
+        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = zero
+        for feature in range(starts[1]):
+            laid = load(panel, feature * lanes, zero)
+            sum0 = _add(pairing, sum0, values[at0 + feature], laid)
+            sum1 = _add(pairing, sum1, values[at1 + feature], laid)
+            sum2 = _add(pairing, sum2, values[at2 + feature], laid)
+            sum3 = _add(pairing, sum3, values[at3 + feature], laid)
+            sum4 = _add(pairing, sum4, values[at4 + feature], laid)
+            sum5 = _add(pairing, sum5, values[at5 + feature], laid)
+        store(strip, 0, sum0)
+        store(strip, lanes, sum1)
+        store(strip, 2 * lanes, sum2)
+        store(strip, 3 * lanes, sum3)
+        store(strip, 4 * lanes, sum4)
+        store(strip, 5 * lanes, sum5)
+    else:
+        for position in range(first, last + 1):
+            total = zero
+            for entry in range(starts[columns[position]], starts[columns[position] + 1]):
+                total = _add_entry(pairing, total, values[entry], load(panel, slots[indices[entry]], zero))
+            store(strip, (position - first) * lanes, total)
+
+
+@inner
+def _finish(transform: Transform, sums: Any, row_terms: Any, column_term: float) -> Any:
+    """Kernel values from the sums over features."""
+    if transform.kind == EXPONENTIAL:
+        return exp2(minimum(0.0, fma(sums, transform.slope, row_terms + column_term)))
+    if transform.kind == NORMALISED:
+        return sums * row_terms * column_term
+    base = fma(sums, transform.slope, transform.shift)
+    if transform.kind == TANH:
+        decay = exp2(0.0 - absolute(base))
+        return if_less(base, 0.0, decay - 1.0, 1.0 - decay) / (1.0 + decay)
+    power = fma(sums, 0.0, 1.0)
+    for _ in range(transform.degree):
+        power = power * base
+    return power
+
+
+@compiled
+def expand(
+    pairing: Pairing, transform: Transform, left: Points, rows: Indices, right: Points, columns: Indices,
+    weights: Weights, out: Array, kept: Array, start: int, stop: int, scratch: Array, slots: Array,
+) -> None:  # fmt: skip
+    """For the positions `start` to `stop` of `rows`, with K the kernel values of `columns` by `rows`:
+
+    `out += weights.T @ K` unless `out` has no rows, and `kept[:] = K` unless `kept` has none. Both are
+    padded to whole panels. `scratch` holds the running sums and the panel; `slots` is zero, and is left so.
+    """
+    zero = zeros(scratch, pairing.registers)
+    lanes, outputs, count = width(zero), len(out), len(columns)
+    sums, panel = aligned(scratch), aligned(scratch[outputs * lanes :])
+    strip, slot, column = stack(zero), pointer(slots), pointer(columns)
+    weight, output, spans = pointer(weights.values), pointer(weights.outputs), pointer(weights.starts)
+    starts, norms = pointer(left.starts), pointer(right.norms)
+    for target in range(outputs):
+        store(sums, target * lanes, zero)
+    for at in range(start, stop, lanes):
+        row, filled = pointer(rows[at:]), min(lanes, stop - at)
+        _lay_out(pointer(left.values), pointer(left.indices), starts, row, filled, panel, slot, zero)
+        for lane in range(lanes):
+            strip[lane] = transform.row_factor * pointer(left.norms)[row[min(lane, filled - 1)]]
+        row_terms = load(strip, 0, zero)
+        for first in range(0, count, STRIP):
+            last = min(first + STRIP, count) - 1
+            _pair(
+                pairing, pointer(right.values), pointer(right.indices), pointer(right.starts),
+                column, first, last, panel, slot, strip, zero,
+            )  # fmt: skip
+            for position in range(first, last + 1):
+                column_term = transform.column_factor * norms[column[position]]
+                value = _finish(transform, load(strip, (position - first) * lanes, zero), row_terms, column_term)
+                if len(kept):
+                    store(pointer(kept), position * kept.shape[1] + at, value)
+                if outputs:
+                    for entry in range(spans[position], spans[position + 1]):
+                        place = output[entry] * lanes
+                        store(sums, place, fma(value, weight[entry], load(sums, place, zero)))
+            if last == count - 1 or (last + 1) % (RUN * (1 + outputs // 32)) == 0:
+                for target in range(outputs):
+                    run, place = widened(load(sums, target * lanes, zero)), target * out.shape[1] + at
+                    store(pointer(out), place, load(pointer(out), place, run) + run)
+                    store(sums, target * lanes, zero)
+        _free_slots(pointer(left.indices), starts, row, filled, slot)
