@@ -1,0 +1,24 @@
+"""Choosing the `Gram` that suits a kernel and its data."""
+
+from sklearn.utils.validation import _num_samples
+
+from margrave.arrays import Rows
+from margrave.kernels.computed import ComputedGram, LinearGram
+from margrave.kernels.gram import Gram
+from margrave.kernels.kernel import Kernel
+from margrave.kernels.supplied import CallableGram, StoredGram, call_kernel
+
+# Up to this many rows, one call of the user's function for the whole matrix beats many calls for parts.
+WHOLE = 2048
+
+
+def gram_of(kernel: Kernel, X: Rows, threads: int, memory: int) -> Gram:
+    """The kernel matrix of the rows `X`, keeping no more than `memory` bytes of it."""
+    if callable(kernel.function):
+        count = _num_samples(X)
+        if count <= WHOLE and 16 * count**2 <= memory:
+            return StoredGram(call_kernel(kernel.function, X, X, (count, count)))
+        return CallableGram(kernel.function, X, count, memory // 4)
+    if kernel.name == "precomputed":
+        return StoredGram(X)
+    return (LinearGram if kernel.name == "linear" else ComputedGram).of(kernel, X, threads)

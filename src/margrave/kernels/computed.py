@@ -1,0 +1,127 @@
+"""Gram matrices of the built-in kernels, computed from the rows as they are needed."""
+
+from functools import cached_property
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.compiled.expansion import Points, Weights, expand
+from margrave.compiled.lanes import PADDING, REGISTERS, lane_count, padded
+from margrave.compiled.rows import add_products, add_rows
+from margrave.kernels.formula import Formula
+from margrave.kernels.gram import Gram
+from margrave.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
+from margrave.kernels.layout import Layout
+from margrave.kernels.rows import medians
+from margrave.runtime.threads import free_threads, run_all
+
+# Registers in a panel: six columns of them leave a quarter of the registers free.
+PANEL = (0,) * (REGISTERS // 8)
+# A rough model of the loop on one core, in seconds for each float32 entry. It only sizes the tasks.
+ENTRY, DENSE_TERM, SPARSE_TERM = 1.3e-10, 9e-12, 3e-11
+# Shorter tasks are not worth waking a thread for, and longer ones would delay Ctrl-C.
+SHORTEST_TASK, LONGEST_TASK = 1.5e-4, 0.05
+# An entry that takes longer than this is worth the memory to keep it.
+COSTLY = 3e-9
+
+_NO_WEIGHTS = Weights(np.empty(0), np.empty(0, np.intp), np.empty(0, np.intp))
+_NO_SUMS = np.empty((0, 0))
+
+
+class ComputedGram(Gram):
+    """The kernel matrix of dense or sparse rows."""
+
+    def __init__(self, formula: Formula, layout: Layout, points: Points, features: int, threads: int) -> None:
+        self.formula, self.layout, self.points = formula, layout, points
+        self.features, self.threads, self.dtype = features, threads, formula.dtype
+        self._terms = len(points.values) / max(len(points.norms), 1)
+        self.rounding, self.reach = formula.error_bounds(points.norms, self._terms)
+        term = SPARSE_TERM if layout.sparse else DENSE_TERM
+        self.seconds_per_entry = (ENTRY + term * self._terms) * np.dtype(self.dtype).itemsize / 4
+        self.costly = self.seconds_per_entry > COSTLY
+        self._nothing_kept = np.empty((0, 0), self.dtype)
+        self._longest_row = _longest_row(points)
+
+    @classmethod
+    def of(cls, kernel: Kernel, X: Rows, threads: int) -> "ComputedGram":
+        layout = Layout.of(kernel, X)
+        features = X.shape[1] if layout.features is None else len(layout.features) + 1
+        formula = Formula.of(kernel, np.float64, layout.sparse, features, None)
+        return cls(formula, layout, formula.points(*layout.arrange(X)), features, threads)
+
+    @cached_property
+    def rough(self) -> "ComputedGram | None":
+        kernel = self.formula.kernel
+        if self.dtype is np.float32 or kernel.name not in KERNELS_WITH_GAMMA:
+            return None
+        movable = kernel.name in ("rbf", "laplacian") and not self.layout.sparse
+        centre = medians(self.points.values.reshape(-1, self.features)) if movable else None
+        formula = Formula.of(kernel, np.float32, self.layout.sparse, self.features, centre)
+        rough = ComputedGram(formula, self.layout, formula.points(*self.points[:3]), self.features, self.threads)
+        usable = rough.rounding.mean() < 1e-3 * rough.reach.mean() and 1e-6 < rough.reach.max() < 1e6
+        return rough if usable else None
+
+    def diagonal(self) -> Vector:
+        return self.formula.diagonal(self.points.norms)
+
+    def block(self, rows: Indices, columns: Indices, out: Array) -> None:
+        self._evaluate(self.points, rows, columns, _NO_WEIGHTS, _NO_SUMS, out, self.threads)
+
+    def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
+        weights = Weights(coefficients, np.zeros(len(columns), np.intp), np.arange(len(columns) + 1))
+        self._evaluate(self.points, rows, columns, weights, out[None], self._nothing_kept, self.threads)
+
+    def expand(self, X: Rows, columns: Indices, weights: Weights, outputs: int, threads: int) -> tuple[Array, Vector]:
+        """For new rows, their sums of weighted kernel values, a row for each output; and their norms."""
+        points = self.formula.points(*self.layout.arrange(X))
+        count = len(points.norms)
+        panel = PANEL if count > 3 * lane_count(self.dtype, 1) else (0,)
+        out = np.zeros((outputs, padded(count, lane_count(self.dtype, len(panel)))))
+        self._evaluate(points, np.arange(count), columns, weights, out, self._nothing_kept, threads, panel)
+        return out[:, :count], points.norms
+
+    def rounding_of(self, norms: Vector) -> Vector:
+        """The `rounding` of new rows with these norms."""
+        return self.formula.error_bounds(norms, self._terms)[0]
+
+    def _evaluate(
+        self, left: Points, rows: Indices, columns: Indices, weights: Weights, out: Array, kept: Array,
+        threads: int, panel: tuple[int, ...] = PANEL,
+    ) -> None:  # fmt: skip
+        lanes, laid_out, slot_count = lane_count(self.dtype, len(panel)), self.features, 0
+        if self.layout.sparse:
+            longest = self._longest_row if left is self.points else _longest_row(left)
+            laid_out, slot_count = min(self.features, lanes * longest) + 1, self.features
+        problem = self.formula.pairing(panel), self.formula.transform, left, rows, self.points, columns
+
+        def task(start: int) -> None:
+            scratch = np.empty((len(out) + laid_out) * lanes + PADDING, self.dtype)
+            stop = min(start + step, len(rows))
+            expand(*problem, weights, out, kept, start, stop, scratch, np.zeros(slot_count, np.int32))
+
+        seconds = len(rows) * (len(columns) + 30) * self.seconds_per_entry
+        threads = free_threads(threads)
+        tasks = max(min(seconds / SHORTEST_TASK, 3 * threads - 2), seconds / LONGEST_TASK)
+        if tasks < 2:
+            step = len(rows)
+            task(0)
+        else:
+            step = padded(int(len(rows) / int(tasks)) + 1, lanes)
+            run_all(task, range(0, len(rows), step), threads)
+
+
+class LinearGram(ComputedGram):
+    """The linear kernel, whose sums go through one weight vector in time linear in the rows."""
+
+    def direction(self, columns: Indices, coefficients: Vector) -> Vector:
+        """The weight vector Σ coefficient × row."""
+        total = np.zeros(self.features)
+        add_rows(*self.points[:3], columns, coefficients, total)
+        return total
+
+    def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
+        add_products(*self.points[:3], rows, self.direction(columns, coefficients), out)
+
+
+def _longest_row(points: Points) -> int:
+    return 0 if points.indices is None else int((points.starts[1:] - points.starts[:-1]).max(initial=0))

@@ -1,0 +1,42 @@
+"""The one way that solvers see data: as a matrix of kernel values, which is never held whole."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Vector
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+class Gram(ABC):
+    """The kernel matrix of a set of rows. Methods take positions of rows, and are safe from several threads."""
+
+    dtype: type[np.floating] = np.float64
+    # Rounding moves entry (i, j) by no more than about rounding[i] × reach[j].
+    rounding: Vector
+    reach: Vector
+    # Whether an entry takes so long to compute that it pays to keep it.
+    costly: bool = False
+
+    @property
+    def rough(self) -> "Gram | None":
+        """The same matrix in float32, where that is faster and within float32's range."""
+        return None
+
+    @abstractmethod
+    def diagonal(self) -> Vector:
+        """K(x, x) for every row."""
+
+    @abstractmethod
+    def block(self, rows: Indices, columns: Indices, out: Array) -> None:
+        """`out[j, i] = K[rows[i], columns[j]]`. The length of `rows` is a multiple of `lanes.PADDING`."""
+
+    @abstractmethod
+    def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
+        """`out += K[rows][:, columns] @ coefficients`, with `rows` padded as for `block`."""
+
+    def _bound_rounding_by(self, diagonal: Vector) -> None:
+        """Take the size of entries from the diagonal, as Cauchy and Schwarz allow."""
+        self.reach = np.sqrt(np.abs(diagonal))
+        self.rounding = EPSILON * self.reach

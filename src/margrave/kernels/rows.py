@@ -1,0 +1,123 @@
+"""Facts about a matrix of rows, dense or sparse: its moments, its centre and its repeated rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Array, Indices, Rows, Vector, read_only
+from margrave.compiled.rows import add_moments, fill_first_copies
+
+# Rows looked at to place the centre. A rough one serves; the count is odd so that the median is a true value.
+SAMPLE = 63
+# Above this many columns, sparse data is renumbered to those in use, as some arrays have an entry for each.
+WIDEST = 1 << 21
+
+
+def flat(X: Rows) -> tuple[Array, Array | None, Indices]:
+    """The values, feature indices and row starts that compiled code takes. Dense rows have no indices."""
+    if isinstance(X, np.ndarray):
+        return read_only(X).reshape(-1), None, np.arange(0, X.size + 1, X.shape[1])
+    return read_only(X.data), read_only(X.indices.astype(np.int32, copy=False)), X.indptr.astype(np.intp)
+
+
+def features_in_use(X: Rows) -> Array | None:
+    """The columns to keep of a very wide sparse matrix; None to keep them all."""
+    return np.unique(X.indices) if X.shape[1] > WIDEST and sparse.issparse(X) else None
+
+
+def renumbered(X: Rows, features: Array | None) -> Rows:
+    """`X` on the columns `features`. Any other entry goes to one last column, where it still counts in the norm."""
+    if features is None:
+        return X
+    X = sparse.csr_array(X)
+    places = np.searchsorted(features, X.indices)
+    places[np.append(features, -1)[places] != X.indices] = len(features)
+    return sparse.csr_array((X.data, places, X.indptr), shape=(X.shape[0], len(features) + 1))
+
+
+def less(X: Rows, offset: Vector) -> Rows:
+    """`X - offset`, in the type and format of `X`."""
+    row = offset.astype(X.dtype)[None]
+    return X - (sparse.csr_array(row)[np.zeros(X.shape[0], np.intp)] if sparse.issparse(X) else row)
+
+
+def sample_of(X: Rows) -> Rows:
+    """A few rows from all over `X`."""
+    return X[:: max(X.shape[0] // SAMPLE, 1)][:SAMPLE]
+
+
+def medians(X: Rows) -> Vector:
+    """Each column's median over a sample. It is zero for a sparse column, so subtracting it keeps sparsity."""
+    sample = sample_of(X)
+    centre, columns = np.zeros(X.shape[1]), slice(None)
+    if sparse.issparse(X):
+        filled = np.flatnonzero(2 * np.bincount(sample.indices) >= sample.shape[0])
+        sample, columns = sample[:, filled].toarray(), filled  # type: ignore[assignment]
+    centre[columns] = np.sort(sample, axis=0)[len(sample) // 2]
+    return centre
+
+
+def distant_centre(X: Rows) -> Vector | None:
+    """The medians of the columns that lie far from zero, with zero for the rest; None if there are none.
+
+    Far means within a factor of two of the median, which makes the subtraction exact (Sterbenz's lemma).
+    """
+    if X.shape[1] > WIDEST:
+        return None
+    centre = medians(X)
+    candidates = np.flatnonzero(centre)
+    # Float64 can spare the last bit of an outlier. Float32 cannot, so every row is looked at.
+    for rows in (sample_of(X), X) if X.dtype == np.float32 else (sample_of(X),):
+        if len(candidates):
+            part = rows[:, candidates]
+            ends = [end.toarray() if sparse.issparse(end) else end for end in (part.min(axis=0), part.max(axis=0))]
+            ratios = np.reshape(ends, (2, -1)) / centre[candidates]
+            candidates = candidates[((ratios >= 0.5) & (ratios <= 2)).all(axis=0)]
+    if not len(candidates):
+        return None
+    origin = np.zeros_like(centre)
+    origin[candidates] = centre[candidates]
+    return origin
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The weighted mean and variance of each column in `columns`. Any other column is all zero."""
+
+    columns: Array
+    mean: Vector
+    variance: Vector
+    width: int
+
+    @property
+    def overall_variance(self) -> float:
+        """The variance of all entries together, which `gamma="scale"` is made from."""
+        level = self.mean.sum() / self.width
+        between = ((self.mean - level) ** 2).sum() + (self.width - len(self.mean)) * level**2
+        return float((self.variance.sum() + between) / self.width)
+
+
+def moments(X: Rows, weights: Vector) -> Moments:
+    """Column moments in one pass, measured from one of the rows so that a large offset costs no digits."""
+    width, features = X.shape[1], features_in_use(X)
+    X = renumbered(X, features)
+    values, indices, starts = flat(X)
+    origin, row = np.zeros(X.shape[1]), weights.argmax()
+    entries = slice(starts[row], starts[row + 1])
+    origin[slice(None) if indices is None else indices[entries]] = values[entries]
+    present, first, second = sums = np.zeros((3, X.shape[1]))
+    add_moments(values, indices, starts, read_only(weights), origin, sums)
+    weight = weights.sum()
+    absent = 0.0 if indices is None else np.where(weight - present > 1e-12 * weight, weight - present, 0.0)
+    shift = (first - absent * origin) / weight
+    variance = np.maximum((second + absent * origin * origin) / weight - shift**2, 0.0)
+    return Moments(np.arange(width) if features is None else np.append(features, -1), origin + shift, variance, width)
+
+
+def first_copies(X: Rows, tags: Vector) -> Indices:
+    """For each row, the first that has the same entries and the same tag."""
+    table = np.full(1 << (2 * X.shape[0]).bit_length(), -1)
+    first = np.empty(X.shape[0], np.intp)
+    fill_first_copies(*flat(X), read_only(tags), table, first)
+    return first

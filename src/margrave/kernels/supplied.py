@@ -1,0 +1,98 @@
+"""Gram matrices that the user supplies: whole, or as a function of two sets of rows."""
+
+from collections.abc import Callable, Iterator
+from threading import RLock
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+
+from margrave.arrays import Array, Indices, Rows, Vector, read_only
+from margrave.compiled.rows import add_stored, fill_stored
+from margrave.kernels.gram import Gram
+from margrave.runtime.threads import checkpoint
+
+# Rows and columns in one call of the user's function: enough to hide the call, few enough to bound memory.
+LARGEST_TILE = 1024
+# The diagonal comes from square tiles of this side, the rest of which is wasted.
+DIAGONAL_TILE = 32
+
+
+def take(X: Rows, positions: Indices) -> Rows:
+    """A copy of some rows of an array, matrix, frame or list, in the same kind of container."""
+    return _safe_indexing(X, positions)
+
+
+def call_kernel(function: Callable[[Any, Any], Any], left: Rows, right: Rows, shape: tuple[int, int]) -> Array:
+    """The user's kernel on two sets of rows, checked."""
+    values = function(left, right)
+    values = np.ascontiguousarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
+    if values.shape != shape:
+        raise ValueError(
+            f"The kernel function returned shape {values.shape} for {shape[0]} and {shape[1]} rows. It must "
+            "take two sets of rows, and return a matrix with an entry for each pair."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel function returned NaN or infinity. Check it and its input for gaps.")
+    return values
+
+
+def call_diagonal(function: Callable[[Any, Any], Any], X: Rows, count: int) -> Vector:
+    """K(x, x) under the user's kernel."""
+    diagonal = np.empty(count)
+    for start in range(0, count, DIAGONAL_TILE):
+        rows = np.arange(start, min(start + DIAGONAL_TILE, count))
+        tile = take(X, rows)
+        diagonal[rows] = call_kernel(function, tile, tile, (len(rows), len(rows))).diagonal()
+    return diagonal
+
+
+class StoredGram(Gram):
+    """A symmetric kernel matrix in memory, or mapped to it."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = read_only(matrix)
+        self._bound_rounding_by(self.diagonal())
+
+    def diagonal(self) -> Vector:
+        return self.matrix.diagonal().astype(np.float64)
+
+    def block(self, rows: Indices, columns: Indices, out: Array) -> None:
+        fill_stored(self.matrix, rows, columns, out)
+
+    def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
+        add_stored(self.matrix, rows, columns, coefficients, out)
+
+
+class CallableGram(Gram):
+    """The user's kernel function, called a tile at a time, and never from two threads at once."""
+
+    costly = True
+
+    def __init__(self, function: Callable[[Any, Any], Any], X: Rows, count: int, memory: int) -> None:
+        self.function, self.X, self._lock = function, X, RLock()
+        self._side = max(min(LARGEST_TILE, int((memory / 8) ** 0.5)), 1)
+        self._diagonal = call_diagonal(function, X, count)
+        self._bound_rounding_by(self._diagonal)
+
+    def diagonal(self) -> Vector:
+        return self._diagonal
+
+    def block(self, rows: Indices, columns: Indices, out: Array) -> None:
+        for down, across, tile in self._tiles(rows, columns):
+            out[down, across] = tile
+
+    def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
+        for down, across, tile in self._tiles(rows, columns):
+            out[across] += np.einsum("j,ji->i", coefficients[down], tile)
+
+    def _tiles(self, rows: Indices, columns: Indices) -> Iterator[tuple[slice, slice, Array]]:
+        for top in range(0, len(columns), self._side):
+            for left in range(0, len(rows), self._side):
+                checkpoint()
+                down, across = slice(top, top + self._side), slice(left, left + self._side)
+                shape = len(columns[down]), len(rows[across])
+                with self._lock:
+                    tile = call_kernel(self.function, take(self.X, columns[down]), take(self.X, rows[across]), shape)
+                yield down, across, tile

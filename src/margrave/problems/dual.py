@@ -1,0 +1,33 @@
+"""The one quadratic program behind every kernel SVM."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+
+from margrave.arrays import Array, Indices, Vector
+
+
+@dataclass(frozen=True)
+class Dual:
+    """Minimise ½ βᵀKβ + linearᵀβ, with lower ≤ β ≤ upper and a fixed sum of β in each group.
+
+    Variable i stands for row `rows[i]` of the kernel matrix. Variables that share a row are neighbours.
+    """
+
+    rows: Indices
+    linear: Vector
+    lower: Vector
+    upper: Vector
+    sums: tuple[float, ...] = (0.0,)
+    # Each variable's group, where there are two.
+    groups: Array | None = None
+    # For a problem whose solution can shrink to nothing: its size, given the groups' multipliers.
+    # The tolerance shrinks with it, since an absolute one would pass anything.
+    margin: Callable[[Vector], float] | None = None
+    # Whether the multiplier is a threshold that rows under their upper bound must be inside.
+    encloses: bool = False
+
+    @property
+    def hard(self) -> bool:
+        """Whether the bounds are infinite."""
+        return bool(self.upper[0] - self.lower[0] == inf)

@@ -1,0 +1,68 @@
+"""Each kernel SVM as a `Dual`. Coefficients are signed, so labels go no further than this module."""
+
+import numpy as np
+
+from margrave.arrays import Indices, Vector
+from margrave.problems.dual import Dual
+
+
+def soft_margin(rows: Indices, signs: Vector, cost: Vector) -> Dual:
+    """C-SVC. A row's coefficient has its label's sign and is at most its cost in size."""
+    limit = signs * cost
+    return Dual(rows, -signs, np.minimum(limit, 0), np.maximum(limit, 0))
+
+
+def nu_margin(rows: Indices, signs: Vector, weights: Vector, nu: float) -> Dual:
+    """ν-SVC. Each class's coefficients add up to half of ν times the total weight."""
+    limit, half = signs * weights, nu * weights.sum() / 2
+    bounds = np.minimum(limit, 0), np.maximum(limit, 0)
+    return Dual(rows, np.zeros(len(rows)), *bounds, (half, -half), signs < 0, half_distance)
+
+
+def half_distance(multipliers: Vector) -> float:
+    """The margin ρ of ν-SVC, or less the tube's ε of ν-SVR."""
+    return float(multipliers[0] - multipliers[1]) / 2
+
+
+def epsilon_tube(rows: Indices, targets: Vector, cost: Vector, epsilon: float) -> Dual:
+    """ε-SVR. Each row has one coefficient that pulls the function up and one that pulls it down."""
+    zero = np.zeros(len(rows))
+    linear = _interleaved(epsilon - targets, -epsilon - targets)
+    return Dual(rows.repeat(2), linear, _interleaved(zero, -cost), _interleaved(cost, zero))
+
+
+def nu_tube(rows: Indices, targets: Vector, cost: Vector, nu: float) -> Dual:
+    """ν-SVR. The pulls up and down each add up to half of ν times the total cost, which sets ε."""
+    tube, half = epsilon_tube(rows, targets, cost, 0.0), nu * cost.sum() / 2
+    return Dual(tube.rows, tube.linear, tube.lower, tube.upper, (half, -half), tube.lower < 0)
+
+
+def one_class(rows: Indices, weights: Vector, nu: float) -> Dual:
+    """The hyperplane that parts all but a share ν of the rows from the origin, at the height ρ."""
+    zero = np.zeros(len(rows))
+    return Dual(
+        rows,
+        zero,
+        zero,
+        weights,
+        (nu * weights.sum(),),
+        margin=lambda multipliers: multipliers[0],
+        encloses=True,
+    )
+
+
+def enclosing_sphere(rows: Indices, weights: Vector, nu: float, diagonal: Vector) -> Dual:
+    """SVDD: the smallest sphere around all but a share ν of the rows. Its centre is Σ β φ(x) / Σ β."""
+    total = nu * weights.sum()
+    linear = -total / 2 * diagonal
+    constant = diagonal.min() == diagonal.max()
+
+    def margin(multipliers: Vector) -> float:
+        # With a constant diagonal this is the one-class problem, and either ρ or the radius can be small.
+        return float(-linear[0] - abs(multipliers[0]) if constant else abs(multipliers[0]))
+
+    return Dual(rows, linear, np.zeros(len(rows)), weights, (total,), margin=margin, encloses=True)
+
+
+def _interleaved(first: Vector, second: Vector) -> Vector:
+    return np.stack([first, second], axis=1).ravel()

@@ -1,0 +1,63 @@
+"""Identical training rows become one row with their total weight, and share its coefficient afterwards."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.kernels.rows import first_copies
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """The nonzero coefficients of several binary problems: each with its problem and its training row."""
+
+    problems: Indices
+    rows: Indices
+    values: Vector
+
+
+@dataclass(frozen=True)
+class Merger:
+    """For each row, the first row that is identical to it; None if there are no copies."""
+
+    first: Indices | None
+
+    @staticmethod
+    def of(X: Rows, targets: Array, weights: Array) -> "Merger":
+        """Rows are identical when their entries and targets are. Rows with no weight stay apart from the rest."""
+        tags = targets if targets.ndim == 1 else np.unique(targets, axis=0, return_inverse=True)[1].ravel()
+        weighted = weights > 0 if weights.ndim == 1 else weights.any(axis=1)
+        first = first_copies(X, np.where(weighted, tags, np.inf))
+        return Merger(first if (first != np.arange(len(first))).any() else None)
+
+    def merged(self, weights: Vector) -> Vector:
+        """Weights with each set of copies' total on its first row, and zero on the others."""
+        return weights if self.first is None else np.bincount(self.first, weights, len(weights)).astype(np.float64)
+
+    def shared(self, merged: Coefficients, weights: Array, costs: Vector) -> Coefficients:
+        """Hand each coefficient out to its row's copies in turn, filling each to its bound.
+
+        A bound is the row's weight times the problem's cost. `weights` may have a column for each problem.
+        """
+        if self.first is None:
+            return merged
+        order = np.argsort(self.first, kind="stable")
+        copies = np.bincount(self.first, minlength=len(order))
+        counts = copies[merged.rows]
+        source = np.repeat(np.arange(len(counts)), counts)
+        turn = np.arange(len(source)) - np.repeat(counts.cumsum() - counts, counts)
+        rows = order[(copies.cumsum() - copies)[merged.rows][source] + turn]
+        problems, whole = merged.problems[source], merged.values[source]
+        bounds = costs[problems] * (weights[rows] if weights.ndim == 1 else weights[rows, problems])
+        bounds = np.minimum(bounds, np.abs(whole))
+
+        # Sums of the bounds before each turn, by doubling: one running sum would lose the small ones' digits.
+        taken, reach = np.where(turn > 0, np.roll(bounds, 1), 0.0), 1
+        while len(later := np.flatnonzero(turn > reach)):
+            taken[later] += taken[later - reach]
+            reach *= 2
+        left, rounding = np.abs(whole) - taken, 1e-12 * np.abs(whole)
+        values = np.where(left >= bounds - rounding, bounds, left)
+        kept = left > rounding
+        return Coefficients(problems[kept], rows[kept], np.copysign(values, whole)[kept])

@@ -1,0 +1,51 @@
+"""Solving several dual problems over one kernel matrix."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from margrave.arrays import Indices, Vector
+from margrave.kernels.gram import Gram
+from margrave.problems.dual import Dual
+from margrave.runtime.progress import Report
+from margrave.runtime.threads import run_all
+from margrave.solvers.decomposition import SMALL, Settings, solve
+from margrave.solvers.solution import Solution
+
+# Memory is split this many ways at most. The split must not follow the thread count, or results would.
+MOST_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Job:
+    """A problem that is stated only when its turn comes, since all of them at once could fill memory."""
+
+    size: int
+    state: Callable[[], Dual]
+    # The rows with a coefficient in an earlier solution, and those coefficients.
+    guess: tuple[Indices, Vector] | None = None
+
+
+def solve_all(gram: Gram, jobs: Sequence[Job], settings: Settings, threads: int, report: Report) -> list[Solution]:
+    """Solve the jobs side by side, the largest first."""
+    at_once = max(min(len(jobs), MOST_AT_ONCE, settings.memory >> 22), 1)
+    settings = replace(settings, memory=settings.memory // at_once)
+
+    def run(number: int) -> Solution:
+        job, guess = jobs[number], None
+        dual = job.state()
+        if job.guess is not None:
+            by_row = np.zeros(len(gram.reach))
+            by_row[job.guess[0]] = job.guess[1]
+            guess = by_row[dual.rows]
+        return solve(gram, dual, settings, guess, partial(report, number))
+
+    if at_once == 1:
+        return [run(number) for number in range(len(jobs))]
+    if max(job.size for job in jobs) > SMALL:
+        gram.rough  # noqa: B018  (Made here, once, and not by every thread.)
+    order = sorted(range(len(jobs)), key=lambda number: -jobs[number].size)
+    solved = dict(zip(order, run_all(run, order, threads, at_once), strict=True))
+    return [solved[number] for number in range(len(jobs))]

@@ -1,0 +1,143 @@
+"""The solver of every kernel SVM: descend in float32 while that works, and certify in float64."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import inf, sqrt
+
+import numpy as np
+
+from margrave.arrays import Vector
+from margrave.kernels.gram import EPSILON, Gram
+from margrave.problems.dual import Dual
+from margrave.solvers.certificate import Status
+from margrave.solvers.descent import Descent, Halt
+from margrave.solvers.solution import Solution, conclude
+from margrave.solvers.start import feasible
+from margrave.solvers.subproblem import Subproblem
+
+# Up to this many rows, a problem is solved in float64 to this share of `tol`, which costs next to nothing.
+# Equivalent problems, such as dense and sparse forms of the same data, then agree to many digits.
+SMALL, POLISH = 300, 1e-7
+# Coefficients are kept small enough for float64 to resolve the gradient to this share of the linear term.
+RESOLUTION = 0.01
+# Runs of float64 descent that may fail to halve the violation before rounding is blamed.
+STRIKES = 2
+
+
+@dataclass(frozen=True)
+class Settings:
+    """When the solver stops, and what it may use on the way. `memory` is in bytes."""
+
+    tol: float
+    max_steps: int | None
+    shrinking: bool
+    memory: int
+
+
+def step_limit(variables: int) -> int:
+    """The steps after which a problem counts as stalled: hundreds of times what sound ones need."""
+    return 20_000_000 + 2000 * variables
+
+
+def solve(
+    gram: Gram, dual: Dual, settings: Settings, guess: Vector | None = None,
+    report: Callable[[float], None] = lambda distance: None,
+) -> Solution:  # fmt: skip
+    """Minimise `dual`, starting near `guess`. `report` hears the violation as a multiple of `tol`."""
+    count = len(dual.rows)
+    resolvable = _resolvable(gram, dual)
+    problem = Subproblem.of(resolvable, feasible(resolvable, guess))
+    small = problem.distinct_count <= SMALL
+    tol = settings.tol * POLISH if small else settings.tol
+    budget = step_limit(count) if settings.max_steps is None else settings.max_steps
+    rounding = float(np.add.reduce(gram.rounding[dual.rows])) / count
+    noise = least_noise = 4 * EPSILON * float(np.abs(dual.linear).max()) + 1e-300
+    hard = dual.hard
+
+    def goal(part: Subproblem) -> float:
+        return max(tol if dual.margin is None else tol * min(dual.margin(part.multipliers()), 1.0), noise)
+
+    def watch(part: Subproblem, violation: float) -> None:
+        if part is problem:
+            report(violation / settings.tol)
+        if hard and (np.abs(part.beta) >= part.upper - part.lower)[: part.count].any():
+            raise Halt(Status.UNBOUNDED)
+
+    working = gram if small or gram.rough is None else gram.rough
+    error = np.zeros(len(problem.rows))  # A bound on the error in each variable's gradient.
+    columns, coefficients = problem.net(problem.beta)
+    steps, best, strikes = 0, inf, 0
+    while True:
+        typical = rounding if working is gram else float(np.add.reduce(working.rounding[dual.rows])) / count
+        descent = Descent(working, goal, typical, budget - steps, settings.memory, settings.shrinking, watch)
+        if best == inf and len(columns):
+            problem.add(working, columns, coefficients)
+            descent.tally(columns, coefficients)
+        status = Status.CONVERGED
+        try:
+            descent.run(problem)
+        except Halt as halt:
+            status = halt.status
+        steps += descent.steps
+
+        columns, coefficients = problem.net(problem.beta)
+        sizes = gram.reach[columns] * coefficients
+        level = float(np.abs(problem.multipliers()).max())
+        noise = least_noise + rounding * sqrt(np.add.reduce(sizes * sizes)) + 4 * EPSILON * level
+        error += working.rounding[problem.rows] * descent.drift
+        if working is not gram or error.max() > 1e-6 * settings.tol:
+            _refresh(gram, dual, problem, error)
+        violation, _ = problem.survey()
+        if status in (Status.MAX_ITER, Status.UNBOUNDED) or not violation > goal(problem):
+            break
+        if status is Status.ROUNDING or violation > best / 2:
+            strikes += working is gram
+            working = gram
+        if strikes >= STRIKES:
+            break
+        best = min(best, violation)
+
+    if resolvable is not dual:
+        problem.lower[:count], problem.upper[:count] = dual.lower, dual.upper
+    if status is Status.MAX_ITER and settings.max_steps is None:
+        status = Status.STALLED
+    solution = conclude(dual, problem, settings.tol, noise, steps, status)
+    if status is Status.CONVERGED and not solution.certificate.converged:
+        capped = hard and (np.abs(problem.beta[:count]) >= resolvable.upper - resolvable.lower).any()
+        solution = replace(solution, status=Status.UNBOUNDED if capped else Status.ROUNDING)
+    report(0.0)
+    return solution
+
+
+def _resolvable(gram: Gram, dual: Dual) -> Dual:
+    """`dual`, with any bound that is too wide for float64 drawn in.
+
+    Past such a bound rounding swamps the gradient, so the best model to be had lies inside it.
+    """
+    if any(dual.sums):
+        return dual
+    reach = gram.reach[dual.rows]
+    typical = float(np.add.reduce(reach)) / len(reach) or 1.0
+    allowance = RESOLUTION * (float(np.abs(dual.linear).max()) or 1.0) / (EPSILON * typical * sqrt(len(reach)))
+    if max(dual.upper.max(), -dual.lower.min()) * max(reach.max(), typical) <= allowance:
+        return dual
+    cap = allowance / np.maximum(reach, typical)
+    return replace(dual, lower=np.maximum(dual.lower, -cap), upper=np.minimum(dual.upper, cap))
+
+
+def _refresh(gram: Gram, dual: Dual, problem: Subproblem, error: Vector) -> None:
+    """Recompute in float64 each gradient that the certificate depends on, and clear its `error`.
+
+    Those are the support vectors', and any that its error could put at either end of a group's range.
+    """
+    columns, coefficients = problem.net(problem.beta)
+    while True:
+        problem.survey()
+        ends = np.minimum(problem.low, problem.high), np.maximum(problem.low, problem.high)
+        doubtful = ((problem.within(*ends, error) | (problem.beta != 0)) & (error > 0)).nonzero()[0]
+        if not len(doubtful):
+            return
+        part = problem.part(doubtful)
+        part.gradient[: part.count] = dual.linear[doubtful]
+        part.add(gram, columns, coefficients)
+        problem.gradient[doubtful], error[doubtful] = part.gradient[: part.count], 0.0
