@@ -14,9 +14,7 @@ def taking(seconds, score=0.9, violation=1e-3, objective=-100.0):
     return Measurement(seconds, seconds, seconds, score, violation, objective)
 
 
-@pytest.mark.parametrize(
-    "wrong", [taking(1, 0.5, 2), taking(1, 0.9, 2, -50.0), taking(1, 0.9, None, None)], ids=str
-)
+@pytest.mark.parametrize("wrong", [taking(1, 0.5, 2), taking(1, 0.9, 2, -50.0), taking(1, 0.9, None, None)], ids=str)
 def test_a_wrong_peer_sets_no_time(wrong):
     row = {"margrave": taking(2), "scikit-learn": taking(10), "intelex": wrong}
     assert set(correct(row)) == {"margrave", "scikit-learn"}

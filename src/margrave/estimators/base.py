@@ -1,0 +1,267 @@
+"""The fit that all kernel estimators share: checked input, problems, solutions, fitted model."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import inf, isfinite
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import _num_samples, check_is_fitted
+
+from margrave.arrays import Array, Indices, Rows, Vector, read_only
+from margrave.estimators.advice import advice
+from margrave.estimators.inputs import checked_rows, checked_weights
+from margrave.estimators.kernel_checks import (
+    check_kernel_matrix,
+    check_not_negative,
+    kernel_for,
+    overflow_error,
+)
+from margrave.estimators.parameters import CONSTRAINTS, check_parameters
+from margrave.kernels.build import gram_of
+from margrave.kernels.gram import Gram
+from margrave.kernels.rows import WIDEST
+from margrave.kernels.supplied import StoredGram
+from margrave.models.build import model_of, support_vectors_of
+from margrave.models.expansion import Expansion
+from margrave.models.hyperplane import Hyperplane
+from margrave.models.model import Model
+from margrave.problems.merging import Coefficients, Merger
+from margrave.runtime.memory import cache_bytes
+from margrave.runtime.progress import progress_bar
+from margrave.runtime.threads import thread_count
+from margrave.solvers.batch import Job, solve_all
+from margrave.solvers.certificate import Certificate
+from margrave.solvers.decomposition import Settings
+from margrave.solvers.solution import Solution
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What is to be learned from each row, and its weight. Either may have a column for each problem."""
+
+    values: Array
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A solution in the scale that the estimator reports, with its intercept and the bound at unit weight."""
+
+    solution: Solution
+    intercept: float
+    cost: float
+    # What ‖w‖ divides to give the width of the margin.
+    margin: float
+
+
+class KernelSVM(BaseEstimator, ABC):
+    """A subclass reads its targets, states its problems, and says what a solution means."""
+
+    _parameter_constraints: ClassVar = CONSTRAINTS
+    # Whether moving every row by one vector leaves the linear kernel's problem as it is.
+    _centred: ClassVar[bool] = True
+
+    kernel: Any
+    tol: float
+    max_iter: int
+    shrinking: bool
+    cache_size: float | None
+    verbose: bool
+    warm_start: bool
+    n_jobs: int | None
+    dual_coef_: Rows
+    _model: Model
+    _last: tuple[Coefficients, Vector]
+
+    def _set_parameters(self, parameters: dict[str, Any]) -> None:
+        """Keep the arguments of `__init__`, given as its `locals()`."""
+        self.__dict__.update((name, value) for name, value in parameters.items() if name != "self")
+
+    @abstractmethod
+    def _targets(self, y: Any, sample_weight: Vector) -> Targets: ...
+
+    @abstractmethod
+    def _jobs(self, targets: Targets, merger: Merger, gram: Gram) -> list[Job]: ...
+
+    @abstractmethod
+    def _outcome(self, number: int, solution: Solution) -> Outcome: ...
+
+    def _arrange(self, shared: Coefficients, targets: Targets, problems: int) -> tuple[Indices, Array, Array]:
+        """`support_`, `dual_coef_` and `n_support_`. Unless overridden: a row of coefficients for each problem."""
+        support = np.unique(shared.rows)
+        dual_coef = np.zeros((problems, len(support)))
+        if problems:
+            dual_coef[shared.problems, np.searchsorted(support, shared.rows)] = shared.values
+        return support, dual_coef, np.array([len(support)])
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            With `kernel="precomputed"`, the (n_samples, n_samples) kernel matrix. With a callable kernel,
+            any sequence of rows that it accepts.
+        y : array of shape (n_samples,) or (n_samples, n_outputs)
+            Labels or targets. Several columns are a multilabel indicator matrix, or several targets.
+        sample_weight : array of shape (n_samples,), optional
+            A weight of 2 counts a row twice, and a weight of 0 leaves it out.
+        """
+        before = dict(vars(self))
+        try:
+            return self._fit(X, y, sample_weight)
+        except BaseException:  # An error or Ctrl-C leaves the estimator as it was, not half refitted.
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            raise
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        check_parameters(self)
+        X = self._rows(X, fitting=True)
+        count = _num_samples(X) if callable(self.kernel) else X.shape[0]
+        sample_weight = checked_weights(sample_weight, count)
+        targets = self._targets(y, sample_weight)
+        present = targets.weights > 0 if targets.weights.ndim == 1 else targets.weights.any(axis=1)
+        kernel = kernel_for(self, X, sample_weight * present, self._centred)
+
+        threads, memory = thread_count(self.n_jobs), cache_bytes(self.cache_size)
+        gram = gram_of(kernel, X, threads, memory)
+        if isinstance(gram, StoredGram):
+            check_kernel_matrix(gram.matrix)
+        if not gram.rounding.max() + gram.reach.max() < 1e150:
+            raise overflow_error()
+        supplied = kernel.name in ("precomputed", "callable")
+        merger = Merger(None) if supplied else Merger.of(X, targets.values, targets.weights)
+        jobs = self._warmed(self._jobs(targets, merger, gram), count)
+        settings = Settings(float(self.tol), None if self.max_iter < 0 else self.max_iter, self.shrinking, memory)
+        with progress_bar(type(self).__name__, len(jobs), bool(self.verbose)) as report:
+            solutions = solve_all(gram, jobs, settings, threads, report)
+        if not all(isfinite(solution.certificate.objective) for solution in solutions):
+            raise overflow_error()
+        outcomes = [self._outcome(number, solution) for number, solution in enumerate(solutions)]
+
+        merged = _gathered([outcome.solution for outcome in outcomes])
+        costs = np.array([outcome.cost for outcome in outcomes])
+        support, dual_coef, n_support = self._arrange(merger.shared(merged, targets.weights, costs), targets, len(jobs))
+        self.support_, self.n_support_ = support.astype(np.int32), n_support.astype(np.int32)
+        self.support_vectors_ = support_vectors_of(kernel, X, support)
+        self.dual_coef_ = type(X)(dual_coef) if sparse.issparse(X) and not supplied else dual_coef
+        self.shape_fit_ = getattr(X, "shape", (count,))
+        self.gamma_ = self._gamma = kernel.gamma
+        self.intercept_ = np.array([outcome.intercept for outcome in outcomes])
+        self._model = model_of(kernel, self.support_vectors_, support, merged, self.intercept_)
+        self._record(outcomes, kernel.convex)
+        self._finish(gram, outcomes)
+        self._last = merged, costs
+        return self
+
+    def _finish(self, gram: Gram, outcomes: Sequence[Outcome]) -> None:
+        """Set what is particular to the estimator. A linear kernel's sum collapses to one dot product."""
+        if self.kernel == "linear" and self.n_features_in_ <= WIDEST:
+            assert isinstance(self._model, Expansion)
+            self._model = self._model.hyperplane()
+            self.intercept_ = self._model.intercepts
+
+    def _record(self, outcomes: Sequence[Outcome], convex: bool) -> None:
+        solutions = [outcome.solution for outcome in outcomes]
+        self.certificate_ = replace(Certificate.combine([one.certificate for one in solutions]), convex=convex)
+        self.fit_status_ = int(not self.certificate_.converged)
+        self._steps = np.array([min(one.steps, 2**31 - 1) for one in solutions], np.int32)
+        self._norms = np.sqrt([max(one.quadratic, 0.0) for one in solutions])
+        self._margins = np.array([outcome.margin for outcome in outcomes])
+        if not self.certificate_.converged:
+            worst = max(solutions, key=lambda one: one.certificate.kkt_violation)
+            warnings.warn(
+                advice(worst.status, self.certificate_, self.tol, self.max_iter),
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+    def _warmed(self, jobs: list[Job], count: int) -> list[Job]:
+        """The jobs, starting from the last solution if `warm_start` asks for it and the problems match."""
+        if not self.warm_start or "_last" not in vars(self) or len(self._last[1]) != len(jobs):
+            return jobs
+        last, costs = self._last
+        ends = np.searchsorted(last.problems, np.arange(len(jobs) + 1))
+        for number, job in enumerate(jobs):
+            own = np.arange(ends[number], ends[number + 1])
+            own = own[last.rows[own] < count]
+            jobs[number] = replace(job, guess=(last.rows[own], last.values[own] * self._rescaling(costs[number])))
+        return jobs
+
+    def _rescaling(self, last_cost: float) -> float:
+        """What turns coefficients whose bound was `last_cost` into ones with the same share of the new bound."""
+        cost = getattr(self, "C", 1.0)
+        return cost / last_cost if max(cost, last_cost) < inf else 1.0
+
+    def _rows(self, X: Any, *, fitting: bool = False) -> Rows:
+        """Checked rows. A callable kernel gets them as they are, as only it knows what they may be."""
+        if callable(self.kernel):
+            if not fitting:
+                check_is_fitted(self)
+            return X.tocsr() if sparse.issparse(X) else X
+        if self.kernel == "precomputed" and sparse.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported. Pass the matrix with .toarray().")
+        X = checked_rows(self, X, fitting=fitting)
+        if self.kernel == "chi2":
+            check_not_negative(X)
+        return X
+
+    def _values(self, X: Any) -> Array:
+        """Decision values: a vector for a single problem, else a column for each."""
+        X = self._rows(X)
+        values = self._model.values(X, self.n_jobs)
+        return values[0] if len(values) == 1 else values.T
+
+    def _distances(self, X: Any) -> Array:
+        values = self._values(X)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return values / self._norms
+
+    @property
+    def coef_(self) -> Rows:
+        """The weights of the columns, with a row for each binary problem. Only for the linear kernel."""
+        if self.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        model = self._model.hyperplane() if isinstance(self._model, Expansion) else self._model
+        assert isinstance(model, Hyperplane)
+        if sparse.issparse(self.dual_coef_):
+            weights = type(self.dual_coef_)(model.weights, copy=True)
+            weights.data.setflags(write=False)
+            return weights
+        return read_only(model.weights)
+
+    @property
+    def margin_width_(self) -> float | Vector:
+        """The width of the margin in the kernel's feature space; an array if there are several problems."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            widths = self._margins / self._norms
+        return float(widths[0]) if len(widths) == 1 else widths
+
+    @property
+    def n_iter_(self) -> Any:
+        """The SMO steps taken: for a classifier or several targets, an array with an entry for each problem."""
+        return int(self._steps[0]) if len(self._steps) == 1 and not hasattr(self, "classes_") else self._steps
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        tags.input_tags.positive_only = self.kernel == "chi2"
+        return tags
+
+
+def _gathered(solutions: Sequence[Solution]) -> Coefficients:
+    problems = np.arange(len(solutions)).repeat([len(one.support) for one in solutions])
+    rows = np.concatenate([one.support for one in solutions])
+    return Coefficients(problems, rows, np.concatenate([one.coefficients for one in solutions]))

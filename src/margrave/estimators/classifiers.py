@@ -1,0 +1,263 @@
+"""Kernel classifiers."""
+
+from abc import abstractmethod
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.estimators.base import KernelSVM, Outcome, Targets
+from margrave.estimators.inputs import checked_labels
+from margrave.estimators.manual import documented
+from margrave.kernels.gram import Gram
+from margrave.models import voting
+from margrave.problems.dual import Dual
+from margrave.problems.formulations import half_distance, nu_margin, soft_margin
+from margrave.problems.merging import Coefficients, Merger
+from margrave.solvers.batch import Job
+from margrave.solvers.certificate import Status
+from margrave.solvers.solution import Solution
+
+_ATTRIBUTES = """
+    classes_, class_weight_
+        The classes that have any weight, and the factor on each.
+    margin_width_ : float or ndarray
+        2 / ‖w‖, for each binary problem.
+    """
+# A margin ρ of ν-SVC must be this many times the rounding in the gradient to be more than noise.
+LEAST_MARGIN = 100
+
+
+class KernelClassifier(ClassifierMixin, KernelSVM):
+    """Splits the labels into binary problems, and puts their answers together."""
+
+    class_weight: Any
+    multi_class: str
+    decision_function_shape: str
+    break_ties: bool
+    probability: bool
+
+    @abstractmethod
+    def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual: ...
+
+    def _check_sides(self, number: int, positive: float, negative: float) -> None:
+        """Refuse a binary problem that cannot be solved, given the total weight on each of its sides."""
+
+    def _targets(self, y: Any, sample_weight: Vector) -> Targets:
+        if self.probability and self.probability != "deprecated":
+            raise ValueError(
+                "probability=True is not supported. For probabilities, use "
+                f"sklearn.calibration.CalibratedClassifierCV({type(self).__name__}(), ensemble=False)."
+            )
+        labels = checked_labels(self, y, sample_weight, self.class_weight)
+        self.classes_, self.class_weight_ = labels.classes, labels.class_weight
+        many = self.multi_class if len(labels.classes) > 2 else "binary"
+        self._scheme = "multilabel" if labels.multilabel else many
+        return Targets(labels.codes, labels.weights)
+
+    def _sides(self) -> list[tuple[int, int | None]]:
+        """For each binary problem, its positive class or label, and its negative class unless that is the rest."""
+        if self._scheme == "ovo":
+            return list(combinations(range(len(self.classes_)), 2))
+        return [(1, None)] if self._scheme == "binary" else [(code, None) for code in range(len(self.classes_))]
+
+    def _describe(self, number: int) -> str:
+        positive, negative = (1, 0) if self._scheme == "binary" else self._sides()[number]
+        names = self.classes_.tolist()
+        return f"{names[positive]!r} and {'the rest' if negative is None else repr(names[negative])}"
+
+    def _jobs(self, targets: Targets, merger: Merger, gram: Gram) -> list[Job]:
+        codes, multilabel = targets.values, self._scheme == "multilabel"
+
+        def against_rest(code: int) -> tuple[Indices, Vector, Vector]:
+            own = merger.merged(targets.weights[:, code]) if multilabel else weights
+            rows = own.nonzero()[0]
+            return (
+                rows,
+                np.where(codes[rows, code] if multilabel else codes[rows] == code, 1.0, -1.0),
+                own[rows],
+            )
+
+        def state(positive: int, negative: int | None) -> Dual:
+            if negative is None:
+                return self._dual(*against_rest(positive))
+            rows = np.concatenate([members[positive], members[negative]])
+            return self._dual(rows, np.where(codes[rows] == positive, 1.0, -1.0), weights[rows])
+
+        if multilabel:
+            totals = (targets.weights * codes).sum(axis=0)
+            rests = (targets.weights * (1 - codes)).sum(axis=0)
+        else:
+            weights = merger.merged(targets.weights)
+            members = [((codes == code) & (weights > 0)).nonzero()[0] for code in range(len(self.classes_))]
+            totals = np.array([weights[rows].sum() for rows in members])
+            rests = totals.sum() - totals
+        jobs = []
+        for number, (positive, negative) in enumerate(self._sides()):
+            self._check_sides(number, totals[positive], rests[positive] if negative is None else totals[negative])
+            size = len(codes) if negative is None else len(members[positive]) + len(members[negative])
+            jobs.append(Job(size, partial(state, positive, negative)))
+        return jobs
+
+    def _arrange(self, shared: Coefficients, targets: Targets, problems: int) -> tuple[Indices, Array, Array]:
+        """Support vectors go class by class. One-vs-one gives each a coefficient for every other class."""
+        support, dual_coef, n_support = super()._arrange(shared, targets, 0 if self._scheme == "ovo" else problems)
+        if self._scheme == "multilabel":
+            return support, dual_coef, n_support
+        codes = targets.values
+        if self._scheme == "ovo":
+            first, second = np.array(self._sides()).T[:, shared.problems]
+            dual_coef = np.zeros((len(self.classes_) - 1, len(support)))
+            others = np.where(codes[shared.rows] == first, second - 1, first)
+            dual_coef[others, np.searchsorted(support, shared.rows)] = shared.values
+        order = codes[support].argsort(kind="stable")
+        return (
+            support[order],
+            dual_coef.take(order, axis=1),
+            np.bincount(codes[support], minlength=len(self.classes_)),
+        )
+
+    def decision_function(self, X: Any) -> Array:
+        """Decision values: of shape (n_samples,) for two classes, positive for the second.
+
+        For more, a column for each class; with `decision_function_shape="ovo"`, one for each pair.
+        """
+        values = self._values(X)
+        if self._scheme == "ovo" and self.decision_function_shape == "ovr":
+            return voting.class_scores(values.T).T
+        return values
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row; after a multilabel fit, an indicator matrix."""
+        X = self._rows(X)
+        if self._scheme == "ovo":
+            rule = voting.by_scores if self.break_ties else voting.by_votes
+        else:
+            rule = voting.by_highest if self._scheme == "ovr" else voting.by_sign
+        choices = self._model.decide(X, rule, self.n_jobs)
+        return choices if self._scheme == "multilabel" else self.classes_.take(choices.reshape(-1))
+
+    def distance(self, X: Any) -> Array:
+        """The signed distance to the boundary in the kernel's feature space; a column for each binary problem."""
+        return self._distances(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+@documented(_ATTRIBUTES)
+class SVC(KernelClassifier):
+    """Support vector classification, with a cost `C` on rows inside the margin.
+
+    Examples
+    --------
+    >>> from margrave import SVC
+    >>> model = SVC().fit([[-2, -1], [-1, -1], [1, 1], [2, 1]], ["a", "a", "b", "b"])
+    >>> model.predict([[1.5, 2]]).tolist(), model.certificate_.converged
+    (['b'], True)
+    """
+
+    C: float
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        multi_class: str = "ovo",
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        probability: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual:
+        return soft_margin(rows, signs, self.C * weights)
+
+    def _outcome(self, number: int, solution: Solution) -> Outcome:
+        if solution.status is Status.UNBOUNDED:
+            raise ValueError(
+                f"C=inf asks for a hard margin, but the classes {self._describe(number)} are not separable "
+                "with this kernel. Use a finite C."
+            )
+        return Outcome(solution, 0.0 - solution.multipliers[0], self.C, 2.0)
+
+
+@documented(_ATTRIBUTES)
+class NuSVC(KernelClassifier):
+    """Support vector classification, with at most a share `nu` of the rows inside the margin.
+
+    Examples
+    --------
+    >>> from margrave import NuSVC
+    >>> NuSVC(nu=0.5).fit([[-2, -1], [-1, -1], [1, 1], [2, 1]], [0, 0, 1, 1]).predict([[1.5, 2]])
+    array([1])
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        multi_class: str = "ovo",
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        probability: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual:
+        return nu_margin(rows, signs, weights, self.nu)
+
+    def _check_sides(self, number: int, positive: float, negative: float) -> None:
+        share = min(positive, negative) / (positive + negative)
+        if self.nu > 2 * share * (1 + 1e-12):
+            raise ValueError(
+                f"The specified nu is infeasible: of the classes {self._describe(number)}, the smaller holds "
+                f"{share:.1%} of the weight, so nu={self.nu} can be at most {2 * share:.3g}. "
+                "Lower nu or pass class_weight='balanced'."
+            )
+
+    def _outcome(self, number: int, solution: Solution) -> Outcome:
+        margin = half_distance(solution.multipliers)
+        if solution.status is Status.MAX_ITER and margin <= LEAST_MARGIN * solution.noise:
+            margin = solution.certificate.kkt_violation  # Stopped before a margin showed; any scale serves.
+        if not margin > LEAST_MARGIN * solution.noise:
+            raise ValueError(
+                f"nu={self.nu} is too small for the overlap of the classes {self._describe(number)}: the best "
+                "margin is zero, which gives no model. Raise nu above the share of rows that must be errors."
+            )
+        solution = solution.divided_by(margin, self.tol)
+        return Outcome(solution, 0.0 - solution.multipliers.mean(), 1 / margin, 2.0)

@@ -1,0 +1,167 @@
+"""Checks on the data given to an estimator.
+
+scikit-learn's checks take longer than a small fit, so input that is plainly in order passes them by, and
+anything else goes through them for their conversions and messages.
+"""
+
+from dataclasses import dataclass
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, column_or_1d, compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from margrave.arrays import Array, Indices, Rows, Vector
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def _all_finite(values: Array) -> bool:
+    """True only if they are. A sum that overflows gives False too."""
+    return isfinite(np.einsum("i->", values.reshape(-1)))
+
+
+def _in_order(X: Any) -> bool:
+    if type(X) is np.ndarray:
+        plain, values = X.flags.c_contiguous and X.flags.aligned, X
+    elif type(X) in (sparse.csr_array, sparse.csr_matrix):
+        plain, values = True, X.data
+    else:
+        return False
+    return plain and X.ndim == 2 and 0 not in X.shape and values.dtype in _FLOATS and _all_finite(values)
+
+
+def checked_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Rows:
+    """`X` as `Rows`, copied only if it has to be. Fitting records its columns; later calls must match them."""
+    known = vars(estimator)
+    if not fitting and "n_features_in_" not in known:
+        check_is_fitted(estimator)
+    if "feature_names_in_" in known or not _in_order(X) or not (fitting or X.shape[1] == known["n_features_in_"]):
+        with np.errstate(over="ignore", invalid="ignore"):
+            X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=list(_FLOATS), order="C")
+    elif fitting:
+        estimator.n_features_in_ = X.shape[1]
+    return np.require(X, requirements=["C", "A", "E"]) if isinstance(X, np.ndarray) else _canonical(X)
+
+
+def _canonical(X: Rows) -> Rows:
+    """A CSR matrix with sorted indices and no duplicate entries. The caller's matrix is left as it is."""
+    if X.nnz and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
+        raise ValueError(f"The sparse matrix has column indices outside its {X.shape[1]} columns. Rebuild it.")
+    contiguous = X.data.flags.c_contiguous and X.indices.flags.c_contiguous
+    if not (contiguous and X.has_canonical_format):
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def checked_weights(sample_weight: Any, count: int) -> Vector:
+    """A float64 weight for each of `count` rows: finite, not negative, and not all zero."""
+    if sample_weight is None:
+        return np.ones(count)
+    weights = np.array(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(count, weights)
+    if weights.shape != (count,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} rows. Give one weight a row.")
+    if not (weights > 0).any() and not np.isnan(weights).any():
+        raise ValueError(
+            "Invalid input - all samples have zero or negative weights. At least one sample weight must be above zero."
+        )
+    bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+    if len(bad):
+        raise ValueError(
+            f"sample_weight[{bad[0]}] is {weights[bad[0]]}. Weights must be finite and not negative; "
+            "use 0 to leave a row out."
+        )
+    return weights
+
+
+def _one_for_each_row(estimator: BaseEstimator, y: Any, count: int) -> Array:
+    """`y` as an array with one or several columns, flat if it has one."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    y = y.toarray() if sparse.issparse(y) else y
+    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biufU":
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=estimator)
+        y = y if y.ndim == 2 and y.shape[1] > 1 else column_or_1d(y, warn=True)
+    if len(y) != count:
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: X has {count}, y has {len(y)}.")
+    return y
+
+
+def checked_targets(estimator: BaseEstimator, y: Any, count: int) -> Array:
+    """Regression targets in float64: a vector, or a matrix with a column for each target."""
+    targets = _one_for_each_row(estimator, y, count).astype(np.float64)
+    return targets if _all_finite(targets) else check_array(targets, ensure_2d=False, input_name="y")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The classes of a fit. A class with no weight is left out, and its rows have the code −1."""
+
+    classes: Array
+    # Each row's position in `classes`; for a multilabel target, the indicator matrix itself.
+    codes: Indices
+    class_weight: Vector
+    # Sample weights times class weights; for a multilabel target, with a column for each label.
+    weights: Array
+
+    @property
+    def multilabel(self) -> bool:
+        return self.codes.ndim == 2
+
+
+def checked_labels(estimator: BaseEstimator, y: Any, sample_weight: Vector, class_weight: Any) -> Labels:
+    """Encode the labels, and weigh them. "balanced" counts a row of weight 2 as two rows."""
+    y = _one_for_each_row(estimator, y, len(sample_weight))
+    if y.ndim == 2:
+        return _label_sets(y, sample_weight, class_weight)
+    if y.dtype.kind == "O":
+        check_classification_targets(y)
+    classes = np.unique(y)
+    if 2 * len(classes) > len(y) or (y.dtype.kind == "f" and not all(c.is_integer() for c in classes.tolist())):
+        check_classification_targets(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
+    if len(classes) < 2:
+        raise ValueError("The number of classes has to be greater than one; got 1 class.")
+    codes = np.searchsorted(classes, y)
+    totals = np.bincount(codes, sample_weight, len(classes))
+    factors = _class_factors(class_weight, classes, totals)
+    weights, kept = sample_weight * factors[codes], totals * factors > 0
+    if not kept.all():
+        if kept.sum() < 2:
+            raise ValueError(
+                "Invalid input - all samples with positive weights belong to the same class. "
+                "Give weight to at least two classes."
+            )
+        classes, factors, codes = classes[kept], factors[kept], np.where(kept, kept.cumsum() - 1, -1)[codes]
+    return Labels(classes, codes, factors, weights)
+
+
+def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Vector:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    factors = compute_class_weight(class_weight, classes=classes, y=classes)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError(f"class_weight is {class_weight}. Weights must be finite and not negative.")
+    return factors
+
+
+def _label_sets(y: Array, sample_weight: Vector, class_weight: Any) -> Labels:
+    """Each column is a problem of its own, whose classes 0 and 1 are what `class_weight` refers to."""
+    if type_of_target(y) != "multilabel-indicator" or not np.isin(y, (0, 1)).all():
+        raise ValueError(
+            f"y has {y.shape[1]} columns, so it must be a multilabel indicator matrix of 0 and 1. For columns "
+            "of other labels, wrap the estimator in sklearn.multioutput.MultiOutputClassifier."
+        )
+    codes = y.astype(np.intp)
+    totals = [np.bincount(column, sample_weight, 2) for column in codes.T]
+    factors = np.array([_class_factors(class_weight, np.arange(2), total) for total in totals])
+    labels = np.arange(y.shape[1])
+    return Labels(labels, codes, factors, sample_weight[:, None] * factors[labels, codes])

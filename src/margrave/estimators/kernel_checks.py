@@ -1,0 +1,97 @@
+"""Settling an estimator's kernel on its training data, and catching data that does not suit it."""
+
+import warnings
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array, Rows, Vector
+from margrave.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
+from margrave.kernels.rows import Moments, distant_centre, moments
+
+# A column swamps the others when it holds this share of the variance, and this many times a typical column's.
+SWAMPING_SHARE, SWAMPING_RATIO = 0.3, 400
+# The largest asymmetry, relative to the matrix, that is put down to rounding.
+ASYMMETRY = 1e-4
+
+
+class ScalingWarning(UserWarning):
+    """The columns are on such different scales that the kernel sees only some of them."""
+
+
+def overflow_error() -> ValueError:
+    return ValueError(
+        "The dual coefficients or intercepts are not finite: the kernel overflows float64 on this data. "
+        "Scale the columns, for example with StandardScaler."
+    )
+
+
+def kernel_for(estimator: Any, X: Rows, weights: Vector, centred: bool) -> Kernel:
+    """The kernel that the parameters name. `centred` says that moving every row leaves the problem as it is."""
+    name, gamma = estimator.kernel, estimator.gamma
+    if callable(name) or name not in KERNELS_WITH_GAMMA:
+        return Kernel(name, 0.0, origin=distant_centre(X) if name == "linear" and centred else None)
+    if gamma == "scale":
+        with np.errstate(all="ignore"):
+            columns = moments(X, weights)
+            variance = columns.overall_variance
+        gamma = 1 / (X.shape[1] * variance) if variance else 1.0
+        if not (isfinite(variance) and isfinite(gamma)):
+            raise overflow_error()
+        _warn_of_swamping(columns, getattr(estimator, "feature_names_in_", None))
+    elif gamma == "auto":
+        gamma = 1 / X.shape[1]
+    return Kernel(name, float(gamma), int(estimator.degree), float(estimator.coef0))
+
+
+def _warn_of_swamping(columns: Moments, names: Array | None) -> None:
+    middle = np.sort(columns.mean)[(len(columns.mean) - 1) // 2 :][: 2 - len(columns.mean) % 2]
+    level = min(middle.tolist(), key=abs)
+    shares = columns.variance + (columns.mean - level) ** 2
+    worst = shares.argmax()
+    if shares[worst] <= SWAMPING_SHARE * shares.sum():
+        return
+    others = np.delete(shares, worst)[np.delete(columns.variance, worst) > 0]
+    if len(others) and shares[worst] > SWAMPING_RATIO * np.median(others):
+        column = columns.columns[worst]
+        warnings.warn(
+            f"Column {column if names is None else repr(names[column])} is about "
+            f"{np.sqrt(shares[worst] / np.median(others)):.3g} times a typical column in spread or offset, so it "
+            "decides gamma='scale' and the others count for little. Scale the columns first, for example with "
+            "make_pipeline(StandardScaler(), model).",
+            ScalingWarning,
+            stacklevel=5,
+        )
+
+
+def check_not_negative(X: Rows) -> None:
+    values = X if isinstance(X, np.ndarray) else X.data
+    if values.min(initial=0) < 0:
+        raise ValueError(
+            f"Negative values in data: the chi2 kernel is for counts and histograms, but X holds {values.min():g}. "
+            "Use MinMaxScaler, or another kernel."
+        )
+
+
+def check_kernel_matrix(matrix: Array) -> None:
+    """Refuse a matrix that is plainly not a kernel's."""
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"Precomputed matrix must be a square matrix. Input is a {matrix.shape[0]}x{matrix.shape[1]} matrix. "
+            "Pass the kernel between every two training rows."
+        )
+    # uᵀKv − vᵀKu for a few random vectors measures the asymmetry of the whole matrix in one pass.
+    probes = np.random.default_rng(0).standard_normal((len(matrix), 4)).astype(matrix.dtype)
+    images = (matrix @ probes).astype(np.float64)
+    forms = probes.T @ images
+    if np.abs(forms - forms.T).max() > ASYMMETRY * np.linalg.norm(images):
+        raise ValueError(
+            "The kernel matrix is not symmetric. Its rows and columns must be the same samples in the same "
+            "order; if they are, pass (K + K.T) / 2."
+        )
+    if np.abs(matrix.diagonal()).max() <= 1e-6 * matrix[0].max() > 0 and matrix[0].min() >= 0:
+        raise ValueError(
+            "The kernel matrix has a zero diagonal and positive entries elsewhere, so it looks like a distance "
+            "matrix. Pass similarities instead, such as np.exp(-gamma * D**2)."
+        )

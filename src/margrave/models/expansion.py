@@ -1,0 +1,161 @@
+"""Decision functions that are sums of kernel values: Σ coefficient × K(support vector, x) + intercept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import _num_samples
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.compiled.expansion import Weights
+from margrave.compiled.lanes import padded
+from margrave.kernels.computed import ComputedGram
+from margrave.kernels.kernel import Kernel
+from margrave.kernels.rows import less
+from margrave.kernels.supplied import LARGEST_TILE, call_diagonal, call_kernel, take
+from margrave.models.hyperplane import Hyperplane
+from margrave.models.model import Model
+from margrave.models.voting import Rule
+from margrave.runtime.threads import run_all, thread_count
+
+# Numbers in a chunk of rows, or in its decision values: they stay in the second-level cache or near it.
+CHUNK = 1 << 18
+# Work, in seconds, below which a second thread or a float32 pass does not repay setting it up.
+BRIEF = 4e-4
+# Up to this many weights are held dense, which is faster, even if most are zero.
+DENSE_WEIGHTS = 1 << 23
+
+
+@dataclass(frozen=True)
+class Expansion(Model):
+    """A built-in kernel's expansion. `coefficients` is sparse, with a row for each of `vectors`."""
+
+    kernel: Kernel
+    vectors: Rows
+    coefficients: sparse.csr_array
+    intercepts: Vector
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone: what is cached suits this processor, and is soon made again."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def _gram(self) -> ComputedGram:
+        return ComputedGram.of(self.kernel, self.vectors, threads=1)
+
+    @cached_property
+    def _terms(self) -> tuple[Indices, Weights, int]:
+        """The vectors that have coefficients, those coefficients, and the number of outputs."""
+        matrix = self.coefficients
+        columns = np.flatnonzero(np.diff(matrix.indptr))
+        starts = np.append(matrix.indptr[columns], matrix.nnz).astype(np.intp)
+        return (
+            columns,
+            Weights(np.array(matrix.data), matrix.indices.astype(np.intp), starts),
+            matrix.shape[1],
+        )
+
+    @cached_property
+    def _rough_reach(self) -> Vector:
+        assert self._gram.rough is not None
+        return abs(self.coefficients).T @ self._gram.rough.reach
+
+    def values(self, X: Rows, n_jobs: int | None) -> Array:
+        parts = self._in_chunks(X, n_jobs, lambda chunk, threads: self._expand(self._gram, chunk, threads)[0])
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def decide(self, X: Rows, rule: Rule, n_jobs: int | None) -> Array:
+        """Decide in float32, then in float64 for the rows where rounding could have swayed the choice."""
+
+        def exactly(chunk: Rows, threads: int) -> Array:
+            return rule(self._expand(self._gram, chunk, threads)[0], None)[0]
+
+        def roughly(chunk: Rows, threads: int) -> tuple[Array, Array | None]:
+            assert rough is not None
+            values, norms = self._expand(rough, chunk, threads)
+            with np.errstate(all="ignore"):  # A row beyond float32's range is simply not sure.
+                return rule(values, (rough.rounding_of(norms), self._rough_reach))
+
+        if self._seconds(X) < BRIEF or (rough := self._gram.rough) is None:
+            return np.concatenate(self._in_chunks(X, n_jobs, exactly))
+        choices, sure = map(np.concatenate, zip(*self._in_chunks(X, n_jobs, roughly), strict=True))
+        if not sure.all():
+            choices[~sure] = np.concatenate(self._in_chunks(X[~sure], n_jobs, exactly))
+        return choices
+
+    def diagonal(self, X: Rows) -> Vector:
+        """K(x, x) for each row."""
+        formula, arrange = self._gram.formula, self._gram.layout.arrange
+        norms = self._in_chunks(X, 1, lambda chunk, _: formula.points(*arrange(chunk)).norms)
+        return formula.diagonal(np.concatenate(norms))
+
+    def hyperplane(self) -> Hyperplane:
+        """The same functions as one dot product each. Only for the linear kernel."""
+        origin, vectors = self.kernel.origin, self.vectors
+        weights = self.coefficients.T @ (vectors if origin is None else less(vectors, origin))
+        if sparse.issparse(weights) and np.prod(weights.shape) <= max(DENSE_WEIGHTS, 4 * weights.nnz):
+            weights = weights.toarray()
+        return Hyperplane(weights, self.intercepts if origin is None else self.intercepts - weights @ origin)
+
+    def _expand(self, gram: ComputedGram, X: Rows, threads: int) -> tuple[Array, Vector]:
+        sums, norms = gram.expand(X, *self._terms, threads)
+        return sums + self.intercepts[:, None], norms
+
+    def _seconds(self, X: Rows) -> float:
+        return float(X.shape[0] * len(self._terms[0]) * self._gram.seconds_per_entry)
+
+    def _in_chunks(self, X: Rows, n_jobs: int | None, task: Callable[[Rows, int], Any]) -> list[Any]:
+        """`task` on each chunk of rows, widened to float64, and on the threads that it may use."""
+        count = X.shape[0]
+        threads = thread_count(n_jobs) if self._seconds(X) > BRIEF else 1
+        entries = X.nnz // count if self._gram.layout.sparse and not isinstance(X, np.ndarray) else X.shape[1]
+        step = padded(min(CHUNK // max(entries, len(self.intercepts)) + 1, -(-count // threads)))
+        if count <= step:
+            return [task(X.astype(np.float64, copy=False), threads)]
+        starts = range(0, count, step)
+        return run_all(lambda at: task(X[at : at + step].astype(np.float64, copy=False), threads), starts, threads)
+
+
+@dataclass(frozen=True)
+class CallableExpansion(Model):
+    """The expansion of the user's kernel function, which is shown only the support vectors."""
+
+    function: Callable[[Any, Any], Any]
+    vectors: Rows
+    coefficients: sparse.csr_array
+    intercepts: Vector
+
+    def values(self, X: Rows, n_jobs: int | None) -> Array:
+        count, vectors = _num_samples(X), self.coefficients.shape[0]
+        values = np.tile(self.intercepts[:, None], count)
+        step = max(LARGEST_TILE**2 // max(vectors, 1), 1)
+        for start in range(0, count if vectors else 0, step):
+            rows = np.arange(start, min(start + step, count))
+            tile = call_kernel(self.function, take(X, rows), self.vectors, (len(rows), vectors))
+            values[:, rows] += (tile @ self.coefficients).T
+        return values
+
+    def diagonal(self, X: Rows) -> Vector:
+        """K(x, x) for each row."""
+        return call_diagonal(self.function, X, _num_samples(X))
+
+
+@dataclass(frozen=True)
+class PrecomputedExpansion(Model):
+    """An expansion whose input is the kernel values against every training row."""
+
+    support: Indices
+    coefficients: sparse.csr_array
+    intercepts: Vector
+
+    def values(self, X: Rows, n_jobs: int | None) -> Array:
+        step = CHUNK // max(len(self.support), 1) + 1
+        chunks = (X[start : start + step].take(self.support, axis=1) for start in range(0, len(X), step))
+        return np.hstack([self._transposed @ chunk.T for chunk in chunks]) + self.intercepts[:, None]
+
+    @cached_property
+    def _transposed(self) -> sparse.csr_array:
+        return self.coefficients.T.tocsr()

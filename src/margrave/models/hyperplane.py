@@ -1,0 +1,28 @@
+"""Linear decision functions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Array, Rows, Vector
+from margrave.models.model import Model
+
+# Float32 entries widened at a time.
+CHUNK = 1 << 17
+
+
+@dataclass(frozen=True)
+class Hyperplane(Model):
+    """`X @ weights.T + intercepts`. The weights have a row for each problem, and may be sparse."""
+
+    weights: Rows
+    intercepts: Vector
+
+    def values(self, X: Rows, n_jobs: int | None = None) -> Array:
+        if isinstance(X, np.ndarray) and X.dtype != np.float64:
+            step = max(CHUNK // X.shape[1], 1)
+            chunks = (X[start : start + step].astype(np.float64) for start in range(0, len(X), step))
+            return np.hstack([self.values(chunk) for chunk in chunks])
+        products = X @ self.weights.T
+        return ((products.toarray() if sparse.issparse(products) else products) + self.intercepts).T

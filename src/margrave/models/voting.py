@@ -1,0 +1,61 @@
+"""From decision values to classes.
+
+A rule takes values with a row for each binary problem and a column for each sample, and perhaps a bound on
+their errors. It returns its choice for each sample, and whether no error within the bound could change it.
+"""
+
+from collections.abc import Callable
+from math import isqrt
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array, Vector
+from margrave.compiled.votes import count_duels
+
+# The error in a value is at most its sample's entry in the first times its problem's entry in the second.
+Errors = tuple[Vector, Vector]
+Rule = Callable[[Array, Errors | None], tuple[Array, Array | None]]
+
+
+def by_sign(values: Array, errors: Errors | None) -> tuple[Array, Array | None]:
+    """1 where a value is not negative, else 0, with a column for each problem."""
+    sure: Any = None if errors is None else (np.abs(values) > errors[0] * errors[1][:, None]).all(axis=0)
+    return (values >= 0).T.astype(np.intp), sure
+
+
+def by_highest(values: Array, errors: Errors | None) -> tuple[Array, Array | None]:
+    """One-vs-rest: the class with the highest value."""
+    if errors is None:
+        return values.argmax(axis=0), None
+    slack = errors[0] * errors[1][:, None]
+    return values.argmax(axis=0), _unrivalled(values - slack, values + slack)
+
+
+def by_votes(values: Array, errors: Errors | None) -> tuple[Array, Array | None]:
+    """One-vs-one: the class with the most wins, and the first of those that tie."""
+    wins, sure, possible, _ = _tallies(values, errors)
+    return wins.argmax(axis=0), None if errors is None else _unrivalled(sure, possible)
+
+
+def by_scores(values: Array, errors: Errors | None) -> tuple[Array, Array | None]:
+    """One-vs-one: the class with the most wins, and the highest score of those that tie."""
+    return (class_scores(values).argmax(axis=0), None) if errors is None else by_votes(values, errors)
+
+
+def class_scores(values: Array) -> Array:
+    """Each class's wins, plus its summed decision values squeezed into ±1/3, as scikit-learn has them."""
+    wins, _, _, confidence = _tallies(values, None)
+    return wins + confidence / (3 * (np.abs(confidence) + 1))
+
+
+def _tallies(values: Array, errors: Errors | None) -> Array:
+    duels, samples = values.shape
+    tallies = np.zeros((4, isqrt(2 * duels) + 1, samples))
+    count_duels(np.ascontiguousarray(values), *(errors or (np.zeros(samples), np.zeros(duels))), tallies)
+    return tallies
+
+
+def _unrivalled(least: Array, most: Array) -> Array:
+    """Whether one class at its least beats every other at its most."""
+    return (~(most < least.max(axis=0))).sum(axis=0) == 1
