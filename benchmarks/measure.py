@@ -56,6 +56,7 @@ def best_time(call: Callable[[], Any]) -> tuple[float, Any]:
 def _one_row_time(model: Any, X: Any) -> float:
     """The median time to predict a single row, over different rows."""
     rows = [X[i : i + 1] for i in range(min(ONE_ROW_CALLS, X.shape[0]))]
+    rows = [row for row in rows if row.size]  # intelex fails on a sparse matrix with no entry.
     model.predict(rows[0])
     times: list[float] = []
     for row in rows:
