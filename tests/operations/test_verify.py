@@ -1,6 +1,7 @@
 import copy
 import tracemalloc
 
+import grimp
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.pipeline import make_pipeline
 
-from margrave.operations.verify import verify
+from margrave import SVDD, verify
 from tests.cases import (
     CASES,
     IN_LIBSVM,
@@ -168,7 +169,7 @@ def test_a_hard_margin_has_a_finite_gap():
     assert 0 < certificate.objective - optimum <= certificate.duality_gap < 0.5 * abs(optimum)
 
 
-@each(IN_LIBSVM)
+@each()
 @pytest.mark.parametrize(
     "tamper",
     [
@@ -184,7 +185,7 @@ def test_a_hard_margin_has_a_finite_gap():
     ids=["intercept", "nan", "larger", "smaller", "zero", "negated", "rolled", "vectors"],
 )
 def test_a_tampered_model_does_not_verify(case, tamper):
-    model = libsvm_fit(case)
+    model = case.fit()
     assert verifies(model, X, case.y)
     tamper(model)
     assert not verifies(model, X, case.y)
@@ -224,10 +225,40 @@ def test_one_wrong_label_does_not_verify(case):
         assert not verifies(model, X, y)
 
 
-@each(IN_LIBSVM)
+@each()
 def test_wrong_weights_do_not_verify(case):
-    assert not verifies(libsvm_fit(case), X, case.y, WEIGHTS)
-    assert not verifies(libsvm_fit(case, X, WEIGHTS), X, case.y)
+    assert not verifies(case.fit(), X, case.y, WEIGHTS)
+    assert not verifies(case.fit(X, WEIGHTS), X, case.y)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("attribute", ["radius_", "intercept_"])
+def test_a_sphere_of_another_size_does_not_verify(kernel, attribute):
+    model = SVDD(kernel=kernel, nu=0.31).fit(X + 100)
+    assert verifies(model, X + 100)
+    setattr(model, attribute, getattr(model, attribute) * 1.1)
+    assert not verifies(model, X + 100)
+
+
+@each(["SVC-2", "NuSVC-2", "SVR", "NuSVR"])
+def test_several_outputs_give_the_sum_of_their_problems(case):
+    y = np.column_stack([case.y, X[:, 1] > 0.2])
+    params = {"class_weight": "balanced"} if is_classifier(case.model()) else {}
+    model = case.model(**params).fit(X, y, WEIGHTS)
+    parts = [verify(case.model(**params).fit(X, column, WEIGHTS), X, column, WEIGHTS) for column in y.T]
+    whole = verify(model, X, y, WEIGHTS)
+    assert whole.converged
+    assert whole.objective == pytest.approx(sum(part.objective for part in parts))
+    assert not verifies(model, X, y[:, ::-1], WEIGHTS)
+    with pytest.raises(ValueError, match="2 output"):
+        verify(model, X, case.y, WEIGHTS)
+
+
+def test_verify_imports_none_of_the_fast_path():
+    graph = grimp.build_graph("margrave", cache_dir=None)
+    used = graph.find_upstream_modules("margrave.operations.verify")
+    outside = {module for module in used if not module.startswith("margrave.operations.reference.")}
+    assert outside == {"margrave.arrays", "margrave.solvers.certificate"}
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def verify(model: Any, X: Any, y: ArrayLike | None = None, sample_weight: ArrayL
         An `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM` or `SVDD`, from Margrave or scikit-learn.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         The training rows, as they were passed to `fit`.
-    y : array-like of shape (n_samples,), optional
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs), optional
         The training labels or targets. One-class models need none.
     sample_weight : array-like of shape (n_samples,), optional
         The weights that were passed to `fit`.

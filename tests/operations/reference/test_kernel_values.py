@@ -21,7 +21,7 @@ def mixed_rows(count):
 
 
 def kernel_of(name, rows):
-    return named_kernel(SimpleNamespace(kernel=name, _gamma=0.4, coef0=0.5, degree=3), rows, True)
+    return named_kernel(SimpleNamespace(kernel=name, _gamma=0.4, coef0=0.5, degree=3), rows)
 
 
 @both_forms

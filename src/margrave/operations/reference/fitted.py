@@ -28,10 +28,19 @@ class Binary:
     intercept: float
 
 
+@dataclass(frozen=True)
+class Regression:
+    """One target of a regressor."""
+
+    targets: Vector
+    coefficients: Vector
+    intercept: float
+
+
 class Fitted:
     """A kernel model beside its training rows, with a row of `coefficients` for each of `dual_coef_`."""
 
-    def __init__(self, model: Any, training: Training, origin_matters: bool = True) -> None:
+    def __init__(self, model: Any, training: Training) -> None:
         self.model, self.training = model, training
         self.weights = training.weights()
         self.rows = np.arange(len(training))
@@ -44,7 +53,7 @@ class Fitted:
             self.kernel = callable_kernel(model.kernel, training.X)
         else:
             X = training.matrix(model)
-            self.kernel = named_kernel(model, X, origin_matters)
+            self.kernel = named_kernel(model, X)
             if model.kernel != "precomputed":
                 self.support = self._locate_support(X)
         dual_coef = model.dual_coef_.toarray() if sparse.issparse(model.dual_coef_) else model.dual_coef_
@@ -56,8 +65,22 @@ class Fitted:
     def from_scikit_learn(self) -> bool:
         return any(kind.__module__.startswith("sklearn.svm.") for kind in type(self.model).__mro__)
 
+    def regressions(self) -> Iterator[Regression]:
+        return map(Regression, self.training.targets(len(self.coefficients)), self.coefficients, self.model.intercept_)
+
     def binaries(self, use_class_weight: bool = True) -> Iterator[Binary]:
         """A classifier's problems, in the order of `intercept_`."""
+        multilabel = np.ndim(self.model.class_weight_) == 2  # A pair of weights for each label.
+        return self._of_labels() if multilabel else self._of_classes(use_class_weight)
+
+    def _of_labels(self) -> Iterator[Binary]:
+        for label, (absent, present) in zip(self.regressions(), self.model.class_weight_, strict=True):
+            if not np.isin(label.targets, (0, 1)).all():
+                raise mismatch("y is not an indicator matrix of 0 and 1")
+            weights = self.weights * np.where(label.targets, present, absent)
+            yield Binary(self.rows, 2 * label.targets - 1, weights, label.coefficients, label.intercept)
+
+    def _of_classes(self, use_class_weight: bool) -> Iterator[Binary]:
         numbers = self.training.class_numbers(self.model)
         weights = self.weights * (numbers != UNKNOWN)
         if use_class_weight:

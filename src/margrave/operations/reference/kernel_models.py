@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Vector
-from margrave.operations.reference.fitted import Binary, Fitted
+from margrave.operations.reference.fitted import Binary, Fitted, Regression
 from margrave.operations.reference.kernel_values import is_convex
 from margrave.operations.reference.optimality import Group, certify
 from margrave.operations.reference.training import Training
@@ -54,8 +54,13 @@ def _nu_margin(fitted: Fitted, binary: Binary) -> Certificate:
 
 def tube(model: Any, training: Training) -> Certificate:
     """ε-SVR. Each row has a coefficient for either side of the tube."""
-    fitted, targets = Fitted(model, training), training.targets()
-    beta, costs, epsilon = fitted.coefficients[0], _costs(model.C, fitted.weights), model.epsilon
+    fitted = Fitted(model, training)
+    return _whole(model, (_tube(fitted, regression) for regression in fitted.regressions()))
+
+
+def _tube(fitted: Fitted, regression: Regression) -> Certificate:
+    beta, targets, epsilon = regression.coefficients, regression.targets, fitted.model.epsilon
+    costs = _costs(fitted.model.C, fitted.weights)
     values = fitted.kernel.apply(fitted.rows, beta, 0.0)
     group = _group(
         fitted,
@@ -65,15 +70,20 @@ def tube(model: Any, training: Training) -> Certificate:
         0.0,
     )
     objective = beta @ (values / 2 - targets) + epsilon * np.abs(beta).sum()
-    return _whole(model, [certify([group], [-model.intercept_[0]], objective, model.tol)])
+    return certify([group], [-regression.intercept], float(objective), fitted.model.tol)
 
 
 def nu_tube(model: Any, training: Training) -> Certificate:
     """ν-SVR. The model does not state its ε, so it is given the one that suits it best."""
-    fitted, targets = Fitted(model, training), training.targets()
-    beta, costs, intercept = fitted.coefficients[0], _costs(model.C, fitted.weights), model.intercept_[0]
+    fitted = Fitted(model, training)
+    return _whole(model, (_nu_tube(fitted, regression) for regression in fitted.regressions()))
+
+
+def _nu_tube(fitted: Fitted, regression: Regression) -> Certificate:
+    beta, targets, intercept = regression.coefficients, regression.targets, regression.intercept
+    costs = _costs(fitted.model.C, fitted.weights)
     values = fitted.kernel.apply(fitted.rows, beta, 0.0)
-    gradient, total = values - targets, model.nu * costs.sum() / 2
+    gradient, total = values - targets, fitted.model.nu * costs.sum() / 2
     spare = total - np.abs(beta).sum() / 2
     shared = _share_out(spare * (spare > fitted.rounding * total), costs - np.abs(beta), gradient + intercept)
     above = _group(fitted, np.maximum(beta, 0) + shared, gradient, costs, total)
@@ -84,7 +94,7 @@ def nu_tube(model: Any, training: Training) -> Certificate:
     most = min(-intercept - above_low, intercept + below_high)
     epsilon = (least + most) / 2
     multipliers = [-intercept - epsilon, -intercept + epsilon]
-    return _whole(model, [certify([above, below], multipliers, beta @ (values / 2 - targets), model.tol)])
+    return certify([above, below], multipliers, float(beta @ (values / 2 - targets)), fitted.model.tol)
 
 
 def _share_out(spare: float, room: Vector, residuals: Vector) -> Vector:
@@ -110,13 +120,18 @@ def one_class(model: Any, training: Training) -> Certificate:
 
 def sphere(model: Any, training: Training) -> Certificate:
     """SVDD. A row's squared distance from the centre is βᵀKβ / total² − 2 gradient / total."""
-    fitted = Fitted(model, training, origin_matters=False)
-    beta, total = fitted.coefficients[0], model.nu * fitted.weights.sum()
-    values = fitted.kernel.apply(fitted.rows, beta, total)
-    linear = -total / 2 * fitted.kernel.diagonal(fitted.rows)
+    fitted = Fitted(model, training)
+    beta, total, kernel = fitted.coefficients[0], model.nu * fitted.weights.sum(), fitted.kernel.centred()
+    values, linear = kernel.apply(fitted.rows, beta, total), -total / 2 * kernel.diagonal(fitted.rows)
     group = _group(fitted, beta, values + linear, fitted.weights, total)
-    multiplier = (beta @ values / total - total * model.radius_**2) / 2
-    return _whole(model, [certify([group], [multiplier], beta @ (values / 2 + linear), model.tol)])
+    squared_radius = model.radius_**2 or -model.offset_[0]  # An indefinite kernel can make it negative.
+    multiplier = (beta @ values / total - total * squared_radius) / 2
+    # The intercept says the same as the radius, but from the true origin, where it may have fewer digits.
+    from_origin = values if kernel is fitted.kernel else fitted.kernel.apply(fitted.rows, beta, total)
+    terms = np.array([model.intercept_[0], beta @ from_origin / total / 2, -total * squared_radius / 2])
+    disagreement = 0.0 if abs(terms.sum()) <= fitted.rounding * np.abs(terms).sum() else terms.sum()
+    worse = max(multiplier - disagreement, multiplier, key=group.violation)
+    return _whole(model, [certify([group], [worse], beta @ (values / 2 + linear), model.tol)])
 
 
 def _costs(C: float, weights: Vector) -> Vector:

@@ -1,14 +1,12 @@
 """Each kernel as its textbook formula, and its product with a vector of coefficients."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import check_array
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.operations.reference.points import TILE_ROWS, Points, Tile, pieces
@@ -38,15 +36,19 @@ class Kernel:
         tiles = (self.take(rows[piece]) for piece in pieces(len(rows), DIAGONAL_ROWS))
         return np.concatenate([np.diag(self.block(tile, tile)) for tile in tiles])
 
+    def centred(self) -> "Kernel":
+        """The kernel for a problem that is the same wherever the feature space has its origin."""
+        return self
+
 
 @dataclass(frozen=True)
 class LinearKernel(Kernel):
-    """Goes through the weight vector, summed about the data's mean so that a large offset cannot cancel.
-
-    `offset` is that mean, or zero for a model that is the same wherever the origin is.
-    """
+    """Goes through the weight vector, summed about the data's mean, `offset`, so that nothing cancels."""
 
     offset: Vector | float = 0.0
+
+    def centred(self) -> Kernel:
+        return replace(self, offset=0.0)
 
     def apply(self, rows: Indices, coefficients: Vector, total: float) -> Vector:
         tiles = list(pieces(len(rows), self.tile_rows))
@@ -63,14 +65,14 @@ class LinearKernel(Kernel):
         return values
 
 
-def named_kernel(model: Any, X: Rows, origin_matters: bool) -> Kernel:
+def named_kernel(model: Any, X: Rows) -> Kernel:
     """The model's kernel on a checked matrix."""
     name = model.kernel
     if name == "precomputed":
         return Kernel(lambda rows: rows, lambda rows, columns: _dense(X[np.ix_(rows, columns)]))
     points = Points(X, centre=name in ("linear", "rbf"))
     if name == "linear":
-        return LinearKernel(points.tile, Tile.products, points.tile_rows, points.origin * origin_matters)
+        return LinearKernel(points.tile, Tile.products, points.tile_rows, points.origin)
     gamma = float(model._gamma)  # Only this attribute holds the number in every library.
     formulas: dict[str, Callable[[Tile, Tile], Array]] = {
         "poly": lambda a, b: (gamma * a.products(b) + model.coef0) ** model.degree,
@@ -84,9 +86,8 @@ def named_kernel(model: Any, X: Rows, origin_matters: bool) -> Kernel:
 
 
 def callable_kernel(function: Callable[[Any, Any], Any], X: Any) -> Kernel:
-    """A caller's own kernel. Rows that are not a table of numbers reach it as they are."""
-    with suppress(TypeError, ValueError):
-        X = check_array(X, accept_sparse="csr")
+    """A caller's own kernel, which gets the rows in the container that they came in."""
+    X = X.tocsr() if sparse.issparse(X) else X
     return Kernel(lambda rows: _safe_indexing(X, rows), lambda a, b: _dense(function(a, b)))
 
 

@@ -35,7 +35,7 @@ class Group:
         """LIBSVM's stopping measure, or the multiplier's distance from where it should be if that is more."""
         falling, rising = self._falling_and_rising()
         low, high = self.extremes()
-        return float(np.max([0.0, falling - rising, low - multiplier, multiplier - high]))
+        return abs(float(np.max([0.0, falling - rising, low - multiplier, multiplier - high])))
 
     def gap(self, multiplier: float) -> float:
         reduced = self.gradient - multiplier

@@ -44,13 +44,18 @@ class Training:
             raise ValueError("sample_weight must be finite and not negative.")
         return self._one_per_row(weights, "sample_weight") if weights.ndim else np.full(len(self), weights)
 
-    def targets(self) -> Vector:
-        return check_array(self._labels(), ensure_2d=False, dtype=np.float64, input_name="y")
+    def targets(self, problems: int) -> Array:
+        """The numbers in y, with a row for each problem."""
+        y = check_array(self._given_y(), accept_sparse=True, ensure_2d=False, dtype=np.float64, input_name="y")
+        targets = (y.toarray() if sparse.issparse(y) else y).reshape(y.shape[0], -1).T
+        if targets.shape != (problems, len(self)):
+            raise mismatch(f"y has shape {y.shape}, for {len(self)} rows and {problems} output(s)")
+        return targets
 
     def class_numbers(self, model: Any) -> Indices:
         """Each row's place in `classes_`. Only a row of no weight may have a label that is not there."""
         places = {label: place for place, label in enumerate(model.classes_.tolist())}
-        labels = self._labels().tolist()
+        labels = self._one_per_row(column_or_1d(self._given_y()), "y").tolist()
         numbers = np.array([places.get(label, UNKNOWN) for label in labels], dtype=np.intp)
         class_weight = model.class_weight if isinstance(model.class_weight, dict) else {}
         for row in np.flatnonzero((numbers == UNKNOWN) & (self.weights() > 0)):
@@ -58,10 +63,10 @@ class Training:
                 raise mismatch(f"y holds the label {labels[row]!r}, which is not among the model's classes")
         return numbers
 
-    def _labels(self) -> Array:
+    def _given_y(self) -> ArrayLike:
         if self.y is None:
             raise ValueError("y is needed to verify a classifier or a regressor.")
-        return self._one_per_row(column_or_1d(self.y), "y")
+        return self.y
 
     def _one_per_row(self, values: Array, name: str) -> Array:
         if values.shape != (len(self),):
