@@ -150,6 +150,28 @@ def test_an_impossible_tolerance_gives_the_best_that_float64_allows(case, form):
     assert verify(model, form(X), case.y).kkt_violation < 1e-10
 
 
+@each(["SVC-2", "SVC-3", "NuSVC-2", "SVR", "NuSVR", "SVDD"])
+@pytest.mark.parametrize(
+    ("change", "params"),
+    [
+        (lambda rows: rows + 1e4, {"kernel": "linear"}),
+        (lambda rows: rows * 1e4, {"kernel": "linear"}),
+        (lambda rows: rows + 1e8, {"gamma": 0.3}),
+        (lambda rows: sparse.csr_array(rows + 1e8), {"gamma": 0.3}),
+        (lambda rows: (rows + 1e4).astype(np.float32), {"gamma": 0.3}),
+        (lambda rows: rows + 1e8 * (rows[:, 1:2] > 0), {"gamma": 0.3}),
+        (lambda rows: rows, {"tol": 1e-9}),
+    ],
+    ids=["linear-offset", "linear-scale", "offset", "sparse-offset", "float32-offset", "two-clusters", "tight"],
+)
+def test_hard_inputs_converge_when_they_fill_several_working_sets(case, change, params):
+    random = np.random.default_rng(0)
+    chosen = random.integers(len(X), size=2_000)
+    case, rows = case.on(chosen), change(X[chosen] + random.normal(scale=0.2, size=(len(chosen), 3)))
+    with hang_guard():
+        assert_optimal(case.fit(rows, **params), rows, case.y)
+
+
 # Weights
 
 
