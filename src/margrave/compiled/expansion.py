@@ -22,6 +22,7 @@ from margrave.compiled.lanes import (
     pointer,
     stack,
     store,
+    total,
     widened,
     width,
     zeros,
@@ -67,6 +68,23 @@ class Weights(NamedTuple):
     starts: Indices
 
 
+class Sinks(NamedTuple):
+    """Where the kernel values K, of rows by columns, go. An empty array asks for nothing.
+
+    Arrays that run along the rows are padded to whole panels, but for `row_weights`.
+    """
+
+    # row_sums += (K @ weights).T
+    weights: Weights
+    row_sums: Array
+    # column_sums += row_weights @ K
+    row_weights: Vector
+    column_sums: Vector
+    # matrix[:] = K if by_rows else K.T
+    matrix: Array
+    by_rows: bool
+
+
 # What is summed over the features of two rows. Each is a type of its own, so that Numba compiles a loop with
 # no branch for it; the length of `registers` likewise fixes the width of a panel.
 class Product(NamedTuple):
@@ -88,29 +106,29 @@ class ChiSquared(NamedTuple):
 Pairing = Product | SquaredDifference | AbsoluteDifference | ChiSquared
 
 _TERMS = {
-    Product: lambda pairing, total, a, b: fma(a, b, total),
-    SquaredDifference: lambda pairing, total, a, b: fma(a - b, a - b, total),
-    AbsoluteDifference: lambda pairing, total, a, b: total + absolute(a - b),
-    ChiSquared: lambda pairing, total, a, b: fma(a - b, if_less(0.0, a + b, (a - b) / (a + b), 0.0), total),
+    Product: lambda pairing, so_far, a, b: fma(a, b, so_far),
+    SquaredDifference: lambda pairing, so_far, a, b: fma(a - b, a - b, so_far),
+    AbsoluteDifference: lambda pairing, so_far, a, b: so_far + absolute(a - b),
+    ChiSquared: lambda pairing, so_far, a, b: fma(a - b, if_less(0.0, a + b, (a - b) / (a + b), 0.0), so_far),
 }
 
 
-def _add(pairing: Pairing, total: Any, a: float, b: Any) -> Any:
-    """`total` plus the term of one feature, which is `a` in the column and `b` in the rows."""
+def _add(pairing: Pairing, so_far: Any, a: float, b: Any) -> Any:
+    """`so_far` plus the term of one feature, which is `a` in the column and `b` in the rows."""
 
 
-def _add_entry(pairing: Pairing, total: Any, a: float, b: Any) -> Any:
+def _add_entry(pairing: Pairing, so_far: Any, a: float, b: Any) -> Any:
     """The same for a sparse column, less the term of a zero, which the rows' norms already hold."""
 
 
-overload(_add, strict=False)(lambda pairing, total, a, b: _TERMS[pairing.instance_class])
+overload(_add, strict=False)(lambda pairing, so_far, a, b: _TERMS[pairing.instance_class])
 
 
 @overload(_add_entry, strict=False)
-def _(pairing: Any, total: Any, a: Any, b: Any) -> Any:
+def _(pairing: Any, so_far: Any, a: Any, b: Any) -> Any:
     if pairing.instance_class is Product:
         return _TERMS[Product]
-    return lambda pairing, total, a, b: _add(pairing, total, a, b) - absolute(b)
+    return lambda pairing, so_far, a, b: _add(pairing, so_far, a, b) - absolute(b)
 
 
 @inner
@@ -174,10 +192,10 @@ def _pair(
         store(strip, 5 * lanes, sum5)
     else:
         for position in range(first, last + 1):
-            total = zero
+            paired = zero
             for entry in range(starts[columns[position]], starts[columns[position] + 1]):
-                total = _add_entry(pairing, total, values[entry], load(panel, slots[indices[entry]], zero))
-            store(strip, (position - first) * lanes, total)
+                paired = _add_entry(pairing, paired, values[entry], load(panel, slots[indices[entry]], zero))
+            store(strip, (position - first) * lanes, paired)
 
 
 @inner
@@ -197,48 +215,62 @@ def _finish(transform: Transform, sums: Any, row_terms: Any, column_term: float)
     return power
 
 
+@inner
+def _flush(sums: Any, outputs: int, row_sums: Any, stride: int, at: int, zero: Any) -> None:
+    """Move the running sums into their float64 totals."""
+    for target in range(outputs):
+        run, place = widened(load(sums, target * width(zero), zero)), target * stride + at
+        store(row_sums, place, load(row_sums, place, run) + run)
+        store(sums, target * width(zero), zero)
+
+
 @compiled
 def expand(
     pairing: Pairing, transform: Transform, left: Points, rows: Indices, right: Points, columns: Indices,
-    weights: Weights, out: Array, kept: Array, start: int, stop: int, scratch: Array, slots: Array,
+    sinks: Sinks, span: tuple[int, int, int, int], scratch: Array, slots: Array,
 ) -> None:  # fmt: skip
-    """For the positions `start` to `stop` of `rows`, with K the kernel values of `columns` by `rows`:
+    """Give `sinks` the kernel values of `rows[span[0] : span[1]]` with `columns[span[2] : span[3]]`.
 
-    `out += weights.T @ K` unless `out` has no rows, and `kept[:] = K` unless `kept` has none. Both are
-    padded to whole panels. `scratch` holds the running sums and the panel; `slots` is zero, and is left so.
+    `scratch` holds the running sums and the panel; `slots` is zero, and is left so.
     """
     zero = zeros(scratch, pairing.registers)
-    lanes, outputs, count = width(zero), len(out), len(columns)
+    lanes, outputs, (top, bottom, begin, end) = width(zero), len(sinks.row_sums), span
     sums, panel = aligned(scratch), aligned(scratch[outputs * lanes :])
     strip, slot, column = stack(zero), pointer(slots), pointer(columns)
-    weight, output, spans = pointer(weights.values), pointer(weights.outputs), pointer(weights.starts)
-    starts, norms = pointer(left.starts), pointer(right.norms)
+    weight, output, spans = pointer(sinks.weights.values), pointer(sinks.weights.outputs), pointer(sinks.weights.starts)
+    starts, norms, matrix = pointer(left.starts), pointer(right.norms), pointer(sinks.matrix)
+    keeps, stride, totals = len(sinks.matrix) > 0, sinks.matrix.shape[1], len(sinks.column_sums) > 0
     for target in range(outputs):
         store(sums, target * lanes, zero)
-    for at in range(start, stop, lanes):
-        row, filled = pointer(rows[at:]), min(lanes, stop - at)
+    for at in range(top, bottom, lanes):
+        row, filled = pointer(rows[at:]), min(lanes, bottom - at)
         _lay_out(pointer(left.values), pointer(left.indices), starts, row, filled, panel, slot, zero)
         for lane in range(lanes):
             strip[lane] = transform.row_factor * pointer(left.norms)[row[min(lane, filled - 1)]]
-        row_terms = load(strip, 0, zero)
-        for first in range(0, count, STRIP):
-            last = min(first + STRIP, count) - 1
+            strip[lanes + lane] = pointer(sinks.row_weights)[at + lane] if totals and lane < filled else 0.0
+        row_terms, row_weights = load(strip, 0, zero), load(strip, lanes, zero)
+        for first in range(begin, end, STRIP):
+            last = min(first + STRIP, end) - 1
             _pair(
                 pairing, pointer(right.values), pointer(right.indices), pointer(right.starts),
                 column, first, last, panel, slot, strip, zero,
             )  # fmt: skip
             for position in range(first, last + 1):
-                column_term = transform.column_factor * norms[column[position]]
-                value = _finish(transform, load(strip, (position - first) * lanes, zero), row_terms, column_term)
-                if len(kept):
-                    store(pointer(kept), position * kept.shape[1] + at, value)
+                place, column_term = (position - first) * lanes, transform.column_factor * norms[column[position]]
+                value = _finish(transform, load(strip, place, zero), row_terms, column_term)
+                if keeps:
+                    store(strip if sinks.by_rows else matrix, place if sinks.by_rows else position * stride + at, value)
+                if totals:
+                    pointer(sinks.column_sums)[position] += total(value * row_weights)
                 if outputs:
                     for entry in range(spans[position], spans[position + 1]):
                         place = output[entry] * lanes
                         store(sums, place, fma(value, weight[entry], load(sums, place, zero)))
-            if last == count - 1 or (last + 1) % (RUN * (1 + outputs // 32)) == 0:
-                for target in range(outputs):
-                    run, place = widened(load(sums, target * lanes, zero)), target * out.shape[1] + at
-                    store(pointer(out), place, load(pointer(out), place, run) + run)
-                    store(sums, target * lanes, zero)
+            if keeps and sinks.by_rows:
+                for lane in range(filled):
+                    for offset in range(STRIP):
+                        offset = min(offset, last - first)
+                        matrix[(at + lane) * stride + first + offset] = strip[offset * lanes + lane]
+            if last == end - 1 or (last + 1 - begin) % (RUN * (1 + outputs // 32)) == 0:
+                _flush(sums, outputs, pointer(sinks.row_sums), sinks.row_sums.shape[1], at, zero)
         _free_slots(pointer(left.indices), starts, row, filled, slot)

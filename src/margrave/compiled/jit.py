@@ -29,7 +29,7 @@ class _Cache(FunctionCache):
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
-        dispatcher = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        dispatcher = njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
         with suppress(RuntimeError):  # Raised where no folder is writable; each process then compiles.
             dispatcher._cache = _Cache(function)
         return cast(Function, dispatcher)
@@ -38,10 +38,12 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 
 
 # Arithmetic exactly as written.
-compiled = _compiler()
+compiled = _compiler(nogil=True)
+# For calls so short that handing the GIL to another thread and back would take longer.
+compiled_brief = _compiler()
 # Sums may be reordered and fused, which lets plain reductions vectorise. The order is still fixed at
 # compile time, so results repeat.
-compiled_sums = _compiler(fastmath={"reassoc", "contract", "nsz"})
+compiled_sums = _compiler(nogil=True, fastmath={"reassoc", "contract", "nsz"})
 
 
 def inner(function: Function) -> Function:

@@ -162,7 +162,7 @@ def exp2(typing: Any, a: Any) -> Any:
     def build(builder: Any, x: Any) -> Any:
         number = x.type
         integer = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.count)
-        x = _larger(builder, number(floor), x)
+        x = _larger(builder, x, number(floor))  # NaN, from a distance that overflowed, goes there too.
         # Adding this leaves the nearest whole number in the low bits, ready to shift into the exponent.
         rounder = number(1.5 * 2.0**digits + 2 ** (a.dtype.bitwidth - digits - 2) - 1)
         whole = builder.fadd(x, rounder)

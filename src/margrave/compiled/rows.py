@@ -152,26 +152,25 @@ def add_products(
 @compiled
 def add_stored(matrix: Array, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
     """`out += coefficients @ matrix[columns][:, rows]`, for kernel values that are already in memory."""
-    value, row, result = pointer(matrix), pointer(rows), pointer(out)
-    whole = len(rows) > 0 and rows[-1] - rows[0] == len(rows) - 1
-    for position in range(len(rows)):
-        whole &= row[position] == row[0] + position
+    row, result = pointer(rows), pointer(out)
+    run = 0  # So many rows at the start are neighbours, and need no look-up.
+    while run < len(rows) and row[run] == row[0] + run:
+        run += 1
     for position in range(len(columns)):
-        start, coefficient = columns[position] * matrix.shape[1], coefficients[position]
-        if whole:
-            start += row[0]
-            for place in range(len(rows)):
-                result[place] += coefficient * value[start + place]
-        else:
-            for place in range(len(rows)):
-                result[place] += coefficient * value[start + row[place]]
+        source, coefficient = pointer(matrix[columns[position]]), coefficients[position]
+        first = row[0]
+        for place in range(run):
+            result[place] += coefficient * source[first + place]
+        for place in range(run, len(rows)):
+            result[place] += coefficient * source[row[place]]
 
 
 @compiled
 def fill_stored(matrix: Array, rows: Indices, columns: Indices, out: Array) -> None:
-    """`out[:] = matrix[columns][:, rows]`."""
+    """`out[:] = matrix[columns][:, rows]`, passing over columns that are negative."""
     row = pointer(rows)
     for position in range(len(columns)):
-        source, result = pointer(matrix[columns[position]]), pointer(out[position])
-        for place in range(len(rows)):
-            result[place] = source[row[place]]
+        if columns[position] >= 0:
+            source, result = pointer(matrix[columns[position]]), pointer(out[position])
+            for place in range(len(rows)):
+                result[place] = source[row[place]]

@@ -5,7 +5,7 @@ from typing import Any
 from numpy import inf
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled.jit import compiled, inner
+from margrave.compiled.jit import compiled_brief, inner
 from margrave.compiled.lanes import (
     BETA,
     GRADIENT,
@@ -40,9 +40,9 @@ def _sides(state: Any, size: int, at: int, group: int, zero: Any) -> tuple[Any, 
     return if_less(apart, 0.5, rising, inf), if_less(apart, 0.5, falling, -inf)
 
 
-@compiled
-def survey(state: Array, low: Vector, high: Vector) -> tuple[float, int]:
-    """Fill in each group's least gradient that can rise and greatest that can fall.
+@compiled_brief
+def survey(state: Array, low: Vector, high: Vector, middle: Vector) -> tuple[float, int]:
+    """Fill in each group's least gradient that can rise and greatest that can fall, and the middle of the two.
 
     Returns the violation, which is the most by which `high` exceeds `low`, and how many variables are
     part of some violating pair.
@@ -59,6 +59,9 @@ def survey(state: Array, low: Vector, high: Vector) -> tuple[float, int]:
             rising, falling = _sides(cell, size, at, group, zero)
             live = live + if_less(top, rising, if_less(falling, bottom, 0.0, 1.0 + zero), 1.0)
         low[group], high[group] = bottom, top
+        middle[group] = (
+            (0.0 if top == -inf else top) if bottom == inf else bottom if top == -inf else (bottom + top) / 2
+        )
         violation = max(violation, top - bottom)
     return violation, int(total(live))
 
@@ -76,7 +79,7 @@ def _take_greatest(keys: Any, size: int, quota: int, chosen: Any, count: int) ->
     """Append up to `quota` places with the greatest positive keys, which are at most 1. Returns the new count."""
     floor, ceiling, sure, possible = 0.0, 2.0, 0, _count_above(keys, size, 0.0)
     for _ in range(BISECTIONS):
-        if possible <= quota + quota // 8:
+        if possible <= (quota + quota // 8 if sure else quota):  # A sample must not miss the very worst.
             break
         middle = (floor + ceiling) / 2
         above = _count_above(keys, size, middle)
@@ -97,7 +100,7 @@ def _take_greatest(keys: Any, size: int, quota: int, chosen: Any, count: int) ->
     return count
 
 
-@compiled
+@compiled_brief
 def choose(state: Array, low: Vector, high: Vector, chosen: Indices, count: int, keys: Array) -> int:
     """Fill up `chosen`, whose first `count` places are taken, with the worst violators. Returns the new count.
 

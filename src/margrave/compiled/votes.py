@@ -1,8 +1,18 @@
 """Counting the duels of a one-vs-one classifier."""
 
+from typing import Any
+
 from margrave.arrays import Array, Vector
-from margrave.compiled.jit import compiled
-from margrave.compiled.lanes import pointer
+from margrave.compiled.jit import compiled, inner
+from margrave.compiled.lanes import if_less, load, pointer, store, width, zeros
+
+
+@inner
+def _credit(tally: Any, at: int, table: int, won: Any, sure: Any, possible: Any, lead: Any) -> None:
+    store(tally, at, load(tally, at, won) + won)
+    store(tally, table + at, load(tally, table + at, won) + sure)
+    store(tally, 2 * table + at, load(tally, 2 * table + at, won) + possible)
+    store(tally, 3 * table + at, load(tally, 3 * table + at, won) + lead)
 
 
 @compiled
@@ -10,21 +20,17 @@ def count_duels(values: Array, row_error: Vector, duel_error: Vector, tallies: A
     """Add up each class's wins, its sure wins, its possible wins and its decision values, for every row.
 
     `values` has a row for each pair of classes, positive where the first wins. A value is in doubt
-    within the product of the two errors. `tallies` has shape (4, classes, rows).
+    within the product of the two errors. `tallies` has shape (4, classes, rows), and rows fill whole registers.
     """
-    classes, rows, duel = tallies.shape[1], tallies.shape[2], 0
-    table, error, tally = classes * rows, pointer(row_error), pointer(tallies)
-    for first in range(classes):
-        for second in range(first + 1, classes):
-            value, size = pointer(values[duel]), duel_error[duel]
-            for side in range(2):
-                start, sign = (second if side else first) * rows, 1.0 - 2 * side
-                for row in range(rows):
-                    tally[start + row] += (value[row] > 0) != side
-                for row in range(rows):
-                    tally[table + start + row] += sign * value[row] > size * error[row]
-                for row in range(rows):
-                    tally[2 * table + start + row] += not sign * value[row] < -size * error[row]
-                for row in range(rows):
-                    tally[3 * table + start + row] += sign * value[row]
-            duel += 1
+    zero, classes, rows = zeros(values, (0,)), tallies.shape[1], tallies.shape[2]
+    value, tally, table = pointer(values), pointer(tallies), classes * rows
+    for at in range(0, rows, width(zero)):
+        duel, error = 0, load(pointer(row_error), at, zero)
+        for first in range(classes):
+            for second in range(first + 1, classes):
+                lead, doubt = load(value, duel * rows + at, zero), error * pointer(duel_error)[duel]
+                won = if_less(0.0, lead, 1.0, zero)
+                surely_won, surely_lost = if_less(doubt, lead, 1.0, zero), if_less(lead, zero - doubt, 1.0, zero)
+                _credit(tally, first * rows + at, table, won, surely_won, 1.0 - surely_lost, lead)
+                _credit(tally, second * rows + at, table, 1.0 - won, surely_lost, 1.0 - surely_won, zero - lead)
+                duel += 1

@@ -26,6 +26,7 @@ from margrave.estimators.kernel_checks import (
 from margrave.estimators.parameters import CONSTRAINTS, check_parameters
 from margrave.kernels.build import gram_of
 from margrave.kernels.gram import Gram
+from margrave.kernels.kernel import Kernel
 from margrave.kernels.rows import WIDEST
 from margrave.kernels.supplied import StoredGram
 from margrave.models.build import model_of, support_vectors_of
@@ -40,6 +41,9 @@ from margrave.solvers.batch import Job, solve_all
 from margrave.solvers.certificate import Certificate
 from margrave.solvers.decomposition import Settings
 from margrave.solvers.solution import Solution
+
+# On no more distinct rows than this, solving far past `tol` costs next to nothing.
+POLISHED_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,9 @@ class KernelSVM(BaseEstimator, ABC):
         sample_weight : array of shape (n_samples,), optional
             A weight of 2 counts a row twice, and a weight of 0 leaves it out.
         """
+        return self._fit_or_restore(X, y, sample_weight)
+
+    def _fit_or_restore(self, X: Any, y: Any, sample_weight: Any) -> Self:
         before = dict(vars(self))
         try:
             return self._fit(X, y, sample_weight)
@@ -128,19 +135,21 @@ class KernelSVM(BaseEstimator, ABC):
         count = _num_samples(X) if callable(self.kernel) else X.shape[0]
         sample_weight = checked_weights(sample_weight, count)
         targets = self._targets(y, sample_weight)
-        present = targets.weights > 0 if targets.weights.ndim == 1 else targets.weights.any(axis=1)
-        kernel = kernel_for(self, X, sample_weight * present, self._centred)
+        sample_weight = sample_weight * targets.weights.reshape(count, -1).any(axis=1)
+        kernel = kernel_for(self, X, sample_weight, self._centred)
 
         threads, memory = thread_count(self.n_jobs), cache_bytes(self.cache_size)
         gram = gram_of(kernel, X, threads, memory)
         if isinstance(gram, StoredGram):
             check_kernel_matrix(gram.matrix)
-        if not gram.rounding.max() + gram.reach.max() < 1e150:
+        if not gram.worst_rounding + gram.longest_reach < 1e150:
             raise overflow_error()
         supplied = kernel.name in ("precomputed", "callable")
-        merger = Merger(None) if supplied else Merger.of(X, targets.values, targets.weights)
+        merger = Merger(None) if supplied else Merger.of(X, targets.values, sample_weight)
         jobs = self._warmed(self._jobs(targets, merger, gram), count)
-        settings = Settings(float(self.tol), None if self.max_iter < 0 else self.max_iter, self.shrinking, memory)
+        small = int(np.count_nonzero(merger.merged(sample_weight))) <= POLISHED_ROWS
+        max_steps = None if self.max_iter < 0 else int(self.max_iter)
+        settings = Settings(float(self.tol), max_steps, self.shrinking, memory, polish=small)
         with progress_bar(type(self).__name__, len(jobs), bool(self.verbose)) as report:
             solutions = solve_all(gram, jobs, settings, threads, report)
         if not all(isfinite(solution.certificate.objective) for solution in solutions):
@@ -181,7 +190,7 @@ class KernelSVM(BaseEstimator, ABC):
             warnings.warn(
                 advice(worst.status, self.certificate_, self.tol, self.max_iter),
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
 
     def _warmed(self, jobs: list[Job], count: int) -> list[Job]:
@@ -230,7 +239,10 @@ class KernelSVM(BaseEstimator, ABC):
         """The weights of the columns, with a row for each binary problem. Only for the linear kernel."""
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        model = self._model.hyperplane() if isinstance(self._model, Expansion) else self._model
+        check_is_fitted(self)
+        model = self._model
+        if isinstance(model, Expansion):
+            model = replace(model, kernel=Kernel("linear")).hyperplane()
         assert isinstance(model, Hyperplane)
         if sparse.issparse(self.dual_coef_):
             weights = type(self.dual_coef_)(model.weights, copy=True)
@@ -241,6 +253,7 @@ class KernelSVM(BaseEstimator, ABC):
     @property
     def margin_width_(self) -> float | Vector:
         """The width of the margin in the kernel's feature space; an array if there are several problems."""
+        check_is_fitted(self)
         with np.errstate(divide="ignore", invalid="ignore"):
             widths = self._margins / self._norms
         return float(widths[0]) if len(widths) == 1 else widths
@@ -248,6 +261,7 @@ class KernelSVM(BaseEstimator, ABC):
     @property
     def n_iter_(self) -> Any:
         """The SMO steps taken: for a classifier or several targets, an array with an entry for each problem."""
+        check_is_fitted(self)
         return int(self._steps[0]) if len(self._steps) == 1 and not hasattr(self, "classes_") else self._steps
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,6 +1,7 @@
 """Kernel classifiers."""
 
 from abc import abstractmethod
+from decimal import ROUND_DOWN, Context
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -11,7 +12,7 @@ from sklearn.utils import Tags
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.base import KernelSVM, Outcome, Targets
-from margrave.estimators.inputs import checked_labels
+from margrave.estimators.inputs import Labels, checked_labels
 from margrave.estimators.manual import documented
 from margrave.kernels.gram import Gram
 from margrave.models import voting
@@ -44,8 +45,8 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
     @abstractmethod
     def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual: ...
 
-    def _check_sides(self, number: int, positive: float, negative: float) -> None:
-        """Refuse a binary problem that cannot be solved, given the total weight on each of its sides."""
+    def _check_balance(self, labels: Labels) -> None:
+        """Refuse classes whose weights make some binary problem infeasible."""
 
     def _targets(self, y: Any, sample_weight: Vector) -> Targets:
         if self.probability and self.probability != "deprecated":
@@ -57,6 +58,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         self.classes_, self.class_weight_ = labels.classes, labels.class_weight
         many = self.multi_class if len(labels.classes) > 2 else "binary"
         self._scheme = "multilabel" if labels.multilabel else many
+        self._check_balance(labels)
         return Targets(labels.codes, labels.weights)
 
     def _sides(self) -> list[tuple[int, int | None]]:
@@ -88,17 +90,11 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
             rows = np.concatenate([members[positive], members[negative]])
             return self._dual(rows, np.where(codes[rows] == positive, 1.0, -1.0), weights[rows])
 
-        if multilabel:
-            totals = (targets.weights * codes).sum(axis=0)
-            rests = (targets.weights * (1 - codes)).sum(axis=0)
-        else:
+        if not multilabel:
             weights = merger.merged(targets.weights)
             members = [((codes == code) & (weights > 0)).nonzero()[0] for code in range(len(self.classes_))]
-            totals = np.array([weights[rows].sum() for rows in members])
-            rests = totals.sum() - totals
         jobs = []
-        for number, (positive, negative) in enumerate(self._sides()):
-            self._check_sides(number, totals[positive], rests[positive] if negative is None else totals[negative])
+        for positive, negative in self._sides():
             size = len(codes) if negative is None else len(members[positive]) + len(members[negative])
             jobs.append(Job(size, partial(state, positive, negative)))
         return jobs
@@ -241,12 +237,22 @@ class NuSVC(KernelClassifier):
     def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual:
         return nu_margin(rows, signs, weights, self.nu)
 
-    def _check_sides(self, number: int, positive: float, negative: float) -> None:
-        share = min(positive, negative) / (positive + negative)
-        if self.nu > 2 * share * (1 + 1e-12):
+    def _check_balance(self, labels: Labels) -> None:
+        if labels.multilabel:
+            totals = np.array([(labels.weights * (labels.codes == side)).sum(axis=0) for side in (1, 0)]).T
+        else:
+            each = np.bincount(labels.codes + 1, labels.weights)[1:]
+            sides = self._sides()
+            totals = np.array(
+                [(each[one], each.sum() - each[one] if other is None else each[other]) for one, other in sides]
+            )
+        shares = totals.min(axis=1) / totals.sum(axis=1)
+        worst = int(shares.argmin())
+        if self.nu > 2 * shares[worst] * (1 + 1e-12):
+            largest = Context(prec=3, rounding=ROUND_DOWN).create_decimal(f"{2 * shares[worst]:.13g}")
             raise ValueError(
-                f"The specified nu is infeasible: of the classes {self._describe(number)}, the smaller holds "
-                f"{share:.1%} of the weight, so nu={self.nu} can be at most {2 * share:.3g}. "
+                f"The specified nu is infeasible: of the classes {self._describe(worst)}, the smaller holds "
+                f"{shares[worst]:.1%} of the weight, so nu={self.nu} can be at most {largest}. "
                 "Lower nu or pass class_weight='balanced'."
             )
 

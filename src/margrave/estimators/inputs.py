@@ -26,18 +26,17 @@ def _all_finite(values: Array) -> bool:
 
 
 def _in_order(X: Any) -> bool:
-    if type(X) is np.ndarray:
-        plain, values = X.flags.c_contiguous and X.flags.aligned, X
-    elif type(X) in (sparse.csr_array, sparse.csr_matrix):
-        plain, values = True, X.data
-    else:
+    if type(X) not in (np.ndarray, sparse.csr_array, sparse.csr_matrix):
         return False
-    return plain and X.ndim == 2 and 0 not in X.shape and values.dtype in _FLOATS and _all_finite(values)
+    values = X if type(X) is np.ndarray else X.data
+    return X.ndim == 2 and 0 not in X.shape and values.dtype in _FLOATS and _all_finite(values)
 
 
 def checked_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Rows:
     """`X` as `Rows`, copied only if it has to be. Fitting records its columns; later calls must match them."""
     known = vars(estimator)
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf":
+        X = np.ascontiguousarray(X, X.dtype if X.dtype in _FLOATS else np.float64)
     if not fitting and "n_features_in_" not in known:
         check_is_fitted(estimator)
     if "feature_names_in_" in known or not _in_order(X) or not (fitting or X.shape[1] == known["n_features_in_"]):
@@ -45,7 +44,7 @@ def checked_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Rows:
             X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=list(_FLOATS), order="C")
     elif fitting:
         estimator.n_features_in_ = X.shape[1]
-    return np.require(X, requirements=["C", "A", "E"]) if isinstance(X, np.ndarray) else _canonical(X)
+    return np.asarray(X) if isinstance(X, np.ndarray) else _canonical(X)
 
 
 def _canonical(X: Rows) -> Rows:

@@ -14,6 +14,8 @@ from margrave.kernels.rows import Moments, distant_centre, moments
 SWAMPING_SHARE, SWAMPING_RATIO = 0.3, 400
 # The largest asymmetry, relative to the matrix, that is put down to rounding.
 ASYMMETRY = 1e-4
+# A matrix of up to so many rows is compared with its transpose whole; a larger one, on so many rows.
+SYMMETRY_WHOLE, SYMMETRY_ROWS = 1000, 32
 
 
 class ScalingWarning(UserWarning):
@@ -61,7 +63,7 @@ def _warn_of_swamping(columns: Moments, names: Array | None) -> None:
             "decides gamma='scale' and the others count for little. Scale the columns first, for example with "
             "make_pipeline(StandardScaler(), model).",
             ScalingWarning,
-            stacklevel=5,
+            stacklevel=6,
         )
 
 
@@ -81,11 +83,9 @@ def check_kernel_matrix(matrix: Array) -> None:
             f"Precomputed matrix must be a square matrix. Input is a {matrix.shape[0]}x{matrix.shape[1]} matrix. "
             "Pass the kernel between every two training rows."
         )
-    # uᵀKv − vᵀKu for a few random vectors measures the asymmetry of the whole matrix in one pass.
-    probes = np.random.default_rng(0).standard_normal((len(matrix), 4)).astype(matrix.dtype)
-    images = (matrix @ probes).astype(np.float64)
-    forms = probes.T @ images
-    if np.abs(forms - forms.T).max() > ASYMMETRY * np.linalg.norm(images):
+    step = len(matrix) // SYMMETRY_ROWS if len(matrix) > SYMMETRY_WHOLE else 1
+    rows = matrix[::step]
+    if np.abs(rows - matrix[:, ::step].T).max() > ASYMMETRY * np.abs(rows).max():
         raise ValueError(
             "The kernel matrix is not symmetric. Its rows and columns must be the same samples in the same "
             "order; if they are, pass (K + K.T) / 2."

@@ -61,4 +61,4 @@ def check_parameters(estimator: BaseEstimator) -> None:
     for name, tests in _tests(estimator.__class__).items():
         value = getattr(estimator, name)
         if not any(test.is_satisfied_by(value) for test in tests):
-            validate_parameter_constraints({name: tests}, {name: value}, type(estimator).__name__)
+            validate_parameter_constraints(estimator._parameter_constraints, {name: value}, type(estimator).__name__)

@@ -17,8 +17,8 @@ def gram_of(kernel: Kernel, X: Rows, threads: int, memory: int) -> Gram:
     if callable(kernel.function):
         count = _num_samples(X)
         if count <= WHOLE and 16 * count**2 <= memory:
-            return StoredGram(call_kernel(kernel.function, X, X, (count, count)))
+            return StoredGram(call_kernel(kernel.function, X, X, (count, count)), threads)
         return CallableGram(kernel.function, X, count, memory // 4)
     if kernel.name == "precomputed":
-        return StoredGram(X)
+        return StoredGram(X, threads)
     return (LinearGram if kernel.name == "linear" else ComputedGram).of(kernel, X, threads)

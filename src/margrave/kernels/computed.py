@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.compiled.expansion import Points, Weights, expand
+from margrave.compiled.expansion import Points, Sinks, Weights, expand
 from margrave.compiled.lanes import PADDING, REGISTERS, lane_count, padded
 from margrave.compiled.rows import add_products, add_rows
 from margrave.kernels.formula import Formula
@@ -13,18 +13,20 @@ from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
 from margrave.kernels.layout import Layout
 from margrave.kernels.rows import medians
-from margrave.runtime.threads import free_threads, run_all
+from margrave.runtime.threads import run_in_parts
 
 # Registers in a panel: six columns of them leave a quarter of the registers free.
 PANEL = (0,) * (REGISTERS // 8)
 # A rough model of the loop on one core, in seconds for each float32 entry. It only sizes the tasks.
 ENTRY, DENSE_TERM, SPARSE_TERM = 1.3e-10, 9e-12, 3e-11
-# Shorter tasks are not worth waking a thread for, and longer ones would delay Ctrl-C.
-SHORTEST_TASK, LONGEST_TASK = 1.5e-4, 0.05
-# An entry that takes longer than this is worth the memory to keep it.
-COSTLY = 3e-9
 
-_NO_WEIGHTS = Weights(np.empty(0), np.empty(0, np.intp), np.empty(0, np.intp))
+# Laying a row out in a panel costs as much as this many of its entries: narrow dense, wide dense, sparse.
+NARROW_LAYOUT, WIDE_LAYOUT, SPARSE_LAYOUT = 25, 90, 150
+# Summing across lanes, or storing across them, costs this many seconds an entry.
+ACROSS, TURNED = 3e-11, 4e-10
+
+_NOTHING = np.empty(0)
+_NO_WEIGHTS = Weights(_NOTHING, np.empty(0, np.intp), np.empty(0, np.intp))
 _NO_SUMS = np.empty((0, 0))
 
 
@@ -38,9 +40,11 @@ class ComputedGram(Gram):
         self.rounding, self.reach = formula.error_bounds(points.norms, self._terms)
         term = SPARSE_TERM if layout.sparse else DENSE_TERM
         self.seconds_per_entry = (ENTRY + term * self._terms) * np.dtype(self.dtype).itemsize / 4
-        self.costly = self.seconds_per_entry > COSTLY
         self._nothing_kept = np.empty((0, 0), self.dtype)
         self._longest_row = _longest_row(points)
+        dense_layout = NARROW_LAYOUT + (WIDE_LAYOUT - NARROW_LAYOUT) * min(self._terms / 256, 1)
+        self._layout_cost = (SPARSE_LAYOUT if layout.sparse else dense_layout) * 4 / np.dtype(self.dtype).itemsize
+        self.lanes = lane_count(self.dtype, len(PANEL))
 
     @classmethod
     def of(cls, kernel: Kernel, X: Rows, threads: int) -> "ComputedGram":
@@ -65,11 +69,24 @@ class ComputedGram(Gram):
         return self.formula.diagonal(self.points.norms)
 
     def block(self, rows: Indices, columns: Indices, out: Array) -> None:
-        self._evaluate(self.points, rows, columns, _NO_WEIGHTS, _NO_SUMS, out, self.threads)
+        turned = self._turns(rows, columns, TURNED)
+        sinks = Sinks(_NO_WEIGHTS, _NO_SUMS, _NOTHING, _NOTHING, out, turned)
+        self._evaluate(self.points, *((columns, rows) if turned else (rows, columns)), sinks, self.threads)
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
-        weights = Weights(coefficients, np.zeros(len(columns), np.intp), np.arange(len(columns) + 1))
-        self._evaluate(self.points, rows, columns, weights, out[None], self._nothing_kept, self.threads)
+        if self._turns(rows, columns, ACROSS):
+            sinks = Sinks(_NO_WEIGHTS, _NO_SUMS, coefficients, out, self._nothing_kept, True)
+            self._evaluate(self.points, columns, rows, sinks, self.threads)
+        else:
+            weights = Weights(coefficients, np.zeros(len(columns), np.intp), np.arange(len(columns) + 1))
+            sinks = Sinks(weights, out[None], _NOTHING, _NOTHING, self._nothing_kept, False)
+            self._evaluate(self.points, rows, columns, sinks, self.threads)
+
+    def _turns(self, rows: Indices, columns: Indices, surcharge: float) -> bool:
+        """Whether it is faster to lay out the columns than the rows. The matrix is symmetric, so either serves."""
+        straight = len(rows) * (len(columns) + self._layout_cost)
+        turned = padded(len(columns), self.lanes) * (len(rows) + 4 * self._layout_cost)
+        return turned * (1 + surcharge / self.seconds_per_entry) < straight
 
     def expand(self, X: Rows, columns: Indices, weights: Weights, outputs: int, threads: int) -> tuple[Array, Vector]:
         """For new rows, their sums of weighted kernel values, a row for each output; and their norms."""
@@ -77,7 +94,8 @@ class ComputedGram(Gram):
         count = len(points.norms)
         panel = PANEL if count > 3 * lane_count(self.dtype, 1) else (0,)
         out = np.zeros((outputs, padded(count, lane_count(self.dtype, len(panel)))))
-        self._evaluate(points, np.arange(count), columns, weights, out, self._nothing_kept, threads, panel)
+        sinks = Sinks(weights, out, _NOTHING, _NOTHING, self._nothing_kept, False)
+        self._evaluate(points, np.arange(count), columns, sinks, threads, panel)
         return out[:, :count], points.norms
 
     def rounding_of(self, norms: Vector) -> Vector:
@@ -85,8 +103,8 @@ class ComputedGram(Gram):
         return self.formula.error_bounds(norms, self._terms)[0]
 
     def _evaluate(
-        self, left: Points, rows: Indices, columns: Indices, weights: Weights, out: Array, kept: Array,
-        threads: int, panel: tuple[int, ...] = PANEL,
+        self, left: Points, rows: Indices, columns: Indices, sinks: Sinks, threads: int,
+        panel: tuple[int, ...] = PANEL,
     ) -> None:  # fmt: skip
         lanes, laid_out, slot_count = lane_count(self.dtype, len(panel)), self.features, 0
         if self.layout.sparse:
@@ -94,33 +112,29 @@ class ComputedGram(Gram):
             laid_out, slot_count = min(self.features, lanes * longest) + 1, self.features
         problem = self.formula.pairing(panel), self.formula.transform, left, rows, self.points, columns
 
-        def task(start: int) -> None:
-            scratch = np.empty((len(out) + laid_out) * lanes + PADDING, self.dtype)
-            stop = min(start + step, len(rows))
-            expand(*problem, weights, out, kept, start, stop, scratch, np.zeros(slot_count, np.int32))
+        def task(start: int, stop: int) -> None:
+            span = (0, len(rows), start, stop) if sinks.by_rows else (start, stop, 0, len(columns))
+            scratch = np.empty((len(sinks.row_sums) + laid_out) * lanes + PADDING, self.dtype)
+            expand(*problem, sinks, span, scratch, np.zeros(slot_count, np.int32))
 
-        seconds = len(rows) * (len(columns) + 30) * self.seconds_per_entry
-        threads = free_threads(threads)
-        tasks = max(min(seconds / SHORTEST_TASK, 3 * threads - 2), seconds / LONGEST_TASK)
-        if tasks < 2:
-            step = len(rows)
-            task(0)
-        else:
-            step = padded(int(len(rows) / int(tasks)) + 1, lanes)
-            run_all(task, range(0, len(rows), step), threads)
+        seconds = padded(len(rows), lanes) * (len(columns) + self._layout_cost) * self.seconds_per_entry
+        run_in_parts(task, len(columns if sinks.by_rows else rows), lanes, seconds, threads)
 
 
 class LinearGram(ComputedGram):
     """The linear kernel, whose sums go through one weight vector in time linear in the rows."""
 
-    def direction(self, columns: Indices, coefficients: Vector) -> Vector:
-        """The weight vector Σ coefficient × row."""
-        total = np.zeros(self.features)
-        add_rows(*self.points[:3], columns, coefficients, total)
-        return total
+    def worth_keeping(self, rows: int) -> bool:
+        return False
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
-        add_products(*self.points[:3], rows, self.direction(columns, coefficients), out)
+        weights = np.zeros(self.features)
+        add_rows(*self.points[:3], columns, coefficients, weights)
+
+        def task(start: int, stop: int) -> None:
+            add_products(*self.points[:3], rows[start:stop], weights, out[start:stop])
+
+        run_in_parts(task, len(rows), 1, 10 * len(rows) * self.seconds_per_entry, self.threads)
 
 
 def _longest_row(points: Points) -> int:

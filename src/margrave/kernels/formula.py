@@ -14,6 +14,8 @@ from margrave.kernels.kernel import DISTANCE_KERNELS, Kernel
 LOG2_E = 1 / log(2)
 # Up to this many columns the exponential is the cost, so float32 can afford differences, which do not cancel.
 NARROW = 32
+# Norms stop short of infinity, which would give NaN even where their factor is zero.
+LARGEST_NORM = 1e305
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Formula:
             values = read_only(values)
         norms = np.empty(len(starts) - 1)
         fill_norms(values, starts, self.kernel.name not in ("laplacian", "chi2"), norms)
+        np.minimum(norms, LARGEST_NORM, out=norms)
         if self.kernel.name == "cosine":
             norms = 1 / np.sqrt(np.where(norms > 0, norms, np.inf))
         return Points(values, indices, starts, norms)

@@ -1,12 +1,15 @@
 """The one way that solvers see data: as a matrix of kernel values, which is never held whole."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
 
 EPSILON = float(np.finfo(np.float64).eps)
+# Entries that take longer than this, in seconds, are faster to read back than to compute again.
+COSTLY = 1.5e-9
 
 
 class Gram(ABC):
@@ -16,8 +19,23 @@ class Gram(ABC):
     # Rounding moves entry (i, j) by no more than about rounding[i] × reach[j].
     rounding: Vector
     reach: Vector
-    # Whether an entry takes so long to compute that it pays to keep it.
-    costly: bool = False
+    # About how long one thread takes to compute an entry, and how many threads may share the work.
+    seconds_per_entry: float
+    threads: int = 1
+    # Columns that take no longer to compute than one does.
+    lanes: int = 1
+
+    @cached_property
+    def worst_rounding(self) -> float:
+        return float(self.rounding.max())
+
+    @cached_property
+    def longest_reach(self) -> float:
+        return float(self.reach.max())
+
+    def worth_keeping(self, rows: int) -> bool:
+        """Whether columns on so many of the rows are worth the memory to keep them."""
+        return self.seconds_per_entry > COSTLY
 
     @property
     def rough(self) -> "Gram | None":

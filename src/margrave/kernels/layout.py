@@ -13,8 +13,8 @@ from margrave.kernels.rows import distant_centre, features_in_use, flat, less, m
 # Dense rows go sparse when no more than this share of their entries differ from the column's median, as
 # with standardised categories. A sparse entry costs about three dense ones.
 SPARSE_SHARE = 0.3
-# Below this many entries, converting costs more than it saves.
-SPARSE_FROM = 20_000
+# Below this many rows, converting costs more than it saves.
+SPARSE_FROM = 200
 # Sparse rows give distances as differences of norms, which lose digits beyond this γ‖x‖².
 LARGEST_EXPONENT = 1e4
 # Entries converted at a time, which bounds the temporary arrays.
@@ -36,7 +36,7 @@ class Layout:
         if sparse.issparse(X):
             offset = distant_centre(X) if movable and _cancels(kernel, X.data[:, None], 0.0) else kernel.origin
             return Layout(True, offset, features_in_use(X))
-        if X.size >= SPARSE_FROM and kernel.origin is None:
+        if len(X) >= SPARSE_FROM and kernel.origin is None:
             centre = medians(X) if movable else np.zeros(X.shape[1])
             if np.mean(sample_of(X) != centre) <= SPARSE_SHARE and not _cancels(kernel, X, centre):
                 return Layout(True, centre if centre.any() else None)

@@ -10,6 +10,8 @@ from margrave.compiled.rows import add_moments, fill_first_copies
 
 # Rows looked at to place the centre. A rough one serves; the count is odd so that the median is a true value.
 SAMPLE = 63
+# Rows are distant when a few of them are this many times further from zero than from each other.
+PROBES, DISTANT = 9, 10
 # Above this many columns, sparse data is renumbered to those in use, as some arrays have an entry for each.
 WIDEST = 1 << 21
 
@@ -59,26 +61,20 @@ def medians(X: Rows) -> Vector:
 
 
 def distant_centre(X: Rows) -> Vector | None:
-    """The medians of the columns that lie far from zero, with zero for the rest; None if there are none.
-
-    Far means within a factor of two of the median, which makes the subtraction exact (Sterbenz's lemma).
-    """
+    """A point among the rows, if they lie far from zero for their spread, so that products would cancel."""
     if X.shape[1] > WIDEST:
         return None
-    centre = medians(X)
-    candidates = np.flatnonzero(centre)
-    # Float64 can spare the last bit of an outlier. Float32 cannot, so every row is looked at.
-    for rows in (sample_of(X), X) if X.dtype == np.float32 else (sample_of(X),):
-        if len(candidates):
-            part = rows[:, candidates]
-            ends = [end.toarray() if sparse.issparse(end) else end for end in (part.min(axis=0), part.max(axis=0))]
-            ratios = np.reshape(ends, (2, -1)) / centre[candidates]
-            candidates = candidates[((ratios >= 0.5) & (ratios <= 2)).all(axis=0)]
-    if not len(candidates):
+    few = X[np.linspace(0, X.shape[0] - 1, PROBES).astype(np.intp)]
+    few = (few.toarray() if sparse.issparse(few) else few).astype(np.float64, copy=False)
+    spreads, sizes = (np.sort(np.einsum("ij,ij->i", part, part)) for part in (few[1:] - few[:-1], few[1:]))
+    if not sizes[PROBES // 2] > DISTANT**2 * spreads[PROBES // 2]:
         return None
-    origin = np.zeros_like(centre)
-    origin[candidates] = centre[candidates]
-    return origin
+    centre = medians(X)
+    if X.dtype == np.float32:  # Only differences within a factor of two are exact (Sterbenz's lemma).
+        ends = [end.toarray() if sparse.issparse(end) else end for end in (X.min(axis=0), X.max(axis=0))]
+        ratios = np.reshape(ends, (2, -1)) / np.where(centre == 0, np.inf, centre)
+        centre[((ratios < 0.5) | (ratios > 2)).any(axis=0)] = 0
+    return centre
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,14 @@ from sklearn.utils import _safe_indexing
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.compiled.rows import add_stored, fill_stored
 from margrave.kernels.gram import Gram
-from margrave.runtime.threads import checkpoint
+from margrave.runtime.threads import checkpoint, run_in_parts
 
 # Rows and columns in one call of the user's function: enough to hide the call, few enough to bound memory.
 LARGEST_TILE = 1024
 # The diagonal comes from square tiles of this side, the rest of which is wasted.
 DIAGONAL_TILE = 32
+# About how long it takes to read a stored entry, in seconds.
+READ = 3e-10
 
 
 def take(X: Rows, positions: Indices) -> Rows:
@@ -48,27 +50,52 @@ def call_diagonal(function: Callable[[Any, Any], Any], X: Rows, count: int) -> V
     return diagonal
 
 
+def copy_stored(matrix: Array, rows: Indices, columns: Indices, out: Array, threads: int) -> None:
+    """`out[:] = matrix[columns][:, rows]`, passing over columns that are negative."""
+
+    def task(start: int, stop: int) -> None:
+        fill_stored(matrix, rows, columns[start:stop], out[start:stop])
+
+    run_in_parts(task, len(columns), 1, 2 * READ * len(rows) * len(columns), threads)
+
+
+def apply_stored(
+    matrix: Array, rows: Indices, columns: Indices, coefficients: Vector, out: Vector, threads: int
+) -> None:
+    """`out += coefficients @ matrix[columns][:, rows]`."""
+
+    def task(start: int, stop: int) -> None:
+        add_stored(matrix, rows[start:stop], columns, coefficients, out[start:stop])
+
+    run_in_parts(task, len(rows), 64, READ * len(rows) * len(columns), threads)
+
+
 class StoredGram(Gram):
     """A symmetric kernel matrix in memory, or mapped to it."""
 
-    def __init__(self, matrix: Array) -> None:
-        self.matrix = read_only(matrix)
+    seconds_per_entry = READ
+
+    def __init__(self, matrix: Array, threads: int) -> None:
+        self.matrix, self.threads = read_only(matrix), threads
         self._bound_rounding_by(self.diagonal())
+
+    def worth_keeping(self, rows: int) -> bool:
+        return 3 * rows < len(self.matrix)  # Picking out a few entries drags in all their neighbours.
 
     def diagonal(self) -> Vector:
         return self.matrix.diagonal().astype(np.float64)
 
     def block(self, rows: Indices, columns: Indices, out: Array) -> None:
-        fill_stored(self.matrix, rows, columns, out)
+        copy_stored(self.matrix, rows, columns, out, self.threads)
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
-        add_stored(self.matrix, rows, columns, coefficients, out)
+        apply_stored(self.matrix, rows, columns, coefficients, out, self.threads)
 
 
 class CallableGram(Gram):
     """The user's kernel function, called a tile at a time, and never from two threads at once."""
 
-    costly = True
+    seconds_per_entry = 1e-8
 
     def __init__(self, function: Callable[[Any, Any], Any], X: Rows, count: int, memory: int) -> None:
         self.function, self.X, self._lock = function, X, RLock()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Vector
+from margrave.compiled.lanes import lane_count, padded
 from margrave.compiled.votes import count_duels
 
 # The error in a value is at most its sample's entry in the first times its problem's entry in the second.
@@ -51,9 +52,15 @@ def class_scores(values: Array) -> Array:
 
 def _tallies(values: Array, errors: Errors | None) -> Array:
     duels, samples = values.shape
-    tallies = np.zeros((4, isqrt(2 * duels) + 1, samples))
-    count_duels(np.ascontiguousarray(values), *(errors or (np.zeros(samples), np.zeros(duels))), tallies)
-    return tallies
+    size = padded(samples, lane_count(np.float64, 1))
+    tallies, row_error = np.zeros((4, isqrt(2 * duels) + 1, size)), np.zeros(size)
+    if size > samples or not values.flags.c_contiguous:
+        values, given = np.zeros((duels, size)), values
+        values[:, :samples] = given
+    if errors is not None:
+        row_error[:samples] = errors[0]
+    count_duels(values, row_error, np.zeros(duels) if errors is None else errors[1], tallies)
+    return tallies[:, :, :samples]
 
 
 def _unrivalled(least: Array, most: Array) -> Array:

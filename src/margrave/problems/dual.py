@@ -11,7 +11,7 @@ from margrave.arrays import Array, Indices, Vector
 class Dual:
     """Minimise ½ βᵀKβ + linearᵀβ, with lower ≤ β ≤ upper and a fixed sum of β in each group.
 
-    Variable i stands for row `rows[i]` of the kernel matrix. Variables that share a row are neighbours.
+    Variable i stands for row `rows[i]` of the kernel matrix. Either each row has one variable, or two side by side.
     """
 
     rows: Indices

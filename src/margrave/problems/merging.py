@@ -24,11 +24,10 @@ class Merger:
     first: Indices | None
 
     @staticmethod
-    def of(X: Rows, targets: Array, weights: Array) -> "Merger":
+    def of(X: Rows, targets: Array, weights: Vector) -> "Merger":
         """Rows are identical when their entries and targets are. Rows with no weight stay apart from the rest."""
         tags = targets if targets.ndim == 1 else np.unique(targets, axis=0, return_inverse=True)[1].ravel()
-        weighted = weights > 0 if weights.ndim == 1 else weights.any(axis=1)
-        first = first_copies(X, np.where(weighted, tags, np.inf))
+        first = first_copies(X, np.where(weights > 0, tags, np.inf))
         return Merger(first if (first != np.arange(len(first))).any() else None)
 
     def merged(self, weights: Vector) -> Vector:

@@ -14,6 +14,9 @@ from joblib.parallel import get_active_backend
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# In seconds: shorter tasks are not worth waking a thread for, and longer ones would delay Ctrl-C.
+SHORTEST_TASK, LONGEST_TASK = 1.5e-4, 0.05
+
 
 @cache
 def _cores() -> int:
@@ -67,6 +70,17 @@ def checkpoint() -> None:
 def free_threads(threads: int) -> int:
     """How many of `threads` a call of `run_all` could use at this moment."""
     return threads if _context.seats is None else min(threads, len(_context.seats) + 1)
+
+
+def run_in_parts(task: Callable[[int, int], None], length: int, multiple: int, seconds: float, threads: int) -> None:
+    """Call `task(start, stop)` on parts of `range(length)`, given about how long the whole takes one thread."""
+    threads = free_threads(threads)
+    parts = int(max(min(seconds / SHORTEST_TASK, 3 * threads - 2), seconds / LONGEST_TASK))
+    if parts < 2:
+        task(0, length)
+        return
+    step = -(-length // (parts * multiple)) * multiple
+    run_all(lambda start: task(start, min(start + step, length)), range(0, length, step), threads)
 
 
 def run_all(

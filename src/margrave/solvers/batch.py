@@ -16,6 +16,8 @@ from margrave.solvers.solution import Solution
 
 # Memory is split this many ways at most. The split must not follow the thread count, or results would.
 MOST_AT_ONCE = 16
+# Problems whose whole matrix takes fewer seconds than this are mostly Python, where threads only queue.
+BRIEF = 3e-4
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,11 @@ def solve_all(gram: Gram, jobs: Sequence[Job], settings: Settings, threads: int,
 
     if at_once == 1:
         return [run(number) for number in range(len(jobs))]
-    if max(job.size for job in jobs) > SMALL:
+    largest = max(job.size for job in jobs)
+    if largest > SMALL:
         gram.rough  # noqa: B018  (Made here, once, and not by every thread.)
+    if largest**2 * gram.seconds_per_entry < BRIEF:
+        at_once = 1
     order = sorted(range(len(jobs)), key=lambda number: -jobs[number].size)
     solved = dict(zip(order, run_all(run, order, threads, at_once), strict=True))
     return [solved[number] for number in range(len(jobs))]

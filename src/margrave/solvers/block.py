@@ -11,6 +11,8 @@ from margrave.compiled.smo import smo
 # as much as this many, whatever the conditioning.
 PATIENCE = 50
 PIVOTS = 20
+# About how long an SMO step takes for each variable in its block.
+STEP_SECONDS = 4e-10
 
 
 def solve_block(kernel: Array, block: Array, centres: Vector, stop: float, budget: int) -> tuple[int, bool]:

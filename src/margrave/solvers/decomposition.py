@@ -15,11 +15,14 @@ from margrave.solvers.solution import Solution, conclude
 from margrave.solvers.start import feasible
 from margrave.solvers.subproblem import Subproblem
 
-# Up to this many rows, a problem is solved in float64 to this share of `tol`, which costs next to nothing.
-# Equivalent problems, such as dense and sparse forms of the same data, then agree to many digits.
-SMALL, POLISH = 300, 1e-7
+# Up to this many rows, float32 saves less than its float64 check costs.
+SMALL = 400
+# A polished solution aims at this share of `tol`.
+POLISH = 1e-7
 # Coefficients are kept small enough for float64 to resolve the gradient to this share of the linear term.
 RESOLUTION = 0.01
+# Float32 aims at this share of the tolerance, so that the float64 check seldom sends it back.
+HEADROOM = 0.85
 # Runs of float64 descent that may fail to halve the violation before rounding is blamed.
 STRIKES = 2
 
@@ -32,6 +35,8 @@ class Settings:
     max_steps: int | None
     shrinking: bool
     memory: int
+    # Whether to go far past `tol`, so that equivalent problems agree to many digits.
+    polish: bool = False
 
 
 def step_limit(variables: int) -> int:
@@ -45,17 +50,18 @@ def solve(
 ) -> Solution:  # fmt: skip
     """Minimise `dual`, starting near `guess`. `report` hears the violation as a multiple of `tol`."""
     count = len(dual.rows)
-    resolvable = _resolvable(gram, dual)
+    scale = float(np.maximum.reduce(np.abs(dual.linear)))
+    resolvable = _resolvable(gram, dual, scale or 1.0)
     problem = Subproblem.of(resolvable, feasible(resolvable, guess))
-    small = problem.distinct_count <= SMALL
-    tol = settings.tol * POLISH if small else settings.tol
+    tol = settings.tol * POLISH if settings.polish else settings.tol
     budget = step_limit(count) if settings.max_steps is None else settings.max_steps
     rounding = float(np.add.reduce(gram.rounding[dual.rows])) / count
-    noise = least_noise = 4 * EPSILON * float(np.abs(dual.linear).max()) + 1e-300
+    noise = least_noise = 4 * EPSILON * scale + 1e-300
     hard = dual.hard
 
     def goal(part: Subproblem) -> float:
-        return max(tol if dual.margin is None else tol * min(dual.margin(part.multipliers()), 1.0), noise)
+        aim = tol if working is gram else HEADROOM * tol
+        return max(aim if dual.margin is None else aim * min(dual.margin(part.middle), 1.0), noise)
 
     def watch(part: Subproblem, violation: float) -> None:
         if part is problem:
@@ -63,36 +69,34 @@ def solve(
         if hard and (np.abs(part.beta) >= part.upper - part.lower)[: part.count].any():
             raise Halt(Status.UNBOUNDED)
 
-    working = gram if small or gram.rough is None else gram.rough
+    working = gram if problem.distinct_count <= SMALL or settings.polish or gram.rough is None else gram.rough
     error = np.zeros(len(problem.rows))  # A bound on the error in each variable's gradient.
-    columns, coefficients = problem.net(problem.beta)
-    steps, best, strikes = 0, inf, 0
+    steps, drift, best, strikes = 0, 0.0, inf, 0
     while True:
         typical = rounding if working is gram else float(np.add.reduce(working.rounding[dual.rows])) / count
-        descent = Descent(working, goal, typical, budget - steps, settings.memory, settings.shrinking, watch)
-        if best == inf and len(columns):
-            problem.add(working, columns, coefficients)
-            descent.tally(columns, coefficients)
-        status = Status.CONVERGED
-        try:
-            descent.run(problem)
-        except Halt as halt:
-            status = halt.status
+        descent = Descent(working, typical, budget - steps, settings.shrinking, watch)
+        if best == inf and (guess is not None or any(dual.sums)):
+            descent.load(problem)
+        status = descent.run(problem, goal, settings.memory)
         steps += descent.steps
 
         columns, coefficients = problem.net(problem.beta)
         sizes = gram.reach[columns] * coefficients
-        level = float(np.abs(problem.multipliers()).max())
+        level = max(map(abs, problem.middle.tolist()))
         noise = least_noise + rounding * sqrt(np.add.reduce(sizes * sizes)) + 4 * EPSILON * level
-        error += working.rounding[problem.rows] * descent.drift
-        if working is not gram or error.max() > 1e-6 * settings.tol:
+        drift += descent.drift
+        if working is not gram or drift * gram.worst_rounding > 1e-6 * settings.tol:
+            error += working.rounding[problem.rows] * drift
+            drift = 0.0
             _refresh(gram, dual, problem, error)
         violation, _ = problem.survey()
+        last, working = working, gram
         if status in (Status.MAX_ITER, Status.UNBOUNDED) or not violation > goal(problem):
             break
         if status is Status.ROUNDING or violation > best / 2:
-            strikes += working is gram
-            working = gram
+            strikes += last is gram
+        elif violation > 10 * goal(problem):
+            working = last
         if strikes >= STRIKES:
             break
         best = min(best, violation)
@@ -109,19 +113,17 @@ def solve(
     return solution
 
 
-def _resolvable(gram: Gram, dual: Dual) -> Dual:
+def _resolvable(gram: Gram, dual: Dual, scale: float) -> Dual:
     """`dual`, with any bound that is too wide for float64 drawn in.
 
     Past such a bound rounding swamps the gradient, so the best model to be had lies inside it.
     """
-    if any(dual.sums):
+    allowance = RESOLUTION * scale / (EPSILON * sqrt(len(dual.rows)))
+    if any(dual.sums) or np.maximum.reduce(dual.upper - dual.lower) * gram.longest_reach**2 <= allowance:
         return dual
     reach = gram.reach[dual.rows]
-    typical = float(np.add.reduce(reach)) / len(reach) or 1.0
-    allowance = RESOLUTION * (float(np.abs(dual.linear).max()) or 1.0) / (EPSILON * typical * sqrt(len(reach)))
-    if max(dual.upper.max(), -dual.lower.min()) * max(reach.max(), typical) <= allowance:
-        return dual
-    cap = allowance / np.maximum(reach, typical)
+    typical = float(reach.mean()) or 1.0
+    cap = allowance / (typical * np.maximum(reach, typical))
     return replace(dual, lower=np.maximum(dual.lower, -cap), upper=np.minimum(dual.upper, cap))
 
 

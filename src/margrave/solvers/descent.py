@@ -1,24 +1,37 @@
 """Block coordinate descent on a dual problem, in the precision of one `Gram`."""
 
 from collections.abc import Callable
-from math import sqrt
+from dataclasses import dataclass, replace
+from math import inf, sqrt
 
 import numpy as np
 
-from margrave.arrays import Indices, Vector, aligned_empty
-from margrave.compiled.lanes import BETA, LOWER, PADDING, UPPER
+from margrave.arrays import Indices, Vector, aligned_empty, read_only
+from margrave.compiled.lanes import BETA, LOWER, PADDING, UPPER, padded
+from margrave.compiled.rows import add_stored
+from margrave.kernels.cached import CachedGram
 from margrave.kernels.gram import Gram
 from margrave.runtime.threads import checkpoint
-from margrave.solvers.block import solve_block
+from margrave.solvers.block import STEP_SECONDS, solve_block
 from margrave.solvers.certificate import Status
-from margrave.solvers.subproblem import Subproblem, pad
+from margrave.solvers.subproblem import Subproblem
 
-# Variables in a block. Larger blocks mean fewer passes over the rows, and slower steps.
-BLOCK = 512
+# A block starts at this many times the root of the problem's size, which balances its own kernel matrix
+# against the pass over the rows. It grows while it takes more than so many steps for each variable.
+BLOCK_FACTOR, CROWDED = 4.5, 1.2
+SMALLEST_BLOCK, LARGEST_BLOCK = 192, 1024
+# A problem whose matrix takes no more bytes than this becomes a single block, once its rounds have cost
+# what the matrix would, less so many seconds. A round costs so many seconds in Python alone.
+WHOLE, HEAD_START, ROUND = 10 << 20, 8e-4, 6e-5
 # A block, or a shrunken problem, is solved until its violation is this share of the whole problem's.
-BLOCK_GAIN, SHRUNK_GAIN = 0.1, 0.1
-# The problem shrinks when no more than this share of its rows is part of a violating pair.
-SHRINK_AT = 0.5
+GAIN = 0.1
+# The most that one SMO call can lower the violation before its precision runs out.
+DEEPEST = {np.float32: 1e-4, np.float64: 1e-11}
+# A problem shrinks when no more than this share of its rows is part of a violating pair, and a pass over
+# the rows takes so many seconds.
+SHRINK_AT, WORTH_SHRINKING = 0.5, 1e-4
+# A shrunken problem goes on until it has cost this many times the pass that brings the other rows up to date.
+PERSISTENCE = 8.0
 
 
 class Halt(Exception):
@@ -28,90 +41,137 @@ class Halt(Exception):
         self.status = status
 
 
+@dataclass(frozen=True, slots=True)
+class Leg:
+    """The descent on one subproblem: what it may use, and when it ends."""
+
+    gram: Gram
+    memory: int
+    goal: Callable[[Subproblem], float]
+    # It may end short of the goal, at the violation `enough`, once the descent's work has reached `due`.
+    enough: float = 0.0
+    due: float = inf
+
+
 class Descent:
     """One run of descent, with a tally of its steps and of the rounding that they may have let in."""
 
     def __init__(
-        self, gram: Gram, goal: Callable[[Subproblem], float], rounding: float, budget: int, memory: int,
-        shrinking: bool, watch: Callable[[Subproblem, float], None],
-    ) -> None:  # fmt: skip
-        self.gram, self.goal, self.rounding, self.budget = gram, goal, rounding, budget
-        self.shrinking, self.watch = shrinking, watch
+        self, gram: Gram, rounding: float, budget: int, shrinking: bool, watch: Callable[[Subproblem, float], None]
+    ) -> None:
+        self.gram, self.rounding, self.budget, self.shrinking, self.watch = gram, rounding, budget, shrinking, watch
         self.steps = 0
         # Sums over all moves of reach × |change|, and of its square: the worst error and the likely one.
         self.drift = self._wander = 0.0
-        self._largest = max(min(BLOCK, int(sqrt(memory / 16)) // PADDING * PADDING), PADDING)
-        self._buffer = np.empty(0, gram.dtype)
+        # In seconds by a model, not by the clock, so that results repeat.
+        self._work = 0.0
+        self._largest, self._buffer = LARGEST_BLOCK, np.empty(0)
 
-    def noise(self) -> float:
-        """The error that rounding has likely put in a gradient. No smaller violation means anything."""
-        return self.rounding * sqrt(self._wander)
+    def load(self, problem: Subproblem) -> None:
+        """Add the starting point's kernel values to the gradient."""
+        columns, coefficients = problem.net(problem.beta)
+        if len(columns):
+            problem.add(self.gram, columns, coefficients)
+            sizes = np.abs(coefficients) * self.gram.reach[columns]
+            self.drift, self._wander = float(sizes.sum()), float((sizes * sizes).sum())
 
-    def tally(self, columns: Indices, change: Vector) -> None:
-        sizes = np.abs(change) * self.gram.reach[columns]
-        self.drift += np.add.reduce(sizes)
-        self._wander += np.add.reduce(sizes * sizes)
+    def run(self, problem: Subproblem, goal: Callable[[Subproblem], float], memory: int) -> Status:
+        """Descend in place until the violation is under `goal`, or under what rounding has likely added."""
+        # A block takes room for its matrix, a factor and a copy; the rest is for kept columns.
+        room = min(memory // 4, WHOLE)
+        self._largest = max(int(sqrt(room / np.dtype(self.gram.dtype).itemsize)) // PADDING * PADDING, PADDING)
+        try:
+            self._descend(problem, Leg(self.gram, memory - 3 * room, goal))
+        except Halt as halt:
+            return halt.status
+        return Status.CONVERGED
 
-    def run(self, problem: Subproblem, enough: float = 0.0) -> None:
-        """Descend in place until the violation is under the goal, the noise or `enough`."""
+    def _descend(self, problem: Subproblem, leg: Leg) -> None:
         kept = np.empty(0, np.intp)
+        largest = min(LARGEST_BLOCK, self._largest)
+        size = min(padded(max(int(BLOCK_FACTOR * sqrt(problem.count)), SMALLEST_BLOCK)), largest)
+        whole_at = self._work + problem.count**2 * leg.gram.seconds_per_entry - HEAD_START
+        whole_at = -inf if problem.count <= size else whole_at if problem.count <= self._largest else inf
+        if self._work < whole_at and leg.gram.worth_keeping(problem.distinct_count):
+            leg = _with_cache(problem, leg, size)
         while True:
             checkpoint()
             violation, live = problem.survey()
-            goal = max(self.goal(problem), self.noise(), enough)
-            if not violation > goal:
+            goal = max(leg.goal(problem), self.rounding * sqrt(self._wander))
+            if not violation > goal or (violation <= leg.enough and self._work >= leg.due):
                 return
             self.watch(problem, violation)
-            if problem.count <= self._largest:
-                self._improve(problem, np.arange(problem.count), max(0.9 * goal, 1e-4 * violation))
-            elif self.shrinking and live < SHRINK_AT * problem.distinct_count:
-                self._shrink(problem, max(goal, SHRUNK_GAIN * violation))
+            rows = problem.distinct_count
+            if self._work >= whole_at:
+                stop = max(0.9 * goal, DEEPEST[leg.gram.dtype] * violation)
+                self._improve(problem, leg.gram, None, stop)
+            elif (
+                self.shrinking
+                and live < SHRINK_AT * rows
+                and rows * size * leg.gram.seconds_per_entry > WORTH_SHRINKING
+            ):
+                self._shrink(problem, leg, goal, GAIN * violation)
                 kept = kept[:0]
             else:
-                chosen = problem.worst(self._largest, kept)
-                free = self._improve(problem, chosen, max(0.9 * goal, BLOCK_GAIN * violation))
-                kept = free[::-1][: self._largest // 2]
+                chosen, before = problem.worst(size, kept), self.steps
+                block = self._improve(problem, leg.gram, chosen, max(0.9 * goal, GAIN * violation))
+                free = ((block[BETA] > block[LOWER]) & (block[BETA] < block[UPPER])).nonzero()[0]
+                if self.steps - before > CROWDED * size and 2 * len(free) > size:
+                    size = min(padded(size * 3 // 2), largest)
+                # Up to half the block carries over: the variables between their bounds, newcomers first.
+                newcomers = free.searchsorted(len(kept))
+                kept = chosen[np.concatenate((free[newcomers:], free[:newcomers]))[: size // 2]]
 
-    def _shrink(self, problem: Subproblem, enough: float) -> None:
+    def _shrink(self, problem: Subproblem, leg: Leg, goal: float, enough: float) -> None:
         """Work on the violators alone, then bring the other gradients up to date in one pass."""
         live = problem.within(problem.low, problem.high)
         inside, outside = live.nonzero()[0], (~live[: problem.count]).nonzero()[0]
         inner, outer = problem.part(inside), problem.part(outside)
         before = inner.beta.copy()
+        catching_up = outer.distinct_count * np.count_nonzero(before) * leg.gram.seconds_per_entry
         halt = None
         try:
-            self.run(inner, enough)
+            self._descend(
+                inner, Leg(leg.gram, leg.memory, lambda _: goal, enough, self._work + PERSISTENCE * catching_up)
+            )
         except Halt as raised:
             halt = raised
-        outer.add(self.gram, *inner.net(inner.beta - before))
+        outer.add(leg.gram, *inner.net(inner.beta - before))
         problem.gradient[outside] = outer.gradient[: outer.count]
-        problem.gradient[inside], problem.beta[inside] = (
-            inner.gradient[: inner.count],
-            inner.beta[: inner.count],
-        )
+        problem.gradient[inside], problem.beta[inside] = inner.gradient[: inner.count], inner.beta[: inner.count]
         if halt is not None:
             raise halt
 
-    def _improve(self, problem: Subproblem, chosen: Indices, stop: float) -> Indices:
-        """Solve for the variables `chosen`. Returns those of them that end between their bounds."""
+    def _improve(self, problem: Subproblem, gram: Gram, chosen: Indices | None, stop: float) -> Vector:
+        """Solve for the variables `chosen`, or else for all, and update the gradient. Returns their new state."""
         if self.steps >= self.budget:
             raise Halt(Status.MAX_ITER)
-        chosen = pad(chosen, problem.count)
-        size, rows, block = len(chosen), problem.rows[chosen], problem.state.take(chosen, axis=1)
+        whole, chosen = chosen is None, np.arange(problem.count) if chosen is None else chosen
+        block, rows = problem.block(chosen)
+        size = len(rows)
         if len(self._buffer) < size * size:
-            self._buffer = aligned_empty(size * size, self.gram.dtype)
+            self._buffer = aligned_empty(size * size, gram.dtype)
         kernel = self._buffer[: size * size].reshape(size, size)
-        self.gram.block(rows, rows, kernel)
-        steps, solved = solve_block(kernel, block, problem.multipliers(), stop, self.budget - self.steps)
-        self.steps += steps
+        gram.block(rows, rows, kernel)
+        steps, solved = solve_block(kernel, block, problem.middle, stop, self.budget - self.steps)
 
-        beta = block[BETA]
-        change = beta - problem.beta[chosen]
-        moved = change.nonzero()[0]
-        columns, change = rows[moved], change[moved]
-        problem.beta[chosen] = beta
-        problem.add(self.gram, columns, change)
-        self.tally(columns, change)
-        if not len(moved) or (not solved and self.gram.dtype is np.float32):
+        move = problem.commit(chosen, block, rows, gram.reach)
+        if whole:
+            add_stored(read_only(kernel), chosen, move.places, move.change, problem.gradient)
+        else:
+            problem.add(gram, rows[move.places], move.change)
+        entries = size * size + problem.distinct_count * len(move.places)
+        self._work += ROUND + steps * size * STEP_SECONDS + entries * gram.seconds_per_entry
+        self.steps, self.drift, self._wander = self.steps + steps, self.drift + move.drift, self._wander + move.wander
+        if not len(move.places) or (not solved and gram.dtype is np.float32):
             raise Halt(Status.MAX_ITER if self.steps >= self.budget else Status.ROUNDING)
-        return chosen[(beta > block[LOWER]) & (beta < block[UPPER])]
+        return block
+
+
+def _with_cache(problem: Subproblem, leg: Leg, least: int) -> Leg:
+    """`leg`, with half its memory spent on kept columns if that holds at least so many."""
+    column = len(problem.distinct) * np.dtype(leg.gram.dtype).itemsize
+    capacity = min(leg.memory // 2 // column, problem.distinct_count)
+    if capacity < least:
+        return leg
+    return replace(leg, gram=CachedGram(leg.gram, problem.distinct, capacity), memory=leg.memory - capacity * column)

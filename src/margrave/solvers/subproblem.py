@@ -1,19 +1,25 @@
 """The variables of a dual problem that are in play, with their gradient."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from margrave.arrays import Array, Indices, Mask, Vector
+from margrave.compiled.bookkeeping import commit, gather
 from margrave.compiled.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, padded
 from margrave.compiled.selection import choose, survey
 from margrave.kernels.gram import Gram
 from margrave.problems.dual import Dual
 
 
-def pad(positions: Indices, filler: int) -> Indices:
-    """`positions`, made up to whole panels with `filler`."""
-    result = np.empty(padded(len(positions)), np.intp)
-    result[: len(positions)], result[len(positions) :] = positions, filler
-    return result
+@dataclass(frozen=True, slots=True)
+class Move:
+    """What a block's solution changed: the places in it that moved, by how much, and the rounding let in."""
+
+    places: Indices
+    change: Vector
+    drift: float
+    wander: float
 
 
 class Subproblem:
@@ -22,18 +28,17 @@ class Subproblem:
     `state` has a column for each, and then at least one of padding, whose bounds let it go nowhere.
     """
 
-    def __init__(self, state: Array, rows: Indices, count: int, groups: int) -> None:
-        self.state, self.rows, self.count = state, rows, count
-        self.gradient, self.beta = state[GRADIENT], state[BETA]
-        self.lower, self.upper = state[LOWER], state[UPPER]
-        # For each group, the least gradient that can rise and the greatest that can fall.
-        self.low, self.high = np.empty(groups), np.empty(groups)
+    def __init__(self, state: Array, rows: Indices, count: int, groups: int, twins: bool) -> None:
+        self.state, self.rows, self.count, self._twins = state, rows, count, twins
+        self.gradient, self.beta, self.lower, self.upper = state[GRADIENT], state[BETA], state[LOWER], state[UPPER]
+        # For each group: the least gradient that can rise, the greatest that can fall, and their middle.
+        self.low, self.high, self.middle = np.empty(groups), np.empty(groups), np.empty(groups)
+        # The rows without repeats, padded, and each variable's place among them.
         self.distinct, self.distinct_count, self._spread = rows, count, None
-        repeats = rows[1:count] == rows[: count - 1]
-        if repeats.any():
-            first = np.append(True, ~repeats)
-            self.distinct, self.distinct_count = pad(rows[:count][first], rows[0]), int(first.sum())
-            self._spread = first.cumsum() - 1
+        if twins and not (first := rows[1:count] != rows[: count - 1]).all():
+            first = np.append(True, first)
+            self.distinct_count, self._spread = int(first.sum()), first.cumsum() - 1
+            self.distinct = np.resize(rows[:count][first], padded(self.distinct_count))
 
     @staticmethod
     def of(dual: Dual, beta: Vector) -> "Subproblem":
@@ -44,25 +49,31 @@ class Subproblem:
         state[LOWER, :count], state[UPPER, :count] = dual.lower, dual.upper
         if dual.groups is not None:
             state[GROUP, :count] = dual.groups
-        rows = np.full(state.shape[1], dual.rows[0])
-        rows[:count] = dual.rows
-        return Subproblem(state, rows, count, len(dual.sums))
+        rows = np.empty(state.shape[1], np.intp)
+        rows[:count], rows[count:] = dual.rows, dual.rows[0]
+        return Subproblem(state, rows, count, len(dual.sums), count > 1 and rows[0] == rows[1])
 
     def part(self, positions: Indices) -> "Subproblem":
         """A copy of the variables at `positions`, which are in order."""
-        columns = pad(np.append(positions, self.count), self.count)
-        return Subproblem(self.state.take(columns, axis=1), self.rows[columns], len(positions), len(self.low))
+        state, rows = self.block(positions, spare=1)
+        return Subproblem(state, rows, len(positions), len(self.low), self._twins)
+
+    def block(self, positions: Indices, spare: int = 0) -> tuple[Array, Indices]:
+        """A padded copy of the state of the variables at `positions`, and their rows."""
+        size = padded(len(positions) + spare)
+        state, rows = np.empty((5, size)), np.empty(size, np.intp)
+        gather(self.state, self.rows, positions, self.count, state, rows)
+        return state, rows
+
+    def commit(self, positions: Indices, block: Array, rows: Indices, reach: Vector) -> Move:
+        """Take the coefficients of a solved `block`. The gradient is the caller's to update."""
+        places, change = np.empty(len(positions), np.intp), np.empty(len(positions))
+        count, drift, wander = commit(self.state, positions, block, rows, reach, places, change)
+        return Move(places[:count], change[:count], drift, wander)
 
     def survey(self) -> tuple[float, int]:
-        """Bring `low` and `high` up to date. Returns the violation, and how many variables share in one."""
-        return survey(self.state, self.low, self.high)
-
-    def multipliers(self) -> Vector:
-        """For each group, the middle of `low` and `high`, or the one of them that is finite."""
-        pairs = zip(self.low.tolist(), self.high.tolist(), strict=True)
-        return np.array(
-            [high if low == np.inf else low if high == -np.inf else (low + high) / 2 for low, high in pairs]
-        )
+        """Bring `low`, `high` and `middle` up to date. Returns the violation, and how many variables share in one."""
+        return survey(self.state, self.low, self.high, self.middle)
 
     def within(self, low: Vector, high: Vector, slack: Vector | float = 0.0) -> Mask:
         """The variables that can rise from at most their group's `high`, or fall from at least its `low`."""
