@@ -2,25 +2,52 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from zlib import crc32
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 njit: Any = numba.njit  # Its stubs lack the options that leave out unused wrappers.
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba notices a change only in the file that defines a function. Compiled code may therefore call only
-# its own file and these, whose contents are part of every cache key.
+# its own file and these, whose contents stamp every cached function.
 _SHARED_FILES = ("jit.py", "lanes.py")
 _SHARED_STAMP = crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED_FILES))
 
 
+class _Files(IndexDataCacheFile):
+    """A file for each signature, named after it.
+
+    Numba numbers its files through an index with no lock, so two processes that compile at once can leave
+    one signature pointing at the other's code.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        self._save_data(self._name(key), ((self._source_stamp, _SHARED_STAMP), data))
+
+    def load(self, key: Any) -> Any:
+        try:
+            stamp, data = self._load_data(self._name(key))
+        except OSError:
+            return None
+        return data if stamp == (self._source_stamp, _SHARED_STAMP) else None
+
+    def _name(self, key: Any) -> str:
+        digest = sha256(repr((numba.__version__, key)).encode()).hexdigest()[:20]
+        return self._index_name.replace(".nbi", f".{digest}.nbc")
+
+
 class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self._cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
+
     def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(sig, codegen), _SHARED_STAMP)
+        return [str(kind) for kind in sig], codegen.magic_tuple()
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # A full disk costs the next process a compilation, and this fit nothing.
