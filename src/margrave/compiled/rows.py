@@ -126,14 +126,17 @@ def fill_first_copies(
 
 @compiled
 def add_rows(
-    values: Array, indices: Array | None, starts: Indices, rows: Indices, coefficients: Vector, total: Vector
+    values: Array, indices: Array | None, starts: Indices, rows: Indices, coefficients: Vector, total: Array
 ) -> None:
-    """`total += coefficients @ matrix[rows]`."""
-    value, index, result = pointer(values), pointer(indices), pointer(total)
+    """`total[0] += coefficients @ matrix[rows]`, with what rounding takes from the sums gathered in `total[1]`."""
+    value, index, sums, lost = pointer(values), pointer(indices), pointer(total[0]), pointer(total[1])
     for position in range(len(rows)):
         start, coefficient = starts[rows[position]], coefficients[position]
         for entry in range(start, starts[rows[position] + 1]):
-            result[_feature(index, start, entry)] += coefficient * value[entry]
+            feature, term = _feature(index, start, entry), coefficient * value[entry]
+            old = sums[feature]
+            sums[feature] = new = old + term
+            lost[feature] += (old - (new - (new - old))) + (term - (new - old))  # Knuth's two-sum.
 
 
 @compiled_sums

@@ -68,7 +68,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         return [(1, None)] if self._scheme == "binary" else [(code, None) for code in range(len(self.classes_))]
 
     def _describe(self, number: int) -> str:
-        positive, negative = (1, 0) if self._scheme == "binary" else self._sides()[number]
+        positive, negative = (0, 1) if self._scheme == "binary" else self._sides()[number]
         names = self.classes_.tolist()
         return f"{names[positive]!r} and {'the rest' if negative is None else repr(names[negative])}"
 
@@ -192,7 +192,7 @@ class SVC(KernelClassifier):
         if solution.status is Status.UNBOUNDED:
             raise ValueError(
                 f"C=inf asks for a hard margin, but the classes {self._describe(number)} are not separable "
-                "with this kernel. Use a finite C."
+                "with this kernel, or only by a gap too narrow for float64. Use a finite C, or scale the columns."
             )
         return Outcome(solution, 0.0 - solution.multipliers[0], self.C, 2.0)
 
@@ -260,7 +260,7 @@ class NuSVC(KernelClassifier):
         margin = half_distance(solution.multipliers)
         if solution.status is Status.MAX_ITER and margin <= LEAST_MARGIN * solution.noise:
             margin = solution.certificate.kkt_violation  # Stopped before a margin showed; any scale serves.
-        if not margin > LEAST_MARGIN * solution.noise:
+        if solution.status is Status.COLLAPSED or not margin > LEAST_MARGIN * solution.noise:
             raise ValueError(
                 f"nu={self.nu} is too small for the overlap of the classes {self._describe(number)}: the best "
                 "margin is zero, which gives no model. Raise nu above the share of rows that must be errors."

@@ -7,13 +7,13 @@ import numpy as np
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.compiled.expansion import Points, Sinks, Weights, expand
 from margrave.compiled.lanes import PADDING, REGISTERS, lane_count, padded
-from margrave.compiled.rows import add_products, add_rows
+from margrave.compiled.rows import add_products
 from margrave.kernels.formula import Formula
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
 from margrave.kernels.layout import Layout
-from margrave.kernels.rows import medians
-from margrave.runtime.threads import run_in_parts
+from margrave.kernels.rows import medians, weighted_sum
+from margrave.runtime.threads import LONGEST_TASK, run_all, run_in_parts
 
 # Registers in a panel: six columns of them leave a quarter of the registers free.
 PANEL = (0,) * (REGISTERS // 8)
@@ -24,6 +24,8 @@ ENTRY, DENSE_TERM, SPARSE_TERM = 1.3e-10, 9e-12, 3e-11
 NARROW_LAYOUT, WIDE_LAYOUT, SPARSE_LAYOUT = 25, 90, 150
 # Summing across lanes, or storing across them, costs this many seconds an entry.
 ACROSS, TURNED = 3e-11, 4e-10
+# A symmetric product is cut into this many bands at a time, if it would take more than so many seconds.
+BANDS, LEAST_FOR_BANDS = 32, 1e-3
 
 _NOTHING = np.empty(0)
 _NO_WEIGHTS = Weights(_NOTHING, np.empty(0, np.intp), np.empty(0, np.intp))
@@ -78,9 +80,27 @@ class ComputedGram(Gram):
             sinks = Sinks(_NO_WEIGHTS, _NO_SUMS, coefficients, out, self._nothing_kept, True)
             self._evaluate(self.points, columns, rows, sinks, self.threads)
         else:
-            weights = Weights(coefficients, np.zeros(len(columns), np.intp), np.arange(len(columns) + 1))
-            sinks = Sinks(weights, out[None], _NOTHING, _NOTHING, self._nothing_kept, False)
+            sinks = Sinks(_one_output(coefficients), out[None], _NOTHING, _NOTHING, self._nothing_kept, False)
             self._evaluate(self.points, rows, columns, sinks, self.threads)
+
+    def apply_within(self, rows: Indices, coefficients: Vector, out: Vector) -> None:
+        # Each band of rows meets itself and the rows after it, and its values count for both sides.
+        band = padded(int(min(len(rows) / BANDS, LONGEST_TASK / (len(rows) * self.seconds_per_entry))) + 1)
+        if len(rows) ** 2 * self.seconds_per_entry < LEAST_FOR_BANDS:
+            return super().apply_within(rows, coefficients, out)
+
+        def task(top: int) -> Vector:
+            own, mirrored = slice(top, top + band), np.zeros(len(rows) - top)
+            weights = _one_output(coefficients[top:])
+            sinks = Sinks(weights, out[None, own], coefficients[own], mirrored, self._nothing_kept, False)
+            self._evaluate(self.points, rows[own], rows[top:], sinks, 1)
+            return mirrored[band:]
+
+        for wave in range(0, len(rows), BANDS * band):
+            tops = range(wave, min(wave + BANDS * band, len(rows)), band)
+            for top, mirrored in zip(tops, run_all(task, tops, self.threads), strict=True):
+                out[top + band :] += mirrored
+        return None
 
     def _turns(self, rows: Indices, columns: Indices, surcharge: float) -> bool:
         """Whether it is faster to lay out the columns than the rows. The matrix is symmetric, so either serves."""
@@ -124,17 +144,22 @@ class ComputedGram(Gram):
 class LinearGram(ComputedGram):
     """The linear kernel, whose sums go through one weight vector in time linear in the rows."""
 
+    apply_within = Gram.apply_within
+
     def worth_keeping(self, rows: int) -> bool:
         return False
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
-        weights = np.zeros(self.features)
-        add_rows(*self.points[:3], columns, coefficients, weights)
+        weights = weighted_sum(self.points[:3], self.features, columns, coefficients)
 
         def task(start: int, stop: int) -> None:
             add_products(*self.points[:3], rows[start:stop], weights, out[start:stop])
 
         run_in_parts(task, len(rows), 1, 10 * len(rows) * self.seconds_per_entry, self.threads)
+
+
+def _one_output(coefficients: Vector) -> Weights:
+    return Weights(coefficients, np.zeros(len(coefficients), np.intp), np.arange(len(coefficients) + 1))
 
 
 def _longest_row(points: Points) -> int:

@@ -54,6 +54,11 @@ class Gram(ABC):
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
         """`out += K[rows][:, columns] @ coefficients`, with `rows` padded as for `block`."""
 
+    def apply_within(self, rows: Indices, coefficients: Vector, out: Vector) -> None:
+        """`apply` with the same rows on both sides, where symmetry may save half the work."""
+        support = coefficients.nonzero()[0]
+        self.apply(rows, rows[support], coefficients[support], out)
+
     def _bound_rounding_by(self, diagonal: Vector) -> None:
         """Take the size of entries from the diagonal, as Cauchy and Schwarz allow."""
         self.reach = np.sqrt(np.abs(diagonal))

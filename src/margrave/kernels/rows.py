@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
-from margrave.compiled.rows import add_moments, fill_first_copies
+from margrave.compiled.rows import add_moments, add_rows, fill_first_copies
 
 # Rows looked at to place the centre. A rough one serves; the count is odd so that the median is a true value.
 SAMPLE = 63
@@ -42,6 +42,13 @@ def less(X: Rows, offset: Vector) -> Rows:
     """`X - offset`, in the type and format of `X`."""
     row = offset.astype(X.dtype)[None]
     return X - (sparse.csr_array(row)[np.zeros(X.shape[0], np.intp)] if sparse.issparse(X) else row)
+
+
+def weighted_sum(arrays: tuple[Array, Array | None, Indices], width: int, rows: Indices, weights: Vector) -> Vector:
+    """`weights @ X[rows]`, given `flat(X)`. On unscaled columns the terms dwarf their sum, so it is compensated."""
+    total = np.zeros((2, width))
+    add_rows(*arrays, rows, weights, total)
+    return total[0] + total[1]
 
 
 def sample_of(X: Rows) -> Rows:

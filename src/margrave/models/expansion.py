@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from margrave.compiled.expansion import Weights
 from margrave.compiled.lanes import padded
 from margrave.kernels.computed import ComputedGram
 from margrave.kernels.kernel import Kernel
-from margrave.kernels.rows import less
+from margrave.kernels.rows import flat, less, weighted_sum
 from margrave.kernels.supplied import LARGEST_TILE, call_diagonal, call_kernel, take
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.model import Model
@@ -26,7 +27,7 @@ CHUNK = 1 << 18
 # Work, in seconds, below which a second thread or a float32 pass does not repay setting it up.
 BRIEF = 4e-4
 # Up to this many weights are held dense, which is faster, even if most are zero.
-DENSE_WEIGHTS = 1 << 23
+DENSE_WEIGHTS = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,14 @@ class Expansion(Model):
 
     def hyperplane(self) -> Hyperplane:
         """The same functions as one dot product each. Only for the linear kernel."""
-        origin, vectors = self.kernel.origin, self.vectors
-        weights = self.coefficients.T @ (vectors if origin is None else less(vectors, origin))
-        if sparse.issparse(weights) and np.prod(weights.shape) <= max(DENSE_WEIGHTS, 4 * weights.nnz):
-            weights = weights.toarray()
+        origin, (problems, width) = self.kernel.origin, (len(self.intercepts), self.vectors.shape[1])
+        vectors = self.vectors if origin is None else less(self.vectors, origin)
+        if sparse.issparse(vectors) and problems * width > DENSE_WEIGHTS:
+            weights = self.coefficients.T @ vectors
+        else:
+            terms, arrays = self.coefficients.tocsc(), flat(vectors)
+            rows, spans = terms.indices.astype(np.intp), starmap(slice, pairwise(terms.indptr))
+            weights = np.array([weighted_sum(arrays, width, rows[span], terms.data[span]) for span in spans])
         return Hyperplane(weights, self.intercepts if origin is None else self.intercepts - weights @ origin)
 
     def _expand(self, gram: ComputedGram, X: Rows, threads: int) -> tuple[Array, Vector]:

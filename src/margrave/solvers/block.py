@@ -7,9 +7,9 @@ from margrave.compiled.active_set import active_set
 from margrave.compiled.lanes import PADDING
 from margrave.compiled.smo import smo
 
-# SMO steps for each variable before a block counts as ill-conditioned. The active-set method costs about
-# as much as this many, whatever the conditioning.
-PATIENCE = 50
+# SMO steps for each variable before a block counts as ill-conditioned. In float64 the active-set method then
+# takes over, at about the same cost again; float32 holds out longer, as giving up makes all that follows slower.
+PATIENCE, ROUGH_PATIENCE = 15, 50
 PIVOTS = 20
 # About how long an SMO step takes for each variable in its block.
 STEP_SECONDS = 4e-10
@@ -22,8 +22,8 @@ def solve_block(kernel: Array, block: Array, centres: Vector, stop: float, budge
     """
     size, exact = len(kernel), kernel.dtype == np.float64
     scratch = np.empty(7 * size + PADDING, kernel.dtype)
-    precision = 2.0**-52 if exact else 2.0**-22
-    steps, solved = smo(kernel, block, centres, stop, min(budget, PATIENCE * size), precision, scratch)
+    precision, patience = (2.0**-52, PATIENCE) if exact else (2.0**-22, ROUGH_PATIENCE)
+    steps, solved = smo(kernel, block, centres, stop, min(budget, patience * size), precision, scratch)
     if solved or not exact or steps == budget:
         return steps, solved
     workspace = np.empty((size, size)), np.empty((4, size)), np.full(size + 2, -1), np.zeros(size, bool)

@@ -12,6 +12,7 @@ class Status(Enum):
     MAX_ITER = auto()  # The caller's limit on steps.
     ROUNDING = auto()  # Float64 cannot resolve the problem any further.
     STALLED = auto()  # The solver's own limit, which keeps any fit from running for ever.
+    COLLAPSED = auto()  # A margin that shrinks to nothing.
     UNBOUNDED = auto()  # A hard margin that no model meets.
 
 

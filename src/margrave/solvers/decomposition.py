@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import inf, sqrt
+from math import fsum, inf, sqrt
 
 import numpy as np
 
@@ -23,8 +23,12 @@ POLISH = 1e-7
 RESOLUTION = 0.01
 # Float32 aims at this share of the tolerance, so that the float64 check seldom sends it back.
 HEADROOM = 0.85
+# After this many steps for each variable, a margin under this share of the coefficients' sum counts as none.
+STRUGGLE, COLLAPSE = 100, 1e-8
 # Runs of float64 descent that may fail to halve the violation before rounding is blamed.
 STRIKES = 2
+# Where support vectors are over this share of the rows to recompute, using symmetry saves time.
+MOSTLY = 0.6
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def solve(
     budget = step_limit(count) if settings.max_steps is None else settings.max_steps
     rounding = float(np.add.reduce(gram.rounding[dual.rows])) / count
     noise = least_noise = 4 * EPSILON * scale + 1e-300
-    hard = dual.hard
+    hard, least_margin = dual.hard, COLLAPSE * dual.sums[0] * min(gram.longest_reach**2, 1.0)
 
     def goal(part: Subproblem) -> float:
         aim = tol if working is gram else HEADROOM * tol
@@ -68,6 +72,9 @@ def solve(
             report(violation / settings.tol)
         if hard and (np.abs(part.beta) >= part.upper - part.lower)[: part.count].any():
             raise Halt(Status.UNBOUNDED)
+        struggling = dual.groups is not None and part is problem and steps + descent.steps > STRUGGLE * count
+        if struggling and dual.margin is not None and abs(dual.margin(part.middle)) + violation < least_margin:
+            raise Halt(Status.COLLAPSED)
 
     working = gram if problem.distinct_count <= SMALL or settings.polish or gram.rough is None else gram.rough
     error = np.zeros(len(problem.rows))  # A bound on the error in each variable's gradient.
@@ -88,10 +95,12 @@ def solve(
         if working is not gram or drift * gram.worst_rounding > 1e-6 * settings.tol:
             error += working.rounding[problem.rows] * drift
             drift = 0.0
+            if working is gram:
+                _restore_sums(dual, problem)
             _refresh(gram, dual, problem, error)
         violation, _ = problem.survey()
         last, working = working, gram
-        if status in (Status.MAX_ITER, Status.UNBOUNDED) or not violation > goal(problem):
+        if status in (Status.MAX_ITER, Status.UNBOUNDED, Status.COLLAPSED) or not violation > goal(problem):
             break
         if status is Status.ROUNDING or violation > best / 2:
             strikes += last is gram
@@ -127,6 +136,17 @@ def _resolvable(gram: Gram, dual: Dual, scale: float) -> Dual:
     return replace(dual, lower=np.maximum(dual.lower, -cap), upper=np.minimum(dual.upper, cap))
 
 
+def _restore_sums(dual: Dual, problem: Subproblem) -> None:
+    """Undo the creep of each group's sum over many steps, which huge kernel values would magnify."""
+    beta = problem.beta[: problem.count]
+    room = np.minimum(problem.upper - problem.beta, problem.beta - problem.lower)[: problem.count]
+    for group, required in enumerate(dual.sums):
+        members = np.arange(len(beta)) if dual.groups is None else np.flatnonzero(dual.groups == group)
+        excess, freest = fsum([*beta[members].tolist(), -required]), members[room[members].argmax()]
+        if abs(excess) < room[freest]:
+            beta[freest] -= excess
+
+
 def _refresh(gram: Gram, dual: Dual, problem: Subproblem, error: Vector) -> None:
     """Recompute in float64 each gradient that the certificate depends on, and clear its `error`.
 
@@ -141,5 +161,8 @@ def _refresh(gram: Gram, dual: Dual, problem: Subproblem, error: Vector) -> None
             return
         part = problem.part(doubtful)
         part.gradient[: part.count] = dual.linear[doubtful]
-        part.add(gram, columns, coefficients)
+        if len(part.net(part.beta)[0]) == len(columns) > MOSTLY * part.distinct_count:
+            part.add_own(gram)
+        else:
+            part.add(gram, columns, coefficients)
         problem.gradient[doubtful], error[doubtful] = part.gradient[: part.count], 0.0

@@ -6,8 +6,8 @@ from math import inf, sqrt
 
 import numpy as np
 
-from margrave.arrays import Indices, Vector, aligned_empty, read_only
-from margrave.compiled.lanes import BETA, LOWER, PADDING, UPPER, padded
+from margrave.arrays import aligned_empty, read_only
+from margrave.compiled.lanes import PADDING
 from margrave.compiled.rows import add_stored
 from margrave.kernels.cached import CachedGram
 from margrave.kernels.gram import Gram
@@ -15,16 +15,17 @@ from margrave.runtime.threads import checkpoint
 from margrave.solvers.block import STEP_SECONDS, solve_block
 from margrave.solvers.certificate import Status
 from margrave.solvers.subproblem import Subproblem
+from margrave.solvers.working_set import WorkingSet
 
-# A block starts at this many times the root of the problem's size, which balances its own kernel matrix
-# against the pass over the rows. It grows while it takes more than so many steps for each variable.
-BLOCK_FACTOR, CROWDED = 4.5, 1.2
-SMALLEST_BLOCK, LARGEST_BLOCK = 192, 1024
-# A problem whose matrix takes no more bytes than this becomes a single block, once its rounds have cost
-# what the matrix would, less so many seconds. A round costs so many seconds in Python alone.
-WHOLE, HEAD_START, ROUND = 10 << 20, 8e-4, 6e-5
+# The most bytes in a block's matrix: past the size of the last-level cache, steps slow down.
+BLOCK_BYTES = 10 << 20
+# The seconds that a round takes in Python alone.
+ROUND = 6e-5
 # A block, or a shrunken problem, is solved until its violation is this share of the whole problem's.
 GAIN = 0.1
+# After this many steps for each variable, loosely solved blocks are only undoing each other. Solving them
+# closely drives all but a few variables to their bounds, and those few fit in one block.
+STIFF, STIFF_GAIN = 120, 1e-4
 # The most that one SMO call can lower the violation before its precision runs out.
 DEEPEST = {np.float32: 1e-4, np.float64: 1e-11}
 # A problem shrinks when no more than this share of its rows is part of a violating pair, and a pass over
@@ -65,7 +66,7 @@ class Descent:
         self.drift = self._wander = 0.0
         # In seconds by a model, not by the clock, so that results repeat.
         self._work = 0.0
-        self._largest, self._buffer = LARGEST_BLOCK, np.empty(0)
+        self._limit, self._stiff_at, self._buffer = PADDING, inf, np.empty(0)
 
     def load(self, problem: Subproblem) -> None:
         """Add the starting point's kernel values to the gradient."""
@@ -78,8 +79,9 @@ class Descent:
     def run(self, problem: Subproblem, goal: Callable[[Subproblem], float], memory: int) -> Status:
         """Descend in place until the violation is under `goal`, or under what rounding has likely added."""
         # A block takes room for its matrix, a factor and a copy; the rest is for kept columns.
-        room = min(memory // 4, WHOLE)
-        self._largest = max(int(sqrt(room / np.dtype(self.gram.dtype).itemsize)) // PADDING * PADDING, PADDING)
+        room = min(memory // 4, BLOCK_BYTES)
+        self._limit = max(int(sqrt(room / np.dtype(self.gram.dtype).itemsize)) // PADDING * PADDING, PADDING)
+        self._stiff_at = STIFF * problem.count if self.gram.dtype is np.float64 else inf
         try:
             self._descend(problem, Leg(self.gram, memory - 3 * room, goal))
         except Halt as halt:
@@ -87,13 +89,10 @@ class Descent:
         return Status.CONVERGED
 
     def _descend(self, problem: Subproblem, leg: Leg) -> None:
-        kept = np.empty(0, np.intp)
-        largest = min(LARGEST_BLOCK, self._largest)
-        size = min(padded(max(int(BLOCK_FACTOR * sqrt(problem.count)), SMALLEST_BLOCK)), largest)
-        whole_at = self._work + problem.count**2 * leg.gram.seconds_per_entry - HEAD_START
-        whole_at = -inf if problem.count <= size else whole_at if problem.count <= self._largest else inf
-        if self._work < whole_at and leg.gram.worth_keeping(problem.distinct_count):
-            leg = _with_cache(problem, leg, size)
+        blocks = WorkingSet(problem, leg.gram, self._limit)
+        if not blocks.whole and leg.gram.worth_keeping(problem.distinct_count):
+            leg = _with_cache(problem, leg, blocks.size)
+        slow = problem.distinct_count * blocks.size * leg.gram.seconds_per_entry > WORTH_SHRINKING
         while True:
             checkpoint()
             violation, live = problem.survey()
@@ -101,26 +100,11 @@ class Descent:
             if not violation > goal or (violation <= leg.enough and self._work >= leg.due):
                 return
             self.watch(problem, violation)
-            rows = problem.distinct_count
-            if self._work >= whole_at:
-                stop = max(0.9 * goal, DEEPEST[leg.gram.dtype] * violation)
-                self._improve(problem, leg.gram, None, stop)
-            elif (
-                self.shrinking
-                and live < SHRINK_AT * rows
-                and rows * size * leg.gram.seconds_per_entry > WORTH_SHRINKING
-            ):
+            if self.shrinking and slow and not blocks.whole and live < SHRINK_AT * problem.distinct_count:
                 self._shrink(problem, leg, goal, GAIN * violation)
-                kept = kept[:0]
-            else:
-                chosen, before = problem.worst(size, kept), self.steps
-                block = self._improve(problem, leg.gram, chosen, max(0.9 * goal, GAIN * violation))
-                free = ((block[BETA] > block[LOWER]) & (block[BETA] < block[UPPER])).nonzero()[0]
-                if self.steps - before > CROWDED * size and 2 * len(free) > size:
-                    size = min(padded(size * 3 // 2), largest)
-                # Up to half the block carries over: the variables between their bounds, newcomers first.
-                newcomers = free.searchsorted(len(kept))
-                kept = chosen[np.concatenate((free[newcomers:], free[:newcomers]))[: size // 2]]
+                continue
+            gain = DEEPEST[leg.gram.dtype] if blocks.whole else STIFF_GAIN if self.steps > self._stiff_at else GAIN
+            self._improve(problem, leg.gram, blocks, max(0.9 * goal, gain * violation))
 
     def _shrink(self, problem: Subproblem, leg: Leg, goal: float, enough: float) -> None:
         """Work on the violators alone, then bring the other gradients up to date in one pass."""
@@ -142,11 +126,11 @@ class Descent:
         if halt is not None:
             raise halt
 
-    def _improve(self, problem: Subproblem, gram: Gram, chosen: Indices | None, stop: float) -> Vector:
-        """Solve for the variables `chosen`, or else for all, and update the gradient. Returns their new state."""
+    def _improve(self, problem: Subproblem, gram: Gram, blocks: WorkingSet, stop: float) -> None:
+        """Solve for the next block, and update the gradient."""
         if self.steps >= self.budget:
             raise Halt(Status.MAX_ITER)
-        whole, chosen = chosen is None, np.arange(problem.count) if chosen is None else chosen
+        chosen = blocks.choose()
         block, rows = problem.block(chosen)
         size = len(rows)
         if len(self._buffer) < size * size:
@@ -156,7 +140,7 @@ class Descent:
         steps, solved = solve_block(kernel, block, problem.middle, stop, self.budget - self.steps)
 
         move = problem.commit(chosen, block, rows, gram.reach)
-        if whole:
+        if blocks.whole:
             add_stored(read_only(kernel), chosen, move.places, move.change, problem.gradient)
         else:
             problem.add(gram, rows[move.places], move.change)
@@ -165,7 +149,8 @@ class Descent:
         self.steps, self.drift, self._wander = self.steps + steps, self.drift + move.drift, self._wander + move.wander
         if not len(move.places) or (not solved and gram.dtype is np.float32):
             raise Halt(Status.MAX_ITER if self.steps >= self.budget else Status.ROUNDING)
-        return block
+        if not blocks.whole:
+            blocks.learn(chosen, block, steps)
 
 
 def _with_cache(problem: Subproblem, leg: Leg, least: int) -> Leg:

@@ -1,5 +1,6 @@
 """The variables of a dual problem that are in play, with their gradient."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,16 +91,25 @@ class Subproblem:
 
     def add(self, gram: Gram, columns: Indices, coefficients: Vector) -> None:
         """Add to the gradient the kernel values of these rows of `gram`, so weighted."""
-        if self._spread is None:
-            gram.apply(self.rows, columns, coefficients, self.gradient)
-        else:
-            sums = np.zeros(len(self.distinct))
-            gram.apply(self.distinct, columns, coefficients, sums)
-            self.gradient[: self.count] += sums[self._spread]
+        self._add(lambda out: gram.apply(self.distinct, columns, coefficients, out))
+
+    def add_own(self, gram: Gram) -> None:
+        """Add to the gradient the kernel values of these same variables, weighted by their coefficients."""
+        self._add(lambda out: gram.apply_within(self.distinct, self._by_row(self.beta), out))
 
     def net(self, change: Vector) -> tuple[Indices, Vector]:
         """The rows that a change in all the coefficients moves, and by how much."""
-        if self._spread is not None:
-            change = np.bincount(self._spread, change[: self.count]).astype(np.float64, copy=False)
+        change = self._by_row(change)
         moved = change.nonzero()[0]
         return self.distinct[moved], change[moved]
+
+    def _add(self, add_to: Callable[[Vector], None]) -> None:
+        if self._spread is None:
+            add_to(self.gradient)
+        else:
+            sums = np.zeros(len(self.distinct))
+            add_to(sums)
+            self.gradient[: self.count] += sums[self._spread]
+
+    def _by_row(self, values: Vector) -> Array:
+        return values if self._spread is None else np.bincount(self._spread, values[: self.count], len(self.distinct))

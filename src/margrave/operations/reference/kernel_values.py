@@ -56,8 +56,9 @@ class LinearKernel(Kernel):
         head, tail = total * self.offset, 0.0
         for piece in tiles:
             tile = self.take(rows[piece])
-            head = head + coefficients[piece] @ tile.moved
+            head = head + np.einsum("i,ij->j", coefficients[piece], tile.moved, dtype=np.longdouble)
             tail = tail if tile.tail is None else tail + tile.tail.T @ coefficients[piece]
+        head = np.asarray(head, dtype=np.float64)  # Summed wider: on unscaled columns the terms dwarf their sum.
         values = np.full(len(rows), np.sum(self.offset * head))
         for piece in tiles:
             tile = self.take(rows[piece])
