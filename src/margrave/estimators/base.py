@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf, isfinite
 from typing import Any, ClassVar, Self
 
@@ -17,52 +17,21 @@ from sklearn.utils.validation import _num_samples, check_is_fitted
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.estimators.advice import advice
 from margrave.estimators.inputs import checked_rows, checked_weights
-from margrave.estimators.kernel_checks import (
-    check_kernel_matrix,
-    check_not_negative,
-    kernel_for,
-    overflow_error,
-)
+from margrave.estimators.kernel_checks import check_not_negative, kernel_for, overflow_error
 from margrave.estimators.parameters import CONSTRAINTS, check_parameters
-from margrave.kernels.build import gram_of
+from margrave.estimators.training import Outcome, Solved, Targets, TrainingSet
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
 from margrave.kernels.rows import WIDEST
-from margrave.kernels.supplied import StoredGram
 from margrave.models.build import model_of, support_vectors_of
 from margrave.models.expansion import Expansion
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.model import Model
 from margrave.problems.merging import Coefficients, Merger
-from margrave.runtime.memory import cache_bytes
 from margrave.runtime.progress import progress_bar
-from margrave.runtime.threads import thread_count
 from margrave.solvers.batch import Job, solve_all
 from margrave.solvers.certificate import Certificate
-from margrave.solvers.decomposition import Settings
 from margrave.solvers.solution import Solution
-
-# On no more distinct rows than this, solving far past `tol` costs next to nothing.
-POLISHED_ROWS = 400
-
-
-@dataclass(frozen=True)
-class Targets:
-    """What is to be learned from each row, and its weight. Either may have a column for each problem."""
-
-    values: Array
-    weights: Array
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A solution in the scale that the estimator reports, with its intercept and the bound at unit weight."""
-
-    solution: Solution
-    intercept: float
-    cost: float
-    # What ‖w‖ divides to give the width of the margin.
-    margin: float
 
 
 class KernelSVM(BaseEstimator, ABC):
@@ -82,7 +51,7 @@ class KernelSVM(BaseEstimator, ABC):
     n_jobs: int | None
     dual_coef_: Rows
     _model: Model
-    _last: tuple[Coefficients, Vector]
+    _last: Solved
 
     def _set_parameters(self, parameters: dict[str, Any]) -> None:
         """Keep the arguments of `__init__`, given as its `locals()`."""
@@ -130,46 +99,49 @@ class KernelSVM(BaseEstimator, ABC):
             raise
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        training = self._prepare(X, y, sample_weight)
+        solved = self._solve(training, vars(self).get("_last") if self.warm_start else None)
+        self._adopt(training, solved)
+        return self
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        """Check the parameters and the input, and record its columns and classes."""
         check_parameters(self)
         X = self._rows(X, fitting=True)
-        count = _num_samples(X) if callable(self.kernel) else X.shape[0]
-        sample_weight = checked_weights(sample_weight, count)
+        sample_weight = checked_weights(sample_weight, _num_samples(X) if callable(self.kernel) else X.shape[0])
         targets = self._targets(y, sample_weight)
-        sample_weight = sample_weight * targets.weights.reshape(count, -1).any(axis=1)
-        kernel = kernel_for(self, X, sample_weight, self._centred)
+        return TrainingSet.of(self, X, targets, kernel_for(self, X, sample_weight * targets.used, self._centred))
 
-        threads, memory = thread_count(self.n_jobs), cache_bytes(self.cache_size)
-        gram = gram_of(kernel, X, threads, memory)
-        if isinstance(gram, StoredGram):
-            check_kernel_matrix(gram.matrix)
-        if not gram.worst_rounding + gram.longest_reach < 1e150:
-            raise overflow_error()
-        supplied = kernel.name in ("precomputed", "callable")
-        merger = Merger(None) if supplied else Merger.of(X, targets.values, sample_weight)
-        jobs = self._warmed(self._jobs(targets, merger, gram), count)
-        small = int(np.count_nonzero(merger.merged(sample_weight))) <= POLISHED_ROWS
-        max_steps = None if self.max_iter < 0 else int(self.max_iter)
-        settings = Settings(float(self.tol), max_steps, self.shrinking, memory, polish=small)
+    def _solve(self, training: TrainingSet, guess: Solved | None = None) -> Solved:
+        """Solve each problem with the present parameters. Nothing on the estimator changes."""
+        jobs = self._jobs(training.targets, training.merger, training.gram)
+        if guess is not None and len(guess.outcomes) == len(jobs):
+            count = len(training.targets.values)
+            jobs = [self._warmed(job, outcome, count) for job, outcome in zip(jobs, guess.outcomes, strict=True)]
         with progress_bar(type(self).__name__, len(jobs), bool(self.verbose)) as report:
-            solutions = solve_all(gram, jobs, settings, threads, report)
+            solutions = solve_all(training.gram, jobs, training.settings(self), training.threads, report)
+        return self._interpret(solutions)
+
+    def _interpret(self, solutions: Sequence[Solution]) -> Solved:
         if not all(isfinite(solution.certificate.objective) for solution in solutions):
             raise overflow_error()
-        outcomes = [self._outcome(number, solution) for number, solution in enumerate(solutions)]
+        return Solved([self._outcome(number, solution) for number, solution in enumerate(solutions)])
 
-        merged = _gathered([outcome.solution for outcome in outcomes])
-        costs = np.array([outcome.cost for outcome in outcomes])
-        support, dual_coef, n_support = self._arrange(merger.shared(merged, targets.weights, costs), targets, len(jobs))
+    def _adopt(self, training: TrainingSet, solved: Solved) -> None:
+        """Set the fitted attributes."""
+        X, targets, kernel = training.X, training.targets, training.kernel
+        shared = training.merger.shared(solved.coefficients, targets.weights, solved.costs)
+        support, dual_coef, n_support = self._arrange(shared, targets, len(solved.outcomes))
         self.support_, self.n_support_ = support.astype(np.int32), n_support.astype(np.int32)
         self.support_vectors_ = support_vectors_of(kernel, X, support)
-        self.dual_coef_ = type(X)(dual_coef) if sparse.issparse(X) and not supplied else dual_coef
-        self.shape_fit_ = getattr(X, "shape", (count,))
+        self.dual_coef_ = type(X)(dual_coef) if sparse.issparse(X) and kernel.name != "callable" else dual_coef
+        self.shape_fit_ = getattr(X, "shape", (len(targets.values),))
         self.gamma_ = self._gamma = kernel.gamma
-        self.intercept_ = np.array([outcome.intercept for outcome in outcomes])
-        self._model = model_of(kernel, self.support_vectors_, support, merged, self.intercept_)
-        self._record(outcomes, kernel.convex)
-        self._finish(gram, outcomes)
-        self._last = merged, costs
-        return self
+        self.intercept_ = solved.intercepts
+        self._model = model_of(kernel, self.support_vectors_, support, solved.coefficients, self.intercept_)
+        self._record(solved.outcomes, kernel.convex)
+        self._finish(training.gram, solved.outcomes)
+        self._last = Solved(solved.outcomes)
 
     def _finish(self, gram: Gram, outcomes: Sequence[Outcome]) -> None:
         """Set what is particular to the estimator. A linear kernel's sum collapses to one dot product."""
@@ -190,20 +162,14 @@ class KernelSVM(BaseEstimator, ABC):
             warnings.warn(
                 advice(worst.status, self.certificate_, self.tol, self.max_iter),
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
 
-    def _warmed(self, jobs: list[Job], count: int) -> list[Job]:
-        """The jobs, starting from the last solution if `warm_start` asks for it and the problems match."""
-        if not self.warm_start or "_last" not in vars(self) or len(self._last[1]) != len(jobs):
-            return jobs
-        last, costs = self._last
-        ends = np.searchsorted(last.problems, np.arange(len(jobs) + 1))
-        for number, job in enumerate(jobs):
-            own = np.arange(ends[number], ends[number + 1])
-            own = own[last.rows[own] < count]
-            jobs[number] = replace(job, guess=(last.rows[own], last.values[own] * self._rescaling(costs[number])))
-        return jobs
+    def _warmed(self, job: Job, last: Outcome, count: int) -> Job:
+        """The job, starting from an earlier outcome on the first `count` rows."""
+        kept = last.solution.support < count
+        scaled = last.solution.coefficients[kept] * self._rescaling(last.cost)
+        return replace(job, guess=(last.solution.support[kept], scaled))
 
     def _rescaling(self, last_cost: float) -> float:
         """What turns coefficients whose bound was `last_cost` into ones with the same share of the new bound."""
@@ -273,9 +239,3 @@ class KernelSVM(BaseEstimator, ABC):
         tags.input_tags.sparse = self.kernel != "precomputed"
         tags.input_tags.positive_only = self.kernel == "chi2"
         return tags
-
-
-def _gathered(solutions: Sequence[Solution]) -> Coefficients:
-    problems = np.arange(len(solutions)).repeat([len(one.support) for one in solutions])
-    rows = np.concatenate([one.support for one in solutions])
-    return Coefficients(problems, rows, np.concatenate([one.coefficients for one in solutions]))

@@ -11,9 +11,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.estimators.base import KernelSVM, Outcome, Targets
+from margrave.estimators.base import KernelSVM
 from margrave.estimators.inputs import Labels, checked_labels
 from margrave.estimators.manual import documented
+from margrave.estimators.training import Outcome, Targets
 from margrave.kernels.gram import Gram
 from margrave.models import voting
 from margrave.problems.dual import Dual

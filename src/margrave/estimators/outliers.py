@@ -10,8 +10,9 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.estimators.base import KernelSVM, Outcome, Targets
+from margrave.estimators.base import KernelSVM
 from margrave.estimators.manual import documented
+from margrave.estimators.training import Outcome, Targets
 from margrave.kernels.gram import Gram
 from margrave.models.expansion import CallableExpansion, Expansion
 from margrave.models.voting import by_sign

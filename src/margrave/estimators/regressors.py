@@ -8,9 +8,10 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.estimators.base import KernelSVM, Outcome, Targets
+from margrave.estimators.base import KernelSVM
 from margrave.estimators.inputs import checked_targets
 from margrave.estimators.manual import documented
+from margrave.estimators.training import Outcome, Targets
 from margrave.kernels.gram import Gram
 from margrave.problems.dual import Dual
 from margrave.problems.formulations import epsilon_tube, half_distance, nu_tube

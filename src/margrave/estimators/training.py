@@ -1,0 +1,115 @@
+"""The stages of a kernel fit: a training set that is prepared once, and the solutions found on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.compiled.lanes import padded
+from margrave.estimators.kernel_checks import check_kernel_matrix, overflow_error
+from margrave.kernels.build import gram_of
+from margrave.kernels.gram import Gram
+from margrave.kernels.kernel import Kernel
+from margrave.kernels.supplied import StoredGram
+from margrave.problems.merging import Coefficients, Merger
+from margrave.runtime.memory import cache_bytes
+from margrave.runtime.threads import thread_count
+from margrave.solvers.decomposition import Settings
+from margrave.solvers.solution import Solution
+
+# On no more distinct rows than this, solving far past `tol` costs next to nothing.
+POLISHED_ROWS = 400
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What is to be learned from each row, and its weight. Either may have a column for each problem."""
+
+    values: Array
+    weights: Array
+
+    @property
+    def used(self) -> Array:
+        """Whether each row has weight in any problem."""
+        return (self.weights if self.weights.ndim == 1 else self.weights.max(axis=1)) > 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A solution in the scale that the estimator reports, with its intercept and the bound at unit weight."""
+
+    solution: Solution
+    intercept: float
+    cost: float
+    # What ‖w‖ divides to give the width of the margin.
+    margin: float
+
+
+@dataclass(frozen=True)
+class Solved:
+    """The outcome of each binary problem of a fit. Copies of a row have their coefficient on the first of them."""
+
+    outcomes: Sequence[Outcome]
+
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        solutions = [outcome.solution for outcome in self.outcomes]
+        problems = np.arange(len(solutions)).repeat([len(one.support) for one in solutions])
+        rows = np.concatenate([one.support for one in solutions])
+        return Coefficients(problems, rows, np.concatenate([one.coefficients for one in solutions]))
+
+    @property
+    def costs(self) -> Vector:
+        return np.array([outcome.cost for outcome in self.outcomes])
+
+    @property
+    def intercepts(self) -> Vector:
+        return np.array([outcome.intercept for outcome in self.outcomes])
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Checked rows with their kernel matrix: all of a fit that does not depend on C, ν or ε. `memory` is in bytes."""
+
+    X: Rows
+    targets: Targets
+    kernel: Kernel
+    gram: Gram
+    merger: Merger
+    threads: int
+    memory: int
+
+    @staticmethod
+    def of(estimator: Any, X: Rows, targets: Targets, kernel: Kernel) -> "TrainingSet":
+        threads, memory = thread_count(estimator.n_jobs), cache_bytes(estimator.cache_size)
+        gram = gram_of(kernel, X, threads, memory)
+        if isinstance(gram, StoredGram):
+            check_kernel_matrix(gram.matrix)
+        if not gram.worst_rounding + gram.longest_reach < 1e150:
+            raise overflow_error()
+        supplied = kernel.name in ("precomputed", "callable")
+        merger = Merger(None) if supplied else Merger.of(X, targets.values, targets.used)
+        return TrainingSet(X, targets, kernel, gram, merger, threads, memory)
+
+    def without(self, rows: Indices) -> "TrainingSet":
+        """The same set with no weight on `rows`. The kernel and the class weights stay as they are."""
+        weights = self.targets.weights.copy()
+        weights[rows] = 0.0
+        return replace(self, targets=Targets(self.targets.values, weights))
+
+    def settings(self, estimator: Any) -> Settings:
+        """What the estimator's parameters ask of the solver on these rows."""
+        small = int(np.count_nonzero(self.merger.merged(self.targets.used))) <= POLISHED_ROWS
+        max_steps = None if estimator.max_iter < 0 else int(estimator.max_iter)
+        return Settings(float(estimator.tol), max_steps, estimator.shrinking, self.memory, polish=small)
+
+    def values(self, outcome: Outcome, rows: Indices) -> Vector:
+        """One problem's decision values on some of these rows, with weight or not."""
+        filled = np.resize(rows, padded(len(rows)))
+        values = np.full(len(filled), outcome.intercept)
+        if len(rows) and len(outcome.solution.support):
+            self.gram.apply(filled, outcome.solution.support, outcome.solution.coefficients, values)
+        return values[: len(rows)]
