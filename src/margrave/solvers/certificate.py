@@ -3,6 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from math import inf
+
+# A linear one-class objective can be zero. It counts as at least this share of what the same total of
+# coefficients would give on rows that all point the same way.
+ONE_CLASS_FLOOR = 1e-6
 
 
 class Status(Enum):
@@ -25,11 +30,12 @@ class Certificate:
     Attributes
     ----------
     kkt_violation : float
-        The largest breach of the optimality conditions. For kernel models it is LIBSVM's stopping measure.
+        The largest breach of the optimality conditions. For kernel models it is LIBSVM's stopping measure;
+        for linear models, the sum of the breaches, which is the duality gap, as a percentage of the objective.
     duality_gap : float
         No model has an objective better than this one's by more than the gap.
     objective : float
-        For kernel models, the dual objective with LIBSVM's sign and scale.
+        For kernel models, the dual objective with LIBSVM's sign and scale; for linear models, the primal.
     converged : bool
         Whether the violation is within `tol`.
     convex : bool
@@ -42,6 +48,13 @@ class Certificate:
     objective: float
     converged: bool
     convex: bool = True
+
+    @staticmethod
+    def of_gap(gap: float, objective: float, tol: float, floor: float = 0.0) -> "Certificate":
+        """A linear model's. As its violation is a percentage, scikit-learn's default `tol` is one part in a million."""
+        scale = max(abs(objective), floor)
+        violation = float(100 * gap / scale) if scale else (inf if gap else 0.0)
+        return Certificate(violation, float(gap), float(objective), converged=violation <= tol)
 
     @staticmethod
     def combine(parts: Sequence["Certificate"]) -> "Certificate":

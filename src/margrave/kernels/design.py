@@ -1,0 +1,242 @@
+"""The design matrix: the one object through which the linear solvers see the data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import pairwise
+from operator import iadd
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Array, Indices, Rows, Vector, read_only
+from margrave.compiled import passes
+from margrave.kernels.rows import distant_centre, less
+from margrave.runtime.threads import checkpoint, run_all
+
+# Rough times in nanoseconds on one core. Only their ratios matter: they choose between methods.
+DENSE_ENTRY, SPARSE_ENTRY, ROW, FLOP = 0.25, 0.8, 4.0, 0.015
+_TASK = 150_000  # The least work that repays handing it to another thread.
+_STRETCH = 50e6  # The most work between two chances for Ctrl-C.
+_MAX_TASKS = 16  # Each task of a sum needs an output of its own.
+_TILE = 1024  # Rows or columns widened to float64 at a time for one matrix product.
+_SAMPLE_ROWS = 256  # For the centre and the typical length, which need only be rough.
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The rows less `centre`, with a last column of `constant` for the intercept.
+
+    The last weight is `free` of the penalty, or penalised like the others; a constant of zero leaves no
+    intercept. Work is split by its size alone, so that no result depends on `threads`.
+    """
+
+    X: Rows
+    centre: Vector
+    constant: float
+    free: bool
+    threads: int = 1
+
+    @staticmethod
+    def of(X: Rows, intercept_scaling: float | None, threads: int = 1, centred: bool = True) -> "Design":
+        """With a free intercept for None, and none for 0. A free one lets the rows be centred.
+
+        Dense rows are centred as they are read. Sparse ones are copied for it, if a full column is far from zero.
+        """
+        centre = np.zeros(X.shape[1])
+        if intercept_scaling is not None:
+            return Design(X, centre, float(intercept_scaling), False, threads)
+        if centred and sparse.issparse(X):
+            if (distant := distant_centre(X)) is not None:
+                X, centre = less(X, distant), distant
+        elif centred:
+            centre = X[:: -(-X.shape[0] // _SAMPLE_ROWS)].mean(axis=0, dtype=np.float64)
+        return Design(X, centre, 1.0, True, threads)
+
+    @cached_property
+    def sparse(self) -> bool:
+        return bool(sparse.issparse(self.X))
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.X.shape[0])
+
+    @cached_property
+    def width(self) -> int:
+        """The number of weights, the intercept's included."""
+        return int(self.X.shape[1]) + 1
+
+    @cached_property
+    def rows(self) -> tuple[Any, ...]:
+        """The rows as compiled code takes them."""
+        if not self.sparse:
+            return self.constant, read_only(self.X), read_only(self.centre)
+        indices, indptr = (a.view(f"u{a.itemsize}") for a in (self.X.indices, self.X.indptr))
+        return self.constant, read_only(self.X.data), read_only(indices), read_only(indptr)
+
+    @cached_property
+    def penalised(self) -> Vector:
+        """One for each weight in the penalty, and zero for a free intercept."""
+        mask = np.ones(self.width)
+        mask[-1] = not self.free
+        return mask
+
+    @cached_property
+    def row_entries(self) -> float:
+        return float(self.X.size / self.count)
+
+    @cached_property
+    def row_time(self) -> float:
+        """The time that a pass spends on one row."""
+        return ROW + self.row_entries * (SPARSE_ENTRY if self.sparse else DENSE_ENTRY)
+
+    @cached_property
+    def gram_time(self) -> float:
+        """The time that `gram` spends on one row."""
+        return min(self._tile_time, self._scatter_time)
+
+    @cached_property
+    def _tile_time(self) -> float:
+        return self.row_time + DENSE_ENTRY * self.width + FLOP * self.width**2
+
+    @cached_property
+    def _scatter_time(self) -> float:
+        if not self.sparse:
+            return np.inf
+        lengths = np.diff(self.X.indptr).astype(float)
+        return float(self.row_time + SPARSE_ENTRY * (lengths @ lengths) / (2 * self.count))
+
+    @cached_property
+    def squares(self) -> Vector:
+        """Each row's squared length, without the constant."""
+        out = np.empty(self.count)
+        self._each(lambda start, stop: passes.squares(self.rows, start, stop, out), self.count, self.row_time)
+        return out
+
+    @cached_property
+    def typical_square(self) -> float:
+        """About the mean of `squares`, from a few rows."""
+        chosen = np.arange(0, self.count, -(-self.count // _SAMPLE_ROWS))
+        return float(self.diagonal(chosen, np.full(len(chosen), 1 / len(chosen)))[:-1].sum())
+
+    def columns(self, chosen: Indices) -> "Design":
+        """The design on some columns, in rising order, and the constant."""
+        X = self.X[:, chosen] if self.sparse else self.X.take(chosen, axis=1)
+        return replace(self, X=X, centre=self.centre[chosen])
+
+    def stretches(self, count: int, repeats: int = 1) -> Iterator[tuple[int, int]]:
+        """Cuts a sequential pass over `count` rows, each read `repeats` times, short enough for Ctrl-C."""
+        length = int(_STRETCH / (repeats * self.row_time)) + 1
+        for start in range(0, count, length):
+            checkpoint()
+            yield start, min(start + length, count)
+
+    def subset(self, chosen: Indices) -> "Design":
+        return replace(self, X=self.X[chosen] if self.sparse else self.X.take(chosen, axis=0))
+
+    def hyperplane(self, weights: Array) -> tuple[Array, Array]:
+        """The coefficients and intercepts, on the original rows, of one set of weights or a stack of them."""
+        coef = weights[..., :-1]
+        return coef, self.constant * weights[..., -1] - self._at_centre(coef)
+
+    def weights(self, coef: Array, intercept: Array) -> Array:
+        """The inverse of `hyperplane`."""
+        last = (intercept + self._at_centre(coef)) / self.constant if self.constant else 0 * intercept
+        return np.concatenate([coef, np.asarray(last)[..., None]], axis=-1)
+
+    def _at_centre(self, coef: Array) -> Array:
+        return np.einsum("...j,j", coef, self.centre) if self.centre.any() else np.zeros(coef.shape[:-1])
+
+    def scores(self, weights: Vector, out: Vector | None = None) -> Vector:
+        """`X @ weights`."""
+        scores = np.empty(self.count) if out is None else out
+        self._each(
+            lambda start, stop: passes.scores(self.rows, start, stop, weights, scores),
+            self.count,
+            self.row_time,
+        )
+        return scores
+
+    def pull(self, chosen: Indices, scales: Vector) -> Vector:
+        """`scales @ X[chosen]`."""
+        return self._total(passes.pull, chosen, scales)
+
+    def pull_all(self, scales: Vector) -> Vector:
+        """`scales @ X`, reading only the rows that count."""
+        chosen = np.flatnonzero(scales != 0)
+        return self.pull(chosen, scales[chosen])
+
+    def diagonal(self, chosen: Indices, scales: Vector) -> Vector:
+        """The diagonal of `gram`."""
+        return self._total(passes.diagonal, chosen, scales)
+
+    def product(self, chosen: Indices, scales: Vector, vector: Vector) -> Vector:
+        """`gram(chosen, scales) @ vector`, without the matrix."""
+        return self._total(passes.product, chosen, scales, vector)
+
+    def dense(self, chosen: Indices, scales: Vector) -> Array:
+        """`scales[:, None] * X[chosen]` in float64."""
+        tile = np.zeros((len(chosen), self.width))
+        passes.gather(self.rows, chosen, scales, tile)
+        return tile
+
+    def gram(self, chosen: Indices, scales: Vector) -> Array:
+        """`X[chosen].T @ diag(scales) @ X[chosen]` for positive scales. Only its lower triangle is valid."""
+
+        def part(start: int, stop: int) -> Array:
+            total = np.zeros((self.width, self.width))
+            for first in range(start, stop, _TILE):
+                checkpoint()
+                rows = slice(first, min(first + _TILE, stop))
+                if self._scatter_time < self._tile_time:
+                    passes.sparse_gram(self.rows, chosen[rows], scales[rows], total)
+                else:
+                    tile = self.dense(chosen[rows], np.sqrt(scales[rows]))
+                    total += tile.T @ tile
+            return total
+
+        return reduce(iadd, self._each(part, len(chosen), self.gram_time, self.width**2))
+
+    def kernel(self, chosen: Indices) -> Array:
+        """`X[chosen] @ X[chosen].T`, without the constant."""
+        if self.keeps_kernel:
+            return self._whole_kernel.take(chosen, axis=0).take(chosen, axis=1)
+        return self._kernel(chosen)
+
+    @cached_property
+    def keeps_kernel(self) -> bool:
+        """Whether the kernel of all the rows is small beside the data, and so is worth keeping."""
+        return self.count**2 <= max(self.X.size, 2**20) and self.count <= self.width
+
+    @cached_property
+    def _whole_kernel(self) -> Array:
+        return self._kernel(np.arange(self.count))
+
+    def _kernel(self, chosen: Indices) -> Array:
+        if self.sparse:
+            rows = self.X[chosen].astype(np.float64, copy=False)
+            return (rows @ rows.T).toarray()
+        total = np.zeros((len(chosen), len(chosen)))
+        for first in range(0, self.width - 1, _TILE):
+            checkpoint()
+            tile = self.X[chosen, first : first + _TILE] - self.centre[first : first + _TILE]
+            total += tile @ tile.T
+        return total
+
+    def _total(self, loop: Callable[..., None], chosen: Indices, scales: Vector, *more: Any) -> Vector:
+        def part(start: int, stop: int) -> Vector:
+            total = np.zeros(self.width)
+            loop(self.rows, chosen[start:stop], scales[start:stop], total, *more)
+            return total
+
+        return reduce(iadd, self._each(part, len(chosen), self.row_time, self.width))
+
+    def _each(self, task: Callable[[int, int], Any], count: int, row_time: float, output: int = 0) -> list[Any]:
+        """Run `task(start, stop)` on stretches of `count` rows, each long enough to dwarf its `output`."""
+        tasks = min(int(count * row_time / (_TASK + 16 * output)), _MAX_TASKS)
+        if tasks < 2:
+            return [task(0, count)]
+        tasks = 1 << (tasks.bit_length() - 1)  # A power of two shares out evenly.
+        bounds = [count * k // tasks for k in range(tasks + 1)]
+        return run_all(lambda stretch: task(*stretch), list(pairwise(bounds)), self.threads)

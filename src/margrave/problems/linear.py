@@ -1,0 +1,90 @@
+"""The problem that every linear SVM but Crammer and Singer's poses, and the few lines that state each."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Mask, Vector
+
+
+@dataclass(frozen=True)
+class LinearProblem:
+    """Minimise ½‖w‖² + total·b + Σ loss(target − w·x − b), or the same with ‖w‖₁.
+
+    A residual costs `upper` for each unit above `epsilon`, and `-lower` for each unit below `-epsilon`; the
+    units are squared if `squared`. In the dual, w = Σ βx with Σβ = `total` if the intercept is free, and
+    lower ≤ β ≤ upper. With squared losses only the bounds' signs hold.
+    """
+
+    targets: Vector
+    lower: Vector
+    upper: Vector
+    epsilon: float = 0.0
+    squared: bool = False
+    total: float = 0.0
+
+    @cached_property
+    def mean_cost(self) -> float:
+        return float((self.upper.sum() - self.lower.sum()) / len(self.targets))
+
+    @property
+    def terms(self) -> tuple[Vector, Vector, Vector, float, bool]:
+        """The losses as compiled code takes them."""
+        return self.targets, self.lower, self.upper, self.epsilon, self.squared
+
+    def subset(self, chosen: Indices) -> "LinearProblem":
+        return replace(self, targets=self.targets[chosen], lower=self.lower[chosen], upper=self.upper[chosen])
+
+    def clipped(self, beta: Vector) -> Vector:
+        """The nearest β that the bounds allow."""
+        if self.squared:
+            return beta * (np.where(beta > 0, self.upper, self.lower) != 0)
+        return np.clip(beta, self.lower, self.upper)
+
+    def scaled(self, factor: float) -> "LinearProblem":
+        """The problem with C multiplied by `factor`."""
+        return replace(self, lower=factor * self.lower, upper=factor * self.upper)
+
+
+def classification(positive: Mask, cost: Vector, squared: bool) -> LinearProblem:
+    """The hinge: a row pays for falling short of its label, ±1, and nothing for passing it."""
+    signs = positive.astype(np.float64)
+    upper = cost * signs
+    signs *= 2
+    signs -= 1
+    return LinearProblem(signs, upper - cost, upper, squared=squared)
+
+
+def outputs_of(codes: Indices, classes: int) -> range:
+    """The classes, or the labels of an indicator matrix, that each need a problem against the rest."""
+    return range(1, 2) if classes == 2 and codes.ndim == 1 else range(classes)
+
+
+def against_rest(codes: Indices, cost: Array, output: int, squared: bool) -> LinearProblem:
+    if codes.ndim == 2:
+        return classification(codes[:, output] == 1, cost[:, output], squared)
+    return classification(codes == output, cost, squared)
+
+
+def regression(targets: Vector, cost: Vector, epsilon: float, squared: bool) -> LinearProblem:
+    """A row pays on either side of the tube."""
+    return LinearProblem(np.array(targets), -cost, cost, float(epsilon), squared)
+
+
+def one_class(weights: Vector, nu: float) -> LinearProblem:
+    """Schölkopf's separation from the origin, on LIBSVM's scale."""
+    zeros = np.zeros(len(weights))
+    return LinearProblem(zeros, zeros, weights, total=nu * float(weights.sum()))
+
+
+@dataclass(frozen=True)
+class JointProblem:
+    """Crammer and Singer's: minimise ½ Σₖ‖wₖ‖² + Σ cost · maxₖ(scoreₖ + [k ≠ label] − the label's score).
+
+    In the dual each row spreads a unit of blame over the classes, and β is cost × ([k = label] − blame).
+    """
+
+    labels: Indices
+    cost: Vector
+    classes: int

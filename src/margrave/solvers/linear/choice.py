@@ -1,0 +1,123 @@
+"""Picks the method and the starting point for a linear problem from the shape of the data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from margrave.arrays import Rows, Vector
+from margrave.kernels.design import Design
+from margrave.problems.linear import JointProblem, LinearProblem
+from margrave.runtime.blas import single_threaded_blas
+from margrave.solvers.certificate import Status
+from margrave.solvers.linear.coordinate import coordinate_descent
+from margrave.solvers.linear.intercept import settled_intercept
+from margrave.solvers.linear.joint import joint_descent, joint_newton
+from margrave.solvers.linear.lasso import lasso
+from margrave.solvers.linear.newton import newton, stiffness
+from margrave.solvers.linear.solution import Goal, LinearSolution, Start
+
+_SMALL = 20_000  # Problems with no more entries are solved to rounding error, which costs little.
+_EXACT = 1e-11
+_NARROW = 128  # Up to this width, a Newton step costs no more than a few passes.
+_WIDE = 2000
+_GENTLE = 4.0  # Coordinate descent needs passes in proportion to C‖x‖²; up to here, it needs few.
+_STIFF = 3000.0  # From this C‖x‖², Newton's method is quicker by way of smaller values of C.
+_STIFF_L1 = 100.0  # The same for C‖x‖ under the L1 penalty.
+_SAMPLE_STRIDE = 8
+_ROUGH = Goal(tol=20.0, aim=20.0, max_iter=12)  # For the easier problems that give a start.
+
+
+def solve(
+    design: Design, problem: LinearProblem | JointProblem, goal: Goal, start: Start | None = None, l1: bool = False
+) -> LinearSolution:
+    """Solve `problem`, with the L1 penalty if `l1`, which needs a squared loss. Hold BLAS to one thread."""
+    if isinstance(problem, JointProblem):
+        return _solve_joint(design, problem, goal, start)
+    if l1:
+        return lasso(design, problem, start or _warmed_up_l1(design, problem), _sharpened(design, goal, 1))
+    finish = _sharpened(design, goal)
+    if passes := _passes_worth_trying(design, stiffness(design, problem), problem.squared):
+        finish = finish if problem.total else goal  # Settling a one-class intercept uses up some tolerance.
+        solution = coordinate_descent(design, problem, start or _cold(design, problem), finish, passes)
+        if solution.certificate.kkt_violation <= finish.aim or solution.status is Status.MAX_ITER:
+            return settled_intercept(design, problem, solution, goal.tol)
+        start = Start(solution.weights, solution.beta, solution.iterations)
+    solution = newton(design, problem, start or _warmed_up(design, problem), finish)
+    return settled_intercept(design, problem, solution, goal.tol)
+
+
+def _solve_joint(design: Design, problem: JointProblem, goal: Goal, start: Start | None) -> LinearSolution:
+    start, finish = start or Start(np.zeros((problem.classes, design.width))), _sharpened(design, goal, 1)
+    if passes := _passes_worth_trying(design, problem.cost.mean() * design.typical_square, squared=False):
+        solution = joint_descent(design, problem, start, goal, passes)
+        if solution.status in (Status.CONVERGED, Status.MAX_ITER):
+            return solution
+        start = Start(solution.weights, solution.beta, solution.iterations)
+    return joint_newton(design, problem, start, finish)
+
+
+def zero_sum_optimum(X: Rows, targets: Vector, lower: Vector, upper: Vector, epsilon: float, threads: int) -> Vector:
+    """The β that minimises ½‖Xᵀβ‖² − targets·β + epsilon·‖β‖₁ within finite bounds around zero, with Σβ = 0.
+
+    This is the dual of an SVM with the linear kernel. β is feasible, and as near the optimum as was reached.
+    """
+    problem = LinearProblem(targets, lower, upper, float(epsilon))
+    with single_threaded_blas():
+        return solve(Design.of(X, None, threads), problem, Goal(tol=1e-5, aim=1e-5)).beta
+
+
+def _sharpened(design: Design, goal: Goal, factor: float = 100) -> Goal:
+    """Newton's method gains digits so fast that it can aim well below the tolerance."""
+    return replace(goal, aim=min(goal.aim / factor, _EXACT if design.X.size <= _SMALL else np.inf))
+
+
+def _passes_worth_trying(design: Design, stiffness: float, squared: bool) -> int:
+    """How many passes of coordinate descent to allow: about what Newton's method would cost instead."""
+    if design.width <= _NARROW or design.X.size <= _SMALL:
+        return 0
+    gentle, wide = stiffness <= _GENTLE, design.count < design.width
+    if design.sparse and design.width > _WIDE:
+        if squared and design.count > 2 * design.width:
+            return 30 if gentle else 0
+        return 2000
+    return 60 if gentle or wide else 0
+
+
+def _cold(design: Design, problem: LinearProblem) -> Start:
+    """A constant model; or for one class, the mean row."""
+    weights = np.zeros(design.width)
+    if problem.total:
+        beta = problem.upper * (problem.total / problem.upper.sum())
+        weights[:-1] = design.pull_all(beta)[:-1]
+        weights[-1] = -np.quantile(design.scores(weights), problem.total / problem.upper.sum())
+        return Start(weights, beta)
+    if design.free:
+        targets = problem.targets
+        highest, lowest = targets.min() + problem.epsilon, targets.max() - problem.epsilon
+        # If one constant fits every row, it is the answer.
+        weights[-1] = (highest + lowest) / 2 if lowest <= highest else targets.mean()
+    return Start(weights)
+
+
+def _warmed_up(design: Design, problem: LinearProblem) -> Start:
+    """The rough solution for a sample of the rows, or else for a smaller C, each warmed up in its turn."""
+    count = design.count // _SAMPLE_STRIDE
+    if problem.total:
+        return _cold(design, problem)
+    if count >= max(500, 2 * design.width):
+        chosen = _SAMPLE_STRIDE * np.arange(count) + np.random.default_rng(0).integers(_SAMPLE_STRIDE, size=count)
+        design, problem = design.subset(chosen), problem.subset(chosen)
+    elif problem.squared and _STIFF < (stiff := stiffness(design, problem)) < np.inf:
+        problem = problem.scaled(min(1 / 30, 1e7 / stiff))
+    else:
+        return _cold(design, problem)
+    return Start(newton(design, problem, _warmed_up(design, problem), _ROUGH).weights)
+
+
+def _warmed_up_l1(design: Design, problem: LinearProblem) -> Start:
+    """The rough solution for a smaller C, if C is large and there are so few rows that they may be separable."""
+    size = stiffness(design, problem) / np.sqrt(design.typical_square or 1.0)
+    if design.count > 20 * design.width or not _STIFF_L1 < size < np.inf:
+        return _cold(design, problem)
+    easier = problem.scaled(min(0.1, 1e12 / size))
+    return Start(lasso(design, easier, _warmed_up_l1(design, easier), Goal(1.0, 1.0, 30)).weights)

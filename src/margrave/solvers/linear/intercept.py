@@ -1,0 +1,42 @@
+"""Picks one intercept where several would do."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from margrave.kernels.design import Design
+from margrave.problems.linear import LinearProblem
+from margrave.solvers.certificate import Status
+from margrave.solvers.linear.solution import LinearSolution, certify, residuals_of
+
+_DUST = 1e-9  # A β this near a bound, relative to the largest, is at it.
+
+
+def settled_intercept(design: Design, problem: LinearProblem, solution: LinearSolution, tol: float) -> LinearSolution:
+    """With no row on a corner, a whole range of intercepts is optimal: take its middle, as LIBSVM does.
+
+    For one class, rows on the boundary are put just inside it, so that at most a share ν lie outside.
+    """
+    if problem.squared or not design.free:
+        return solution
+    beta, lower, upper, epsilon = solution.beta, problem.lower, problem.upper, problem.epsilon
+    dust = _DUST * np.abs(beta).max()
+    at_zero, at_upper = np.abs(beta) <= dust, beta >= upper - dust
+    if (at_zero | at_upper | (beta <= lower + dust)).all():
+        beta = np.select([at_zero, at_upper], [0.0, upper], lower)
+    elif not problem.total:
+        return solution
+    residuals = residuals_of(design, problem, solution.weights)
+    least = (residuals - np.where(beta >= 0, epsilon, -epsilon))[beta < upper].max(initial=-np.inf)
+    most = (residuals - np.where(beta > 0, epsilon, -epsilon))[beta > lower].min(initial=np.inf)
+    shift = (least + most) / 2 if -np.inf < least < most < np.inf else 0.0
+    if problem.total:
+        rounding = 16 * np.finfo(float).eps * np.sqrt(design.squares.max()) * np.linalg.norm(solution.weights[:-1])
+        shift = max(shift, least + rounding)
+    weights = solution.weights.copy()
+    weights[-1] += shift
+    beta, certificate = certify(design, problem, weights, beta, residuals - shift, tol)
+    if not (certificate.converged or problem.total):
+        return solution
+    status = Status.ROUNDING if solution.certificate.converged and not certificate.converged else solution.status
+    return replace(solution, weights=weights, beta=beta, certificate=certificate, status=status)

@@ -1,0 +1,226 @@
+"""Crammer and Singer's problem, by the two methods that serve the binary ones.
+
+Coordinate descent takes all of a row's classes at once (Keerthi, Sundararajan, Chang, Hsieh and Lin, 2008).
+Newton's method rounds off the maximum over the classes, which makes the blame a projection on the simplex.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from margrave.arrays import Array, Vector
+from margrave.compiled import simplex
+from margrave.compiled.coordinates import shuffle
+from margrave.kernels.design import Design
+from margrave.problems.linear import JointProblem
+from margrave.runtime.threads import run_all
+from margrave.solvers.certificate import Certificate, Status
+from margrave.solvers.linear.coordinate import SWEEP_ROWS, stand_in_constant
+from margrave.solvers.linear.newton import Corners, line_search
+from margrave.solvers.linear.solution import Goal, LinearSolution, Start, Watch
+from margrave.solvers.linear.systems import (
+    DIAGONAL_SHARE,
+    MAX_ITERATIONS,
+    conjugate_gradients,
+    factor_time,
+    mirrored,
+    solve_definite,
+)
+
+_ROUND_DROP = 1e-3  # How far the squared violations fall between two looks at every class of every row.
+_PAIR_TIME = 30_000  # Nanoseconds of Python for each pair of classes in the Hessian.
+
+
+class _Joint:
+    """The sums that both methods need. Arrays over rows have a column for each class."""
+
+    def __init__(self, design: Design, problem: JointProblem) -> None:
+        self.design, self.problem = design, problem
+        self.own = (np.arange(design.count), problem.labels)
+
+    def scores(self, weights: Array) -> Array:
+        return np.stack(run_all(self.design.scores, list(weights), self.design.threads), axis=1)
+
+    def claims(self, weights: Array) -> Array:
+        """What each class would cost each row."""
+        claims = self.scores(weights)
+        claims += 1 - claims[self.own][:, None]
+        claims[self.own] = 0.0
+        return claims
+
+    def beta(self, blame: Array) -> Array:
+        beta = blame * -self.problem.cost[:, None]
+        beta[self.own] = 0.0
+        beta[self.own] = -beta.sum(axis=1)  # Not cost × (1 − blame), which a huge C would round away.
+        return beta
+
+    def blame(self, beta: Array | None) -> Array:
+        blame = np.zeros((self.design.count, self.problem.classes))
+        if beta is not None:
+            np.divide(-beta.T, self.problem.cost[:, None], out=blame, where=self.problem.cost[:, None] > 0)
+        blame[self.own] += 1.0
+        return np.maximum(blame, 0.0)
+
+    def pull(self, beta: Array) -> Array:
+        return np.stack(run_all(self.design.pull_all, list(beta.T), self.design.threads))
+
+    def judge(self, weights: Array, beta: Array, claims: Array, pull: Array, tol: float) -> Certificate:
+        losses = self.problem.cost @ claims.max(axis=1)
+        penalised, mismatch = self.design.penalised * weights, self.design.penalised * (weights - pull)
+        gap = max(losses + np.vdot(beta, claims), 0.0) + np.vdot(mismatch, mismatch) / 2
+        return Certificate.of_gap(gap, np.vdot(penalised, penalised) / 2 + losses, tol)
+
+    def balanced(self, beta: Array) -> Array:
+        """β with each class's rows scaled down until every column sums to zero."""
+        classes, labels = self.problem.classes, self.problem.labels
+        flows = np.stack([np.bincount(labels, column, classes) for column in beta.T])
+        # The scales that balance the flows form a cone; take the point of it that is nearest all ones.
+        scales = np.maximum(1 - np.linalg.lstsq(flows, flows.sum(axis=1), rcond=1e-13)[0], 0.0)
+        return beta * (scales / max(scales.max(), 1.0))[labels, None]
+
+    def finished(self, weights: Array, beta: Array, status: Status, watch: Watch) -> LinearSolution | None:
+        """The solution, unless the true certificate shows that there is more to do."""
+        if self.design.free:
+            weights, beta = weights.copy(), self.balanced(beta)
+            weights[:, -1] -= weights[:, -1].mean()  # Only the differences between intercepts count.
+        certificate = self.judge(weights, beta, self.claims(weights), self.pull(beta), watch.goal.tol)
+        if certificate.converged or status != Status.CONVERGED:
+            return watch.solution(weights, beta.T, certificate, status)
+        return None
+
+
+def joint_descent(design: Design, problem: JointProblem, start: Start, goal: Goal, allowance: int) -> LinearSolution:
+    """An iteration is as many visits to a row and class as there are such pairs."""
+    joint, watch = _Joint(design, problem), Watch(goal, start.iterations, allowance)
+    constant = stand_in_constant(design, problem.cost.sum() / problem.classes)
+    rows, scale = (constant, *design.rows[1:]), np.ones(design.width)
+    blame = joint.blame(start.beta)
+    weights, totals = joint.pull(joint.beta(blame)), joint.beta(blame).sum(axis=0)
+    if design.free:
+        weights[:, -1], scale[-1] = start.weights[:, -1] / constant, constant
+    live, visits = np.ones(blame.shape, bool), 0
+    while True:
+        order = np.flatnonzero(live.sum(axis=1) > 1)
+        pairs, first, size, until = int(live[order].sum()), 0.0, np.inf, visits + 2 * blame.size
+        while size > _ROUND_DROP * first and visits < until and not watch.spent:
+            visits += pairs + SWEEP_ROWS
+            shuffle(order, visits)
+            size = sum(
+                simplex.sweep(
+                    rows, design.squares, problem.cost, problem.labels, order[a:b], live, blame, weights, totals
+                )
+                for a, b in design.stretches(len(order), problem.classes)
+            )
+            if design.free:
+                weights[:, -1] += constant * totals
+            first, watch.steps = first or size, start.iterations + max(visits // (blame.size + SWEEP_ROWS), 1)
+        primal, beta = scale * weights, joint.beta(blame)
+        claims = joint.claims(primal)
+        status = watch.verdict(joint.judge(primal, beta, claims, primal, goal.tol))
+        if status and (solution := joint.finished(primal, beta, status, watch)):
+            return solution
+        slack = 3 * np.sqrt(size / max(len(order), 1))
+        live = (blame > 0) | (claims >= np.where(blame > 0, claims, np.inf).min(axis=1, keepdims=True) - slack)
+
+
+class _Iterate:
+    """The weights, and what follows from them under the smooth loss of the current round."""
+
+    def __init__(self, joint: _Joint, start: Start) -> None:
+        self.joint, self.weights = joint, start.weights.copy()
+        self.claims, self.blame = joint.claims(self.weights), joint.blame(start.beta)
+        self.spent = 0.0  # On conjugate gradients.
+
+    def round_off(self, corners: Corners) -> None:
+        self.sharpness, self.anchor = corners.sharpness, self.joint.beta(self.blame)
+        self.shifted = self.claims + self.blame / self.sharpness
+        self.shifted[self.joint.own] -= corners.clearance
+        self.shifted -= self.shifted.max(axis=1, keepdims=True)
+        self._respond()
+
+    def _along(self, change: Array, step: float) -> tuple[float, float]:
+        problem = self.joint.problem
+        return simplex.blame_along(self.shifted, change, step, self.sharpness, problem.cost, problem.labels, self.blame)
+
+    def _respond(self) -> None:
+        self._along(self.shifted, 0.0)
+        self.beta = self.joint.beta(self.blame)
+        self.pull = self.joint.pull(self.beta)
+
+    def moved(self) -> float:
+        return float(abs(np.vdot(self.beta - self.anchor, self.claims)))
+
+    def step(self) -> tuple[float, float]:
+        """Take one Newton step. Returns the fall that it promised, and the share of it that was taken."""
+        joint = self.joint
+        outside = joint.design.penalised * self.weights
+        force = self.pull - outside
+        direction = self._direction(force)
+        promised = float(np.vdot(force, direction))
+        if not promised > 0:
+            return 0.0, 0.0
+        change = joint.scores(direction)
+        rise, bend = float(np.vdot(outside, direction)), float((joint.design.penalised * direction**2).sum())
+        step = line_search(lambda step: self._along(change, step), rise, bend, promised)
+        self.weights += step * direction
+        self.shifted += step * change
+        self.claims += step * (change - change[joint.own][:, None])
+        self._respond()
+        return promised, step
+
+    def _direction(self, force: Array) -> Array:
+        design, cost = self.joint.design, self.joint.problem.cost
+        sizes = np.count_nonzero(self.blame, axis=1)
+        torn = np.flatnonzero((sizes > 1) & (cost > 0))
+        blamed, sizes, scales = self.blame[torn] > 0, sizes[torn], self.sharpness * cost[torn]
+        # Free intercepts can all move together at no cost, and alone if no row is torn over their class.
+        penalty = design.penalised.copy()
+        penalty[-1] = penalty[-1] or 1e-6 * self.sharpness * cost.mean()
+        iteration = 2 * sizes.sum() * design.row_time + 4 * force.size + _PAIR_TIME
+        direct = factor_time(force.size) + len(force) ** 2 / 2 * (_PAIR_TIME + design.width**2)
+        if direct < np.inf:
+            direct += sizes @ (sizes - 1) / 2 * design.gram_time
+        if direct <= max(self.spent, 30 * iteration):
+            hessian = _hessian(design, torn, blamed, scales / sizes, penalty)
+            return solve_definite(hessian, force.reshape(-1)).reshape(force.shape)
+
+        def product(vectors: Array) -> Array:
+            out = penalty * vectors
+            for a, b in design.stretches(len(torn), 4):
+                simplex.product(design.rows, torn[a:b], scales[a:b], self.blame, vectors, out)
+            return out
+
+        diagonal = np.stack([design.diagonal(torn[among], scales[among]) for among in blamed.T])
+        direction, iterations = conjugate_gradients(
+            product, 1 / (penalty + DIAGONAL_SHARE * diagonal), force, min(MAX_ITERATIONS, 2 * direct / iteration)
+        )
+        self.spent = iterations * iteration
+        return direction
+
+
+def _hessian(design: Design, torn: Array, blamed: Array, scales: Vector, penalty: Vector) -> Array:
+    """A row that is torn between some classes resists each two of them moving apart."""
+    classes, width = blamed.shape[1], design.width
+    blocks = np.zeros((classes, width, classes, width))
+    for k, later in combinations(range(classes), 2):
+        if len(both := np.flatnonzero(blamed[:, k] & blamed[:, later])):
+            gram = mirrored(design.gram(torn[both], scales[both]))
+            blocks[k, :, k] += gram
+            blocks[later, :, later] += gram
+            blocks[later, :, k] = -gram
+    hessian = blocks.reshape(classes * width, -1)
+    np.einsum("ii->i", hessian)[:] += np.tile(penalty, classes)
+    return hessian
+
+
+def joint_newton(design: Design, problem: JointProblem, start: Start, goal: Goal) -> LinearSolution:
+    """An iteration is one Newton step."""
+    joint, watch = _Joint(design, problem), Watch(goal, start.iterations)
+    at, corners = _Iterate(joint, start), Corners(1.0, problem.cost.mean() * design.typical_square)
+    at.round_off(corners)
+    while True:
+        corners.run_round(at.step, at.moved, watch)
+        status = watch.verdict(joint.judge(at.weights, at.beta, at.claims, at.pull, goal.tol))
+        if status and (solution := joint.finished(at.weights, at.beta, status, watch)):
+            return solution
+        at.round_off(corners)

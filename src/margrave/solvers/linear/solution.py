@@ -1,0 +1,148 @@
+"""What a linear solver is asked for and what it returns, with the duality gap that judges it."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from margrave.arrays import Array, Vector
+from margrave.compiled.losses import loss_and_gap
+from margrave.kernels.design import Design
+from margrave.problems.linear import LinearProblem
+from margrave.runtime.threads import checkpoint
+from margrave.solvers.certificate import ONE_CLASS_FLOOR, Certificate, Status
+
+MAX_STEPS = 5000  # Keeps any fit from running for ever. Hard problems take a few hundred.
+_CRAWL = 400  # A solver has stalled if so many steps neither halve the gap nor take 1% off the objective.
+PATIENCE = 12  # Rounds without progress after which float64 is taken to be exhausted.
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Stop at a violation of `aim`, or after `max_iter` iterations. A violation within `tol` has converged."""
+
+    tol: float
+    aim: float
+    max_iter: int = sys.maxsize
+    report: Callable[[float], None] = lambda distance: None
+
+
+@dataclass(frozen=True)
+class Start:
+    """Weights to go on from, and dual coefficients within their bounds if any are known."""
+
+    weights: Array
+    beta: Array | None = None
+    iterations: int = 0
+
+
+@dataclass(frozen=True)
+class LinearSolution:
+    """Primal weights, and the feasible dual coefficients that bound how far they are from the best."""
+
+    weights: Array
+    beta: Array
+    certificate: Certificate
+    status: Status
+    iterations: int
+
+
+class Watch:
+    """Counts a solver's iterations, and says when it must stop."""
+
+    def __init__(self, goal: Goal, steps: int = 0, allowance: int = MAX_STEPS) -> None:
+        self.goal, self.steps = goal, steps
+        self.end, self.limit = steps + allowance, min(goal.max_iter, steps + min(allowance, _CRAWL))
+        self.milestone = np.inf, np.inf
+        self.objective, self.bound, self.gap = np.inf, -np.inf, np.inf
+        self.idle = 0
+
+    @property
+    def spent(self) -> bool:
+        checkpoint()
+        return self.steps >= self.limit
+
+    def verdict(self, now: Certificate) -> Status | None:
+        """Why to stop at this certificate, or None to go on."""
+        self.goal.report(now.kkt_violation / self.goal.tol)
+        noise, bound = 1e-13 * abs(now.objective), now.objective - now.duality_gap
+        gained = now.objective < self.objective - noise or bound > self.bound + noise
+        self.idle = 0 if (gained and not now.converged) or now.duality_gap < 0.9 * self.gap else self.idle + 1
+        self.objective, self.bound = min(self.objective, now.objective), max(self.bound, bound)
+        self.gap = min(self.gap, now.duality_gap)
+        if now.duality_gap < self.milestone[0] / 2 or now.objective < self.milestone[1] - 0.01 * abs(now.objective):
+            self.milestone = self.gap, self.objective
+            self.limit = min(self.goal.max_iter, self.end, self.steps + _CRAWL)
+        if not np.isfinite(now.duality_gap + now.objective):
+            return Status.ROUNDING
+        if self.spent:
+            return Status.MAX_ITER if self.steps >= self.goal.max_iter else Status.STALLED
+        if self.idle >= PATIENCE:
+            return Status.ROUNDING
+        if now.kkt_violation <= self.goal.aim or (now.converged and self.idle >= 2):
+            return Status.CONVERGED
+        return None
+
+    def solution(self, weights: Array, beta: Array, certificate: Certificate, status: Status) -> LinearSolution:
+        status = Status.CONVERGED if certificate.converged else status
+        return LinearSolution(weights, beta, certificate, status, self.steps)
+
+
+def problem_gaps(problem: LinearProblem, residuals: Vector, beta: Vector) -> tuple[float, float]:
+    """The total loss, and the rows' part of the duality gap."""
+    return loss_and_gap(residuals, beta, problem.lower, problem.upper, problem.epsilon, problem.squared)
+
+
+def judge(
+    design: Design,
+    problem: LinearProblem,
+    weights: Vector,
+    beta: Vector,
+    residuals: Vector,
+    pull: Vector,
+    tol: float,
+) -> Certificate:
+    """The certificate, given the weights' residuals and β's pull, Σ βx. It is true if β is `balanced`."""
+    losses, gaps = problem_gaps(problem, residuals, beta)
+    held = slice(-1 if design.free else None)
+    penalised, mismatch = weights[held], weights[held] - pull[held]
+    objective = penalised @ penalised / 2 + problem.total * weights[-1] + losses
+    floor = 0.0
+    if problem.total:
+        floor = ONE_CLASS_FLOOR * problem.total**2 * (problem.upper @ design.squares) / problem.upper.sum()
+    return Certificate.of_gap(gaps + float(mismatch @ mismatch) / 2, objective, tol, floor)
+
+
+def certify(
+    design: Design, problem: LinearProblem, weights: Vector, beta: Vector, residuals: Vector, tol: float
+) -> tuple[Vector, Certificate]:
+    """A feasible β near this one, and the certificate that it gives the weights."""
+    beta = balanced(problem, beta) if design.free else beta.copy()
+    return beta, judge(design, problem, weights, beta, residuals, design.pull_all(beta), tol)
+
+
+def residuals_of(design: Design, problem: LinearProblem, weights: Vector, out: Vector | None = None) -> Vector:
+    scores = design.scores(weights, out)
+    return np.subtract(problem.targets, scores, out=scores)
+
+
+def balanced(problem: LinearProblem, beta: Vector) -> Vector:
+    """A copy of β whose sum is the problem's total.
+
+    Coefficients between their bounds take up the difference if they can, as moving them costs least.
+    """
+    beta = beta.copy()
+    excess = beta.sum() - problem.total
+    if abs(excess) <= 1e-15 * np.abs(beta).sum():
+        return beta
+    support = np.flatnonzero(beta != 0)
+    values = beta[support]
+    room = np.abs(values)
+    if not problem.squared:
+        room = np.minimum(room, np.minimum(problem.upper[support] - values, values - problem.lower[support]))
+    if abs(excess) <= (available := room.sum()):
+        beta[support] -= room * (excess / available)
+        return beta
+    room = np.maximum(beta, 0) if excess > 0 else (problem.upper - beta if problem.total else -np.minimum(beta, 0))
+    return beta - room * np.clip(excess / room.sum(), -1, 1)

@@ -1,0 +1,152 @@
+"""Three ways to solve for a Newton step, and the choice among them."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg.lapack import dpotrs
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.kernels.design import DENSE_ENTRY, FLOP, Design
+from margrave.runtime.threads import checkpoint
+
+MAX_ORDER = 4096  # The largest matrix to factor: 134 MB, and half a second during which Ctrl-C waits.
+MAX_ITERATIONS = 1000  # Of conjugate gradients, for one step.
+# The losses' share in the preconditioner. All of it would scatter the many eigenvalues that the penalty
+# alone makes equal (Hsia, Chiang and Lin, 2018).
+DIAGONAL_SHARE = 0.01
+_ACCURACY = 0.1  # The share of the force that conjugate gradients may leave.
+_FEW_ITERATIONS = 12  # An exact step is worth this many of them.
+_CALLS = 15_000  # Nanoseconds of Python in each.
+_ROUNDING = np.finfo(float).eps
+
+
+def factor_time(order: int) -> float:
+    return order**2 * (FLOP * order / 2 + 16 * DENSE_ENTRY) if order <= MAX_ORDER else np.inf
+
+
+def mirrored(lower: Array) -> Array:
+    """The symmetric matrix with this lower triangle."""
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+
+
+def solve_definite(matrix: Array, right: Array) -> Array:
+    """Solve by Cholesky on the lower triangle. Where rounding has hidden the smallest eigenvalues, the
+    diagonal is raised in place, which keeps a Newton step going downhill."""
+    damping = 16 * _ROUNDING
+    while True:
+        try:
+            return dpotrs(np.linalg.cholesky(matrix).T, right)[0]
+        except np.linalg.LinAlgError:
+            if damping > len(matrix):
+                return np.zeros_like(right)
+            diagonal = np.einsum("ii->i", matrix)
+            diagonal[:] = np.abs(diagonal) * (1 + damping) + np.finfo(float).tiny
+            damping *= 32
+
+
+def conjugate_gradients(
+    product: Callable[[Array], Array], scaling: Array, right: Array, limit: float
+) -> tuple[Array, int]:
+    """Roughly solve `product(x) = right`, preconditioned by `scaling`. Returns x and the iterations taken."""
+    solution, residual = np.zeros_like(right), right.copy()
+    direction = scaling * residual
+    size = first = np.vdot(residual, direction)
+    iterations = 0
+    while size > _ACCURACY**2 * first and iterations < limit:
+        checkpoint()
+        iterations += 1
+        image = product(direction)
+        curvature = np.vdot(direction, image)
+        if not curvature > 0:
+            break
+        solution += size / curvature * direction
+        residual -= size / curvature * image
+        scaled = scaling * residual
+        size, previous = np.vdot(residual, scaled), size
+        direction *= size / previous
+        direction += scaled
+    return solution, iterations
+
+
+class RunningGram:
+    """Σ stiffness·xxᵀ, updated as rows enter and leave."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.seen = np.zeros(design.count)
+        self.matrix: Array | None = None
+
+    def rows_to_read(self, stiffness: Vector, active: Indices) -> int:
+        return min(len(active), int(np.count_nonzero(stiffness != self.seen)))
+
+    def at(self, stiffness: Vector, active: Indices) -> Array:
+        changed = np.flatnonzero(stiffness != self.seen)
+        if self.matrix is None or len(changed) >= len(active):
+            self.matrix = self.design.gram(active, stiffness[active])
+        elif len(changed):
+            entering = stiffness[changed] > 0
+            self.matrix += self.design.gram(changed[entering], stiffness[changed[entering]])
+            self.matrix -= self.design.gram(changed[~entering], self.seen[changed[~entering]])
+        self.seen[changed] = stiffness[changed]
+        return self.matrix
+
+
+class NewtonSystem:
+    """Solves (penalty + sharpness·Σ stiffness·xxᵀ) step = force, for one stiffness after another.
+
+    Conjugate gradients serve until they have cost as much as a factorisation would. After that the system
+    is factored over the columns or over the active rows, whichever is quicker.
+    """
+
+    def __init__(self, design: Design, cost: float) -> None:
+        self.design, self.cost = design, cost  # A typical row's.
+        self.gram = RunningGram(design)
+        self.spent = 0.0
+
+    def solve(self, stiffness: Vector, sharpness: float, force: Vector) -> Vector:
+        design = self.design
+        active = np.flatnonzero(stiffness != 0)
+        count = len(active)
+        if not count:
+            # A free intercept has no curvature. It takes a long step, which the line search cuts short.
+            return np.append(force[:-1], force[-1] / (design.penalised[-1] or 1e-4 * sharpness * self.cost))
+        by_columns = factor_time(design.width)
+        if by_columns < np.inf:
+            by_columns += self.gram.rows_to_read(stiffness, active) * design.gram_time
+        by_rows = factor_time(count)
+        if not design.keeps_kernel:
+            by_rows += count**2 * design.row_entries * (0.1 if design.sparse else FLOP)
+        iteration = count * design.row_time + 12 * DENSE_ENTRY * design.width + _CALLS
+        direct = min(by_columns, by_rows)
+        if direct > self.spent + _FEW_ITERATIONS * iteration:
+            limit = min((direct - self.spent) / iteration, MAX_ITERATIONS)
+            step, iterations = self._iterate(active, sharpness * stiffness[active], force, limit)
+            self.spent += iterations * iteration
+            return step
+        if by_rows + 10 * _CALLS < by_columns / 2:  # Only over the columns does their scale do no harm.
+            return self._by_rows(active, sharpness * stiffness[active], force)
+        hessian = sharpness * self.gram.at(stiffness, active)
+        np.einsum("ii->i", hessian)[:] += design.penalised
+        return solve_definite(hessian, force)
+
+    def _by_rows(self, active: Indices, curvature: Vector, force: Vector) -> Vector:
+        """By Woodbury's identity, with the intercept eliminated last."""
+        design = self.design
+        kernel = design.kernel(active)
+        np.einsum("ii->i", kernel)[:] += 1 / curvature
+        pushed = design.scores(np.append(force[:-1], 0.0))[active]
+        column = np.full(len(active), design.constant)
+        along_force, along_column = solve_definite(kernel, np.stack([pushed, column], axis=1)).T
+        last = (force[-1] - column @ along_force) / (design.penalised[-1] + column @ along_column)
+        step = force - design.pull(active, along_force + last * along_column)
+        step[-1] = last
+        return step
+
+    def _iterate(self, active: Indices, curvature: Vector, force: Vector, limit: float) -> tuple[Vector, int]:
+        design = self.design
+        scaling = 1 / (design.penalised + DIAGONAL_SHARE * design.diagonal(active, curvature))
+
+        def product(vector: Vector) -> Vector:
+            return design.product(active, curvature, vector) + design.penalised * vector
+
+        return conjugate_gradients(product, scaling, force, limit)
