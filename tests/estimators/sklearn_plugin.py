@@ -8,7 +8,7 @@ import sklearn.svm
 
 import margrave
 
-REBOUND = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
+REBOUND = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR")
 
 # The tests that Margrave fails on purpose, by reason. A name without parameters stands for all its cases,
 # and need not be in every version of scikit-learn.
@@ -37,6 +37,7 @@ DELIBERATE_FAILURES = {
     ],
     "a fit that reaches the optimum within max_iter does not warn": [
         "test_svm::test_libsvm_convergence_warnings",
+        "test_svm::test_linear_svm_convergence_warnings",
         "test_sparse::test_timeout",
     ],
     "a kernel function that returns the wrong shape is refused at fit": ["test_svm::test_svr_errors"],
@@ -45,6 +46,14 @@ DELIBERATE_FAILURES = {
     ],
     "a nu too small for the overlap of the classes is an error, not a model of no margin": [
         "test_svm::test_n_iter_libsvm[42-4-NuSVC-ndarray]"
+    ],
+    "the intercept is free by default, so intercept_scaling defaults to None": [
+        "test_svm::test_dense_liblinear_intercept_handling",
+        "test_sparse::test_sparse_liblinear_intercept_handling",
+    ],
+    "dual is accepted with every loss and penalty": [
+        "test_svm::test_linearsvc_parameters[42-False-l2-hinge]",
+        "test_svm::test_linearsvc_parameters[42-True-l1-squared_hinge]",
     ],
     "it edits scikit-learn's private attributes": [
         "test_svm::test_tweak_params",

@@ -9,16 +9,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.estimators.advice import advice
+from margrave.estimators.estimator import Estimator
 from margrave.estimators.inputs import checked_rows, checked_weights
 from margrave.estimators.kernel_checks import check_not_negative, kernel_for, overflow_error
-from margrave.estimators.parameters import CONSTRAINTS, check_parameters
+from margrave.estimators.parameters import check_parameters
 from margrave.estimators.training import Outcome, Solved, Targets, TrainingSet
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
@@ -34,10 +34,9 @@ from margrave.solvers.certificate import Certificate
 from margrave.solvers.solution import Solution
 
 
-class KernelSVM(BaseEstimator, ABC):
+class KernelSVM(Estimator, ABC):
     """A subclass reads its targets, states its problems, and says what a solution means."""
 
-    _parameter_constraints: ClassVar = CONSTRAINTS
     # Whether moving every row by one vector leaves the linear kernel's problem as it is.
     _centred: ClassVar[bool] = True
 
@@ -52,10 +51,6 @@ class KernelSVM(BaseEstimator, ABC):
     dual_coef_: Rows
     _model: Model
     _last: Solved
-
-    def _set_parameters(self, parameters: dict[str, Any]) -> None:
-        """Keep the arguments of `__init__`, given as its `locals()`."""
-        self.__dict__.update((name, value) for name, value in parameters.items() if name != "self")
 
     @abstractmethod
     def _targets(self, y: Any, sample_weight: Vector) -> Targets: ...
@@ -90,13 +85,8 @@ class KernelSVM(BaseEstimator, ABC):
         return self._fit_or_restore(X, y, sample_weight)
 
     def _fit_or_restore(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        before = dict(vars(self))
-        try:
+        with self._all_or_nothing():
             return self._fit(X, y, sample_weight)
-        except BaseException:  # An error or Ctrl-C leaves the estimator as it was, not half refitted.
-            self.__dict__.clear()
-            self.__dict__.update(before)
-            raise
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         training = self._prepare(X, y, sample_weight)

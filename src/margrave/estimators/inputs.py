@@ -80,7 +80,7 @@ def checked_weights(sample_weight: Any, count: int) -> Vector:
     return weights
 
 
-def _one_for_each_row(estimator: BaseEstimator, y: Any, count: int) -> Array:
+def one_for_each_row(estimator: BaseEstimator, y: Any, count: int) -> Array:
     """`y` as an array with one or several columns, flat if it has one."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
@@ -95,7 +95,7 @@ def _one_for_each_row(estimator: BaseEstimator, y: Any, count: int) -> Array:
 
 def checked_targets(estimator: BaseEstimator, y: Any, count: int) -> Array:
     """Regression targets in float64: a vector, or a matrix with a column for each target."""
-    targets = _one_for_each_row(estimator, y, count).astype(np.float64)
+    targets = one_for_each_row(estimator, y, count).astype(np.float64)
     return targets if _all_finite(targets) else check_array(targets, ensure_2d=False, input_name="y")
 
 
@@ -115,21 +115,29 @@ class Labels:
         return self.codes.ndim == 2
 
 
-def checked_labels(estimator: BaseEstimator, y: Any, sample_weight: Vector, class_weight: Any) -> Labels:
-    """Encode the labels, and weigh them. "balanced" counts a row of weight 2 as two rows."""
-    y = _one_for_each_row(estimator, y, len(sample_weight))
-    if y.ndim == 2:
-        return _label_sets(y, sample_weight, class_weight)
+def classes_in(y: Array) -> Array:
+    """The distinct labels in order, refusing any that cannot name a class."""
     if y.dtype.kind == "O":
         check_classification_targets(y)
     classes = np.unique(y)
-    if 2 * len(classes) > len(y) or (y.dtype.kind == "f" and not all(c.is_integer() for c in classes.tolist())):
+    if y.dtype.kind == "f" and not all(label.is_integer() for label in classes.tolist()):
         check_classification_targets(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
+    return classes
+
+
+def checked_labels(estimator: BaseEstimator, y: Any, sample_weight: Vector, class_weight: Any) -> Labels:
+    """Encode the labels, and weigh them. "balanced" counts a row of weight 2 as two rows."""
+    y = one_for_each_row(estimator, y, len(sample_weight))
+    if y.ndim == 2:
+        return _label_sets(y, sample_weight, class_weight)
+    classes = classes_in(y)
+    if 2 * len(classes) > len(y):
+        check_classification_targets(y)  # Warns that these look like targets for regression.
     if len(classes) < 2:
         raise ValueError("The number of classes has to be greater than one; got 1 class.")
     codes = np.searchsorted(classes, y)
     totals = np.bincount(codes, sample_weight, len(classes))
-    factors = _class_factors(class_weight, classes, totals)
+    factors = class_factors(class_weight, classes, totals)
     weights, kept = sample_weight * factors[codes], totals * factors > 0
     if not kept.all():
         if kept.sum() < 2:
@@ -141,7 +149,7 @@ def checked_labels(estimator: BaseEstimator, y: Any, sample_weight: Vector, clas
     return Labels(classes, codes, factors, weights)
 
 
-def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Vector:
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Vector:
     if class_weight is None:
         return np.ones(len(classes))
     if class_weight == "balanced":
@@ -161,6 +169,6 @@ def _label_sets(y: Array, sample_weight: Vector, class_weight: Any) -> Labels:
         )
     codes = y.astype(np.intp)
     totals = [np.bincount(column, sample_weight, 2) for column in codes.T]
-    factors = np.array([_class_factors(class_weight, np.arange(2), total) for total in totals])
+    factors = np.array([class_factors(class_weight, np.arange(2), total) for total in totals])
     labels = np.arange(y.shape[1])
     return Labels(labels, codes, factors, sample_weight[:, None] * factors[labels, codes])

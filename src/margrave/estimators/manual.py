@@ -60,16 +60,19 @@ ATTRIBUTES = """
     """
 
 
-def documented(attributes: str) -> Callable[[Class], Class]:
+def documented(
+    attributes: str, own_parameters: dict[str, str] | None = None, shared_attributes: str = ATTRIBUTES
+) -> Callable[[Class], Class]:
     """Put a class's parameters and attributes, the given ones among them, before its docstring's examples."""
 
     def decorate(kind: Class) -> Class:
         summary, heading, examples = cleandoc(kind.__doc__ or "").partition("Examples\n")
-        parameters = "\n".join(f"{name} : {PARAMETERS[name]}" for name in signature(kind).parameters)
+        described = PARAMETERS | (own_parameters or {})
+        parameters = "\n".join(f"{name} : {described[name]}" for name in signature(kind).parameters)
         parameters = parameters.replace("\n        ", "\n    ")
         kind.__doc__ = (
             f"{summary}Parameters\n----------\n{parameters}\n\nAttributes\n----------\n"
-            f"{cleandoc(ATTRIBUTES)}\n{cleandoc(attributes)}\n\n{heading}{examples}"
+            f"{cleandoc(shared_attributes)}\n{cleandoc(attributes)}\n\n{heading}{examples}"
         )
         return kind
 

@@ -44,6 +44,17 @@ CONSTRAINTS: Constraints = {
     "warm_start": ["boolean"],
 }
 
+LINEAR_CONSTRAINTS: Constraints = {
+    **CONSTRAINTS,
+    "C": [Interval(Real, 0, None, closed="neither")],
+    "dual": ["boolean", StrOptions({"auto"})],
+    "fit_intercept": ["boolean"],
+    "intercept_scaling": [Interval(Real, 0, None, closed="neither"), None],
+    "multi_class": [StrOptions({"ovr", "crammer_singer"})],
+    "n_samples": [Interval(Integral, 1, None, closed="left"), None],
+    "penalty": [StrOptions({"l1", "l2"})],
+}
+
 
 @cache
 def _tests(kind: Any) -> dict[str, list[Any]]:

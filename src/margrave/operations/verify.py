@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from margrave.operations.reference import kernel_models
+from margrave.operations.reference import kernel_models, linear_models
 from margrave.operations.reference.training import Training
 from margrave.solvers.certificate import Certificate
 
@@ -18,6 +18,11 @@ _CERTIFIERS: dict[str, Callable[[Any, Training], Certificate]] = {
     "NuSVR": kernel_models.nu_tube,
     "OneClassSVM": kernel_models.one_class,
     "SVDD": kernel_models.sphere,
+    "LinearSVC": linear_models.classifier,
+    "StreamingSVC": linear_models.classifier,
+    "LinearSVR": linear_models.regressor,
+    "StreamingSVR": linear_models.regressor,
+    "LinearOneClassSVM": linear_models.one_class,
 }
 
 
@@ -30,7 +35,8 @@ def verify(model: Any, X: Any, y: ArrayLike | None = None, sample_weight: ArrayL
     Parameters
     ----------
     model : fitted estimator
-        An `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM` or `SVDD`, from Margrave or scikit-learn.
+        Any SVM of Margrave's or of `sklearn.svm`. A streaming model or scikit-learn's linear one keeps no dual
+        coefficients, so its gap comes from its residuals: true, but loose unless the loss is squared.
     X : array-like or sparse matrix of shape (n_samples, n_features)
         The training rows, as they were passed to `fit`.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs), optional

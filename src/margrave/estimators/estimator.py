@@ -1,0 +1,28 @@
+"""What every estimator does with its parameters and with a fit that fails."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+
+from margrave.estimators.parameters import CONSTRAINTS
+
+
+class Estimator(BaseEstimator):
+    _parameter_constraints: ClassVar = CONSTRAINTS
+
+    def _set_parameters(self, parameters: dict[str, Any]) -> None:
+        """Keep the arguments of `__init__`, given as its `locals()`."""
+        self.__dict__.update((name, value) for name, value in parameters.items() if name != "self")
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """An error or Ctrl-C leaves the estimator as it was, not half refitted."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            raise

@@ -1,0 +1,1 @@
+"""Estimators whose model is a hyperplane over the columns."""

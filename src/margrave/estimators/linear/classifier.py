@@ -1,0 +1,134 @@
+"""The exact linear classifier, and the smallest C at which its L1 penalty lets a weight through."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from margrave.arrays import Array, Vector
+from margrave.estimators.inputs import checked_labels, checked_rows, checked_weights
+from margrave.estimators.linear.exact import ExactLinearModel, Statement
+from margrave.estimators.linear.fitted import LinearClassifier
+from margrave.estimators.linear.manual import EXACT_ATTRIBUTES, EXACT_PARAMETERS
+from margrave.estimators.manual import documented
+from margrave.estimators.parameters import check_parameters
+from margrave.problems.linear import JointProblem, against_rest, outputs_of
+
+
+@documented(
+    """
+    classes_, class_weight_
+        The classes that have any weight, and the factor on each.
+    margin_width_ : float or ndarray
+        2 / ‖w‖, for each problem.
+    """,
+    EXACT_PARAMETERS,
+    EXACT_ATTRIBUTES,
+)
+class LinearSVC(LinearClassifier, ExactLinearModel):
+    """Linear support vector classification, solved to a certified optimum.
+
+    Examples
+    --------
+    >>> from margrave import LinearSVC
+    >>> model = LinearSVC(loss="hinge").fit([[0, 0], [0, 1], [4, 0], [4, 1]], ["a", "a", "b", "b"])
+    >>> model.predict([[3, 9]]).tolist(), round(float(model.margin_width_), 6)
+    (['b'], 4.0)
+    """
+
+    penalty: str
+    dual: bool | str
+    C: float
+    multi_class: str
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = -1,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+    @property
+    def _l1(self) -> bool:
+        return self.penalty == "l1" and self.multi_class == "ovr"
+
+    def _targets(self, y: Any, sample_weight: Vector) -> tuple[Array, Array]:
+        if self._l1 and self.loss == "hinge":
+            raise ValueError(
+                f"Unsupported set of arguments: penalty='l1' with loss='hinge' (and dual={self.dual}). "
+                "Use loss='squared_hinge' or penalty='l2'."
+            )
+        labels = checked_labels(self, y, sample_weight, self.class_weight)
+        if labels.multilabel and self.multi_class == "crammer_singer":
+            raise ValueError(
+                "Crammer and Singer's problem gives each row one class. For several, use multi_class='ovr'."
+            )
+        self.classes_, self.class_weight_, self._multilabel = labels.classes, labels.class_weight, labels.multilabel
+        return labels.codes, labels.weights
+
+    def _statements(self, targets: Array, weights: Array) -> list[Statement]:
+        classes, cost, squared = len(self.classes_), self.C * weights, self.loss == "squared_hinge"
+        if self.multi_class == "crammer_singer":
+            if classes > 2:
+                return [partial(JointProblem, targets, cost, classes)]
+            cost, squared = 2 * cost, False  # With two classes, w₁ − w₀ solves the hinge problem at twice C.
+        return [partial(against_rest, targets, cost, code, squared) for code in outputs_of(targets, classes)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self.multi_class == "ovr"
+        return tags
+
+
+def l1_min_c(
+    X: Any,
+    y: Any,
+    *,
+    loss: str = "squared_hinge",
+    fit_intercept: bool = True,
+    intercept_scaling: float | None = None,
+    sample_weight: Any = None,
+    class_weight: Any = None,
+) -> float:
+    """The largest C at which `LinearSVC(penalty="l1")` has no weight but zero. A path of models starts here.
+
+    The arguments are those of `LinearSVC` and its `fit`; a penalised intercept counts as a weight.
+    `loss="log"` gives the bound for L1 logistic regression instead.
+
+    Examples
+    --------
+    >>> from margrave import l1_min_c
+    >>> l1_min_c([[-1.0], [1.0]], [0, 1])
+    0.25
+    """
+    if loss not in ("squared_hinge", "log"):
+        raise ValueError(f"loss must be 'squared_hinge' or 'log', not {loss!r}.")
+    model = LinearSVC("l1", fit_intercept=fit_intercept, intercept_scaling=intercept_scaling, class_weight=class_weight)
+    check_parameters(model)
+    X = checked_rows(model, X, fitting=True)
+    design, strongest = model._design(X, threads=1), 0.0
+    for statement in model._statements(*model._targets(y, checked_weights(sample_weight, X.shape[0]))):
+        problem: Any = statement()
+        cost = problem.upper - problem.lower
+        # With no weights, a free intercept sits at the mean label. Both losses then pull in proportion to this.
+        residuals = problem.targets - (np.average(problem.targets, weights=cost) if design.free else 0.0)
+        strongest = max(strongest, np.abs(design.penalised * design.pull_all(cost * residuals)).max())
+    if not strongest:
+        raise ValueError(
+            "Ill-posed l1_min_c calculation: no column is correlated with the labels, so every C gives zero weights."
+        )
+    return float((0.5 if loss == "squared_hinge" else 2.0) / strongest)

@@ -1,0 +1,154 @@
+"""The fit that the exact linear estimators share: checked input, problems, solutions, fitted model."""
+
+import sys
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from math import isfinite
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.estimators.advice import advice
+from margrave.estimators.inputs import checked_rows, checked_weights
+from margrave.estimators.linear.fitted import LinearModel, overflow_error
+from margrave.estimators.parameters import check_parameters
+from margrave.kernels.design import Design
+from margrave.problems.linear import JointProblem, LinearProblem
+from margrave.runtime.blas import single_threaded_blas
+from margrave.runtime.progress import progress_bar
+from margrave.runtime.threads import run_all, thread_count
+from margrave.solvers.certificate import Certificate, Status
+from margrave.solvers.linear.choice import solve
+from margrave.solvers.linear.solution import Goal, Start
+
+# Problems are stated only when their turn comes, as each holds three numbers for every row.
+Statement = Callable[[], LinearProblem | JointProblem]
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A solved problem, with its dual coefficients kept sparse. Each array has a row for each output."""
+
+    weights: Array
+    support: list[Indices]
+    beta: list[Vector]
+    certificate: Certificate
+    status: Status
+    iterations: int
+
+
+class ExactLinearModel(LinearModel, ABC):
+    """A subclass reads its targets and states its problems."""
+
+    tol: float
+    max_iter: int
+    warm_start: bool
+    dual_coef_: Rows
+    certificate_: Certificate
+
+    @abstractmethod
+    def _targets(self, y: Any, sample_weight: Vector) -> tuple[Array, Array]:
+        """What is to be learned from each row, and its weight. Either may have a column for each problem."""
+
+    @abstractmethod
+    def _statements(self, targets: Array, weights: Array) -> list[Statement]: ...
+
+    @property
+    def _l1(self) -> bool:
+        return False
+
+    def _design(self, X: Rows, threads: int) -> Design:
+        return Design.of(X, self._scaling, threads)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        y : array of shape (n_samples,) or (n_samples, n_outputs)
+            Labels or targets. Several columns are a multilabel indicator matrix, or several targets.
+        sample_weight : array of shape (n_samples,), optional
+            A weight of 2 counts a row twice, and a weight of 0 leaves it out.
+        """
+        with self._all_or_nothing(), single_threaded_blas():
+            check_parameters(self)
+            X = checked_rows(self, X, fitting=True)
+            count = X.shape[0]
+            targets, weights = self._targets(y, checked_weights(sample_weight, count))
+            kept = None
+            if not (present := weights > 0 if weights.ndim == 1 else weights.any(axis=1)).all():
+                kept = np.flatnonzero(present)
+                X, targets, weights = X[kept], targets[kept], weights[kept]
+            statements, threads = self._statements(targets, weights), thread_count(self.n_jobs)
+            with np.errstate(all="ignore"):
+                design = self._design(X, threads)
+                if not design.typical_square < 1e150:
+                    raise overflow_error()
+            parts = self._solved(design, statements, kept, threads)
+            self._record(design, parts, kept, count)
+        return self
+
+    def _solved(self, design: Design, statements: list[Statement], kept: Indices | None, threads: int) -> list[_Part]:
+        goal = Goal(float(self.tol), float(self.tol), sys.maxsize if self.max_iter < 0 else self.max_iter)
+
+        def part(number: int) -> _Part:
+            problem = statements[number]()
+            with np.errstate(all="ignore"):  # Overflow shows in the certificate.
+                start = self._last_solution(design, problem, number, len(statements), kept)
+                solution = solve(design, problem, replace(goal, report=partial(report, number)), start, self._l1)
+            betas = np.atleast_2d(solution.beta)
+            support = [np.flatnonzero(beta != 0) for beta in betas]
+            values = [beta[rows] for beta, rows in zip(betas, support, strict=True)]
+            return _Part(
+                np.atleast_2d(solution.weights),
+                support,
+                values,
+                solution.certificate,
+                solution.status,
+                solution.iterations,
+            )
+
+        with progress_bar(type(self).__name__, len(statements), bool(self.verbose)) as report:
+            return run_all(part, range(len(statements)), threads)
+
+    def _last_solution(
+        self, design: Design, problem: LinearProblem | JointProblem, number: int, problems: int, kept: Indices | None
+    ) -> Start | None:
+        """Where the last fit ended, if `warm_start` asks for it and its problems match."""
+        joint = isinstance(problem, JointProblem)
+        outputs = problem.classes if isinstance(problem, JointProblem) else problems
+        if not self.warm_start or "coef_" not in vars(self) or self._weights().shape != (outputs, design.width - 1):
+            return None
+        own = slice(None) if joint else slice(number, number + 1)
+        coef = self._weights()[own]
+        weights = design.weights(
+            coef.toarray() if sparse.issparse(coef) else coef, (self.intercept_ + np.zeros(outputs))[own]
+        )
+        beta = self.dual_coef_[own].toarray() * (getattr(self, "C", 1.0) / self._last_cost)
+        beta = np.pad(beta, [(0, 0), (0, max((design.count if kept is None else kept[-1] + 1) - beta.shape[1], 0))])
+        beta = beta[:, : design.count] if kept is None else beta[:, kept]
+        return (
+            Start(weights, beta) if isinstance(problem, JointProblem) else Start(weights[0], problem.clipped(beta[0]))
+        )
+
+    def _record(self, design: Design, parts: Sequence[_Part], kept: Indices | None, count: int) -> None:
+        self.certificate_ = Certificate.combine([part.certificate for part in parts])
+        if not isfinite(self.certificate_.objective + self.certificate_.duality_gap):
+            raise overflow_error()
+        coef, intercept = design.hyperplane(np.concatenate([part.weights for part in parts]))
+        self._set_hyperplane(coef, intercept + 0.0)
+        support = [rows for part in parts for rows in part.support]
+        rows, starts = np.concatenate(support), np.cumsum([0, *map(len, support)])
+        values = np.concatenate([beta for part in parts for beta in part.beta])
+        self.dual_coef_ = sparse.csr_array((values, rows if kept is None else kept[rows], starts), (len(coef), count))
+        self.n_iter_, self._last_cost = int(max(part.iterations for part in parts)), getattr(self, "C", 1.0)
+        if not self.certificate_.converged:
+            worst = max(parts, key=lambda part: part.certificate.kkt_violation)
+            warnings.warn(advice(worst.status, self.certificate_, self.tol, self.max_iter), ConvergenceWarning, 3)

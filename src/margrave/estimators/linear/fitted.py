@@ -1,0 +1,144 @@
+"""What a fitted linear model can do, however it was trained. All of it follows from `coef_` and `intercept_`."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.linear_model._base import SparseCoefMixin
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.extmath import row_norms
+from sklearn.utils.validation import check_is_fitted
+
+from margrave.arrays import Array, Rows, Vector
+from margrave.estimators.estimator import Estimator
+from margrave.estimators.inputs import checked_rows
+from margrave.estimators.parameters import LINEAR_CONSTRAINTS
+from margrave.models.hyperplane import Hyperplane
+
+
+class LinearModel(SparseCoefMixin, Estimator):
+    """Decision values, distances and margins."""
+
+    _parameter_constraints: ClassVar = LINEAR_CONSTRAINTS
+    _flat: ClassVar[bool] = False  # Whether a single problem's `coef_` is a vector.
+
+    fit_intercept: bool
+    intercept_scaling: float | None
+    verbose: int
+    n_jobs: int | None
+    coef_: Rows
+    intercept_: Any
+
+    def _set_hyperplane(self, coef: Array, intercept: Vector) -> None:
+        """`coef` has a row for each problem. Column order spares sparse predictions a copy of it."""
+        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            raise overflow_error()
+        flat = len(coef) == 1 and self._flat
+        self.coef_, self.intercept_ = coef[0].copy() if flat else np.asfortranarray(coef), intercept
+
+    @property
+    def _scaling(self) -> float | None:
+        """The intercept, as `Design` takes it."""
+        return self.intercept_scaling if self.fit_intercept else 0.0
+
+    def _weights(self) -> Rows:
+        return self.coef_ if self.coef_.ndim == 2 else self.coef_.reshape(1, -1)
+
+    def sparsify(self) -> Self:
+        """Keep `coef_` as a sparse matrix, which saves memory when most weights are zero."""
+        check_is_fitted(self)
+        self.coef_ = self._weights()
+        return super().sparsify()
+
+    def densify(self) -> Self:
+        """Undo `sparsify`."""
+        super().densify()
+        self._set_hyperplane(self._weights(), self.intercept_)
+        return self
+
+    def _values(self, X: Any) -> Array:
+        """Decision values: a vector for a single problem, else a column for each."""
+        X = checked_rows(self, X, fitting=False)
+        values = Hyperplane(self._weights(), self.intercept_).values(X, self.n_jobs)
+        return values[0] if len(values) == 1 else values.T
+
+    def _over_norms(self, values: Any) -> Any:
+        weights = self._weights()
+        norms = row_norms(weights.tocsr() if sparse.issparse(weights) else weights)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return values / (norms[0] if len(norms) == 1 else norms)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coef_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def overflow_error() -> ValueError:
+    return ValueError(
+        "The fit overflows float64 on this data. Scale the columns and the target, for example with "
+        "StandardScaler, or lower C."
+    )
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    """One problem for two classes, else one for each class or label."""
+
+    _parameter_constraints: ClassVar = {**LINEAR_CONSTRAINTS, "loss": [StrOptions({"hinge", "squared_hinge"})]}
+    _multilabel = False
+
+    loss: str
+    class_weight: Any
+    classes_: Array
+
+    def decision_function(self, X: Any) -> Array:
+        """Decision values: of shape (n_samples,) for two classes, positive for the second; else one a class."""
+        return self._values(X)
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row; after a multilabel fit, an indicator matrix."""
+        values = self._values(X)
+        if self._multilabel:
+            return (values > 0).astype(np.intp)
+        return self.classes_.take(values > 0 if values.ndim == 1 else values.argmax(axis=1))
+
+    def distance(self, X: Any) -> Array:
+        """The signed distance to the boundary; a column for each binary problem."""
+        return self._over_norms(self._values(X))
+
+    @property
+    def margin_width_(self) -> float | Vector:
+        """2 / ‖w‖; an array if there are several problems."""
+        return self._over_norms(2.0)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class LinearRegressor(RegressorMixin, LinearModel):
+    """One problem for each column of the target."""
+
+    _parameter_constraints: ClassVar = {
+        **LINEAR_CONSTRAINTS,
+        "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
+    }
+    _flat = True
+
+    loss: str
+    epsilon: float
+
+    def predict(self, X: Any) -> Array:
+        """The predicted targets, in float64; a column for each if there are several."""
+        return self._values(X)
+
+    @property
+    def margin_width_(self) -> float | Vector:
+        """2ε / ‖w‖, the width of the tube along w; an array if there are several targets."""
+        return self._over_norms(2.0 * self.epsilon)

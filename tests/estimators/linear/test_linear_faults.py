@@ -1,0 +1,160 @@
+"""Inputs on which other linear SVMs go wrong in silence, never end, or refuse."""
+
+import _thread
+import threading
+import tracemalloc
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_info
+
+from margrave import LinearOneClassSVM, LinearSVC, LinearSVR, StreamingSVR, verify
+from tests.cases import COUNTS, NEW_ROWS, TARGETS, THREE_CLASSES, TWO_CLASSES, X, dense_and_sparse
+from tests.linear_cases import EXACT, SHAPES, STREAMING, SUPERVISED, documents, each_of, outputs, sized
+
+EVERY = {**EXACT, **STREAMING}
+ROWS = X + 2  # To one side of the origin, as the one-class model needs.
+
+
+@each_of({**SUPERVISED, **STREAMING})
+@dense_and_sparse
+@pytest.mark.parametrize("offset", [1e4, 1e8])
+def test_moving_every_row_moves_only_the_intercept(case, form, offset):
+    moved = outputs(case.fit(form(X + offset)), form(NEW_ROWS + offset))
+    assert_allclose(moved, outputs(case.fit(), NEW_ROWS), atol=1e-5)
+
+
+@each_of(SUPERVISED)
+def test_float32_rows_far_from_zero_keep_their_digits(case):
+    rows = (X + 1e4).astype(np.float32)
+    assert_allclose(case.fit(rows).coef_, case.fit(rows.astype(float) - 1e4).coef_, atol=1e-7)
+
+
+@dense_and_sparse
+@pytest.mark.parametrize("kind", [LinearSVR, StreamingSVR])
+@pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])
+def test_a_large_intercept_is_found(kind, loss, form):
+    assert kind(loss=loss).fit(form(X), TARGETS + 1000).intercept_ == pytest.approx(1000, abs=0.1)
+
+
+@dense_and_sparse
+def test_the_hinge_on_unscaled_columns_reaches_its_optimum(form):
+    model = LinearSVC(loss="hinge").fit(form(X * [1, 100, 0.1]), TWO_CLASSES)
+    assert model.certificate_.objective == pytest.approx(20.7, abs=0.1)
+
+
+@each_of(EXACT)
+@dense_and_sparse
+@pytest.mark.parametrize("scale", [1e4, 1e-4, np.array([1, 100, 0.1]), np.array([1e4, 1e-3, 1])], ids=str)
+def test_unscaled_columns_converge(case, form, scale):
+    rows = form(ROWS * scale)
+    assert verify(case.fit(rows), rows, case.y).converged
+
+
+@each_of(EXACT)
+def test_a_tolerance_beyond_float64_ends_at_the_optimum(case):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        model = case.fit(ROWS, tol=1e-18)
+    assert model.certificate_.kkt_violation < 1e-9
+    assert ["float64" in str(warning.message) for warning in caught] == [True] * (not model.certificate_.converged)
+
+
+@each_of(EXACT)
+@dense_and_sparse
+def test_whole_weights_repeat_rows_and_zero_leaves_them_out(case, form):
+    counts = COUNTS - 1
+    rows = np.where(counts[:, None], ROWS, 1e12)
+    params = {"class_weight": "balanced"} if case.name == "LinearSVC" else {}
+    weighted, repeats = case.fit(form(rows), counts, **params), np.arange(len(X)).repeat(counts)
+    repeated = case.on(repeats).fit(form(rows[repeats]), **params)
+    assert_allclose(outputs(weighted, NEW_ROWS), outputs(repeated, NEW_ROWS), atol=1e-7)
+    assert not weighted.dual_coef_[:, counts == 0].nnz
+
+
+@each_of({key: case for key, case in EXACT.items() if key.endswith("-3")})
+def test_a_class_of_no_weight_is_left_out(case):
+    kept = THREE_CLASSES != 0
+    model = case.fit(X, 1.0 * kept)
+    assert model.classes_.tolist() == [1, 2]
+    assert_allclose(model.coef_, case.on(kept).fit(X[kept]).coef_)
+    assert verify(model, X, case.y, 1.0 * kept).converged
+
+
+@each_of(EVERY)
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -1.0])
+def test_a_bad_weight_is_an_error(case, bad):
+    with pytest.raises(ValueError, match=r"sample_weight\[59\]"):
+        case.fit(ROWS, np.append(np.ones(59), bad))
+
+
+@each_of(EVERY)
+def test_unsorted_and_repeated_sparse_entries_add_up_and_stay_untouched(case):
+    halves = np.hstack([ROWS[:, ::-1], ROWS]).ravel() / 2
+    messy = sparse.csr_matrix((halves, np.tile([2, 1, 0, 0, 1, 2], 60), np.arange(0, 361, 6)), X.shape)
+    assert_array_equal(case.fit(messy).coef_, case.fit(sparse.csr_matrix(ROWS)).coef_)
+    assert messy.nnz == 360
+
+
+@each_of({key: EVERY[key] for key in ("squared-3", "hinge-2", "stream-2")})
+def test_64_bit_indices_give_the_same_model(case):
+    rows = SHAPES["text"]
+    long, case = rows.copy(), sized(case, rows)
+    long.indices, long.indptr = long.indices.astype(np.int64), long.indptr.astype(np.int64)
+    assert_allclose(outputs(case.fit(long), long), outputs(case.fit(rows), rows), atol=1e-9)
+
+
+@each_of({key: EVERY[key] for key in ("squared-2", "hinge-2", "stream-2")})
+def test_float32_is_not_widened_as_a_whole(case):
+    rows = np.random.default_rng(0).standard_normal((40_000, 120), np.float32)
+    case = sized(case, rows)
+    case.on(slice(5000)).fit(rows[:5000])  # Compiles.
+    tracemalloc.start()
+    case.fit(rows, n_jobs=1).predict(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < rows.nbytes / 2
+
+
+@dense_and_sparse
+@pytest.mark.parametrize("nu", [1e-6, 0.05, 0.5, 1.0])
+def test_one_class_flags_at_most_nu_and_a_distant_row(nu, form):
+    model = LinearOneClassSVM(nu=nu).fit(form(X + 4))
+    assert nu - 4 / 60 <= np.mean(model.predict(form(X + 4)) == -1) <= nu
+    assert model.predict(form(np.full((1, 3), -9.0))) == -1
+
+
+def test_targets_inside_the_tube_give_a_model():
+    model = LinearSVR(epsilon=100).fit(X, TARGETS)
+    assert (model.certificate_.objective, model.dual_coef_.nnz, model.coef_.any()) == (0, 0, False)
+
+
+@each_of({key: EVERY[key] for key in ("squared-3", "hinge-2", "l1-3", "joint-3", "stream-3")})
+@pytest.mark.parametrize("rows", [np.random.default_rng(0).normal(size=(20_000, 40)), documents(2000, 3000)])
+def test_fits_have_the_same_bits_on_any_threads_and_side_by_side(case, rows):
+    case, blas = sized(case, rows), threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        models = list(pool.map(lambda n_jobs: case.fit(rows, n_jobs=n_jobs, C=0.1), [1, 2, 5]))
+    for model in models[1:]:
+        assert_array_equal(model.coef_, models[0].coef_)
+        assert_array_equal(model.intercept_, models[0].intercept_)
+    assert threadpool_info() == blas
+
+
+@pytest.mark.parametrize(
+    "params", [{"loss": "hinge"}, {"penalty": "l1"}, {"multi_class": "crammer_singer"}], ids=["hinge", "l1", "joint"]
+)
+def test_ctrl_c_stops_a_long_fit_and_leaves_no_model(params):
+    random = np.random.default_rng(0)
+    rows, y = random.normal(size=(6000, 400)), random.integers(300, size=6000)
+    model, timer = LinearSVC(C=100, **params), threading.Timer(0.3, _thread.interrupt_main)
+    LinearSVC(**params).fit(X, THREE_CLASSES)  # Compiles.
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(rows, y)
+    assert not hasattr(model, "classes_")
