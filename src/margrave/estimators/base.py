@@ -15,6 +15,7 @@ from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.estimators.advice import advice
+from margrave.estimators.devices import device_for
 from margrave.estimators.estimator import Estimator
 from margrave.estimators.inputs import checked_rows, checked_weights
 from margrave.estimators.kernel_checks import check_not_negative, kernel_for, overflow_error
@@ -28,6 +29,7 @@ from margrave.models.expansion import Expansion
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.model import Model
 from margrave.problems.merging import Coefficients, Merger
+from margrave.runtime.device import to_host
 from margrave.runtime.progress import progress_bar
 from margrave.solvers.batch import Job, solve_all
 from margrave.solvers.certificate import Certificate
@@ -97,10 +99,12 @@ class KernelSVM(Estimator, ABC):
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         """Check the parameters and the input, and record its columns and classes."""
         check_parameters(self)
-        X = self._rows(X, fitting=True)
+        device = device_for(self, X)
+        X, y, sample_weight = self._rows(to_host(X), fitting=True), to_host(y), to_host(sample_weight)
         sample_weight = checked_weights(sample_weight, _num_samples(X) if callable(self.kernel) else X.shape[0])
         targets = self._targets(y, sample_weight)
-        return TrainingSet.of(self, X, targets, kernel_for(self, X, sample_weight * targets.used, self._centred))
+        kernel = kernel_for(self, X, sample_weight * targets.used, self._centred)
+        return TrainingSet.of(self, X, targets, kernel, device)
 
     def _solve(self, training: TrainingSet, guess: Solved | None = None) -> Solved:
         """Solve each problem with the present parameters. Nothing on the estimator changes."""

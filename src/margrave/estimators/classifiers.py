@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.base import KernelSVM
+from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.inputs import Labels, checked_labels
 from margrave.estimators.manual import documented
 from margrave.estimators.training import Outcome, Targets
@@ -118,6 +119,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
             np.bincount(codes[support], minlength=len(self.classes_)),
         )
 
+    @where_the_rows_are
     def decision_function(self, X: Any) -> Array:
         """Decision values: of shape (n_samples,) for two classes, positive for the second.
 
@@ -128,6 +130,9 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
             return voting.class_scores(values.T).T
         return values
 
+    score = where_the_rows_are(ClassifierMixin.score)
+
+    @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """The class of each row; after a multilabel fit, an indicator matrix."""
         X = self._rows(X)
@@ -138,6 +143,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         choices = self._model.decide(X, rule, self.n_jobs)
         return choices if self._scheme == "multilabel" else self.classes_.take(choices.reshape(-1))
 
+    @where_the_rows_are
     def distance(self, X: Any) -> Array:
         """The signed distance to the boundary in the kernel's feature space; a column for each binary problem."""
         return self._distances(X)
@@ -177,6 +183,7 @@ class SVC(KernelClassifier):
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str | None = None,
         class_weight: dict[Any, float] | str | None = None,
         multi_class: str = "ovo",
         decision_function_shape: str = "ovr",
@@ -226,6 +233,7 @@ class NuSVC(KernelClassifier):
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str | None = None,
         class_weight: dict[Any, float] | str | None = None,
         multi_class: str = "ovo",
         decision_function_shape: str = "ovr",

@@ -46,6 +46,8 @@ PARAMETERS = {
         Fits use no randomness.""",
     "warm_start": """bool, default=False
         Whether to start from the last solution, after a change of parameters or with rows appended.""",
+    "device": """"cpu" or "cuda", optional
+        Where to fit. By default, where the rows are: on the GPU for CuPy arrays and CUDA tensors.""",
     "n_jobs": """int, optional
         The number of threads. By default all the cores that the process may use. Results do not depend on it.""",
 }

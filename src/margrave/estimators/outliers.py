@@ -11,6 +11,7 @@ from sklearn.base import OutlierMixin
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.base import KernelSVM
+from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.manual import documented
 from margrave.estimators.training import Outcome, Targets
 from margrave.kernels.gram import Gram
@@ -43,6 +44,7 @@ class KernelOutlierDetector(OutlierMixin, KernelSVM):
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str | None = None,
     ) -> None:
         self._set_parameters(locals())
 
@@ -90,19 +92,23 @@ class OneClassSVM(KernelOutlierDetector):
         super()._finish(gram, outcomes)
         self.offset_ = -self.intercept_
 
+    @where_the_rows_are
     def decision_function(self, X: Any) -> Vector:
         """Negative for outliers."""
         return self._values(X)
 
+    @where_the_rows_are
     def score_samples(self, X: Any) -> Vector:
         """The decision value before the threshold is taken off: higher is more normal."""
         return self._values(X) + self.offset_
 
+    @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """1 for rows inside or on the boundary, and -1 for outliers."""
         X = self._rows(X)
         return 2 * self._model.decide(X, by_sign, self.n_jobs).reshape(-1) - 1
 
+    @where_the_rows_are
     def distance(self, X: Any) -> Vector:
         """The signed distance to the boundary in the kernel's feature space, negative outside."""
         return self._distances(X)
@@ -144,6 +150,7 @@ class SVDD(KernelOutlierDetector):
             centre = self._model.hyperplane().weights[0] / total + self._model.kernel.origin
             self.intercept_ = np.array([total / 2 * (squared_radius - centre @ centre)])
 
+    @where_the_rows_are
     def decision_function(self, X: Any, diagonal: Any = None) -> Vector:
         """The squared radius less the squared distance to the centre: negative for outliers."""
         X = self._rows(X)
@@ -159,14 +166,17 @@ class SVDD(KernelOutlierDetector):
             )
         return 2 / self._total * values - diagonal
 
+    @where_the_rows_are
     def score_samples(self, X: Any, diagonal: Any = None) -> Vector:
         """Minus the squared distance to the centre: higher is more normal."""
         return self.decision_function(X, diagonal) + self.offset_
 
+    @where_the_rows_are
     def predict(self, X: Any, diagonal: Any = None) -> Array:
         """1 for rows inside or on the sphere, and -1 for outliers."""
         return np.where(self.decision_function(X, diagonal) >= 0, 1, -1)
 
+    @where_the_rows_are
     def distance(self, X: Any, diagonal: Any = None) -> Vector:
         """The radius less the distance to the centre, in the kernel's feature space."""
         return self.radius_ - np.sqrt(np.maximum(-self.score_samples(X, diagonal), 0.0))

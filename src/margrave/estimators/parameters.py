@@ -25,6 +25,7 @@ CONSTRAINTS: Constraints = {
     "coef0": [Interval(Real, None, None, closed="neither")],
     "decision_function_shape": [StrOptions({"ovr", "ovo"})],
     "degree": [Interval(Integral, 0, None, closed="left")],
+    "device": [StrOptions({"cpu", "cuda"}), None],
     "epsilon": [Interval(Real, 0, None, closed="left")],
     "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
     "kernel": [StrOptions(set(KERNEL_NAMES)), callable],

@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.base import KernelSVM
+from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.inputs import checked_targets
 from margrave.estimators.manual import documented
 from margrave.estimators.training import Outcome, Targets
@@ -43,6 +44,9 @@ class KernelRegressor(RegressorMixin, KernelSVM):
         columns = targets.values[rows].reshape(len(rows), -1).T
         return [Job(len(rows), partial(self._dual, rows, column, self.C * weights[rows])) for column in columns]
 
+    score = where_the_rows_are(RegressorMixin.score)
+
+    @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """The predicted targets, in float64; a column for each if there are several."""
         return self._values(X)
@@ -77,6 +81,7 @@ class SVR(KernelRegressor):
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str | None = None,
     ) -> None:
         self._set_parameters(locals())
 
@@ -121,6 +126,7 @@ class NuSVR(KernelRegressor):
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str | None = None,
     ) -> None:
         self._set_parameters(locals())
 

@@ -15,6 +15,7 @@ from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
 from margrave.kernels.supplied import StoredGram
 from margrave.problems.merging import Coefficients, Merger
+from margrave.runtime.device import Device
 from margrave.runtime.memory import cache_bytes
 from margrave.runtime.threads import thread_count
 from margrave.solvers.decomposition import Settings
@@ -83,9 +84,9 @@ class TrainingSet:
     memory: int
 
     @staticmethod
-    def of(estimator: Any, X: Rows, targets: Targets, kernel: Kernel) -> "TrainingSet":
+    def of(estimator: Any, X: Rows, targets: Targets, kernel: Kernel, device: Device | None = None) -> "TrainingSet":
         threads, memory = thread_count(estimator.n_jobs), cache_bytes(estimator.cache_size)
-        gram = gram_of(kernel, X, threads, memory)
+        gram = gram_of(kernel, X, threads, memory, device)
         if isinstance(gram, StoredGram):
             check_kernel_matrix(gram.matrix)
         if not gram.worst_rounding + gram.longest_reach < 1e150:

@@ -6,13 +6,15 @@ from margrave.arrays import Rows
 from margrave.kernels.computed import ComputedGram, LinearGram
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
+from margrave.kernels.on_device import DeviceGram
 from margrave.kernels.supplied import CallableGram, StoredGram, call_kernel
+from margrave.runtime.device import Device
 
 # Up to this many rows, one call of the user's function for the whole matrix beats many calls for parts.
 WHOLE = 2048
 
 
-def gram_of(kernel: Kernel, X: Rows, threads: int, memory: int) -> Gram:
+def gram_of(kernel: Kernel, X: Rows, threads: int, memory: int, device: Device | None = None) -> Gram:
     """The kernel matrix of the rows `X`, keeping no more than `memory` bytes of it."""
     if callable(kernel.function):
         count = _num_samples(X)
@@ -21,4 +23,6 @@ def gram_of(kernel: Kernel, X: Rows, threads: int, memory: int) -> Gram:
         return CallableGram(kernel.function, X, count, memory // 4)
     if kernel.name == "precomputed":
         return StoredGram(X, threads)
+    if device is not None:
+        return DeviceGram.of(kernel, X, device, memory)
     return (LinearGram if kernel.name == "linear" else ComputedGram).of(kernel, X, threads)

@@ -64,8 +64,7 @@ class ComputedGram(Gram):
         centre = medians(self.points.values.reshape(-1, self.features)) if movable else None
         formula = Formula.of(kernel, np.float32, self.layout.sparse, self.features, centre)
         rough = ComputedGram(formula, self.layout, formula.points(*self.points[:3]), self.features, self.threads)
-        usable = rough.rounding.mean() < 1e-3 * rough.reach.mean() and 1e-6 < rough.reach.max() < 1e6
-        return rough if usable else None
+        return rough if rough.in_range() else None
 
     def diagonal(self) -> Vector:
         return self.formula.diagonal(self.points.norms)

@@ -24,6 +24,8 @@ class Gram(ABC):
     threads: int = 1
     # Columns that take no longer to compute than one does.
     lanes: int = 1
+    # The fewest variables in a block that keep the hardware busy.
+    least_block: int = 192
 
     @cached_property
     def worst_rounding(self) -> float:
@@ -32,6 +34,10 @@ class Gram(ABC):
     @cached_property
     def longest_reach(self) -> float:
         return float(self.reach.max())
+
+    def in_range(self) -> bool:
+        """Whether float32 can hold these entries, and resolve them well enough to be of use."""
+        return bool(self.rounding.mean() < 1e-3 * self.reach.mean() and 1e-6 < self.reach.max() < 1e6)
 
     def worth_keeping(self, rows: int) -> bool:
         """Whether columns on so many of the rows are worth the memory to keep them."""

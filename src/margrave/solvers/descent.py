@@ -11,9 +11,11 @@ from margrave.compiled.lanes import PADDING
 from margrave.compiled.rows import add_stored
 from margrave.kernels.cached import CachedGram
 from margrave.kernels.gram import Gram
+from margrave.kernels.on_device import DeviceGram
 from margrave.runtime.threads import checkpoint
 from margrave.solvers.block import STEP_SECONDS, solve_block
 from margrave.solvers.certificate import Status
+from margrave.solvers.resident import Resident
 from margrave.solvers.subproblem import Subproblem
 from margrave.solvers.working_set import WorkingSet
 
@@ -92,19 +94,28 @@ class Descent:
         blocks = WorkingSet(problem, leg.gram, self._limit)
         if not blocks.whole and leg.gram.worth_keeping(problem.distinct_count):
             leg = _with_cache(problem, leg, blocks.size)
-        slow = problem.distinct_count * blocks.size * leg.gram.seconds_per_entry > WORTH_SHRINKING
-        while True:
-            checkpoint()
-            violation, live = problem.survey()
-            goal = max(leg.goal(problem), self.rounding * sqrt(self._wander))
-            if not violation > goal or (violation <= leg.enough and self._work >= leg.due):
-                return
-            self.watch(problem, violation)
-            if self.shrinking and slow and not blocks.whole and live < SHRINK_AT * problem.distinct_count:
-                self._shrink(problem, leg, goal, GAIN * violation)
-                continue
-            gain = DEEPEST[leg.gram.dtype] if blocks.whole else STIFF_GAIN if self.steps > self._stiff_at else GAIN
-            self._improve(problem, leg.gram, blocks, max(0.9 * goal, gain * violation))
+        active, slow = problem, problem.distinct_count * blocks.size * leg.gram.seconds_per_entry > WORTH_SHRINKING
+        if isinstance(leg.gram, DeviceGram) and not blocks.whole:
+            active, slow = Resident(problem, leg.gram), True
+        try:
+            while True:
+                checkpoint()
+                violation, live = active.survey()
+                goal = max(leg.goal(problem), self.rounding * sqrt(self._wander))
+                if not violation > goal or (violation <= leg.enough and self._work >= leg.due):
+                    return
+                self.watch(problem, violation)
+                if self.shrinking and slow and not blocks.whole and live < SHRINK_AT * problem.distinct_count:
+                    active.settle()
+                    try:
+                        self._shrink(problem, leg, goal, GAIN * violation)
+                    finally:
+                        active.lift()
+                    continue
+                gain = DEEPEST[leg.gram.dtype] if blocks.whole else STIFF_GAIN if self.steps > self._stiff_at else GAIN
+                self._improve(active, leg.gram, blocks, max(0.9 * goal, gain * violation))
+        finally:
+            active.settle()
 
     def _shrink(self, problem: Subproblem, leg: Leg, goal: float, enough: float) -> None:
         """Work on the violators alone, then bring the other gradients up to date in one pass."""
@@ -130,7 +141,7 @@ class Descent:
         """Solve for the next block, and update the gradient."""
         if self.steps >= self.budget:
             raise Halt(Status.MAX_ITER)
-        chosen = blocks.choose()
+        chosen = blocks.choose(problem)
         block, rows = problem.block(chosen)
         size = len(rows)
         if len(self._buffer) < size * size:

@@ -54,6 +54,12 @@ class Subproblem:
         rows[:count], rows[count:] = dual.rows, dual.rows[0]
         return Subproblem(state, rows, count, len(dual.sums), count > 1 and rows[0] == rows[1])
 
+    def lift(self) -> None:
+        """Hand the state to wherever a subclass works on it."""
+
+    def settle(self) -> None:
+        """Bring the state back from there."""
+
     def part(self, positions: Indices) -> "Subproblem":
         """A copy of the variables at `positions`, which are in order."""
         state, rows = self.block(positions, spare=1)

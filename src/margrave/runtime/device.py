@@ -1,0 +1,87 @@
+"""A device that holds arrays, reached through the array API standard."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array
+
+# The bytes taken to be free on a device that cannot say.
+ASSUMED_FREE = 1 << 30
+
+
+def _compat() -> Any:
+    if find_spec("array_api_compat") is None:
+        raise ImportError("Arrays on a device need the array-api-compat package: pip install 'margrave[gpu]'.")
+    return import_module("array_api_compat")
+
+
+def _library(array: Any) -> str:
+    return type(array).__module__.partition(".")[0]
+
+
+def is_foreign(array: Any) -> bool:
+    """Whether this is an array of some library other than NumPy, such as CuPy or PyTorch."""
+    return not isinstance(array, np.ndarray) and hasattr(array, "__dlpack__") and hasattr(array, "device")
+
+
+def to_host(array: Any) -> Any:
+    """A foreign array as a NumPy array. Anything else is left as it is."""
+    if not is_foreign(array):
+        return array
+    if _library(array) == "torch":
+        return array.numpy(force=True)
+    return array.get() if _library(array) == "cupy" else np.from_dlpack(array, device="cpu")
+
+
+@dataclass(frozen=True)
+class Device:
+    """An array API namespace, and the place in it where arrays go."""
+
+    xp: Any
+    place: Any
+
+    @staticmethod
+    def of(array: Any) -> "Device":
+        """Where a foreign array lives."""
+        return Device(_compat().array_namespace(array), array.device)
+
+    @staticmethod
+    def cuda() -> "Device":
+        """The current GPU, through CuPy if it is installed and otherwise through PyTorch."""
+        library = next((name for name in ("cupy", "torch") if find_spec(name)), None)
+        if library is None:
+            raise ImportError(
+                "device='cuda' needs CuPy or PyTorch. Install the build for your CUDA version, for example with "
+                "pip install 'margrave[gpu]' cupy-cuda13x."
+            )
+        module = import_module(library)
+        try:
+            return Device.of(module.zeros(1) if library == "cupy" else module.zeros(1, device="cuda"))
+        except (RuntimeError, AssertionError) as error:  # The second is what a PyTorch without CUDA raises.
+            raise RuntimeError(
+                f"device='cuda' was asked for, but {library} can use no GPU here ({error}). Check the driver with "
+                "nvidia-smi, or pass device='cpu'."
+            ) from error
+
+    @property
+    def is_host(self) -> bool:
+        """Whether this is PyTorch's name for the CPU, where the compiled loops are faster."""
+        return getattr(self.place, "type", None) == "cpu"
+
+    def put(self, array: Array) -> Any:
+        """A copy of a NumPy array on the device."""
+        return self.xp.asarray(array, device=self.place, copy=True)
+
+    def free_bytes(self) -> int:
+        """The memory that is free, counting what the library keeps for reuse."""
+        if _library(self.place) == "cupy":
+            return int(self.place.mem_info[0] + import_module("cupy").get_default_memory_pool().free_bytes())
+        if getattr(self.place, "type", None) == "cuda":
+            cuda = import_module("torch").cuda
+            kept = cuda.memory_reserved(self.place) - cuda.memory_allocated(self.place)
+            return int(cuda.mem_get_info(self.place)[0] + kept)
+        return ASSUMED_FREE

@@ -1,0 +1,158 @@
+"""The device path: on array-api-strict everywhere, and on CuPy and PyTorch where there is a GPU."""
+
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import margrave
+from margrave import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, verify
+from margrave.kernels.kernel import Kernel
+from margrave.kernels.on_device import DeviceGram
+from margrave.runtime import device as devices
+from margrave.runtime.device import Device, to_host
+
+random = np.random.default_rng(0)
+X = random.normal(size=(1900, 5))
+SCORE = X[:, 0] + X[:, 1] * X[:, 2] + 0.3 * random.normal(size=len(X))
+TARGETS = {SVC: (SCORE > 0).astype(int), NuSVC: (SCORE > 0).astype(int), SVR: SCORE, NuSVR: SCORE}
+KERNELS = ["linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine"]
+
+
+@cache
+def has_gpu():
+    try:
+        Device.cuda()
+    except (ImportError, RuntimeError):
+        return False
+    return True
+
+
+@pytest.fixture(params=["strict", "cupy", "torch"])
+def device(request):
+    if request.param == "strict":
+        strict = pytest.importorskip("array_api_strict")
+        return Device.of(strict.zeros(1, device=strict.Device("device1")))
+    if not has_gpu():
+        pytest.skip("no GPU")
+    library = pytest.importorskip(request.param)
+    return Device.of(library.zeros(1) if request.param == "cupy" else library.zeros(1, device="cuda"))
+
+
+@pytest.fixture
+def as_cuda(device, monkeypatch):
+    """Makes `device="cuda"` mean the device under test."""
+    monkeypatch.setattr(Device, "cuda", staticmethod(lambda: device))
+
+
+def assert_same_fit(model, reference, rows, y):
+    checked = verify(model, rows, y)
+    assert model.certificate_.converged
+    assert checked.converged
+    assert model.certificate_.kkt_violation == pytest.approx(checked.kkt_violation, abs=1e-8)
+    assert model.certificate_.objective == pytest.approx(checked.objective, rel=1e-9)
+    assert model.certificate_.objective == pytest.approx(reference.certificate_.objective, rel=1e-3)
+
+
+@pytest.mark.parametrize("kind", [SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD])
+def test_every_formulation_reaches_the_cpu_s_optimum(kind, device):
+    y = TARGETS.get(kind)
+    model = kind().fit(device.put(X), None if y is None else device.put(y))
+    assert_same_fit(model, kind().fit(X, y), X, y)
+
+
+@pytest.mark.usefixtures("as_cuda")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, np.float32])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_every_kernel_reaches_the_cpu_s_optimum(kernel, form):
+    rows, y = form(np.maximum(X[:500], 0)), TARGETS[SVC][:500]
+    settings = {"kernel": kernel, "gamma": 0.05 if kernel == "sigmoid" else 0.5}
+    assert_same_fit(SVC(**settings, device="cuda").fit(rows, y), SVC(**settings).fit(rows, y), rows, y)
+
+
+@pytest.mark.usefixtures("as_cuda")
+@pytest.mark.parametrize(
+    ("rows", "settings"),
+    [
+        (X + 1e8, {"gamma": 0.2}),
+        (sparse.csr_array(X + 1e8), {"gamma": 0.2}),
+        (X + 1e8 * (X[:, 3:4] > 0), {"gamma": 0.2}),
+        (X + 1e4, {"kernel": "linear"}),
+        (X, {"cache_size": 1}),
+        (X, {"shrinking": False}),
+    ],
+    ids=["offset", "sparse-offset", "two-clusters", "linear-offset", "small-tiles", "no-shrinking"],
+)
+def test_hard_inputs_are_certified(rows, settings):
+    rows, y = rows[:700], TARGETS[SVC][:700]
+    assert_same_fit(SVC(**settings, device="cuda").fit(rows, y), SVC(**settings).fit(rows, y), rows, y)
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR, OneClassSVM, SVDD])
+def test_results_come_back_in_the_kind_of_array_that_came_in(kind, device):
+    y = np.digitize(SCORE, [-1, 0, 1])[:300]
+    model = kind().fit(X[:300], y)
+    for name in ("predict", "decision_function", "score_samples", "distance"):
+        if hasattr(model, name):
+            result = getattr(model, name)(device.put(X[300:400]))
+            assert Device.of(result) == device
+            np.testing.assert_allclose(to_host(result), getattr(model, name)(X[300:400]), atol=1e-10)
+
+
+def test_text_labels_and_scores_work_with_device_rows(device):
+    y = np.array(["no", "yes"])[TARGETS[SVC][:200]]
+    model = SVC().fit(device.put(X[:200]), y)
+    np.testing.assert_array_equal(model.predict(device.put(X[:200])), model.predict(X[:200]))
+    regressor = SVR().fit(X[:200], SCORE[:200])
+    expected = regressor.score(X[:200], SCORE[:200])
+    assert regressor.score(device.put(X[:200]), device.put(SCORE[:200])) == pytest.approx(expected)
+
+
+@pytest.mark.usefixtures("as_cuda")
+def test_a_model_fitted_on_a_device_needs_none_afterwards(device, monkeypatch):
+    model = SVC(device="cuda").fit(device.put(X[:200]), TARGETS[SVC][:200])
+    expected = to_host(model.predict(device.put(X)))
+    saved = pickle.dumps(model)
+    monkeypatch.setattr(Device, "cuda", None)
+    assert not any(library in saved for library in (b"array_api", b"cupy", b"torch"))
+    np.testing.assert_array_equal(pickle.loads(saved).predict(X), expected)
+
+
+def test_a_round_moves_less_than_the_gradient(device, monkeypatch):
+    rows = random.normal(size=(20_000, 2))
+    sizes = []
+    monkeypatch.setattr(margrave.solvers.resident, "to_host", lambda a: sizes.append(np.prod(a.shape)) or to_host(a))
+    SVC(shrinking=False, gamma=0.1).fit(device.put(rows + 3 * np.sign(rows)), rows[:, 0] > 0)
+    assert len(sizes) > 5
+    assert sum(size >= len(rows) for size in sizes) <= 2  # Only when a descent ends.
+
+
+def test_coarse_float32_products_widen_the_error_bound(device, monkeypatch):
+    exact = DeviceGram._values
+    plain = DeviceGram.of(Kernel("rbf", 0.2), X, device, 1 << 30).rough.rounding
+
+    def coarse(self, columns, rows):
+        return exact(self, columns, rows) * (1.0001 if self.dtype is np.float32 else 1.0)
+
+    monkeypatch.setattr(DeviceGram, "_values", coarse)
+    assert (DeviceGram.of(Kernel("rbf", 0.2), X, device, 1 << 30).rough.rounding > 20 * plain).all()
+
+
+@pytest.mark.usefixtures("as_cuda")
+def test_too_little_device_memory_is_an_error(monkeypatch):
+    monkeypatch.setattr(Device, "free_bytes", lambda self: 10_000)
+    with pytest.raises(MemoryError, match=r"GB on the device.*device='cpu'"):
+        SVC(device="cuda").fit(X, TARGETS[SVC])
+
+
+def test_a_missing_library_is_an_error_not_a_fit_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(devices, "find_spec", lambda name: None)
+    with pytest.raises(ImportError, match=r"pip install 'margrave\[gpu\]' cupy"):
+        SVC(device="cuda").fit(X, TARGETS[SVC])
+
+
+def test_a_kernel_that_the_device_cannot_compute_is_refused():
+    with pytest.raises(ValueError, match="leave device unset"):
+        SVC(kernel="precomputed", device="cuda").fit(X[:20] @ X[:20].T, TARGETS[SVC][:20])
