@@ -1,0 +1,88 @@
+"""Times fits on a GPU beside the same machine's CPU, transfers included: python -m benchmarks.gpu"""
+
+import argparse
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import margrave
+from benchmarks.datasets import FASHION_FOLDER, Data, clusters, fashion, friedman
+from margrave.runtime.device import Device, to_host
+
+
+def noisy(count: int, columns: int = 50) -> Data:
+    """Two classes on either side of a curved boundary, with noise that puts one row in eight across it."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(count, columns))
+    score = X[:, :10].sum(axis=1) / 3 + X[:, 10] * X[:, 11] / 2 + random.normal(scale=0.45, size=count)
+    return Data.unsplit(X, (score > 0).astype(int))
+
+
+def fashion_or_its_shape() -> Data:
+    return fashion() if FASHION_FOLDER.is_dir() else clusters(60_000, 784, 10)
+
+
+# Each workload's data, estimator, parameters and target in seconds.
+WORKLOADS: dict[str, tuple[Callable[[], Data], str, dict[str, Any], float | None]] = {
+    "c-svc": (lambda: noisy(100_000), "SVC", {}, None),
+    "nu-svc": (lambda: noisy(100_000), "NuSVC", {"nu": 0.4}, None),
+    "epsilon-svr": (lambda: friedman(100_000), "SVR", {}, None),
+    "nu-svr": (lambda: friedman(100_000), "NuSVR", {}, None),
+    "one-class": (lambda: noisy(100_000), "OneClassSVM", {"nu": 0.2}, None),
+    "svdd": (lambda: noisy(100_000), "SVDD", {"nu": 0.2}, None),
+    "fashion-10": (fashion_or_its_shape, "SVC", {"C": 10}, 2.0),
+    "noisy-1m": (lambda: noisy(1_000_000), "SVC", {}, 30.0),
+}
+
+
+def timed_fit(name: str, params: dict[str, Any], data: Data, device: str) -> tuple[float, Any]:
+    """One fit, after a small one that loads the compiled code and the device's libraries."""
+    small = data.sample(5_000)
+    getattr(margrave, name)(**params, device=device).fit(small.X, small.y)
+    start = time.perf_counter()
+    model = getattr(margrave, name)(**params, device=device).fit(data.X, data.y)
+    return time.perf_counter() - start, model
+
+
+def peak_rate(device: Device) -> float:
+    """Float32 operations a second in a large matrix product."""
+    matrix = device.put(np.random.default_rng(0).normal(size=(8192, 8192)).astype(np.float32))
+    times = []
+    for _ in range(4):
+        start = time.perf_counter()
+        to_host((matrix @ matrix)[0, :1])
+        times.append(time.perf_counter() - start)
+    return 2 * 8192**3 / min(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--gpu-only", nargs="*", choices=WORKLOADS, default=[], help="skip the CPU on these")
+    options = parser.parse_args()
+    peak = peak_rate(Device.cuda())
+    print(f"Float32 matrix products peak at {peak / 1e12:.1f} TFLOP/s.\n")
+    print("| Workload | GPU | CPU | Speed-up | Vectors | KKT violation | Objectives differ by | Of peak | Target |")
+    print("| --- " * 9 + "|")
+    for label in options.only:
+        load, name, params, target = WORKLOADS[label]
+        data = load()
+        seconds, model = timed_fit(name, params, data, "cuda")
+        against = ["–", "–", "–"]
+        if label not in options.gpu_only:
+            host_seconds, host = timed_fit(name, params, data, "cpu")
+            apart = abs(model.certificate_.objective / host.certificate_.objective - 1)
+            against = [f"{host_seconds:.2f} s", f"{host_seconds / seconds:.1f}x", f"{apart:.0e}"]
+        # The least that any solver must compute: each support vector against each row of its problems.
+        share = 2 / len(model.classes_) if len(getattr(model, "classes_", ())) > 2 else 1
+        needed = 2 * data.X.size * share * np.count_nonzero(model.dual_coef_)
+        verdict = "" if target is None else f"{target:g} s: {'met' if seconds < target else 'missed'}"
+        cells = [label, f"{seconds:.2f} s", *against[:2], f"{len(model.support_):,}"]
+        cells += [f"{model.certificate_.kkt_violation:.1e}", against[2], f"{needed / seconds / peak:.1%}", verdict]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
