@@ -10,6 +10,7 @@ from margrave.estimators.outliers import SVDD, OneClassSVM
 from margrave.estimators.regressors import SVR, NuSVR
 from margrave.operations.verify import verify
 from margrave.solvers.certificate import Certificate
+from margrave.tuning.search import SVMSearchCV
 
 __all__ = [
     "SVC",
@@ -22,6 +23,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "SVMSearchCV",
     "ScalingWarning",
     "StreamingSVC",
     "StreamingSVR",

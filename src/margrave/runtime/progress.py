@@ -1,8 +1,9 @@
-"""The progress bar of a fit."""
+"""The progress bars of a fit and of a search."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf, log
+from typing import Any
 
 # Takes a problem's number and how far it is from its goal: the stopping measure over the tolerance.
 Report = Callable[[int, float], None]
@@ -18,10 +19,6 @@ def progress_bar(title: str, problems: int, shown: bool) -> Iterator[Report]:
         yield lambda problem, distance: None
         return
 
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
-
     first, done = [0.0] * problems, [0.0] * problems
 
     def report(problem: int, distance: float) -> None:
@@ -34,8 +31,31 @@ def progress_bar(title: str, problems: int, shown: bool) -> Iterator[Report]:
             done[problem] += gain
             bar.advance(task, gain)
 
-    columns = (escape(title), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+    with _bar(title) as bar:
         task = bar.add_task(title, total=problems)
         yield report
         bar.update(task, completed=problems)
+
+
+@contextmanager
+def counting_bar(title: str, shown: bool) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that takes how many more tasks there are, and how many more are done."""
+    if not shown:
+        yield lambda more, done: None
+        return
+
+    def report(more: int, done: int) -> None:
+        bar.update(task, total=(bar.tasks[0].total or 0) + more, advance=done)
+
+    with _bar(title) as bar:
+        task = bar.add_task(title, total=None)
+        yield report
+
+
+def _bar(title: str) -> Any:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    columns = (escape(title), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    return Progress(*columns, console=Console(stderr=True), redirect_stdout=False)

@@ -1,0 +1,104 @@
+"""One split of the data, with a pipeline's earlier steps fitted on its training rows alone."""
+
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils.validation import _check_method_params
+
+from margrave.arrays import Indices
+from margrave.tuning.plan import Parameters
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The estimator at the end of any pipelines, and what the names of its parameters start with."""
+    if not isinstance(estimator, Pipeline):
+        return "", estimator
+    name, last = estimator.steps[-1]
+    prefix, last = last_step(last)
+    return f"{name}__{prefix}", last
+
+
+def ending_in(estimator: Any, last: Any) -> Any:
+    """`estimator` with another last step. The earlier steps are shared, not copied."""
+    if not isinstance(estimator, Pipeline):
+        return last
+    pipeline, (name, old) = copy(estimator), estimator.steps[-1]
+    pipeline.steps = [*estimator.steps[:-1], (name, ending_in(old, last))]
+    return pipeline
+
+
+class Arrivals(BaseEstimator):
+    """Stands in for a pipeline's last step, and keeps what reaches it."""
+
+    def __init__(self, last: Any) -> None:
+        self.last = last
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        self.X_, self.y_, self.params_ = X, y, params
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return X
+
+    def get_metadata_routing(self) -> Any:
+        return get_routing_for_object(self.last)
+
+
+@dataclass(frozen=True)
+class Data:
+    """What a search is fitted on, with the metadata for the estimator and for the scorer."""
+
+    X: Any
+    y: Any
+    fit_params: Parameters
+    score_params: Parameters
+
+
+@dataclass(frozen=True)
+class Side:
+    """The rows on one side of a split, as they were given, and the fitted earlier steps."""
+
+    X: Any
+    y: Any
+    score_params: Parameters
+    head: Any
+
+    @cached_property
+    def transformed(self) -> Any:
+        """The rows as the last step sees them when it predicts."""
+        return self.head.predict(self.X)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The unfitted last step, what it is to be fitted on, and the sides to score, by their names in the results."""
+
+    last: Any
+    arrivals: Arrivals
+    sides: dict[str, Side]
+
+    @staticmethod
+    def of(estimator: Any, data: Data, train: Indices, test: Indices, score_train: bool) -> "Fold":
+        """The earlier steps of `estimator` are fitted in place."""
+        last = last_step(estimator)[1]
+        arrivals = Arrivals(last)
+        head = ending_in(estimator, arrivals)
+
+        def side(rows: Indices) -> Side:
+            X, y = _safe_split(estimator, data.X, data.y, rows, train)
+            return Side(X, y, _check_method_params(data.X, data.score_params, rows), head)
+
+        training = side(train)
+        head.fit(training.X, training.y, **_check_method_params(data.X, data.fit_params, train))
+        sides = {"test": side(test), "train": training} if score_train else {"test": side(test)}
+        for scored in sides.values():
+            with suppress(Exception):  # Done here, on one thread. An error comes again when the side is scored.
+                scored.transformed  # noqa: B018
+        return Fold(last, arrivals, sides)

@@ -1,0 +1,146 @@
+"""Fitting a kernel SVM at each point of a path, over one kernel matrix."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array, Rows
+from margrave.estimators.base import KernelSVM
+from margrave.estimators.inputs import checked_weights
+from margrave.estimators.parameters import check_parameters
+from margrave.estimators.training import Solved, TrainingSet
+from margrave.models.build import model_of, support_vectors_of
+from margrave.models.model import Model
+from margrave.solvers.path import PathSolver, Start
+from margrave.solvers.solution import Solution
+from margrave.tuning.folds import Side
+from margrave.tuning.plan import Parameters
+from margrave.tuning.walks import Fitted, Walk
+
+# Cells are evaluated together up to this many decision functions, past which their sums leave the cache.
+MOST_OUTPUTS = 512
+
+
+@dataclass
+class Cell:
+    """One step of the path, on its way from parameters to a fitted estimator."""
+
+    step: Parameters
+    svm: KernelSVM
+    solutions: list[Solution]
+    starts: list[Start | None]
+    error: Exception | None = None
+
+
+@dataclass(frozen=True)
+class Known(Model):
+    """The decision values of one side of a fold, for a scorer that asks about no other rows."""
+
+    known: Array
+
+    def values(self, X: Rows, n_jobs: int | None) -> Array:
+        return self.known
+
+
+def over_one_gram(svm: KernelSVM, walk: Walk, decisions_only: bool) -> Iterator[Fitted]:
+    """With `decisions_only`, the estimators that come back know their decision values on the fold and no more."""
+    cells, training = _prepare(svm, walk)
+    if training is None:
+        yield from (cell.error for cell in cells if cell.error)
+        return
+    _solve([cell for cell in cells if cell.error is None], training, walk)
+    problems, rows = max(len(cell.solutions) for cell in cells), len(training.targets.values)
+    at_once = max(min(MOST_OUTPUTS, walk.memory // (32 * rows)) // max(problems, 1), 1)
+    for first in range(0, len(cells), at_once):
+        batch = cells[first : first + at_once]
+        solved = [_interpret(cell, training) for cell in batch]
+        values: dict[str, Iterator[Array]] = {}
+        # Outlier detectors need their fitted attributes to turn these values into decisions.
+        if decisions_only and hasattr(svm, "score") and any(solved):
+            with suppress(Exception):  # On rows that it cannot predict, the scorer must meet the error itself.
+                checker = next(cell.svm for cell in batch if cell.error is None)
+                values = _values(checker, [one for one in solved if one], training, walk.fold.sides)
+        for cell, own in zip(batch, solved, strict=True):
+            if own is None:
+                assert cell.error is not None
+                yield cell.error
+            elif values:
+                yield {name: _knowing(cell.svm, next(each)) for name, each in values.items()}
+            else:
+                cell.svm._adopt(training, own)
+                yield dict.fromkeys(walk.fold.sides, cell.svm)
+
+
+def _prepare(svm: KernelSVM, walk: Walk) -> tuple[list[Cell], TrainingSet | None]:
+    """A cell for each step, and the training set of the first whose parameters are sound."""
+    arrivals, cells, training = walk.fold.arrivals, [], None
+    weights = arrivals.params_.get("sample_weight")
+    for step in walk.steps:
+        cells.append(cell := Cell(step, copy(svm), [], []))
+        cell.svm.__dict__.update(step, n_jobs=walk.threads)
+        try:
+            if training is None:
+                training, svm = (
+                    replace(cell.svm._prepare(arrivals.X_, arrivals.y_, weights), memory=walk.memory),
+                    cell.svm,
+                )
+                continue
+            check_parameters(cell.svm)
+            if "nu" in step:  # Whether it is feasible depends on the classes.
+                cell.svm._targets(arrivals.y_, checked_weights(weights, len(training.targets.values)))
+        except Exception as error:
+            cell.error = error
+    return cells, training
+
+
+def _solve(cells: list[Cell], training: TrainingSet, walk: Walk) -> None:
+    """Take each binary problem down the whole path before the next, while its kernel values are at hand."""
+    jobs = [cell.svm._jobs(training.targets, training.merger, training.gram) for cell in cells]
+    settings, starts = training.settings(cells[0].svm), walk.trail.nearest(cells[0].step)
+    for number, own_jobs in enumerate(zip(*jobs, strict=True)):
+        solver = PathSolver(training.gram, settings, walk.watch, starts and starts[number])
+        for cell, job in zip(cells, own_jobs, strict=True):
+            try:
+                cell.solutions.append(solver.solve(job.state()))
+            except ValueError as error:
+                cell.error = error
+            cell.starts.append(solver.start)
+    for cell in cells:
+        walk.trail.mark(cell.step, cell.starts)
+
+
+def _interpret(cell: Cell, training: TrainingSet) -> Solved | None:
+    """What a cell's solutions mean, with the warnings and errors of an ordinary fit."""
+    if cell.error is None:
+        try:
+            solved = cell.svm._interpret(cell.solutions)
+            cell.svm._record(solved.outcomes, training.kernel.convex)
+            return solved
+        except Exception as error:
+            cell.error = error
+    return None
+
+
+def _values(
+    svm: KernelSVM, solved: list[Solved], training: TrainingSet, sides: dict[str, Side]
+) -> dict[str, Iterator[Array]]:
+    """For each side, each cell's decision values. A support vector is evaluated once for all the cells."""
+    together = Solved([outcome for one in solved for outcome in one.outcomes])
+    support = np.flatnonzero(np.bincount(together.coefficients.rows))
+    vectors = support_vectors_of(training.kernel, training.X, support)
+    model = model_of(training.kernel, vectors, support, together.coefficients, together.intercepts)
+    checker = _knowing(svm, np.empty(0))
+    return {
+        name: iter(np.split(model.values(checker._rows(side.transformed), training.threads), len(solved)))
+        for name, side in sides.items()
+    }
+
+
+def _knowing(svm: KernelSVM, values: Array) -> Any:
+    svm = copy(svm)
+    svm._model = Known(values)
+    return svm

@@ -1,0 +1,166 @@
+"""Cross-validating candidates: which folds and paths run when, on what threads, and within what time."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import product
+from math import inf
+from threading import Lock
+from time import perf_counter
+from traceback import format_exception
+from typing import Any
+
+from sklearn import config_context, get_config
+from sklearn.base import clone
+
+from margrave.arrays import Indices
+from margrave.estimators.base import KernelSVM
+from margrave.runtime.memory import cache_bytes
+from margrave.runtime.threads import checkpoint, run_all
+from margrave.tuning.folds import Data, Fold, last_step
+from margrave.tuning.kernel_walk import over_one_gram
+from margrave.tuning.plan import Parameters, Path, key_of, paths_of
+from margrave.tuning.scoring import Scoring
+from margrave.tuning.walks import Fitted, Trail, Walk, by_refitting
+
+# One candidate on one split, in the form of scikit-learn's `_fit_and_score`.
+Record = dict[str, Any]
+
+# Transformed copies of the data held at once, when they need not be kept for later.
+FOLDS_AT_ONCE = 10
+# Memory is split this many ways at most. The split must not follow the thread count, or results would.
+MOST_AT_ONCE = 64
+
+
+class TimeUp(BaseException):
+    """Unwinds a walk that has passed the deadline. It is no `Exception`, as it is no failure of a fit."""
+
+
+@dataclass
+class Trials:
+    """The candidates of one search, and their records on the splits that they have been tried on."""
+
+    estimator: Any
+    data: Data
+    splits: Sequence[tuple[Indices, Indices]]
+    scoring: Scoring
+    score_train: bool
+    threads: int
+    # Whether there may be several rounds, so that folds and solutions are worth keeping.
+    keeps: bool
+    # Hears of fits that have been asked for, and of fits that are done.
+    progress: Callable[[int, int], None]
+    # By `perf_counter`. It counts only once there is some result to return.
+    deadline: float = inf
+    candidates: list[Parameters] = field(default_factory=list)
+    records: list[dict[int, Record]] = field(default_factory=list)
+    _folds: dict[Hashable, Fold | Exception] = field(default_factory=dict)
+    _trails: dict[Hashable, Trail] = field(default_factory=dict)
+    # The user's scorer, and scikit-learn's handling of warnings, need not be safe from two threads.
+    _scorer_lock: Any = field(default_factory=Lock)
+    _hurried: bool = False
+
+    @property
+    def prefix(self) -> str:
+        return last_step(self.estimator)[0]
+
+    @property
+    def late(self) -> bool:
+        return perf_counter() > self.deadline and any(map(self.succeeded, range(len(self.candidates))))
+
+    def add(self, candidate: Parameters) -> int:
+        """Enter a candidate, and return its number."""
+        self.candidates.append(candidate)
+        self.records.append({})
+        return len(self.candidates) - 1
+
+    def complete(self, number: int) -> bool:
+        return len(self.records[number]) == len(self.splits)
+
+    def succeeded(self, number: int) -> bool:
+        return self.complete(number) and all(one["fit_error"] is None for one in self.records[number].values())
+
+    def run(self, numbers: Sequence[int], splits: Sequence[int]) -> None:
+        """Try these candidates on these splits, or on as many as there is time for."""
+        self.progress(len(numbers) * len(splits), 0)
+        self._hurried = any(map(self.succeeded, range(len(self.candidates))))
+        paths = paths_of({number: self.candidates[number] for number in numbers}, self.prefix)
+        setups = {key_of(path.setup): path.setup for path in paths}
+        pairs, config = list(product(setups, splits)), get_config()
+
+        def task(item: tuple[Path, int, Fold | Exception]) -> None:
+            with config_context(**config):
+                self._walk(*item)
+
+        with suppress(TimeUp):
+            for first in range(0, len(pairs), FOLDS_AT_ONCE):
+                folds = {pair: self.fold(setups[pair[0]], pair[1]) for pair in pairs[first : first + FOLDS_AT_ONCE]}
+                items = [
+                    (path, split, fold) for path in paths for (key, split), fold in folds.items() if key == path.key[0]
+                ]
+                at_once = min(self._sharing(path, fold)[0] for path, _, fold in items)
+                run_all(task, items, self.threads, at_once)
+
+    def fold(self, setup: Parameters, split: int) -> Fold | Exception:
+        """The fold, or the error that its earlier steps raised."""
+        if (key := (key_of(setup), split)) in self._folds:
+            return self._folds[key]
+        self._watch()
+        estimator = clone(self.estimator).set_params(**clone(setup, safe=False))
+        try:
+            fold: Fold | Exception = Fold.of(estimator, self.data, *self.splits[split], self.score_train)
+        except Exception as error:
+            fold = error
+        if self.keeps:
+            self._folds[key] = fold
+        return fold
+
+    def _watch(self) -> None:
+        checkpoint()
+        if self._hurried and perf_counter() > self.deadline:
+            raise TimeUp
+
+    def _sharing(self, path: Path, fold: Fold | Exception) -> tuple[int, int]:
+        """How many walks like this one may run at once, and the bytes that each may then take."""
+        last = None if isinstance(fold, Exception) else fold.last
+        memory = cache_bytes(path.fixed.get("cache_size", getattr(last, "cache_size", None)))
+        at_once = max(min(MOST_AT_ONCE, memory >> 26), 1)
+        return at_once, memory // at_once
+
+    def _fits(self, path: Path, split: int, fold: Fold | Exception) -> Iterator[Fitted]:
+        if isinstance(fold, Exception):
+            return iter([fold] * len(path.steps))
+        last = clone(fold.last).set_params(**clone(path.fixed, safe=False), **path.steps[0])
+        trail = self._trails.setdefault((path.key, split), Trail(self.keeps))
+        walk = Walk(fold, path.steps, trail, self.threads, self._sharing(path, fold)[1], self._watch)
+        decisions_only = self.scoring.sees_decisions_only
+        calibrated = not decisions_only and getattr(last, "probability", False) not in (False, "deprecated")
+        if isinstance(last, KernelSVM) and not calibrated and set(fold.arrivals.params_) <= {"sample_weight"}:
+            return over_one_gram(last, walk, decisions_only)
+        return by_refitting(last, walk)
+
+    def _walk(self, path: Path, split: int, fold: Fold | Exception) -> None:
+        """Record each step of a path on one split. Their time is shared, as their work is."""
+        self._watch()
+        start, records = perf_counter(), []
+        for number, fitted in zip(path.numbers, self._fits(path, split, fold), strict=True):
+            with self._scorer_lock:
+                records.append(self._record(fitted, fold))
+                self.records[number][split] = records[-1]
+                self.progress(0, 1)
+        fitting = perf_counter() - start - sum(record["score_time"] for record in records)
+        for record in records:
+            record["fit_time"] = fitting / len(records)
+
+    def _record(self, fitted: Fitted, fold: Fold | Exception) -> Record:
+        start, scores = perf_counter(), dict[str, Any]()
+        if isinstance(fitted, Exception):
+            if self.scoring.error_score == "raise":
+                raise fitted
+            failure = "".join(format_exception(fitted))
+            scores = {f"{name}_scores": self.scoring.failure() for name in ("test", "train")[: 1 + self.score_train]}
+        else:
+            assert isinstance(fold, Fold)
+            failure = None
+            scores = {f"{name}_scores": self.scoring(fitted[name], side) for name, side in fold.sides.items()}
+        return {**scores, "fit_error": failure, "fit_time": 0.0, "score_time": perf_counter() - start}
