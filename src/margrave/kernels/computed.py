@@ -1,6 +1,7 @@
 """Gram matrices of the built-in kernels, computed from the rows as they are needed."""
 
 from functools import cached_property
+from math import sqrt
 
 import numpy as np
 
@@ -26,6 +27,9 @@ NARROW_LAYOUT, WIDE_LAYOUT, SPARSE_LAYOUT = 25, 90, 150
 ACROSS, TURNED = 3e-11, 4e-10
 # A symmetric product is cut into this many bands at a time, if it would take more than so many seconds.
 BANDS, LEAST_FOR_BANDS = 32, 1e-3
+# `rounding` counts on errors that mostly cancel. Where the terms of a sum are alike they add up instead, to this
+# many times as much, and more in long rows. A larger factor sends more predictions to float64.
+ALIKE = 12
 
 _NOTHING = np.empty(0)
 _NO_WEIGHTS = Weights(_NOTHING, np.empty(0, np.intp), np.empty(0, np.intp))
@@ -117,9 +121,9 @@ class ComputedGram(Gram):
         self._evaluate(points, np.arange(count), columns, sinks, threads, panel)
         return out[:, :count], points.norms
 
-    def rounding_of(self, norms: Vector) -> Vector:
-        """The `rounding` of new rows with these norms."""
-        return self.formula.error_bounds(norms, self._terms)[0]
+    def worst_rounding_of(self, norms: Vector) -> Vector:
+        """For rows with these norms, the most error in a sum of kernel values, for each unit of reach in it."""
+        return (ALIKE + sqrt(self._terms) / 3) * self.formula.error_bounds(norms, self._terms)[0]
 
     def _evaluate(
         self, left: Points, rows: Indices, columns: Indices, sinks: Sinks, threads: int,

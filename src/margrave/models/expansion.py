@@ -26,6 +26,8 @@ from margrave.runtime.threads import run_all, thread_count
 CHUNK = 1 << 18
 # Work, in seconds, below which a second thread or a float32 pass does not repay setting it up.
 BRIEF = 4e-4
+# Added to every sum's reach, to cover the coefficients that are too small for float32 to hold.
+LEAST_REACH = 1e-24
 # Up to this many weights are held dense, which is faster, even if most are zero.
 DENSE_WEIGHTS = 1 << 24
 
@@ -62,7 +64,7 @@ class Expansion(Model):
     @cached_property
     def _rough_reach(self) -> Vector:
         assert self._gram.rough is not None
-        return abs(self.coefficients).T @ self._gram.rough.reach
+        return abs(self.coefficients).T @ self._gram.rough.reach + LEAST_REACH
 
     def values(self, X: Rows, n_jobs: int | None) -> Array:
         parts = self._in_chunks(X, n_jobs, lambda chunk, threads: self._expand(self._gram, chunk, threads)[0])
@@ -78,7 +80,9 @@ class Expansion(Model):
             assert rough is not None
             values, norms = self._expand(rough, chunk, threads)
             with np.errstate(all="ignore"):  # A row beyond float32's range is simply not sure.
-                return rule(values, (rough.rounding_of(norms), self._rough_reach))
+                rounding = rough.worst_rounding_of(norms)
+                rounding[~np.isfinite(values.sum(axis=0))] = np.inf
+                return rule(values, (rounding, self._rough_reach))
 
         if self._seconds(X) < BRIEF or (rough := self._gram.rough) is None:
             return np.concatenate(self._in_chunks(X, n_jobs, exactly))
