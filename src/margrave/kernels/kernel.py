@@ -28,5 +28,5 @@ class Kernel:
 
     @property
     def convex(self) -> bool:
-        """Whether the kernel is positive semi-definite. The user's own kernels are taken to be."""
+        """Whether the kernel is positive semi-definite. The user's own are, unless their `Gram` shows otherwise."""
         return self.name != "sigmoid" and not (self.name == "poly" and self.degree > 1 and self.coef0 < 0)

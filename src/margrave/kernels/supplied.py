@@ -21,8 +21,13 @@ DIAGONAL_TILE = 32
 READ = 3e-10
 
 
-def take(X: Rows, positions: Indices) -> Rows:
-    """A copy of some rows of an array, matrix, frame or list, in the same kind of container."""
+def row_count(X: Rows) -> int:
+    """The rows in an array, matrix, frame or list."""
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def take(X: Rows, positions: Indices | slice) -> Rows:
+    """Some rows of an array, matrix, frame or list, in the same kind of container. Indices make a copy."""
     return _safe_indexing(X, positions)
 
 

@@ -18,7 +18,7 @@ from margrave.kernels.kernel import Kernel
 from margrave.kernels.rows import flat, less, weighted_sum
 from margrave.kernels.supplied import LARGEST_TILE, call_diagonal, call_kernel, take
 from margrave.models.hyperplane import Hyperplane
-from margrave.models.model import Model
+from margrave.models.model import Model, RowwiseModel
 from margrave.models.voting import Rule
 from margrave.runtime.threads import run_all, thread_count
 
@@ -129,7 +129,7 @@ class Expansion(Model):
 
 
 @dataclass(frozen=True)
-class CallableExpansion(Model):
+class CallableExpansion(RowwiseModel):
     """The expansion of the user's kernel function, which is shown only the support vectors."""
 
     function: Callable[[Any, Any], Any]
@@ -153,7 +153,7 @@ class CallableExpansion(Model):
 
 
 @dataclass(frozen=True)
-class PrecomputedExpansion(Model):
+class PrecomputedExpansion(RowwiseModel):
     """An expansion whose input is the kernel values against every training row."""
 
     support: Indices

@@ -6,14 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Rows, Vector
-from margrave.models.model import Model
+from margrave.models.model import RowwiseModel
 
 # Float32 entries widened at a time.
 CHUNK = 1 << 17
 
 
 @dataclass(frozen=True)
-class Hyperplane(Model):
+class Hyperplane(RowwiseModel):
     """`X @ weights.T + intercepts`. The weights have a row for each problem, and may be sparse."""
 
     weights: Rows

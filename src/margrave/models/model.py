@@ -2,8 +2,14 @@
 
 from abc import ABC, abstractmethod
 
-from margrave.arrays import Array, Rows
+import numpy as np
+
+from margrave.arrays import Array, Rows, Vector
+from margrave.kernels.supplied import row_count, take
 from margrave.models.voting import Rule
+
+# Decision values held at a time. With many classes, those of all the rows would dwarf the data.
+CHUNK = 1 << 20
 
 
 class Model(ABC):
@@ -16,3 +22,14 @@ class Model(ABC):
     def decide(self, X: Rows, rule: Rule, n_jobs: int | None) -> Array:
         """What `rule` makes of the decision values."""
         return rule(self.values(X, n_jobs), None)[0]
+
+
+class RowwiseModel(Model):
+    """A model that computes each row's values from that row, and so can decide a chunk of rows at a time."""
+
+    intercepts: Vector
+
+    def decide(self, X: Rows, rule: Rule, n_jobs: int | None) -> Array:
+        count, step = row_count(X), max(CHUNK // len(self.intercepts), 1)
+        chunks = [X] if count <= step else (take(X, slice(at, at + step)) for at in range(0, count, step))
+        return np.concatenate([rule(self.values(chunk, n_jobs), None)[0] for chunk in chunks])
