@@ -1,0 +1,56 @@
+"""Each operation on vector registers against the same in NumPy."""
+
+import numba
+import numpy as np
+import pytest
+
+from margrave.compiled import lanes as v
+
+
+@numba.njit
+def operations(a, b, out, folds):
+    zero = v.zeros(a, (0,))
+    for at in range(0, len(a), v.width(zero)):
+        x, y = v.load(v.pointer(a), at, zero), v.load(v.pointer(b), at, zero)
+        results = (
+            (x + 1.0) * y - 2.0 / y, v.fma(x, y, 3.0), v.minimum(x, y), v.maximum(x, 0.0), v.absolute(x),
+            v.if_less(x, y, 1.0, x), v.positions(zero) + at, v.exp2(0.0 - v.absolute(x)),
+        )  # fmt: skip
+        for number, result in enumerate(results):
+            v.store(v.pointer(out), number * len(a) + at, v.widened(result))
+        row = at // v.width(zero)
+        folds[row, 0], folds[row, 1], folds[row, 2] = v.least(x), v.greatest(x), v.total(x)
+
+
+def run(a, b):
+    out, folds = np.empty((8, len(a))), np.empty((len(a) // v.lane_count(a.dtype, 1), 3))
+    operations(a, b, out, folds)
+    return out, folds
+
+
+both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+@both_precisions
+def test_arithmetic_and_reductions_equal_numpy_s(dtype):
+    a, b = np.random.default_rng(0).normal(size=(2, 2 * v.PADDING)).astype(dtype)
+    out, folds = run(a, b)
+    expected = [(a + 1) * b - 2 / b, a * b + 3, np.minimum(a, b), np.maximum(a, 0), abs(a), np.where(a < b, 1, a)]
+    error = 20 * np.finfo(dtype).eps
+    np.testing.assert_allclose(out[:7], [*expected, np.arange(len(a))], rtol=error, atol=error)
+    vectors = a.reshape(len(folds), -1)
+    np.testing.assert_allclose(folds.T, [vectors.min(axis=1), vectors.max(axis=1), vectors.sum(axis=1)], atol=error)
+
+
+@both_precisions
+def test_the_exponential_is_right_to_the_last_bits(dtype):
+    a = np.linspace(0, 59, 500 * v.PADDING, dtype=dtype)
+    np.testing.assert_allclose(run(a, a)[0][7], np.exp2(-a.astype(np.float64)), rtol=3 * np.finfo(dtype).eps)
+
+
+@both_precisions
+def test_the_exponential_stops_short_of_the_subnormals(dtype):
+    a = np.resize(np.array([130, 1050, 1e30, np.inf, np.nan], dtype), v.PADDING)
+    powers = run(a, a)[0][7]
+    assert (np.finfo(dtype).tiny < powers).all()
+    assert (powers < 1e-17).all()
