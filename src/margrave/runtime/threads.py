@@ -113,7 +113,7 @@ def run_all(
 
     futures = []
     try:
-        with suppress(IndexError):  # No seat is left.
+        with suppress(IndexError, RuntimeError):  # No seat is left; or no thread can start, as when Python exits.
             for _ in range(min(threads, len(items), at_once or threads) - 1):
                 seats.pop()
                 futures.append(_pool().submit(work))
