@@ -12,6 +12,7 @@ class Dual:
     """Minimise ½ βᵀKβ + linearᵀβ, with lower ≤ β ≤ upper and a fixed sum of β in each group.
 
     Variable i stands for row `rows[i]` of the kernel matrix. Either each row has one variable, or two side by side.
+    Zero lies within every variable's bounds.
     """
 
     rows: Indices

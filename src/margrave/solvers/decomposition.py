@@ -76,7 +76,8 @@ def solve(
         if struggling and dual.margin is not None and abs(dual.margin(part.middle)) + violation < least_margin:
             raise Halt(Status.COLLAPSED)
 
-    working = gram if problem.distinct_count <= SMALL or settings.polish or gram.rough is None else gram.rough
+    exact = problem.distinct_count <= SMALL or settings.polish or not _suits_float32(resolvable)
+    working = gram if exact or gram.rough is None else gram.rough
     error = np.zeros(len(problem.rows))  # A bound on the error in each variable's gradient.
     steps, drift, best, strikes = 0, 0.0, inf, 0
     while True:
@@ -134,6 +135,11 @@ def _resolvable(gram: Gram, dual: Dual, scale: float) -> Dual:
     typical = float(reach.mean()) or 1.0
     cap = allowance / (typical * np.maximum(reach, typical))
     return replace(dual, lower=np.maximum(dual.lower, -cap), upper=np.minimum(dual.upper, cap))
+
+
+def _suits_float32(dual: Dual) -> bool:
+    """Whether the coefficients stay well inside float32's range."""
+    return bool(1e-20 < np.maximum.reduce(dual.upper - dual.lower) < 1e20)
 
 
 def _restore_sums(dual: Dual, problem: Subproblem) -> None:
