@@ -4,6 +4,7 @@ scikit-learn's checks take longer than a small fit, so input that is plainly in 
 anything else goes through them for their conversions and messages.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from math import isfinite
 from typing import Any
@@ -18,6 +19,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from margrave.arrays import Array, Indices, Rows, Vector
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+# On up to so many rows, scikit-learn's checks of a list or a frame take longer than the prediction.
+FEW_ROWS = 64
 
 
 def _all_finite(values: Array) -> bool:
@@ -32,14 +35,32 @@ def _in_order(X: Any) -> bool:
     return X.ndim == 2 and 0 not in X.shape and values.dtype in _FLOATS and _all_finite(values)
 
 
+def _plain_numbers(X: Any, names: Array | None) -> Array | None:
+    """A few rows as an array, if they hold finite numbers: a list, or a frame with exactly the columns `names`."""
+    if names is None:
+        fits = type(X) is list and len(X) <= FEW_ROWS
+    else:
+        fits = hasattr(X, "to_numpy") and len(X) <= FEW_ROWS and list(getattr(X, "columns", ())) == names.tolist()
+    if not fits:
+        return None
+    with suppress(ValueError):  # Lists nested unevenly.
+        rows = np.asarray(X if names is None else X.to_numpy())
+        if rows.dtype.kind in "biuf" and _in_order(rows := np.ascontiguousarray(rows, np.float64)):
+            return rows
+    return None
+
+
 def checked_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Rows:
     """`X` as `Rows`, copied only if it has to be. Fitting records its columns; later calls must match them."""
     known = vars(estimator)
+    names = known.get("feature_names_in_")
+    if not fitting and (plain := _plain_numbers(X, names)) is not None:
+        X, names = plain, None
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf":
         X = np.ascontiguousarray(X, X.dtype if X.dtype in _FLOATS else np.float64)
     if not fitting and "n_features_in_" not in known:
         check_is_fitted(estimator)
-    if "feature_names_in_" in known or not _in_order(X) or not (fitting or X.shape[1] == known["n_features_in_"]):
+    if names is not None or not _in_order(X) or not (fitting or X.shape[1] == known["n_features_in_"]):
         with np.errstate(over="ignore", invalid="ignore"):
             X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=list(_FLOATS), order="C")
     elif fitting:
