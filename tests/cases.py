@@ -90,3 +90,13 @@ def values(model, rows):
 def gram(kernel, rows, columns, **params):
     """A named kernel by scikit-learn's formulas, which share no code with Margrave's."""
     return pairwise_kernels(rows, columns, kernel, filter_params=True, **params)
+
+
+def larger(case, count, width=3):
+    """The same case on so many rows, for what shows only when a problem takes several blocks; and the rows."""
+    random = np.random.default_rng(1)
+    rows = random.normal(size=(count, width))
+    signal = rows[:, 0] + 0.3 * random.normal(size=count)
+    if case.name in CLASSIFIERS:
+        return replace(case, y=np.digitize(signal, [0] if case.y is TWO_CLASSES else [-0.5, 0.5])), rows
+    return (case if case.y is None else replace(case, y=signal)), rows

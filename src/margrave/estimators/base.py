@@ -4,7 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from math import inf, isfinite
+from math import isfinite
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -131,9 +131,10 @@ class KernelSVM(Estimator, ABC):
         self.dual_coef_ = type(X)(dual_coef) if sparse.issparse(X) and kernel.name != "callable" else dual_coef
         self.shape_fit_ = getattr(X, "shape", (len(targets.values),))
         self.gamma_ = self._gamma = kernel.gamma
+        self._fitted_kernel = kernel.function
         self.intercept_ = solved.intercepts
         self._model = model_of(kernel, self.support_vectors_, support, solved.coefficients, self.intercept_)
-        self._record(solved.outcomes, kernel.convex)
+        self._record(solved.outcomes, kernel.convex and not training.gram.shows_indefinite(support))
         self._finish(training.gram, solved.outcomes)
         self._last = Solved(solved.outcomes)
 
@@ -162,24 +163,30 @@ class KernelSVM(Estimator, ABC):
     def _warmed(self, job: Job, last: Outcome, count: int) -> Job:
         """The job, starting from an earlier outcome on the first `count` rows."""
         kept = last.solution.support < count
-        scaled = last.solution.coefficients[kept] * self._rescaling(last.cost)
+        scaled = last.solution.coefficients[kept] * self._rescaling(last)
         return replace(job, guess=(last.solution.support[kept], scaled))
 
-    def _rescaling(self, last_cost: float) -> float:
-        """What turns coefficients whose bound was `last_cost` into ones with the same share of the new bound."""
-        cost = getattr(self, "C", 1.0)
-        return cost / last_cost if max(cost, last_cost) < inf else 1.0
+    def _rescaling(self, last: Outcome) -> float:
+        """The factor on earlier coefficients that best suits the present C. The solver clips them to its bounds."""
+        cost, solution = getattr(self, "C", 1.0), last.solution
+        if hasattr(self, "nu"):  # Their sums are fixed, in proportion to the bound.
+            return cost / last.cost
+        if cost <= last.cost or solution.quadratic <= 0:
+            return 1.0
+        # The objective is least at this multiple of them, which is 1 if the old bound held none back.
+        return min(0.5 - solution.certificate.objective / solution.quadratic, cost / last.cost)
 
     def _rows(self, X: Any, *, fitting: bool = False) -> Rows:
         """Checked rows. A callable kernel gets them as they are, as only it knows what they may be."""
-        if callable(self.kernel):
+        kernel = self.kernel if fitting else self._kernel_in_use
+        if callable(kernel):
             if not fitting:
                 check_is_fitted(self)
             return X.tocsr() if sparse.issparse(X) else X
-        if self.kernel == "precomputed" and sparse.issparse(X):
+        if kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass the matrix with .toarray().")
         X = checked_rows(self, X, fitting=fitting)
-        if self.kernel == "chi2":
+        if kernel == "chi2":
             check_not_negative(X)
         return X
 
@@ -195,9 +202,14 @@ class KernelSVM(Estimator, ABC):
             return values / self._norms
 
     @property
+    def _kernel_in_use(self) -> Any:
+        """The kernel of the last fit, whatever `set_params` has said since: it decides which rows are safe."""
+        return vars(self).get("_fitted_kernel", self.kernel)
+
+    @property
     def coef_(self) -> Rows:
         """The weights of the columns, with a row for each binary problem. Only for the linear kernel."""
-        if self.kernel != "linear":
+        if self._kernel_in_use != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
         model = self._model

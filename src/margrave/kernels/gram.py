@@ -65,7 +65,6 @@ class Gram(ABC):
         support = coefficients.nonzero()[0]
         self.apply(rows, rows[support], coefficients[support], out)
 
-    def _bound_rounding_by(self, diagonal: Vector) -> None:
-        """Take the size of entries from the diagonal, as Cauchy and Schwarz allow."""
-        self.reach = np.sqrt(np.abs(diagonal))
-        self.rounding = EPSILON * self.reach
+    def shows_indefinite(self, rows: Indices) -> bool:
+        """Whether a sample of these rows has a negative eigenvalue. A built-in kernel is known, and not probed."""
+        return False

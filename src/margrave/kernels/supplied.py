@@ -9,8 +9,9 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
+from margrave.compiled.lanes import PADDING
 from margrave.compiled.rows import add_stored, fill_stored
-from margrave.kernels.gram import Gram
+from margrave.kernels.gram import EPSILON, Gram
 from margrave.runtime.threads import checkpoint, run_in_parts
 
 # Rows and columns in one call of the user's function: enough to hide the call, few enough to bound memory.
@@ -19,6 +20,8 @@ LARGEST_TILE = 1024
 DIAGONAL_TILE = 32
 # About how long it takes to read a stored entry, in seconds.
 READ = 3e-10
+# A negative eigenvalue under this share of the largest entry is put down to rounding, perhaps in float32.
+NEGLIGIBLE = 1e-4
 
 
 def row_count(X: Rows) -> int:
@@ -75,7 +78,27 @@ def apply_stored(
     run_in_parts(task, len(rows), 64, READ * len(rows) * len(columns), threads)
 
 
-class StoredGram(Gram):
+class SuppliedGram(Gram):
+    """A kernel of which nothing is known but its values."""
+
+    def shows_indefinite(self, rows: Indices) -> bool:
+        if not len(rows):
+            return False
+        sample, block = rows[np.arange(PADDING) * len(rows) // PADDING], np.empty((PADDING, PADDING))
+        self.block(sample, sample, block)
+        try:
+            np.linalg.cholesky(block + (NEGLIGIBLE * np.abs(block).max() or 1.0) * np.eye(PADDING))
+        except np.linalg.LinAlgError:
+            return True
+        return False
+
+    def _bound_rounding_by(self, diagonal: Vector) -> None:
+        """Take the size of entries from the diagonal, as Cauchy and Schwarz allow."""
+        self.reach = np.sqrt(np.abs(diagonal))
+        self.rounding = EPSILON * self.reach
+
+
+class StoredGram(SuppliedGram):
     """A symmetric kernel matrix in memory, or mapped to it."""
 
     seconds_per_entry = READ
@@ -97,7 +120,7 @@ class StoredGram(Gram):
         apply_stored(self.matrix, rows, columns, coefficients, out, self.threads)
 
 
-class CallableGram(Gram):
+class CallableGram(SuppliedGram):
     """The user's kernel function, called a tile at a time, and never from two threads at once."""
 
     seconds_per_entry = 1e-8
