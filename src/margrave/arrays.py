@@ -3,7 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 Vector: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -19,10 +19,3 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.setflags(write=False)
     return view
-
-
-def aligned_empty(length: int, dtype: DTypeLike) -> Array:
-    """Uninitialised memory that starts on a cache line, so that no vector load straddles two."""
-    raw = np.empty(length * np.dtype(dtype).itemsize + 64, np.uint8)
-    skip = -raw.ctypes.data % 64
-    return raw[skip : skip - 64].view(dtype)

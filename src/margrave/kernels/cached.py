@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from margrave.arrays import Array, Indices, Vector, aligned_empty, read_only
+from margrave.arrays import Array, Indices, Vector, read_only
 from margrave.kernels.gram import Gram
 from margrave.kernels.supplied import apply_stored, copy_stored
 
 
 class CachedGram(Gram):
-    """`source` on some of its rows, for one thread. It keeps the first `capacity` columns applied to all of them.
+    """`source` on some of its rows, for one thread. `store` keeps the first columns applied to all of them.
 
     Nothing is evicted: a solver sweeps its support vectors in turn, which would defeat the usual policies.
     """
 
-    def __init__(self, source: Gram, rows: Indices, capacity: int) -> None:
+    def __init__(self, source: Gram, rows: Indices, store: Array) -> None:
         self.source, self.rows = source, rows
         self.dtype, self.rounding, self.reach, self.threads = (
             source.dtype,
@@ -22,7 +22,7 @@ class CachedGram(Gram):
             source.threads,
         )
         self.seconds_per_entry, self.lanes = source.seconds_per_entry, source.lanes
-        self._store = aligned_empty(capacity * len(rows), self.dtype).reshape(capacity, len(rows))
+        self._store = store
         self._stored, self._used = read_only(self._store), 0
         self._slot = np.full(len(self.reach), -1)
         self._place = np.zeros(len(self.reach), np.intp)

@@ -1,10 +1,15 @@
-"""How much memory kernel values may take."""
+"""How much memory kernel values may take, and the reuse of it."""
 
+import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import psutil
+from numpy.typing import DTypeLike
+
+from margrave.arrays import Array
 
 MEGABYTE = 1 << 20
 # A container's limit, under cgroups version 2 and version 1.
@@ -25,3 +30,20 @@ def _memory_limit() -> int:
 def cache_bytes(cache_size: float | None) -> int:
     """`cache_size` in bytes. None is a share of what the machine or the container has."""
     return int(_DEFAULT_SHARE * _memory_limit() if cache_size is None else cache_size * MEGABYTE)
+
+
+class Scratch(threading.local):
+    """Memory that each thread reuses from one problem to the next, as the first touch of a page is slow."""
+
+    def __init__(self) -> None:
+        self._held: dict[int, Array] = {}
+
+    def matrix(self, use: int, shape: tuple[int, int], dtype: DTypeLike) -> Array:
+        """An uninitialised matrix that starts on a cache line. It takes over the last one made for this `use`."""
+        size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+        if len(self._held.get(use, ())) < size:
+            self._held.pop(use, None)
+            # Rounding up lets slightly larger problems fit, and pages that are never touched cost nothing.
+            raw = np.empty(size + size // 8 + 64, np.uint8)
+            self._held[use] = raw[-raw.ctypes.data % 64 :]
+        return self._held[use][:size].view(dtype).reshape(shape)

@@ -1,7 +1,7 @@
 """The solver of every kernel SVM: descend in float32 while that works, and certify in float64."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import fsum, inf, sqrt
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from margrave.arrays import Vector
 from margrave.kernels.gram import EPSILON, Gram
 from margrave.problems.dual import Dual
+from margrave.runtime.memory import Scratch
 from margrave.solvers.certificate import Status
 from margrave.solvers.descent import Descent, Halt
 from margrave.solvers.solution import Solution, conclude
@@ -41,6 +42,7 @@ class Settings:
     memory: int
     # Whether to go far past `tol`, so that equivalent problems agree to many digits.
     polish: bool = False
+    scratch: Scratch = field(default_factory=Scratch, repr=False, compare=False)
 
 
 def step_limit(variables: int) -> int:
@@ -82,7 +84,7 @@ def solve(
     steps, drift, best, strikes = 0, 0.0, inf, 0
     while True:
         typical = rounding if working is gram else float(np.add.reduce(working.rounding[dual.rows])) / count
-        descent = Descent(working, typical, budget - steps, settings.shrinking, watch)
+        descent = Descent(working, typical, budget - steps, settings.shrinking, settings.scratch, watch)
         if best == inf and (guess is not None or any(dual.sums)):
             descent.load(problem)
         status = descent.run(problem, goal, settings.memory)

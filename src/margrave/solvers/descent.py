@@ -6,12 +6,13 @@ from math import inf, sqrt
 
 import numpy as np
 
-from margrave.arrays import aligned_empty, read_only
+from margrave.arrays import read_only
 from margrave.compiled.lanes import PADDING
 from margrave.compiled.rows import add_stored
 from margrave.kernels.cached import CachedGram
 from margrave.kernels.gram import Gram
 from margrave.kernels.on_device import DeviceGram
+from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import checkpoint
 from margrave.solvers.block import STEP_SECONDS, solve_block
 from margrave.solvers.certificate import Status
@@ -60,15 +61,16 @@ class Descent:
     """One run of descent, with a tally of its steps and of the rounding that they may have let in."""
 
     def __init__(
-        self, gram: Gram, rounding: float, budget: int, shrinking: bool, watch: Callable[[Subproblem, float], None]
-    ) -> None:
+        self, gram: Gram, rounding: float, budget: int, shrinking: bool, scratch: Scratch,
+        watch: Callable[[Subproblem, float], None],
+    ) -> None:  # fmt: skip
         self.gram, self.rounding, self.budget, self.shrinking, self.watch = gram, rounding, budget, shrinking, watch
-        self.steps = 0
+        self.scratch, self.steps = scratch, 0
         # Sums over all moves of reach × |change|, and of its square: the worst error and the likely one.
         self.drift = self._wander = 0.0
         # In seconds by a model, not by the clock, so that results repeat.
         self._work = 0.0
-        self._limit, self._stiff_at, self._buffer = PADDING, inf, np.empty(0)
+        self._limit, self._stiff_at = PADDING, inf
 
     def load(self, problem: Subproblem) -> None:
         """Add the starting point's kernel values to the gradient."""
@@ -93,7 +95,7 @@ class Descent:
     def _descend(self, problem: Subproblem, leg: Leg) -> None:
         blocks = WorkingSet(problem, leg.gram, self._limit)
         if not blocks.whole and leg.gram.worth_keeping(problem.distinct_count):
-            leg = _with_cache(problem, leg, blocks.size)
+            leg = self._with_cache(problem, leg, blocks.size)
         active, slow = problem, problem.distinct_count * blocks.size * leg.gram.seconds_per_entry > WORTH_SHRINKING
         if isinstance(leg.gram, DeviceGram) and not blocks.whole:
             active, slow = Resident(problem, leg.gram), True
@@ -144,9 +146,7 @@ class Descent:
         chosen = blocks.choose(problem)
         block, rows = problem.block(chosen)
         size = len(rows)
-        if len(self._buffer) < size * size:
-            self._buffer = aligned_empty(size * size, gram.dtype)
-        kernel = self._buffer[: size * size].reshape(size, size)
+        kernel = self.scratch.matrix(0, (size, size), gram.dtype)
         gram.block(rows, rows, kernel)
         steps, solved = solve_block(kernel, block, problem.middle, stop, self.budget - self.steps)
 
@@ -163,11 +163,11 @@ class Descent:
         if not blocks.whole:
             blocks.learn(chosen, block, steps)
 
-
-def _with_cache(problem: Subproblem, leg: Leg, least: int) -> Leg:
-    """`leg`, with half its memory spent on kept columns if that holds at least so many."""
-    column = len(problem.distinct) * np.dtype(leg.gram.dtype).itemsize
-    capacity = min(leg.memory // 2 // column, problem.distinct_count)
-    if capacity < least:
-        return leg
-    return replace(leg, gram=CachedGram(leg.gram, problem.distinct, capacity), memory=leg.memory - capacity * column)
+    def _with_cache(self, problem: Subproblem, leg: Leg, least: int) -> Leg:
+        """`leg`, with half its memory set aside for kept columns if that holds at least so many."""
+        rows, dtype = problem.distinct, leg.gram.dtype
+        capacity = min(int(0.4 * leg.memory) // (len(rows) * np.dtype(dtype).itemsize), problem.distinct_count)
+        if capacity < least:
+            return leg
+        store = self.scratch.matrix(leg.memory, (capacity, len(rows)), dtype)  # Each depth has its own memory.
+        return replace(leg, gram=CachedGram(leg.gram, rows, store), memory=leg.memory // 2)
