@@ -4,6 +4,7 @@ from functools import cached_property
 from math import sqrt
 
 import numpy as np
+from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.compiled.expansion import Points, Sinks, Weights, expand
@@ -151,6 +152,13 @@ class LinearGram(ComputedGram):
 
     def worth_keeping(self, rows: int) -> bool:
         return False
+
+    def matrix(self, rows: Indices) -> Rows:
+        """Some of the rows, as they are held. They are copied unless they are all of them."""
+        values, indices, starts, norms = self.points
+        shape = len(norms), self.features
+        whole = values.reshape(shape) if indices is None else sparse.csr_array((values, indices, starts), shape=shape)
+        return whole if np.array_equal(rows, np.arange(len(norms))) else whole[rows]
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
         weights = weighted_sum(self.points[:3], self.features, columns, coefficients)

@@ -15,7 +15,7 @@ FACTOR, CROWDED = 4.5, 1.2
 LARGEST = 1024
 # A whole problem becomes one block when its matrix would take fewer seconds than the rounds to come. Those are
 # taken to cost a base, and for each free variable so many passes over the rows and so much time in Python.
-BASE, PASSES, PYTHON = 3e-4, 10, 5e-6
+BASE, PASSES, PYTHON = 7e-4, 3, 5e-6
 
 
 class WorkingSet:

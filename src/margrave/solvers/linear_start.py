@@ -1,0 +1,23 @@
+"""The linear solvers' answer, as a start for the kernel solver, which then certifies it."""
+
+from margrave.arrays import Vector
+from margrave.kernels.computed import LinearGram
+from margrave.kernels.gram import Gram
+from margrave.problems.dual import Dual
+from margrave.solvers.linear.choice import zero_sum_optimum
+
+# They repay their set-up from this many rows, if the rows are sparse or outnumber the columns so many times.
+LEAST_ROWS, TALL = 3000, 20
+
+
+def linear_guess(gram: Gram, dual: Dual) -> Vector | None:
+    """A point at or near the optimum of a C-SVC or ε-SVR problem; None where SMO would be as fast."""
+    if not isinstance(gram, LinearGram) or any(dual.sums) or len(dual.rows) < LEAST_ROWS:
+        return None
+    copies = 2 if dual.rows[0] == dual.rows[1] else 1
+    rows, up, down = dual.rows[::copies], slice(None, None, copies), slice(copies - 1, None, copies)
+    if len(rows) < max(LEAST_ROWS, 0 if gram.layout.sparse else TALL * gram.features):
+        return None
+    targets, epsilon = -(dual.linear[up] + dual.linear[down]) / 2, (dual.linear[up] - dual.linear[down]).mean() / 2
+    bounds = dual.lower[down].copy(), dual.upper[up].copy()
+    return zero_sum_optimum(gram.matrix(rows), targets, *bounds, epsilon, gram.threads).repeat(copies)
