@@ -108,7 +108,9 @@ def test_coefficients_beyond_float32_s_range_are_solved_in_float64(scale):
     X, rows, signs = overlapping_classes(600)
     source, settings = gram_of(Kernel("rbf", 1.0), X, 1, SETTINGS.memory), replace(SETTINGS, tol=1e-3 * max(scale, 1))
     usual = solve(source, nu_margin(rows, signs, np.ones(600), 0.6), SETTINGS)
-    scaled = solve(source, nu_margin(rows, signs, np.full(600, scale), 0.6), settings)
+    dual = nu_margin(rows, signs, np.full(600, scale), 0.6)
+    scaled = solve(source, dual, settings)
+    assert violation_of(gram("rbf", X, X, gamma=1.0), dual, scaled) / scale < 0.01
     assert scaled.certificate.objective / scale**2 == pytest.approx(usual.certificate.objective, rel=1e-4)
 
 
