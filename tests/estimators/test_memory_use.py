@@ -63,3 +63,14 @@ def test_read_only_sparse_rows_weights_and_targets_work(case, kernel):
     for array in (rows.data, rows.indices, rows.indptr, weights, *([] if case.y is None else [case.y])):
         array.setflags(write=False)
     np.testing.assert_array_equal(values(case.fit(rows, weights, kernel=kernel), rows), expected)
+
+
+def test_a_kernel_matrix_in_fortran_order_is_not_copied():
+    case, rows = larger(CASES["SVC-2"], 2000)
+    matrix = np.exp(-np.abs(rows[:, :1] - rows[:, 0]))
+
+    def coefficients(given):
+        return case.fit(given, kernel="precomputed", cache_size=4).dual_coef_
+
+    assert peak_of(lambda: coefficients(matrix.T)) < matrix.nbytes / 3
+    np.testing.assert_array_equal(coefficients(matrix.T), coefficients(matrix))

@@ -185,6 +185,8 @@ class KernelSVM(Estimator, ABC):
             return X.tocsr() if sparse.issparse(X) else X
         if kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass the matrix with .toarray().")
+        if kernel == "precomputed" and fitting and isinstance(X, np.ndarray) and np.isfortran(X):
+            X = X.T if X.T.shape == X.shape else X  # A kernel matrix is symmetric, and this order needs no copy.
         X = checked_rows(self, X, fitting=fitting)
         if kernel == "chi2":
             check_not_negative(X)
