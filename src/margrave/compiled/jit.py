@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 from zlib import crc32
 
@@ -32,7 +33,7 @@ class _Files(IndexDataCacheFile):
     def load(self, key: Any) -> Any:
         try:
             stamp, data = self._load_data(self._name(key))
-        except OSError:
+        except (OSError, EOFError, UnpicklingError):  # Absent, or cut short by a crash.
             return None
         return data if stamp == (self._source_stamp, _SHARED_STAMP) else None
 

@@ -1,0 +1,77 @@
+"""The cache of compiled code on disk."""
+
+import shutil
+
+import pytest
+
+from margrave import compiled
+from tests.processes import output_of, start
+
+MODULE = """
+from margrave.compiled.jit import compiled
+
+@compiled
+def grown(value):
+    return value + {step}
+"""
+CALL = "from loops import grown; print(*map(grown, {arguments}), 'compiled' if grown.stats.cache_misses else 'loaded')"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A copy of the compiled layer, without the rest of the package, and a module that uses it."""
+    shutil.copytree(compiled.__path__[0], tmp_path / "margrave" / "compiled", ignore=shutil.ignore_patterns("__py*"))
+    (tmp_path / "margrave" / "__init__.py").touch()
+    (tmp_path / "loops.py").write_text(MODULE.format(step=1))
+    return tmp_path
+
+
+def call(folder, arguments, before="", **variables):
+    return start(before + CALL.format(arguments=arguments), folder, **{"NUMBA_CACHE_DIR": "", **variables})
+
+
+def test_code_is_loaded_until_its_own_file_or_a_shared_one_changes(folder):
+    assert output_of(call(folder, [1])) == "2 compiled"
+    assert output_of(call(folder, [1])) == "2 loaded"
+    (folder / "loops.py").write_text(MODULE.format(step=10))
+    assert output_of(call(folder, [1])) == "11 compiled"
+    with (folder / "margrave" / "compiled" / "lanes.py").open("a") as shared:
+        shared.write("\n")
+    assert output_of(call(folder, [1])) == "11 compiled"
+
+
+# Holds each process just before it writes compiled code, until the other has come as far.
+MEET = """
+import os, pathlib, time
+from numba.core.caching import IndexDataCacheFile
+
+def save(*arguments, write=IndexDataCacheFile._save_data):
+    pathlib.Path(f"{os.getpid()}.ready").touch()
+    deadline = time.monotonic() + 120
+    while len(list(pathlib.Path().glob("*.ready"))) < 2:
+        assert time.monotonic() < deadline, "The other process never came."
+        time.sleep(0.01)
+    write(*arguments)
+
+IndexDataCacheFile._save_data = save
+"""
+
+
+def test_two_processes_that_compile_at_once_keep_their_signatures_apart(folder):
+    both = call(folder, [1], MEET), call(folder, [0.5], MEET)
+    assert list(map(output_of, both)) == ["2 compiled", "1.5 compiled"]
+    assert output_of(call(folder, [1, 0.5])) == "2 1.5 loaded"
+
+
+def test_a_damaged_file_is_compiled_again(folder):
+    output_of(call(folder, [1]))
+    (file,) = folder.glob("__pycache__/*.nbc")
+    file.write_bytes(file.read_bytes()[:100])
+    assert output_of(call(folder, [1])) == "2 compiled"
+
+
+def test_code_runs_where_no_folder_can_hold_a_cache(folder):
+    blocked = folder / "__pycache__"
+    blocked.touch()  # A file in a folder's place stops even the superuser, whom permissions do not.
+    assert output_of(call(folder, [1], HOME=str(blocked), XDG_CACHE_HOME=str(blocked))) == "2 compiled"
+    assert not list(folder.rglob("*.nbc"))
