@@ -13,14 +13,9 @@ REBOUND = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSV
 # The tests that Margrave fails on purpose, by reason. A name without parameters stands for all its cases,
 # and need not be in every version of scikit-learn.
 DELIBERATE_FAILURES = {
-    "probability=True is refused": [
-        "test_svm::test_probability",
-        "test_svm::test_hasattr_predict_proba",
+    "probability=True is kept, not deprecated": [
         "test_svm::test_probability_raises_futurewarning",
         "test_svm::test_svc_nusvc_probA_probB_deprecated",
-        "test_sparse::test_svc",
-        "test_sparse::test_unsorted_indices",
-        "test_sparse::test_sparse_svc_clone_with_callable_kernel",
     ],
     "a negative sample weight is an error, not a zero": [
         "test_svm::test_negative_weights_svc_leave_just_one_label",

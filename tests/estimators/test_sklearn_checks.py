@@ -79,7 +79,7 @@ def test_scikit_learn_s_parameters_and_defaults_are_kept(name):
     ours, theirs = Case(name, None).model().get_params(), getattr(svm, name)().get_params()
     assert theirs.keys() <= ours.keys()
     changed = {key for key in theirs if ours[key] != theirs[key]}
-    assert changed <= {"break_ties", "cache_size", "probability"}
+    assert changed <= {"break_ties", "cache_size", "probability", "epsilon"}  # `epsilon=None` comes to 0.1.
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
@@ -183,10 +183,3 @@ def test_scikit_learn_s_calibration_and_feature_selection_take_our_models():
     ours, theirs = (CalibratedClassifierCV(kind(), cv=3).fit(X, TWO_CLASSES) for kind in (SVC, svm.SVC))
     assert_allclose(ours.predict_proba(NEW_ROWS), theirs.predict_proba(NEW_ROWS), atol=2e-3)
     assert_array_equal(RFE(SVC(kernel="linear"), n_features_to_select=1).fit(X, TWO_CLASSES).support_, [1, 0, 0])
-
-
-@pytest.mark.parametrize("kind", [SVC, NuSVC])
-def test_probabilities_are_refused_by_name(kind):
-    assert not hasattr(kind(), "predict_proba")
-    with pytest.raises(ValueError, match="probability"):
-        kind(probability=True).fit(X, TWO_CLASSES)

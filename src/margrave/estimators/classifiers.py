@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.base import KernelSVM
 from margrave.estimators.devices import where_the_rows_are
+from margrave.estimators.held_out import kernel_scores
 from margrave.estimators.inputs import Labels, checked_labels
 from margrave.estimators.manual import documented
-from margrave.estimators.training import Outcome, Targets
+from margrave.estimators.probabilities import Probabilistic
+from margrave.estimators.training import Outcome, Solved, Targets, TrainingSet
 from margrave.kernels.gram import Gram
 from margrave.models import voting
 from margrave.problems.dual import Dual
@@ -30,19 +33,20 @@ _ATTRIBUTES = """
         The classes that have any weight, and the factor on each.
     margin_width_ : float or ndarray
         2 / ‖w‖, for each binary problem.
+    calibration_ : Calibration or None
+        With `probability=True`, the slope and offset of each problem's sigmoid.
     """
 # A margin ρ of ν-SVC must be this many times the rounding in the gradient to be more than noise.
 LEAST_MARGIN = 100
 
 
-class KernelClassifier(ClassifierMixin, KernelSVM):
+class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
     """Splits the labels into binary problems, and puts their answers together."""
 
     class_weight: Any
     multi_class: str
     decision_function_shape: str
     break_ties: bool
-    probability: bool
 
     @abstractmethod
     def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual: ...
@@ -51,11 +55,6 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         """Refuse classes whose weights make some binary problem infeasible."""
 
     def _targets(self, y: Any, sample_weight: Vector) -> Targets:
-        if self.probability and self.probability != "deprecated":
-            raise ValueError(
-                "probability=True is not supported. For probabilities, use "
-                f"sklearn.calibration.CalibratedClassifierCV({type(self).__name__}(), ensemble=False)."
-            )
         labels = checked_labels(self, y, sample_weight, self.class_weight)
         self.classes_, self.class_weight_ = labels.classes, labels.class_weight
         many = self.multi_class if len(labels.classes) > 2 else "binary"
@@ -118,6 +117,27 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
             dual_coef.take(order, axis=1),
             np.bincount(codes[support], minlength=len(self.classes_)),
         )
+
+    def _adopt(self, training: TrainingSet, solved: Solved) -> None:
+        super()._adopt(training, solved)
+        self.calibration_ = None
+        if self._wants_probabilities:
+            jobs = self._jobs(training.targets, training.merger, training.gram)
+            scores = kernel_scores(training, jobs, solved, training.settings(self))
+            self._calibrate(self._scheme, scores, training.targets, training.threads)
+
+    @property
+    def probA_(self) -> Vector:
+        """With `probB_`, LIBSVM's form of each sigmoid: the first class has the chance 1 / (1 + exp(Af + B))."""
+        check_is_fitted(self)
+        return np.empty(0) if self.calibration_ is None else -self.calibration_.slopes
+
+    @property
+    def probB_(self) -> Vector:
+        """See `probA_`. For two classes, LIBSVM's f is the negative of `decision_function`."""
+        check_is_fitted(self)
+        sign = 1 if self._scheme == "binary" else -1
+        return np.empty(0) if self.calibration_ is None else sign * self.calibration_.offsets
 
     @where_the_rows_are
     def decision_function(self, X: Any) -> Array:

@@ -11,8 +11,10 @@ PARAMETERS = {
         The cost of an error: larger values fit the training rows more closely. `np.inf` allows none.""",
     "nu": """float in (0, 1], default=0.5
         An upper bound on the share of rows that are errors, and a lower bound on the share of support vectors.""",
-    "epsilon": """float, default=0.1
-        Errors smaller than this cost nothing.""",
+    "epsilon": """float, optional
+        Errors smaller than this cost nothing. By default 0.1, or 0 with a `quantile`.""",
+    "quantile": """float in (0, 1), optional
+        Predict this quantile of the target: errors above the fit cost 2Cτ, and those below it 2C(1 − τ).""",
     "kernel": """str or callable, default="rbf"
         "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; or a function
         that takes two sets of rows and returns their kernel matrix.""",
@@ -27,7 +29,8 @@ PARAMETERS = {
     "shrinking": """bool, default=True
         Whether rows that are firmly at a bound are set aside for a time.""",
     "probability": """bool, default=False
-        Must be False. For probabilities, wrap the estimator in `CalibratedClassifierCV`.""",
+        Whether to fit `predict_proba`, by Platt scaling on out-of-fold decision values. It changes neither
+        `predict` nor `decision_function`.""",
     "cache_size": """float, optional
         The most memory for kernel values, in MB. By default a sixteenth of the machine's or container's.""",
     "class_weight": """dict or "balanced", optional

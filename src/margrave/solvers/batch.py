@@ -30,10 +30,21 @@ class Job:
     guess: tuple[Indices, Vector] | None = None
 
 
+def shared_out(gram: Gram, jobs: Sequence[Job], settings: Settings) -> tuple[Settings, int]:
+    """The settings with each job's share of the memory, and how many of the jobs should run at once."""
+    at_once = max(min(len(jobs), MOST_AT_ONCE, settings.memory >> 22), 1)
+    if at_once == 1:
+        return settings, 1
+    largest = max(job.size for job in jobs)
+    if largest > SMALL:
+        gram.rough  # noqa: B018  (Made here, once, and not by every thread.)
+    brief = largest**2 * gram.seconds_per_entry < BRIEF
+    return replace(settings, memory=settings.memory // at_once), 1 if brief else at_once
+
+
 def solve_all(gram: Gram, jobs: Sequence[Job], settings: Settings, threads: int, report: Report) -> list[Solution]:
     """Solve the jobs side by side, the largest first."""
-    at_once = max(min(len(jobs), MOST_AT_ONCE, settings.memory >> 22), 1)
-    settings = replace(settings, memory=settings.memory // at_once)
+    settings, at_once = shared_out(gram, jobs, settings)
 
     def run(number: int) -> Solution:
         job, guess = jobs[number], None
@@ -46,11 +57,6 @@ def solve_all(gram: Gram, jobs: Sequence[Job], settings: Settings, threads: int,
 
     if at_once == 1:
         return [run(number) for number in range(len(jobs))]
-    largest = max(job.size for job in jobs)
-    if largest > SMALL:
-        gram.rough  # noqa: B018  (Made here, once, and not by every thread.)
-    if largest**2 * gram.seconds_per_entry < BRIEF:
-        at_once = 1
     order = sorted(range(len(jobs)), key=lambda number: -jobs[number].size)
     solved = dict(zip(order, run_all(run, order, threads, at_once), strict=True))
     return [solved[number] for number in range(len(jobs))]

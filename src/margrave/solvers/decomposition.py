@@ -81,7 +81,7 @@ def solve(
         if struggling and dual.margin is not None and abs(dual.margin(part.middle)) + violation < least_margin:
             raise Halt(Status.COLLAPSED)
 
-    exact = problem.distinct_count <= SMALL or settings.polish or not _suits_float32(resolvable)
+    exact = problem.distinct_count <= SMALL or settings.polish or not suits_float32(resolvable)
     working = gram if exact or gram.rough is None else gram.rough
     error = np.zeros(len(problem.rows))  # A bound on the error in each variable's gradient.
     steps, drift, best, strikes = 0, 0.0, inf, 0
@@ -142,7 +142,7 @@ def _resolvable(gram: Gram, dual: Dual, scale: float) -> Dual:
     return replace(dual, lower=np.maximum(dual.lower, -cap), upper=np.minimum(dual.upper, cap))
 
 
-def _suits_float32(dual: Dual) -> bool:
+def suits_float32(dual: Dual) -> bool:
     """Whether the coefficients stay well inside float32's range."""
     return bool(1e-20 < np.maximum.reduce(dual.upper - dual.lower) < 1e20)
 

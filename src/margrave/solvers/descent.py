@@ -72,6 +72,11 @@ class Descent:
         self._work = 0.0
         self._limit, self._stiff_at = PADDING, inf
 
+    @property
+    def likely_error(self) -> float:
+        """What rounding has likely added to the gradient."""
+        return self.rounding * sqrt(self._wander)
+
     def load(self, problem: Subproblem) -> None:
         """Add the starting point's kernel values to the gradient."""
         columns, coefficients = problem.net(problem.beta)
@@ -103,7 +108,7 @@ class Descent:
             while True:
                 checkpoint()
                 violation, live = active.survey()
-                goal = max(leg.goal(problem), self.rounding * sqrt(self._wander))
+                goal = max(leg.goal(problem), self.likely_error)
                 if not violation > goal or (violation <= leg.enough and self._work >= leg.due):
                     return
                 self.watch(problem, violation)

@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from margrave.arrays import Array, Vector
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.estimators.held_out import folds_of
 from margrave.estimators.inputs import checked_labels, checked_rows, checked_weights
 from margrave.estimators.linear.exact import ExactLinearModel, Statement
 from margrave.estimators.linear.fitted import LinearClassifier
 from margrave.estimators.linear.manual import EXACT_ATTRIBUTES, EXACT_PARAMETERS
 from margrave.estimators.manual import documented
 from margrave.estimators.parameters import check_parameters
+from margrave.estimators.probabilities import Probabilistic
+from margrave.estimators.training import Targets
+from margrave.models.calibration import Scores
 from margrave.problems.linear import JointProblem, against_rest, outputs_of
+from margrave.problems.merging import Merger
 
 
 @documented(
@@ -22,11 +27,13 @@ from margrave.problems.linear import JointProblem, against_rest, outputs_of
         The classes that have any weight, and the factor on each.
     margin_width_ : float or ndarray
         2 / ‖w‖, for each problem.
+    calibration_ : Calibration or None
+        With `probability=True`, the slope and offset that each problem's decision values get.
     """,
     EXACT_PARAMETERS,
     EXACT_ATTRIBUTES,
 )
-class LinearSVC(LinearClassifier, ExactLinearModel):
+class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
     """Linear support vector classification, solved to a certified optimum.
 
     Examples
@@ -59,6 +66,7 @@ class LinearSVC(LinearClassifier, ExactLinearModel):
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        probability: bool = False,
     ) -> None:
         self._set_parameters(locals())
 
@@ -87,6 +95,24 @@ class LinearSVC(LinearClassifier, ExactLinearModel):
                 return [partial(JointProblem, targets, cost, classes)]
             cost, squared = 2 * cost, False  # With two classes, w₁ − w₀ solves the hinge problem at twice C.
         return [partial(against_rest, targets, cost, code, squared) for code in outputs_of(targets, classes)]
+
+    def _finish(self, X: Rows, targets: Array, weights: Array, kept: Indices | None, threads: int) -> None:
+        self.calibration_ = None
+        if not self._wants_probabilities:
+            return
+        count, training = len(targets), Targets(targets, weights)
+        values, positions = np.empty((len(self.intercept_), count)), np.arange(count) if kept is None else kept
+        for fold in folds_of(targets, weights, Merger.of(X, targets, training.used)):
+            train, held_out = Targets(targets, fold.weights).used, fold.held_out.reshape(count, -1).T
+            rows = np.flatnonzero(held_out.any(axis=0))
+            fresh = self._refitted(X[train], targets[train], fold.weights[train], positions[train], threads).values(
+                X[rows]
+            )
+            values[:, rows] = np.where(held_out[:, rows], fresh, values[:, rows])
+        scheme = "multilabel" if self._multilabel else "binary" if len(values) == 1 else "ovr"
+        used = np.broadcast_to(weights.reshape(count, -1).T > 0, values.shape)
+        scores = [Scores(np.flatnonzero(rows), own[rows]) for own, rows in zip(values, used, strict=True)]
+        self._calibrate(scheme, scores, training, threads)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

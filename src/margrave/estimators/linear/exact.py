@@ -19,6 +19,7 @@ from margrave.estimators.inputs import checked_rows, checked_weights
 from margrave.estimators.linear.fitted import LinearModel, overflow_error
 from margrave.estimators.parameters import check_parameters
 from margrave.kernels.design import Design
+from margrave.models.hyperplane import Hyperplane
 from margrave.problems.linear import JointProblem, LinearProblem
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import progress_bar
@@ -27,6 +28,8 @@ from margrave.solvers.certificate import Certificate, Status
 from margrave.solvers.linear.choice import solve
 from margrave.solvers.linear.solution import Goal, Start
 
+# The duality gap, in percent, that is close enough for a model that only scores rows for calibration.
+REFIT_TOL = 0.01
 # Problems are stated only when their turn comes, as each holds three numbers for every row.
 Statement = Callable[[], LinearProblem | JointProblem]
 
@@ -93,15 +96,28 @@ class ExactLinearModel(LinearModel, ABC):
                     raise overflow_error()
             parts = self._solved(design, statements, kept, threads)
             self._record(design, parts, kept, count)
+            self._finish(X, targets, weights, kept, threads)
         return self
 
-    def _solved(self, design: Design, statements: list[Statement], kept: Indices | None, threads: int) -> list[_Part]:
-        goal = Goal(float(self.tol), float(self.tol), sys.maxsize if self.max_iter < 0 else self.max_iter)
+    def _finish(self, X: Rows, targets: Array, weights: Array, kept: Indices | None, threads: int) -> None:
+        """Set what is particular to the estimator, given the rows that have weight and their positions."""
+
+    def _refitted(self, X: Rows, targets: Array, weights: Array, kept: Indices, threads: int) -> Hyperplane:
+        """The model of the training rows `kept`, starting from the fitted one, which stays as it is."""
+        design = self._design(X, threads)
+        parts = self._solved(design, self._statements(targets, weights), kept, threads, refit=True)
+        return Hyperplane(*design.hyperplane(np.concatenate([part.weights for part in parts])))
+
+    def _solved(
+        self, design: Design, statements: list[Statement], kept: Indices | None, threads: int, refit: bool = False
+    ) -> list[_Part]:
+        tol, warm = max(float(self.tol), REFIT_TOL * refit), refit or self.warm_start
+        goal = Goal(tol, tol, sys.maxsize if self.max_iter < 0 else self.max_iter)
 
         def part(number: int) -> _Part:
             problem = statements[number]()
             with np.errstate(all="ignore"):  # Overflow shows in the certificate.
-                start = self._last_solution(design, problem, number, len(statements), kept)
+                start = self._last_solution(design, problem, number, len(statements), kept) if warm else None
                 solution = solve(design, problem, replace(goal, report=partial(report, number)), start, self._l1)
             betas = np.atleast_2d(solution.beta)
             support = [np.flatnonzero(beta != 0) for beta in betas]
@@ -115,16 +131,16 @@ class ExactLinearModel(LinearModel, ABC):
                 solution.iterations,
             )
 
-        with progress_bar(type(self).__name__, len(statements), bool(self.verbose)) as report:
+        with progress_bar(type(self).__name__, len(statements), bool(self.verbose) and not refit) as report:
             return run_all(part, range(len(statements)), threads)
 
     def _last_solution(
         self, design: Design, problem: LinearProblem | JointProblem, number: int, problems: int, kept: Indices | None
     ) -> Start | None:
-        """Where the last fit ended, if `warm_start` asks for it and its problems match."""
+        """Where the last fit ended, if its problems match."""
         joint = isinstance(problem, JointProblem)
         outputs = problem.classes if isinstance(problem, JointProblem) else problems
-        if not self.warm_start or "coef_" not in vars(self) or self._weights().shape != (outputs, design.width - 1):
+        if "coef_" not in vars(self) or self._weights().shape != (outputs, design.width - 1):
             return None
         own = slice(None) if joint else slice(number, number + 1)
         coef = self._weights()[own]

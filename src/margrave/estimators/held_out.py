@@ -1,0 +1,84 @@
+"""Scoring each training row by a model that was not trained on it, as calibration needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.estimators.training import Solved, TrainingSet
+from margrave.models.calibration import Scores
+from margrave.problems.merging import Merger
+from margrave.runtime.threads import run_all
+from margrave.solvers.batch import Job, shared_out
+from margrave.solvers.decomposition import Settings
+from margrave.solvers.folds import reweighted_values
+
+FOLDS = 5
+# Copies of a row are held out together, or each would vouch for the others. But where rows with `FOLDS` copies
+# or more are over this share of the data, new rows will be copies too, and so copies are dealt apart.
+DISCRETE = 0.1
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The rows to score, and the weights to train with. For multilabel targets, each has a column a label."""
+
+    held_out: Array
+    weights: Array
+
+
+def folds_of(codes: Indices, weights: Array, merger: Merger) -> list[Fold]:
+    """Stratified folds, the same on every run.
+
+    Each class keeps its total weight in every fold, so a fold's model is regularised as the whole one is, and any
+    feasible ν stays so. A class's only row is never left out.
+    """
+    pairs = zip(codes.reshape(len(codes), -1).T, weights.reshape(len(codes), -1).T, strict=True)
+    columns = [_dealt(labels, own, merger) for labels, own in pairs]
+    held_out, kept = (np.stack(parts, axis=-1).reshape(FOLDS, *codes.shape) for parts in zip(*columns, strict=True))
+    return [Fold(rows, own) for rows, own in zip(held_out, kept, strict=True) if rows.any()]
+
+
+def _dealt(codes: Indices, weights: Vector, merger: Merger) -> tuple[Array, Array]:
+    used, first = weights > 0, np.arange(len(codes))
+    if merger.first is not None and np.mean(merger.merged(used)[merger.first[used]] >= FOLDS) <= DISCRETE:
+        first = merger.first
+    leaders = np.random.RandomState(0).permutation(np.flatnonzero(used & (first == np.arange(len(codes)))))
+    numbers = np.full(len(codes), -1)
+    numbers[leaders[codes[leaders].argsort(kind="stable")]] = np.arange(len(leaders)) % FOLDS
+    held_out, codes = numbers[first] == np.arange(FOLDS)[:, None], np.maximum(codes, 0)
+    totals, kept = np.bincount(codes, weights), weights * ~held_out
+    for own in kept:
+        left = np.bincount(codes, own)
+        own[:] = np.where(left[codes] > 0, own * (totals / np.where(left > 0, left, 1.0))[codes], weights)
+    return held_out, kept
+
+
+def kernel_scores(training: TrainingSet, jobs: Sequence[Job], solved: Solved, settings: Settings) -> list[Scores]:
+    """Out-of-fold scores for each of the `jobs`. The folds share the kernel matrix, and start from `solved`."""
+    weights, merger = training.targets.weights, training.merger
+    folds = folds_of(training.targets.values, weights, merger)
+    columns = weights.reshape(len(weights), -1).T
+    wholes = [merger.merged(column) for column in columns]
+    parts = [[merger.merged(own) for own in fold.weights.reshape(len(weights), -1).T] for fold in folds]
+    numbers = np.argmax([fold.held_out for fold in folds], axis=0).reshape(len(weights), -1).T
+    first = np.arange(len(weights)) if merger.first is None else merger.first
+    settings, at_once = shared_out(training.gram, list(jobs) * len(folds), settings)
+
+    def score(problem: int) -> Scores:
+        dual, outcome, label = jobs[problem].state(), solved.outcomes[problem], problem % len(columns)
+        places, beta = np.full(len(first), -1), np.zeros(len(dual.rows))
+        places[dual.rows] = np.arange(len(dual.rows))
+        # ν-SVC reports its coefficients over its margin, by way of its cost.
+        beta[places[outcome.solution.support]] = outcome.solution.coefficients / (outcome.cost if dual.margin else 1)
+
+        def values(part: list[Vector]) -> Vector:
+            factors = part[label][dual.rows] / wholes[label][dual.rows]
+            return reweighted_values(training.gram, dual, factors, beta, settings)
+
+        by_fold = np.array(run_all(values, parts, training.threads, -(-at_once // len(jobs))))
+        rows = np.flatnonzero(places[first] >= 0)
+        return Scores(rows, by_fold[numbers[label, rows], places[first[rows]]])
+
+    return run_all(score, range(len(jobs)), training.threads, at_once)

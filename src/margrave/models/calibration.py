@@ -1,0 +1,149 @@
+"""From decision values to probabilities.
+
+Platt (1999) fits a sigmoid to each binary problem. One-vs-one sigmoids are joined by the second method of Wu, Lin
+and Weng (2004). One-vs-rest scores get a slope and an offset each too, fitted together through a softmax, which
+is what makes them comparable.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from math import isqrt, log, sqrt
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
+
+from margrave.arrays import Array, Indices, Mask, Vector
+from margrave.compiled.sigmoid import fit_sigmoid
+from margrave.runtime.threads import run_all
+
+# The least slope, on standardised values. A model with no skill then still ranks rows as its decision values do.
+FLATTEST = 1e-6
+# How hard one-vs-rest slopes are drawn to their mean, in rows: a class with few rows borrows from the others.
+POOLING = 10.0
+# No duel is more certain than this, as in LIBSVM.
+SUREST = 1 - 1e-7
+# Entries of the coupling's matrices held at a time.
+CHUNK = 1 << 18
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One binary problem's decision values on rows that its model was not trained on."""
+
+    rows: Indices
+    values: Vector
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A slope and an offset for each binary problem. `scheme` is "binary", "ovo", "ovr" or "multilabel"."""
+
+    scheme: str
+    slopes: Vector
+    offsets: Vector
+
+    @staticmethod
+    def fit(scheme: str, scores: Sequence[Scores], codes: Indices, weights: Vector, threads: int = 1) -> "Calibration":
+        """`weights` count rows, and hold no class weights. One-vs-rest scores must all be on the same rows."""
+        # Weights that are shares of a whole must not make the rows count as fewer than they are.
+        weights = weights * max(1.0, np.count_nonzero(weights) / weights.sum())
+        if scheme == "ovr":
+            rows = scores[0].rows
+            return Calibration(scheme, *_softmax(np.array([one.values for one in scores]), codes[rows], weights[rows]))
+        positives = _pairs(len(scores))[0] if scheme == "ovo" else np.ones(len(scores), np.intp)
+
+        def fitted(problem: int) -> tuple[float, float]:
+            rows = scores[problem].rows
+            labels = codes[rows, problem] if scheme == "multilabel" else codes[rows]
+            return _sigmoid(scores[problem].values, labels == positives[problem], weights[rows])
+
+        slopes, offsets = zip(*run_all(fitted, range(len(scores)), threads), strict=True)
+        return Calibration(scheme, np.array(slopes), np.array(offsets))
+
+    def log_probabilities(self, values: Array) -> Array:
+        """From a row of decision values for each sample, a row with an entry for each class or label."""
+        logits = values.reshape(len(values), -1) * self.slopes + self.offsets
+        if self.scheme == "binary":
+            return log_expit(logits * (-1.0, 1.0))
+        if self.scheme == "multilabel":
+            return log_expit(logits)
+        if self.scheme == "ovr":
+            return _log_softmax(logits.T).T
+        step = CHUNK // (2 * len(self.slopes)) + 1
+        return np.log(np.vstack([coupled(expit(logits[at : at + step])) for at in range(0, len(logits), step)]))
+
+
+@cache
+def _pairs(duels: int) -> tuple[Indices, ...]:
+    return np.triu_indices(isqrt(2 * duels) + 1, 1)
+
+
+def coupled(duels: Array) -> Array:
+    """The p that minimises Σ (rⱼᵢpᵢ − rᵢⱼpⱼ)², from a row of the chances rᵢⱼ that i beats j, for i < j."""
+    first, second = _pairs(duels.shape[1])
+    classes = np.arange(second[-1] + 1)
+    beats = np.zeros((len(duels), len(classes), len(classes)))
+    beats[:, first, second] = duels = np.minimum(np.maximum(duels, 1 - SUREST), SUREST)
+    beats[:, second, first] = 1 - duels
+    # At the optimum Qp is constant. So is (Q + 11ᵀ)p, and that matrix is definite even when the duels agree.
+    matrix = 1 - beats * beats.transpose(0, 2, 1)
+    matrix[:, classes, classes] += np.einsum("nji,nji->ni", beats, beats)
+    shares = np.maximum(np.linalg.solve(matrix, np.ones(len(classes))), 1e-15)
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _smoothed(counts: Array) -> Vector:
+    """Platt's target for a row's own class. It falls short of 1, so that few rows cannot teach certainty."""
+    return (counts + 1) / (counts + 2)
+
+
+def _sigmoid(values: Vector, positive: Mask, weights: Vector) -> tuple[float, float]:
+    sides = positive.view(np.uint8)
+    counts = np.bincount(sides, weights, 2)
+    shares, targets = weights / counts.sum(), np.abs(_smoothed(counts) - (1, 0))
+    centre, rate = float((shares * values).sum()), float((counts * targets).sum() / counts.sum())
+    spread, prior = sqrt((shares * (values - centre) ** 2).sum()), log(rate / (1 - rate))
+    if not spread > 1e-12 * abs(centre):
+        return 0.0, prior
+    slope, offset = fit_sigmoid((values - centre) / spread, targets[sides], shares, prior)
+    if slope < FLATTEST:
+        slope, offset = FLATTEST, prior
+    return slope / spread, offset - slope * centre / spread
+
+
+def _log_softmax(logits: Array) -> Array:
+    logits = logits - logits.max(axis=0)
+    return logits - np.log(np.exp(logits).sum(axis=0))
+
+
+def _softmax(values: Array, codes: Indices, weights: Vector) -> tuple[Vector, Vector]:
+    classes, counts = len(values), np.bincount(codes, weights, len(values))
+    centres = np.average(values, axis=1, weights=weights)
+    values = values - centres[:, None]
+    spread = sqrt(np.average((values * values).mean(axis=0), weights=weights))
+    spread = spread if spread > 1e-12 * np.abs(centres).max() else np.inf
+    values /= spread
+    own = _smoothed(counts)[codes]
+    targets = np.where(np.arange(classes)[:, None] == codes, own, (1 - own) / (classes - 1)) * weights
+    wanted = np.array([np.einsum("kn,kn->k", targets, values), targets.sum(axis=1)])
+    # In these units a rare class's parameters have about the curvature of a common one's.
+    units = 1 / np.sqrt(counts + np.array([[POOLING], [1.0]]))
+
+    def loss(point: Vector) -> tuple[float, Vector]:
+        slopes, offsets = parameters = point.reshape(2, -1) * units
+        logits = values * slopes[:, None] + offsets[:, None]
+        highest = logits.max(axis=0)
+        odds = np.exp(logits - highest)
+        totals, apart = odds.sum(axis=0), slopes - slopes.mean()
+        odds *= weights / totals
+        gradient = np.array([np.einsum("kn,kn->k", odds, values) + POOLING * apart, odds.sum(axis=1)]) - wanted
+        entropy = (weights * (highest + np.log(totals))).sum() - (wanted * parameters).sum()
+        return entropy + POOLING / 2 * (apart * apart).sum(), (gradient * units).ravel()
+
+    start = (np.array([np.ones(classes), np.log(wanted[1] / wanted[1].mean())]) / units).ravel()
+    bounds = [(FLATTEST / unit, None) for unit in units[0]] + [(None, None)] * classes
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-11, "maxcor": 30})
+    slopes, offsets = best.x.reshape(2, -1) * units
+    return slopes / spread, offsets - slopes * centres / spread
