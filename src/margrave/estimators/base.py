@@ -124,7 +124,9 @@ class KernelSVM(Estimator, ABC):
     def _adopt(self, training: TrainingSet, solved: Solved) -> None:
         """Set the fitted attributes."""
         X, targets, kernel = training.X, training.targets, training.kernel
-        shared = training.merger.shared(solved.coefficients, targets.weights, solved.costs)
+        shared = training.merger.shared(
+            solved.coefficients, targets.weights, solved.costs, getattr(self, "quantile", None)
+        )
         support, dual_coef, n_support = self._arrange(shared, targets, len(solved.outcomes))
         self.support_, self.n_support_ = support.astype(np.int32), n_support.astype(np.int32)
         self.support_vectors_ = support_vectors_of(kernel, X, support)

@@ -38,6 +38,7 @@ CONSTRAINTS: Constraints = {
     ],
     "nu": [Interval(Real, 0, 1, closed="right")],
     "probability": ["boolean", StrOptions({"deprecated"})],
+    "quantile": [Interval(Real, 0, 1, closed="neither"), None],
     "random_state": ["random_state"],
     "shrinking": ["boolean"],
     "tol": [Interval(Real, 0, None, closed="neither")],

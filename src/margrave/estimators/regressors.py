@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from functools import partial
 from math import inf
-from typing import Any
+from typing import Any, ClassVar
 
 from sklearn.base import RegressorMixin
 
@@ -12,7 +12,8 @@ from margrave.estimators.base import KernelSVM
 from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.inputs import checked_targets
 from margrave.estimators.manual import documented
-from margrave.estimators.training import Outcome, Targets
+from margrave.estimators.parameters import CONSTRAINTS
+from margrave.estimators.training import Outcome, Solved, Targets, TrainingSet
 from margrave.kernels.gram import Gram
 from margrave.problems.dual import Dual
 from margrave.problems.formulations import epsilon_tube, half_distance, nu_tube
@@ -52,7 +53,7 @@ class KernelRegressor(RegressorMixin, KernelSVM):
         return self._values(X)
 
 
-@documented(_ATTRIBUTES)
+@documented(_ATTRIBUTES + "epsilon_ : float\n        The value that `epsilon` came to.")
 class SVR(KernelRegressor):
     """Support vector regression, with a cost `C` on errors beyond `epsilon`.
 
@@ -63,13 +64,17 @@ class SVR(KernelRegressor):
     array([7.])
     """
 
-    epsilon: float
+    _parameter_constraints: ClassVar = {**CONSTRAINTS, "epsilon": [*CONSTRAINTS["epsilon"], None]}
+
+    epsilon: float | None
+    quantile: float | None
 
     def __init__(
         self,
         *,
         C: float = 1.0,
-        epsilon: float = 0.1,
+        epsilon: float | None = None,
+        quantile: float | None = None,
         kernel: Any = "rbf",
         degree: int = 3,
         gamma: str | float = "scale",
@@ -85,16 +90,27 @@ class SVR(KernelRegressor):
     ) -> None:
         self._set_parameters(locals())
 
+    @property
+    def _tube(self) -> float:
+        """ε. By default a quantile has no tube, since it would follow the tube's edge and not its middle."""
+        if self.epsilon is None:
+            return 0.1 if self.quantile is None else 0.0
+        return self.epsilon
+
+    def _adopt(self, training: TrainingSet, solved: Solved) -> None:
+        super()._adopt(training, solved)
+        self.epsilon_ = self._tube
+
     def _dual(self, rows: Indices, targets: Vector, cost: Vector) -> Dual:
-        return epsilon_tube(rows, targets, cost, self.epsilon)
+        return epsilon_tube(rows, targets, cost, self._tube, self.quantile)
 
     def _outcome(self, number: int, solution: Solution) -> Outcome:
         if solution.status is Status.UNBOUNDED:
             raise ValueError(
-                f"C=inf asks that every target lie within epsilon={self.epsilon} of the fit, which this kernel "
+                f"C=inf asks that every target lie within epsilon={self._tube} of the fit, which this kernel "
                 "cannot do. Use a finite C, or a larger epsilon."
             )
-        return Outcome(solution, 0.0 - solution.multipliers[0], self.C, 2 * self.epsilon)
+        return Outcome(solution, 0.0 - solution.multipliers[0], self.C, 2 * self._tube)
 
 
 @documented(_ATTRIBUTES)

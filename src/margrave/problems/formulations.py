@@ -24,11 +24,16 @@ def half_distance(multipliers: Vector) -> float:
     return float(multipliers[0] - multipliers[1]) / 2
 
 
-def epsilon_tube(rows: Indices, targets: Vector, cost: Vector, epsilon: float) -> Dual:
+def pulls(cost: Vector, quantile: float | None) -> tuple[Vector, Vector]:
+    """The most that a row can pull a regression down and up. Their ratio sets the quantile; None is the median."""
+    return (-cost, cost) if quantile is None else (-2 * (1 - quantile) * cost, 2 * quantile * cost)
+
+
+def epsilon_tube(rows: Indices, targets: Vector, cost: Vector, epsilon: float, quantile: float | None = None) -> Dual:
     """ε-SVR. Each row has one coefficient that pulls the function up and one that pulls it down."""
-    zero = np.zeros(len(rows))
+    zero, (down, up) = np.zeros(len(rows)), pulls(cost, quantile)
     linear = _interleaved(epsilon - targets, -epsilon - targets)
-    return Dual(rows.repeat(2), linear, _interleaved(zero, -cost), _interleaved(cost, zero))
+    return Dual(rows.repeat(2), linear, _interleaved(zero, down), _interleaved(up, zero))
 
 
 def nu_tube(rows: Indices, targets: Vector, cost: Vector, nu: float) -> Dual:

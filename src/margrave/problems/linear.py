@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from margrave.arrays import Array, Indices, Mask, Vector
+from margrave.problems.formulations import pulls
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,11 @@ def against_rest(codes: Indices, cost: Array, output: int, squared: bool) -> Lin
     return classification(codes == output, cost, squared)
 
 
-def regression(targets: Vector, cost: Vector, epsilon: float, squared: bool) -> LinearProblem:
+def regression(
+    targets: Vector, cost: Vector, epsilon: float, squared: bool, quantile: float | None = None
+) -> LinearProblem:
     """A row pays on either side of the tube."""
-    return LinearProblem(np.array(targets), -cost, cost, float(epsilon), squared)
+    return LinearProblem(np.array(targets), *pulls(cost, quantile), float(epsilon), squared)
 
 
 def one_class(weights: Vector, nu: float) -> LinearProblem:

@@ -6,6 +6,7 @@ import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.kernels.rows import first_copies
+from margrave.problems.formulations import pulls
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,17 @@ class Merger:
         first = first_copies(X, np.where(weights > 0, tags, np.inf))
         return Merger(first if (first != np.arange(len(first))).any() else None)
 
-    def merged(self, weights: Vector) -> Vector:
+    def merged(self, weights: Array) -> Vector:
         """Weights with each set of copies' total on its first row, and zero on the others."""
         return weights if self.first is None else np.bincount(self.first, weights, len(weights)).astype(np.float64)
 
-    def shared(self, merged: Coefficients, weights: Array, costs: Vector) -> Coefficients:
+    def shared(
+        self, merged: Coefficients, weights: Array, costs: Vector, quantile: float | None = None
+    ) -> Coefficients:
         """Hand each coefficient out to its row's copies in turn, filling each to its bound.
 
-        A bound is the row's weight times the problem's cost. `weights` may have a column for each problem.
+        A bound is the row's weight times the problem's cost, tilted by any `quantile`. `weights` may have a column
+        for each problem.
         """
         if self.first is None:
             return merged
@@ -49,7 +53,8 @@ class Merger:
         rows = order[(copies.cumsum() - copies)[merged.rows][source] + turn]
         problems, whole = merged.problems[source], merged.values[source]
         bounds = costs[problems] * (weights[rows] if weights.ndim == 1 else weights[rows, problems])
-        bounds = np.minimum(bounds, np.abs(whole))
+        down, up = pulls(bounds, quantile)
+        bounds = np.minimum(np.where(whole > 0, up, -down), np.abs(whole))
 
         # Sums of the bounds before each turn, by doubling: one running sum would lose the small ones' digits.
         taken, reach = np.where(turn > 0, np.roll(bounds, 1), 0.0), 1

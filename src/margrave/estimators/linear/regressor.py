@@ -31,11 +31,13 @@ class LinearSVR(LinearRegressor, ExactLinearModel):
     """
 
     C: float
+    quantile: float | None
 
     def __init__(
         self,
         *,
         epsilon: float = 0.0,
+        quantile: float | None = None,
         tol: float = 1e-4,
         C: float = 1.0,
         loss: str = "epsilon_insensitive",
@@ -51,9 +53,14 @@ class LinearSVR(LinearRegressor, ExactLinearModel):
         self._set_parameters(locals())
 
     def _targets(self, y: Any, sample_weight: Vector) -> tuple[Array, Array]:
+        if self.quantile is not None and self.loss != "epsilon_insensitive":
+            raise ValueError(
+                f"quantile={self.quantile} cannot go with loss={self.loss!r}: a squared loss estimates an "
+                "expectile, not a quantile. Use loss='epsilon_insensitive'."
+            )
         return checked_targets(self, y, len(sample_weight)), sample_weight
 
     def _statements(self, targets: Array, weights: Array) -> list[Statement]:
         cost, squared = self.C * weights, self.loss == "squared_epsilon_insensitive"
         columns = targets.reshape(len(targets), -1).T
-        return [partial(regression, column, cost, self.epsilon, squared) for column in columns]
+        return [partial(regression, column, cost, self.epsilon, squared, self.quantile) for column in columns]

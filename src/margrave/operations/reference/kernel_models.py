@@ -60,13 +60,14 @@ def tube(model: Any, training: Training) -> Certificate:
 
 def _tube(fitted: Fitted, regression: Regression) -> Certificate:
     beta, targets, epsilon = regression.coefficients, regression.targets, fitted.model.epsilon
-    costs = _costs(fitted.model.C, fitted.weights)
+    epsilon = fitted.model.epsilon_ if epsilon is None else epsilon
+    costs, quantile = _costs(fitted.model.C, fitted.weights), getattr(fitted.model, "quantile", None) or 0.5
     values = fitted.kernel.apply(fitted.rows, beta, 0.0)
     group = _group(
         fitted,
         np.concatenate([np.maximum(beta, 0), np.minimum(beta, 0)]),
         np.concatenate([values - targets + epsilon, values - targets - epsilon]),
-        np.concatenate([costs, -costs]),
+        np.concatenate([2 * quantile * costs, -2 * (1 - quantile) * costs]),
         0.0,
     )
     objective = beta @ (values / 2 - targets) + epsilon * np.abs(beta).sum()

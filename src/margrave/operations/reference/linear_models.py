@@ -76,7 +76,9 @@ def regressor(model: Any, training: Training) -> Certificate:
     fitted = _Fitted(model, training)
     targets = training.targets(len(fitted.coef))
     cost = model.C * training.weights() + np.zeros_like(targets)
-    return _separate(fitted, targets, cost, cost, model.epsilon, model.loss.startswith("squared"), l1=False)
+    quantile = getattr(model, "quantile", None) or 0.5
+    short, over = 2 * quantile * cost, 2 * (1 - quantile) * cost
+    return _separate(fitted, targets, short, over, model.epsilon, model.loss.startswith("squared"), l1=False)
 
 
 def one_class(model: Any, training: Training) -> Certificate:
