@@ -212,7 +212,7 @@ def test_the_column_cache_changes_no_value(capacity, lanes):
     matrix, random = kernel_and_matrix("rbf", LAYOUTS["narrow"])[1], np.random.default_rng(5)
     source, rows = Counting(matrix), random.permutation(211)[:128]
     source.lanes = lanes
-    cached = CachedGram(source, rows, capacity)
+    cached = CachedGram(source, rows, np.full((capacity, len(rows)), np.nan))
     for _ in range(6):
         some = random.permutation(rows)[:PADDING]
         columns, coefficients = some[:20], random.normal(size=20)
@@ -224,7 +224,7 @@ def test_the_column_cache_changes_no_value(capacity, lanes):
 
 def test_the_column_cache_computes_again_only_what_did_not_fit():
     source, rows = Counting(kernel_and_matrix("rbf", LAYOUTS["narrow"])[1]), np.arange(128)
-    cached = CachedGram(source, rows, 15)
+    cached = CachedGram(source, rows, np.empty((15, len(rows))))
     sums_of(cached, rows, rows[:20], np.ones(20))
     source.asked.clear()
     sums_of(cached, rows, rows[:20], np.ones(20))
