@@ -16,8 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba notices a change only in the file that defines a function. Compiled code may therefore call only
 # its own file and these, whose contents stamp every cached function.
-_SHARED_FILES = ("jit.py", "lanes.py", "row_access.py")
-_SHARED_STAMP = crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED_FILES))
+_SHARED_FILES = ("jit", "lanes", "row_access", "bookkeeping", "expansion", "momentum", "selection", "smo")
+_SHARED_STAMP = crc32(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _SHARED_FILES))
 
 
 class _Files(IndexDataCacheFile):

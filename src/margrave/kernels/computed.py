@@ -126,20 +126,24 @@ class ComputedGram(Gram):
         """For rows with these norms, the most error in a sum of kernel values, for each unit of reach in it."""
         return (ALIKE + sqrt(self._terms) / 3) * self.formula.error_bounds(norms, self._terms)[0]
 
+    def scratch(self, left: Points, outputs: int, lanes: int) -> tuple[Array, Array]:
+        """The `scratch` and `slots` that one thread needs to `expand` the rows `left`."""
+        laid_out, slot_count = self.features, 0
+        if self.layout.sparse:
+            longest = self._longest_row if left is self.points else _longest_row(left)
+            laid_out, slot_count = min(self.features, lanes * longest) + 1, self.features
+        return np.empty((outputs + laid_out) * lanes + PADDING, self.dtype), np.zeros(slot_count, np.int32)
+
     def _evaluate(
         self, left: Points, rows: Indices, columns: Indices, sinks: Sinks, threads: int,
         panel: tuple[int, ...] = PANEL,
     ) -> None:  # fmt: skip
-        lanes, laid_out, slot_count = lane_count(self.dtype, len(panel)), self.features, 0
-        if self.layout.sparse:
-            longest = self._longest_row if left is self.points else _longest_row(left)
-            laid_out, slot_count = min(self.features, lanes * longest) + 1, self.features
+        lanes = lane_count(self.dtype, len(panel))
         problem = self.formula.pairing(panel), self.formula.transform, left, rows, self.points, columns
 
         def task(start: int, stop: int) -> None:
             span = (0, len(rows), start, stop) if sinks.by_rows else (start, stop, 0, len(columns))
-            scratch = np.empty((len(sinks.row_sums) + laid_out) * lanes + PADDING, self.dtype)
-            expand(*problem, sinks, span, scratch, np.zeros(slot_count, np.int32))
+            expand(*problem, sinks, span, *self.scratch(left, len(sinks.row_sums), lanes))
 
         seconds = padded(len(rows), lanes) * (len(columns) + self._layout_cost) * self.seconds_per_entry
         run_in_parts(task, len(columns if sinks.by_rows else rows), lanes, seconds, threads)

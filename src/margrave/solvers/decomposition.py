@@ -103,7 +103,7 @@ def solve(
             drift = 0.0
             if working is gram:
                 _restore_sums(dual, problem)
-            _refresh(gram, dual, problem, error)
+            refresh(gram, dual, problem, error)
         violation, _ = problem.survey()
         last, working = working, gram
         if status in (Status.MAX_ITER, Status.UNBOUNDED, Status.COLLAPSED) or not violation > goal(problem):
@@ -158,16 +158,18 @@ def _restore_sums(dual: Dual, problem: Subproblem) -> None:
             beta[freest] -= excess
 
 
-def _refresh(gram: Gram, dual: Dual, problem: Subproblem, error: Vector) -> None:
+def refresh(gram: Gram, dual: Dual, problem: Subproblem, error: Vector, allowance: float = 0.0) -> None:
     """Recompute in float64 each gradient that the certificate depends on, and clear its `error`.
 
     Those are the support vectors', and any that its error could put at either end of a group's range.
+    With an `allowance`, only the violation is wanted, and only to within that.
     """
     columns, coefficients = problem.net(problem.beta)
     while True:
         problem.survey()
         ends = np.minimum(problem.low, problem.high), np.maximum(problem.low, problem.high)
-        doubtful = ((problem.within(*ends, error) | (problem.beta != 0)) & (error > 0)).nonzero()[0]
+        needed = problem.within(*ends, error) if allowance else problem.within(*ends, error) | (problem.beta != 0)
+        doubtful = (needed & (error > allowance)).nonzero()[0]
         if not len(doubtful):
             return
         part = problem.part(doubtful)

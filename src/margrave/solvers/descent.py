@@ -67,7 +67,7 @@ class Descent:
         self.gram, self.rounding, self.budget, self.shrinking, self.watch = gram, rounding, budget, shrinking, watch
         self.scratch, self.steps = scratch, 0
         # Sums over all moves of reach × |change|, and of its square: the worst error and the likely one.
-        self.drift = self._wander = 0.0
+        self.drift = self.wander = 0.0
         # In seconds by a model, not by the clock, so that results repeat.
         self._work = 0.0
         self._limit, self._stiff_at = PADDING, inf
@@ -75,7 +75,7 @@ class Descent:
     @property
     def likely_error(self) -> float:
         """What rounding has likely added to the gradient."""
-        return self.rounding * sqrt(self._wander)
+        return self.rounding * sqrt(self.wander)
 
     def load(self, problem: Subproblem) -> None:
         """Add the starting point's kernel values to the gradient."""
@@ -83,7 +83,7 @@ class Descent:
         if len(columns):
             problem.add(self.gram, columns, coefficients)
             sizes = np.abs(coefficients) * self.gram.reach[columns]
-            self.drift, self._wander = float(sizes.sum()), float((sizes * sizes).sum())
+            self.drift, self.wander = float(sizes.sum()), float((sizes * sizes).sum())
 
     def run(self, problem: Subproblem, goal: Callable[[Subproblem], float], memory: int) -> Status:
         """Descend in place until the violation is under `goal`, or under what rounding has likely added."""
@@ -162,7 +162,7 @@ class Descent:
             problem.add(gram, rows[move.places], move.change)
         entries = size * size + problem.distinct_count * len(move.places)
         self._work += ROUND + steps * size * STEP_SECONDS + entries * gram.seconds_per_entry
-        self.steps, self.drift, self._wander = self.steps + steps, self.drift + move.drift, self._wander + move.wander
+        self.steps, self.drift, self.wander = self.steps + steps, self.drift + move.drift, self.wander + move.wander
         if not len(move.places) or (not solved and gram.dtype is np.float32):
             raise Halt(Status.MAX_ITER if self.steps >= self.budget else Status.ROUNDING)
         if not blocks.whole:

@@ -1,37 +1,157 @@
-"""Solving a run of dual problems on the same rows, each from the solution of the one before."""
+"""Solving a run of dual problems on the same rows, each from the solution and the gradient of the one before."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf
+from math import isclose, sqrt
 
 import numpy as np
 
+from margrave.arrays import Vector
 from margrave.kernels.gram import Gram
 from margrave.problems.dual import Dual
-from margrave.solvers.decomposition import Settings, solve
-from margrave.solvers.solution import Solution
+from margrave.solvers.certificate import Status
+from margrave.solvers.decomposition import Settings, refresh, solve
+from margrave.solvers.engines import Engine
+from margrave.solvers.solution import Solution, conclude
+from margrave.solvers.start import feasible
+from margrave.solvers.subproblem import Subproblem
+
+# As shares of the tolerance: what a descent aims at, and the error that a gradient may have without being
+# recomputed in float64. A solution passes when its violation is within the tolerance by twice that error.
+AIM, ALLOWANCE = 0.8, 0.05
+# Descents after which a problem is handed to the general solver.
+LEGS = 8
+# Where the goal shrinks with the margin, a descent lowers the violation this much before the margin is read again.
+MARGIN_GAIN = 0.03
+# Float32 is of use only while its error from one coefficient at its bound is under this share of the linear term.
+COARSEST = 0.01
+# A solution is scaled up with its bounds if it has this many coefficients at them for each free one.
+MOSTLY_BOUNDED = 1.0
 
 
 @dataclass(frozen=True)
 class Start:
-    """A solution, and the width of the first variable's bounds in its problem."""
+    """A solution, the size of its problem's bounds and sums, and whether it is the bounds that hold it back."""
 
     solution: Solution
     width: float
+    total: float
+    bounded: bool
+
+    def scale_for(self, dual: Dual) -> float:
+        """What to multiply the coefficients by to come near the solution of `dual`."""
+        ratio = _width(dual) / self.width
+        if self.total:
+            return min(ratio, dual.sums[0] / self.total)
+        return ratio if ratio < 1 or self.bounded else 1.0
 
 
 class PathSolver:
-    """Solves problems that differ in their bounds, sums and linear terms. `watch` may raise to stop it."""
+    """Solves problems that differ only in their bounds, sums and linear terms.
 
-    def __init__(self, gram: Gram, settings: Settings, watch: Callable[[], None], start: Start | None) -> None:
-        self.gram, self.settings, self.watch, self.start = gram, settings, watch, start
+    Each ends within the tolerance. Its objective and gap are good to float64 only if `certified`.
+    Without an `engine` the general solver does all the work. `watch` may raise to stop it.
+    """
+
+    def __init__(
+        self, gram: Gram, settings: Settings, engine: Engine | None, watch: Callable[[], None],
+        start: Start | None, certified: bool,
+    ) -> None:  # fmt: skip
+        self.gram, self.settings, self.engine, self.watch = gram, settings, engine, watch
+        self.start, self.certified = start, certified
+        # The last problem, its state, and the likely error in each variable's gradient.
+        self._carried: tuple[Dual, Subproblem, Vector] | None = None
 
     def solve(self, dual: Dual) -> Solution:
-        guess, width = None, float(dual.upper[0] - dual.lower[0])
-        if self.start is not None and self.settings.max_steps is None and max(width, self.start.width) < inf:
-            by_row = np.zeros(len(self.gram.reach))
-            by_row[self.start.solution.support] = self.start.solution.coefficients * (width / self.start.width)
-            guess = by_row[dual.rows]
-        solution = solve(self.gram, dual, self.settings, guess, lambda distance: self.watch())
-        self.start = Start(solution, width) if solution.certificate.converged else None
+        self.watch()
+        if dual.hard or self.settings.max_steps is not None:  # A start would change the answer, or the error.
+            self.start = self._carried = None
+            return solve(self.gram, dual, self.settings, None, lambda _: self.watch())
+        solution, guess, engine = None, None, self.engine
+        if engine is not None:
+            typical = float(np.add.reduce(engine.rounding[dual.rows])) / len(dual.rows)
+            if typical * _width(dual) * self.gram.longest_reach < COARSEST * (np.abs(dual.linear).max() or 1.0):
+                problem, error = self._begin(engine, dual)
+                solution, guess = self._descend(engine, dual, problem, error, typical), problem.beta[: problem.count]
+                self._carried = dual, problem, error
+        if solution is None:
+            guess = self._guess(dual) if guess is None else guess
+            solution, self._carried = solve(self.gram, dual, self.settings, guess, lambda _: self.watch()), None
+        self.start = self._start_from(dual, solution) if solution.certificate.converged else None
         return solution
+
+    def _start_from(self, dual: Dual, solution: Solution) -> Start:
+        if self._carried is None:
+            beta = self._spread(solution, dual)
+        else:
+            beta = self._carried[1].beta[: len(dual.rows)]
+        bounded = np.count_nonzero(np.abs(beta.clip(dual.lower, dual.upper)) >= dual.upper - dual.lower)
+        return Start(solution, _width(dual), dual.sums[0], bounded > MOSTLY_BOUNDED * (len(solution.support) - bounded))
+
+    def _spread(self, solution: Solution, dual: Dual) -> Vector:
+        by_row = np.zeros(len(self.gram.reach))
+        by_row[solution.support] = solution.coefficients
+        return by_row[dual.rows]
+
+    def _guess(self, dual: Dual) -> Vector | None:
+        if self.start is None:
+            return None
+        return _snapped(self._spread(self.start.solution, dual) * self.start.scale_for(dual), dual)
+
+    def _begin(self, engine: Engine, dual: Dual) -> tuple[Subproblem, Vector]:
+        """A feasible point with its gradient, and the likely error in that."""
+        count = len(dual.rows)
+        if self._carried is None or self.start is None:
+            problem = Subproblem.of(dual, feasible(dual, self._guess(dual)))
+            error, change = np.zeros(len(problem.rows)), problem.beta
+        else:
+            (last, problem, error), scale = self._carried, self.start.scale_for(dual)
+            problem.gradient[:count] = scale * (problem.gradient[:count] - last.linear) + dual.linear
+            problem.lower[:count], problem.upper[:count] = dual.lower, dual.upper
+            problem.beta[:count] = _snapped(scale * problem.beta[:count], dual)
+            error *= scale
+            if isclose(scale * last.sums[0], dual.sums[0], rel_tol=1e-13):
+                return problem, error
+            change = -problem.beta
+            problem.beta[:count] = feasible(dual, problem.beta[:count])
+            change += problem.beta
+        rows, weights = problem.net(change)
+        if len(rows):
+            engine.add(problem, rows, weights)
+            error += engine.rounding[problem.rows] * sqrt(np.square(weights * engine.reach[rows]).sum())
+        return problem, error
+
+    def _descend(
+        self, engine: Engine, dual: Dual, problem: Subproblem, error: Vector, typical: float
+    ) -> Solution | None:
+        """Alternate rough descent with float64 repairs of the gradient. None if that does not reach the tolerance."""
+        steps, (violation, _) = 0, problem.survey()
+        for _ in range(LEGS):
+            tol = self._tolerance(dual, problem)
+            goal = AIM * tol if dual.margin is None else max(AIM * tol, MARGIN_GAIN * violation)
+            steps, wander, arrived = engine.run(problem, goal, typical, steps)
+            if not arrived:
+                return None
+            if wander:
+                error += engine.rounding[problem.rows] * sqrt(wander)
+            allowance = 0.0 if self.certified else ALLOWANCE * max(tol, goal)
+            if error.max() > allowance:
+                refresh(self.gram, dual, problem, error, allowance)
+            violation, _ = problem.survey()
+            if violation + 2 * allowance <= self._tolerance(dual, problem):
+                noise = self.gram.worst_rounding * self.gram.longest_reach * _width(dual) * sqrt(problem.count)
+                return conclude(dual, problem, self.settings.tol, noise, steps, Status.CONVERGED)
+        return None
+
+    def _tolerance(self, dual: Dual, problem: Subproblem) -> float:
+        return self.settings.tol * (1.0 if dual.margin is None else min(dual.margin(problem.middle), 1.0))
+
+
+def _width(dual: Dual) -> float:
+    return float(dual.upper[0] - dual.lower[0])
+
+
+def _snapped(beta: Vector, dual: Dual) -> Vector:
+    """`beta` within its bounds, and on any that it misses only by the rounding of a rescaling."""
+    nudged = beta * (1 + 1e-14)
+    return np.where(nudged >= dual.upper, dual.upper, np.where(nudged <= dual.lower, dual.lower, beta))

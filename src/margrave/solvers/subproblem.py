@@ -60,6 +60,11 @@ class Subproblem:
     def settle(self) -> None:
         """Bring the state back from there."""
 
+    @property
+    def places(self) -> Indices:
+        """Each variable's place in `distinct`."""
+        return np.arange(self.count) if self._spread is None else self._spread
+
     def part(self, positions: Indices) -> "Subproblem":
         """A copy of the variables at `positions`, which are in order."""
         state, rows = self.block(positions, spare=1)

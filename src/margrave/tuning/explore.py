@@ -24,6 +24,8 @@ DECADE = 2
 DOUBT = 2.0
 # Folds that every cell gets before it can be dropped.
 FIRST_FOLDS = 2
+# About how many cells a fold sees.
+USUAL_CELLS = 12
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Climb:
         self.numbers: dict[Point, int] = {}
 
     def run(self) -> None:
-        centre = (0,) * len(self.axes)
+        centre, self.trials.cells = (0,) * len(self.axes), USUAL_CELLS
         self._race([centre])
         for stride in (DECADE, 1):
             while not self.trials.late and (points := self._around(self._best() or centre, stride)):

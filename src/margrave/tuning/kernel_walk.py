@@ -1,7 +1,7 @@
 """Fitting a kernel SVM at each point of a path, over one kernel matrix."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,8 +13,11 @@ from margrave.estimators.base import KernelSVM
 from margrave.estimators.inputs import checked_weights
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.training import Solved, TrainingSet
+from margrave.kernels.computed import ComputedGram
+from margrave.kernels.exponents import Exponents, can_be_tabled, table_bytes
 from margrave.models.build import model_of, support_vectors_of
 from margrave.models.model import Model
+from margrave.solvers.engines import engine_for
 from margrave.solvers.path import PathSolver, Start
 from margrave.solvers.solution import Solution
 from margrave.tuning.folds import Side
@@ -23,6 +26,8 @@ from margrave.tuning.walks import Fitted, Walk
 
 # Cells are evaluated together up to this many decision functions, past which their sums leave the cache.
 MOST_OUTPUTS = 512
+# A table is made when computing an entry afresh in float64, once for every cell, would take this many seconds.
+TABLE_SECONDS = 2.4e-8
 
 
 @dataclass
@@ -52,7 +57,7 @@ def over_one_gram(svm: KernelSVM, walk: Walk, decisions_only: bool) -> Iterator[
     if training is None:
         yield from (cell.error for cell in cells if cell.error)
         return
-    _solve([cell for cell in cells if cell.error is None], training, walk)
+    _solve([cell for cell in cells if cell.error is None], training, walk, certified=not decisions_only)
     problems, rows = max(len(cell.solutions) for cell in cells), len(training.targets.values)
     at_once = max(min(MOST_OUTPUTS, walk.memory // (32 * rows)) // max(problems, 1), 1)
     for first in range(0, len(cells), at_once):
@@ -97,20 +102,34 @@ def _prepare(svm: KernelSVM, walk: Walk) -> tuple[list[Cell], TrainingSet | None
     return cells, training
 
 
-def _solve(cells: list[Cell], training: TrainingSet, walk: Walk) -> None:
+def _solve(cells: list[Cell], training: TrainingSet, walk: Walk, certified: bool) -> None:
     """Take each binary problem down the whole path before the next, while its kernel values are at hand."""
-    jobs = [cell.svm._jobs(training.targets, training.merger, training.gram) for cell in cells]
-    settings, starts = training.settings(cells[0].svm), walk.trail.nearest(cells[0].step)
-    for number, own_jobs in enumerate(zip(*jobs, strict=True)):
-        solver = PathSolver(training.gram, settings, walk.watch, starts and starts[number])
-        for cell, job in zip(cells, own_jobs, strict=True):
-            try:
-                cell.solutions.append(solver.solve(job.state()))
-            except ValueError as error:
-                cell.error = error
-            cell.starts.append(solver.start)
+    gram, jobs = training.gram, [cell.svm._jobs(training.targets, training.merger, training.gram) for cell in cells]
+    settings, starts = replace(training.settings(cells[0].svm), scratch=walk.scratch), walk.trail.nearest(cells[0].step)
+    exact = settings.polish or settings.max_steps is not None
+    with nullcontext() if exact else _table(training, walk) as table:
+        engine = None if exact else engine_for(gram, max(job.size for job in jobs[0]), table, settings, walk.watch)
+        for number, own_jobs in enumerate(zip(*jobs, strict=True)):
+            solver = PathSolver(gram, settings, engine, walk.watch, starts[number] if starts else None, certified)
+            for cell, job in zip(cells, own_jobs, strict=True):
+                try:
+                    cell.solutions.append(solver.solve(job.state()))
+                except ValueError as error:
+                    cell.error = error
+                cell.starts.append(solver.start)
     for cell in cells:
         walk.trail.mark(cell.step, cell.starts)
+
+
+def _table(training: TrainingSet, walk: Walk) -> AbstractContextManager[Exponents | None]:
+    """The fold's distances, if they fit and will be read often enough. Each class's rows lie together."""
+    gram, tables, labels = training.gram, walk.tables, training.targets.values
+    repays = tables.cells * gram.seconds_per_entry > TABLE_SECONDS
+    if not (repays and can_be_tabled(gram) and table_bytes(len(labels)) <= tables.memory):
+        return nullcontext()
+    assert isinstance(gram, ComputedGram)
+    order = labels.argsort(kind="stable") if labels.ndim == 1 and labels.dtype.kind == "i" else np.arange(len(labels))
+    return tables.shelf.table(tables.fold, gram, order, tables.memory, walk.watch)
 
 
 def _interpret(cell: Cell, training: TrainingSet) -> Solved | None:

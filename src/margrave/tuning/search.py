@@ -138,9 +138,10 @@ class SVMSearchCV(BaseSearchCV):
         numbers = [trials.add(candidate) for candidate in ParameterGrid(self.param_grid)]
         if not numbers:
             raise ValueError("No fits were performed, as param_grid is empty. Pass None to search C and gamma.")
-        stages = [numbers]
+        paths = paths_of(dict(enumerate(trials.candidates)), trials.prefix)
+        stages, trials.cells = [numbers], len(numbers) // len({path.key[0] for path in paths})
         if self.time_limit is not None:
-            first, *later = stages_of(paths_of(dict(enumerate(trials.candidates)), trials.prefix))
+            first, *later = stages_of(paths)
             stages = [first[:1], first[1:], *later]
         for stage in stages:
             trials.run(stage, range(len(trials.splits)))

@@ -15,21 +15,23 @@ from sklearn.base import clone
 
 from margrave.arrays import Indices
 from margrave.estimators.base import KernelSVM
-from margrave.runtime.memory import cache_bytes
+from margrave.kernels.exponents import Shelf
+from margrave.runtime.memory import Scratch, cache_bytes
 from margrave.runtime.threads import checkpoint, run_all
 from margrave.tuning.folds import Data, Fold, last_step
 from margrave.tuning.kernel_walk import over_one_gram
 from margrave.tuning.plan import Parameters, Path, key_of, paths_of
 from margrave.tuning.scoring import Scoring
-from margrave.tuning.walks import Fitted, Trail, Walk, by_refitting
+from margrave.tuning.walks import Fitted, Tables, Trail, Walk, by_refitting
 
 # One candidate on one split, in the form of scikit-learn's `_fit_and_score`.
 Record = dict[str, Any]
 
 # Transformed copies of the data held at once, when they need not be kept for later.
 FOLDS_AT_ONCE = 10
-# Memory is split this many ways at most. The split must not follow the thread count, or results would.
-MOST_AT_ONCE = 64
+# The memory that a walk wants: at least, and for each row. Its share must not follow the thread count,
+# or results would.
+WALK_BYTES, ROW_BYTES = 64 << 20, 8 << 10
 
 
 class TimeUp(BaseException):
@@ -52,6 +54,8 @@ class Trials:
     progress: Callable[[int, int], None]
     # By `perf_counter`. It counts only once there is some result to return.
     deadline: float = inf
+    # About how many candidates each fold will see.
+    cells: int = 1
     candidates: list[Parameters] = field(default_factory=list)
     records: list[dict[int, Record]] = field(default_factory=list)
     _folds: dict[Hashable, Fold | Exception] = field(default_factory=dict)
@@ -59,6 +63,9 @@ class Trials:
     # The user's scorer, and scikit-learn's handling of warnings, need not be safe from two threads.
     _scorer_lock: Any = field(default_factory=Lock)
     _hurried: bool = False
+
+    def __post_init__(self) -> None:
+        self._shelf, self._scratch = Shelf(self.keeps), Scratch()
 
     @property
     def prefix(self) -> str:
@@ -94,11 +101,14 @@ class Trials:
 
         with suppress(TimeUp):
             for first in range(0, len(pairs), FOLDS_AT_ONCE):
-                folds = {pair: self.fold(setups[pair[0]], pair[1]) for pair in pairs[first : first + FOLDS_AT_ONCE]}
-                items = [
-                    (path, split, fold) for path in paths for (key, split), fold in folds.items() if key == path.key[0]
-                ]
-                at_once = min(self._sharing(path, fold)[0] for path, _, fold in items)
+                items = []
+                for key, split in pairs[first : first + FOLDS_AT_ONCE]:
+                    fold = self.fold(setups[key], split)
+                    # Grids list their costly values last, and threads end together if those go first.
+                    items += [(path, split, fold) for path in reversed(paths) if path.key[0] == key]
+                at_once = min(self._sharing(path, split, fold)[0] for path, split, fold in items)
+                if at_once < self.threads:  # Other threads may do the work now, and all cannot hold a share.
+                    self._scratch = Scratch()
                 run_all(task, items, self.threads, at_once)
 
     def fold(self, setup: Parameters, split: int) -> Fold | Exception:
@@ -120,19 +130,21 @@ class Trials:
         if self._hurried and perf_counter() > self.deadline:
             raise TimeUp
 
-    def _sharing(self, path: Path, fold: Fold | Exception) -> tuple[int, int]:
-        """How many walks like this one may run at once, and the bytes that each may then take."""
+    def _sharing(self, path: Path, split: int, fold: Fold | Exception) -> tuple[int, int]:
+        """How many walks like this one may run at once, and the bytes for them all. As much again is for tables."""
         last = None if isinstance(fold, Exception) else fold.last
-        memory = cache_bytes(path.fixed.get("cache_size", getattr(last, "cache_size", None)))
-        at_once = max(min(MOST_AT_ONCE, memory >> 26), 1)
-        return at_once, memory // at_once
+        memory = cache_bytes(path.fixed.get("cache_size", getattr(last, "cache_size", None))) // 2
+        wanted = max(WALK_BYTES, ROW_BYTES * len(self.splits[split][0]))
+        return max(memory // wanted, 2 if memory > WALK_BYTES else 1), memory
 
     def _fits(self, path: Path, split: int, fold: Fold | Exception) -> Iterator[Fitted]:
         if isinstance(fold, Exception):
             return iter([fold] * len(path.steps))
         last = clone(fold.last).set_params(**clone(path.fixed, safe=False), **path.steps[0])
         trail = self._trails.setdefault((path.key, split), Trail(self.keeps))
-        walk = Walk(fold, path.steps, trail, self.threads, self._sharing(path, fold)[1], self._watch)
+        at_once, memory = self._sharing(path, split, fold)
+        tables = Tables(self._shelf, (path.key[0], split), memory, self.cells)
+        walk = Walk(fold, path.steps, trail, self.threads, memory // at_once, self._scratch, tables, self._watch)
         decisions_only = self.scoring.sees_decisions_only
         calibrated = not decisions_only and getattr(last, "probability", False) not in (False, "deprecated")
         if isinstance(last, KernelSVM) and not calibrated and set(fold.arrivals.params_) <= {"sample_weight"}:

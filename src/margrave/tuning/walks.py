@@ -1,6 +1,6 @@
 """Fitting the last step of a fold at each point of a path."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from math import log
@@ -9,6 +9,8 @@ from typing import Any
 from sklearn.base import clone
 
 from margrave.estimators.estimator import Estimator
+from margrave.kernels.exponents import Shelf
+from margrave.runtime.memory import Scratch
 from margrave.tuning.folds import Fold
 from margrave.tuning.plan import Parameters
 
@@ -38,6 +40,16 @@ class Trail:
 
 
 @dataclass(frozen=True)
+class Tables:
+    """Where the walks on one fold share its distances, the bytes that all folds' may take, and the cells to come."""
+
+    shelf: Shelf
+    fold: Hashable
+    memory: int
+    cells: int
+
+
+@dataclass(frozen=True)
 class Walk:
     """One path on one fold, and what it may use. `watch` is called often, and raises to stop the walk."""
 
@@ -46,6 +58,8 @@ class Walk:
     trail: Trail
     threads: int
     memory: int
+    scratch: Scratch
+    tables: Tables
     watch: Callable[[], None]
 
 
