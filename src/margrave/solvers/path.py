@@ -25,6 +25,9 @@ LEGS = 8
 MARGIN_GAIN = 0.03
 # Float32 is of use only while its error from one coefficient at its bound is under this share of the linear term.
 COARSEST = 0.01
+# Rows far from every support vector take the intercept's sign. One that is lost in the tolerance is solved for
+# to this share of it, or the start would decide all those rows.
+FINE = 0.01
 # A solution is scaled up with its bounds if it has this many coefficients at them for each free one.
 MOSTLY_BOUNDED = 1.0
 
@@ -81,11 +84,8 @@ class PathSolver:
         return solution
 
     def _start_from(self, dual: Dual, solution: Solution) -> Start:
-        if self._carried is None:
-            beta = self._spread(solution, dual)
-        else:
-            beta = self._carried[1].beta[: len(dual.rows)]
-        bounded = np.count_nonzero(np.abs(beta.clip(dual.lower, dual.upper)) >= dual.upper - dual.lower)
+        beta = self._spread(solution, dual)
+        bounded = np.count_nonzero((beta != 0) & (beta == dual.lower + dual.upper))
         return Start(solution, _width(dual), dual.sums[0], bounded > MOSTLY_BOUNDED * (len(solution.support) - bounded))
 
     def _spread(self, solution: Solution, dual: Dual) -> Vector:
@@ -126,8 +126,8 @@ class PathSolver:
     ) -> Solution | None:
         """Alternate rough descent with float64 repairs of the gradient. None if that does not reach the tolerance."""
         steps, (violation, _) = 0, problem.survey()
-        for _ in range(LEGS):
-            tol = self._tolerance(dual, problem)
+        for leg in range(LEGS):
+            tol = self._tolerance(dual, problem) if leg or dual.margin else self.settings.tol
             goal = AIM * tol if dual.margin is None else max(AIM * tol, MARGIN_GAIN * violation)
             steps, wander, arrived = engine.run(problem, goal, typical, steps)
             if not arrived:
@@ -144,7 +144,10 @@ class PathSolver:
         return None
 
     def _tolerance(self, dual: Dual, problem: Subproblem) -> float:
-        return self.settings.tol * (1.0 if dual.margin is None else min(dual.margin(problem.middle), 1.0))
+        tol = self.settings.tol
+        if dual.margin is not None:
+            return tol * min(dual.margin(problem.middle), 1.0)
+        return FINE * tol if abs(problem.middle[0]) < tol else tol
 
 
 def _width(dual: Dual) -> float:
