@@ -59,7 +59,7 @@ class Variables(NamedTuple):
 
     state: Array
     rows: Indices
-    count: int
+    length: int
     low: Vector
     high: Vector
     middle: Vector
@@ -157,7 +157,7 @@ def add_rows(source: Source, variables: Variables, rows: Indices, weights: Vecto
     for at in range(len(variables.sums)):
         sums[at] = 0.0
     _sum(source, rows, weights, variables.targets, variables.sums)
-    for t in range(variables.count):
+    for t in range(variables.length):
         gradient[t] += sums[place[t]]
 
 
@@ -187,7 +187,7 @@ def descend(
     `steps` and `wander`, the sum of squares of reach × change, are carried from call to call. They are returned,
     with whether there is no more to do.
     """
-    state, count, limit, work = variables.state, variables.count, len(room.chosen), 0
+    state, count, limit, work = variables.state, variables.length, len(room.chosen), 0
     while work < WORK_LIMIT:
         violation, _ = survey(state, variables.low, variables.high, variables.middle)
         stop = max(goal, rounding * sqrt(wander))

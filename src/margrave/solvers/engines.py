@@ -89,11 +89,15 @@ class Rounds(Engine):
         variables = padded(2 * len(reach) + 1)
         size = max(min(LARGEST_BLOCK, variables, isqrt(settings.memory // 6) // PADDING * PADDING), PADDING)
         self._room = Room(
-            *np.empty((3, size), np.intp),
-            *(np.empty(rows * size) for rows in (1, 5, 2)),
-            settings.scratch.matrix(0, (1, size * size), np.float32)[0],
-            np.empty(7 * size + PADDING, np.float32),
-            np.empty(variables, np.float32),
+            chosen=np.empty(size, np.intp),
+            rows=np.empty(size, np.intp),
+            moved=np.empty(size, np.intp),
+            change=np.empty(size),
+            block=np.empty(5 * size),
+            last=np.empty(2 * size),
+            kernel=settings.scratch.matrix(0, (1, size * size), np.float32)[0],
+            steps=np.empty(7 * size + PADDING, np.float32),
+            keys=np.empty(variables, np.float32),
         )
         self._last: Variables | None = None
 

@@ -85,7 +85,7 @@ class PathSolver:
 
     def _start_from(self, dual: Dual, solution: Solution) -> Start:
         beta = self._spread(solution, dual)
-        bounded = np.count_nonzero((beta != 0) & (beta == dual.lower + dual.upper))
+        bounded = int(np.count_nonzero((beta != 0) & (beta == dual.lower + dual.upper)))
         return Start(solution, _width(dual), dual.sums[0], bounded > MOSTLY_BOUNDED * (len(solution.support) - bounded))
 
     def _spread(self, solution: Solution, dual: Dual) -> Vector:
