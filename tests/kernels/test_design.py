@@ -40,4 +40,4 @@ def test_products_are_those_of_the_centred_rows_with_their_constant(X, scaling):
         assert_allclose(actual, expected, rtol=1e-10, atol=1e-8)
     coef, intercept = design.hyperplane(vector)
     assert_allclose(X @ coef + intercept, full @ vector, atol=1e-8)
-    assert_allclose(design.scores(design.weights(coef, intercept)), full @ vector, atol=1e-8)
+    assert_allclose(design.scores(design.weights(coef[None], intercept[None])[0]), full @ vector, atol=1e-8)

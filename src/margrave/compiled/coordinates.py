@@ -49,8 +49,8 @@ def sweep(
     kept, start, stop = span
     for k in range(start, stop):
         i = order[k]
-        fetch_row(rows, order[min(k + 2, len(order) - 1)])
-        far = order[min(k + 6, len(order) - 1)]
+        fetch_row(rows, order[min(k + 4, len(order) - 1)])
+        far = order[min(k + 12, len(order) - 1)]
         prefetch(targets, far)
         prefetch(lower, far)
         prefetch(upper, far)

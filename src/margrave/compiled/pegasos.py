@@ -16,19 +16,20 @@ def learn(
     penalised: Vector,
     schedule: tuple[int, int, float, float, float, float],
     energy: float,
-    vectors: Array,
+    planes: Array,
+    rates: Vector,
 ) -> float:
     """Step on each row of `order`, whose targets and bounds `problem` lists in that order.
 
     `schedule` is t, the longest block, λt and its rise for each visit, the stride and the averaging power.
-    `vectors` holds the weights, their average and room for the rates. Returns the new energy.
+    `planes` holds the weights and their average; `rates` is room to work in. Returns the new energy.
     """
     targets, lower, upper, epsilon, squared = problem
     visits, longest, penalty, rise, stride, power = schedule
-    weights, average, rates = vectors[0], vectors[1], vectors[2]
+    weights, average = planes[0], planes[1]
     done = 0
     while done < len(order):
-        block = min(max(visits, 8), longest, len(order) - done)
+        block = min(max(visits, 8, longest // 32), longest, len(order) - done)
         visits, penalty = visits + block, penalty + rise * block
         damping = energy**0.5 / stride
         for j in range(len(weights)):

@@ -9,26 +9,28 @@ import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import compiled_sums, inner
-from margrave.compiled.row_access import add_row, dot_row
+from margrave.compiled.row_access import add_row, dot_row, fetch_row
 
 
 @inner
-def _project(values: Array, i: int) -> None:
-    """Move row `i` to the nearest point of the simplex (Michelot, 1986)."""
-    top = -np.inf
-    for k in range(values.shape[1]):
-        top = max(top, values[i, k])
-    level, size = -1.0, 0  # Measured from the top, so that a row at a vertex lands on it exactly.
-    for _ in range(values.shape[1]):
+def _project(values: Array, i: int, length: int) -> None:
+    """Move the first entries of row `i` to the nearest point of the simplex (Michelot, 1986)."""
+    top = second = -1e300
+    for k in range(length):
+        top, second = max(top, values[i, k]), max(second, min(top, values[i, k]))
+    for k in range(length):
+        values[i, k] -= top  # So that a row at a vertex lands on it exactly, however large its entries.
+    level, size = -1.0, 0
+    for _ in range(length if second - top > level else 0):
         total, above = 0.0, 0
-        for k in range(values.shape[1]):
-            if values[i, k] - top > level:
-                total, above = total + (values[i, k] - top), above + 1
+        for k in range(length):
+            if values[i, k] > level:
+                total, above = total + values[i, k], above + 1
         if above == size:
             break
         level, size = (total - 1) / above, above
-    for k in range(values.shape[1]):
-        values[i, k] = max(values[i, k] - top - level, 0.0)
+    for k in range(length):
+        values[i, k] = max(values[i, k] - level, 0.0)
 
 
 @compiled_sums
@@ -40,13 +42,14 @@ def blame_along(
     for i in range(len(blame)):
         for k in range(blame.shape[1]):
             blame[i, k] = sharpness * (shifted[i, k] + step * change[i, k])
-        _project(blame, i)
+        _project(blame, i, blame.shape[1])
         size = total = squares = 0.0
+        own = change[i, labels[i]]
         for k in range(blame.shape[1]):
-            if blame[i, k] > 0:
-                apart = change[i, k] - change[i, labels[i]]
-                slope += cost[i] * blame[i, k] * apart
-                size, total, squares = size + 1, total + apart, squares + apart**2
+            blamed = 1.0 if blame[i, k] > 0 else 0.0
+            apart = blamed * (change[i, k] - own)
+            slope += cost[i] * blame[i, k] * apart
+            size, total, squares = size + blamed, total + apart, squares + apart**2
         curvature += cost[i] * sharpness * (squares - total**2 / size)
     return slope, curvature
 
@@ -77,21 +80,25 @@ def sweep(
     blame: Array,
     weights: Array,
     totals: Vector,
-) -> float:
-    """Optimise the blame of each row in `order` over its `live` classes, keeping `weights` and the columns'
-    `totals` of β in step. Returns the sum of the squared violations."""
-    new, violations = np.empty((1, len(weights))), 0.0
-    for i in order:
-        curvature = cost[i] * (squares[i] + rows[0] ** 2) + 1e-150
+    heat: Vector,
+) -> None:
+    """Optimise the blame of each row in `order` over its `live` classes, and note its squared violation in `heat`.
+
+    `weights` and `totals`, each class's sum of β, are kept in step.
+    """
+    new, among = np.empty((1, len(weights))), np.empty(len(weights), np.intp)
+    for position, i in enumerate(order):
+        fetch_row(rows, order[min(position + 2, len(order) - 1)])
+        curvature, size = cost[i] * (squares[i] + rows[0] ** 2) + 1e-150, 0
         for k in range(len(weights)):
-            new[0, k] = -1e300
             if live[i, k]:
-                new[0, k] = blame[i, k] + (dot_row(rows, i, weights[k]) + (k != labels[i])) / curvature
-        _project(new, 0)
-        for k in range(len(weights)):
-            change, blame[i, k] = new[0, k] - blame[i, k], new[0, k]
+                new[0, size] = blame[i, k] + (dot_row(rows, i, weights[k]) + (k != labels[i])) / curvature
+                among[size], size = k, size + 1
+        _project(new, 0, size)
+        heat[position] = 0.0
+        for place, k in enumerate(among[:size]):
+            change, blame[i, k] = new[0, place] - blame[i, k], new[0, place]
             if change:
                 add_row(rows, i, -cost[i] * change, weights[k])
                 totals[k] -= cost[i] * change
-                violations += (change * curvature) ** 2
-    return violations
+                heat[position] += (change * curvature) ** 2

@@ -141,9 +141,11 @@ class Design:
         return coef, self.constant * weights[..., -1] - self._at_centre(coef)
 
     def weights(self, coef: Array, intercept: Array) -> Array:
-        """The inverse of `hyperplane`."""
-        last = (intercept + self._at_centre(coef)) / self.constant if self.constant else 0 * intercept
-        return np.concatenate([coef, np.asarray(last)[..., None]], axis=-1)
+        """The inverse of `hyperplane`, for a stack."""
+        return np.column_stack([coef, self.last_weight(coef, intercept)])
+
+    def last_weight(self, coef: Array, intercept: Array) -> Array:
+        return (intercept + self._at_centre(coef)) / self.constant if self.constant else 0 * intercept
 
     def _at_centre(self, coef: Array) -> Array:
         return np.einsum("...j,j", coef, self.centre) if self.centre.any() else np.zeros(coef.shape[:-1])

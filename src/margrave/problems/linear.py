@@ -34,6 +34,11 @@ class LinearProblem:
         """The losses as compiled code takes them."""
         return self.targets, self.lower, self.upper, self.epsilon, self.squared
 
+    @property
+    def squared_curve(self) -> tuple[float, float, float]:
+        """A squared loss's slope as `compiled.losses` takes it: twice the excess, with no cap."""
+        return self.epsilon, 2.0, np.inf
+
     def subset(self, chosen: Indices) -> "LinearProblem":
         return replace(self, targets=self.targets[chosen], lower=self.lower[chosen], upper=self.upper[chosen])
 

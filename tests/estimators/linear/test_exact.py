@@ -50,6 +50,26 @@ def test_an_l1_model_of_thousands_of_columns_is_optimal():
     assert_certified(model, rows, case.y)
 
 
+def test_l1_towards_a_hard_margin_is_optimal():
+    rows = np.random.default_rng(0).normal(size=(100, 150))
+    case, weights = sized(SUPERVISED["l1-2"], rows), np.geomspace(1e-3, 1e3, 100)
+    assert_certified(case.fit(rows, weights, C=100), rows, case.y, weights)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_tiny_c_with_very_uneven_weights_is_optimal(seed):
+    random = np.random.default_rng(seed)
+    y, weights = np.arange(60) < 2 + seed, 10 ** random.uniform(-3, 3, 60)
+    assert_certified(LinearSVC(loss="hinge", C=1e-8).fit(X, y, weights), X, y, weights)
+
+
+def test_crammer_and_singer_s_problem_on_correlated_columns_is_optimal():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(200, 5)) @ random.normal(size=(5, 150)) + 0.3 * random.normal(size=(200, 150))
+    y = random.integers(6, size=200)
+    assert_certified(LinearSVC(multi_class="crammer_singer").fit(rows, y), rows, y)
+
+
 @settings(max_examples=120, deadline=None, derandomize=True, database=None)
 @given(
     key=st.sampled_from(list(SUPERVISED)),

@@ -30,6 +30,7 @@ from margrave.solvers.linear.solution import Goal, Start
 
 # The duality gap, in percent, that is close enough for a model that only scores rows for calibration.
 REFIT_TOL = 0.01
+_ONE_THREAD = 150_000  # With no more entries a fit is mostly Python, and threads would only queue for the GIL.
 # Problems are stated only when their turn comes, as each holds three numbers for every row.
 Statement = Callable[[], LinearProblem | JointProblem]
 
@@ -89,7 +90,8 @@ class ExactLinearModel(LinearModel, ABC):
             if not (present := weights > 0 if weights.ndim == 1 else weights.any(axis=1)).all():
                 kept = np.flatnonzero(present)
                 X, targets, weights = X[kept], targets[kept], weights[kept]
-            statements, threads = self._statements(targets, weights), thread_count(self.n_jobs)
+            statements = self._statements(targets, weights)
+            threads = thread_count(self.n_jobs) if X.size > _ONE_THREAD else 1
             with np.errstate(all="ignore"):
                 design = self._design(X, threads)
                 if not design.typical_square < 1e150:
@@ -140,7 +142,7 @@ class ExactLinearModel(LinearModel, ABC):
         """Where the last fit ended, if its problems match."""
         joint = isinstance(problem, JointProblem)
         outputs = problem.classes if isinstance(problem, JointProblem) else problems
-        if "coef_" not in vars(self) or self._weights().shape != (outputs, design.width - 1):
+        if "dual_coef_" not in vars(self) or self._weights().shape != (outputs, design.width - 1):
             return None
         own = slice(None) if joint else slice(number, number + 1)
         coef = self._weights()[own]

@@ -108,9 +108,8 @@ class StreamingModel(LinearModel, ABC):
         self._stream = _Stream(columns, list(taught), clock, stream.seed)
 
     def _publish(self, passes: int) -> Self:
-        learners = [learner for learner in self._stream.learners if learner]
-        coef = np.stack([learner.coef[1] for learner in learners], axis=1).T
-        self._set_hyperplane(coef, np.array([learner.intercept[1] for learner in learners]))
+        planes = np.stack([learner.planes[1] for learner in self._stream.learners if learner])
+        self._set_hyperplane(planes[:, :-1], planes[:, -1].copy())
         self.n_iter_ = passes
         return self
 

@@ -12,7 +12,7 @@ from margrave.solvers.certificate import Status
 from margrave.solvers.linear.coordinate import coordinate_descent
 from margrave.solvers.linear.intercept import settled_intercept
 from margrave.solvers.linear.joint import joint_descent, joint_newton
-from margrave.solvers.linear.lasso import lasso
+from margrave.solvers.linear.lasso import STIFF_L1, l1_stiffness, lasso
 from margrave.solvers.linear.newton import newton, stiffness
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start
 
@@ -22,7 +22,7 @@ _NARROW = 128  # Up to this width, a Newton step costs no more than a few passes
 _WIDE = 2000
 _GENTLE = 4.0  # Coordinate descent needs passes in proportion to C‖x‖²; up to here, it needs few.
 _STIFF = 3000.0  # From this C‖x‖², Newton's method is quicker by way of smaller values of C.
-_STIFF_L1 = 100.0  # The same for C‖x‖ under the L1 penalty.
+_RUNG = 3.0  # Under the L1 penalty, each of those smaller values over the last.
 _SAMPLE_STRIDE = 8
 _ROUGH = Goal(tol=20.0, aim=20.0, max_iter=12)  # For the easier problems that give a start.
 
@@ -37,9 +37,13 @@ def solve(
         return lasso(design, problem, start or _warmed_up_l1(design, problem), _sharpened(design, goal, 1))
     finish = _sharpened(design, goal)
     if passes := _passes_worth_trying(design, stiffness(design, problem), problem.squared):
-        finish = finish if problem.total else goal  # Settling a one-class intercept uses up some tolerance.
+        # With a corner the last digits come slowly; but settling a one-class intercept uses some of them up.
+        finish = finish if problem.squared or problem.total else _sharpened(design, goal, 5)
         solution = coordinate_descent(design, problem, start or _cold(design, problem), finish, passes)
-        if solution.certificate.kkt_violation <= finish.aim or solution.status is Status.MAX_ITER:
+        if (
+            solution.certificate.kkt_violation <= (finish.aim if problem.total else goal.tol)
+            or solution.status is Status.MAX_ITER
+        ):
             return settled_intercept(design, problem, solution, goal.tol)
         start = Start(solution.weights, solution.beta, solution.iterations)
     solution = newton(design, problem, start or _warmed_up(design, problem), finish)
@@ -67,7 +71,7 @@ def zero_sum_optimum(X: Rows, targets: Vector, lower: Vector, upper: Vector, eps
 
 
 def _sharpened(design: Design, goal: Goal, factor: float = 100) -> Goal:
-    """Newton's method gains digits so fast that it can aim well below the tolerance."""
+    """A goal below the tolerance, for where a few more digits cost little."""
     return replace(goal, aim=min(goal.aim / factor, _EXACT if design.X.size <= _SMALL else np.inf))
 
 
@@ -115,9 +119,10 @@ def _warmed_up(design: Design, problem: LinearProblem) -> Start:
 
 
 def _warmed_up_l1(design: Design, problem: LinearProblem) -> Start:
-    """The rough solution for a smaller C, if C is large and there are so few rows that they may be separable."""
-    size = stiffness(design, problem) / np.sqrt(design.typical_square or 1.0)
-    if design.count > 20 * design.width or not _STIFF_L1 < size < np.inf:
-        return _cold(design, problem)
-    easier = problem.scaled(min(0.1, 1e12 / size))
-    return Start(lasso(design, easier, _warmed_up_l1(design, easier), Goal(1.0, 1.0, 30)).weights)
+    """Rough solutions for rising values of C, if C is large and the rows are so few that they may be separable."""
+    start, size = _cold(design, problem), l1_stiffness(design, problem)
+    rung = 2 * STIFF_L1
+    while design.count <= 20 * design.width and rung < min(size / 2, 1e12):
+        solution = lasso(design, problem.scaled(rung / size), start, Goal(tol=0.1, aim=0.1, max_iter=50))
+        start, rung = Start(solution.weights), rung * _RUNG if solution.certificate.converged else np.inf
+    return start

@@ -17,8 +17,10 @@ _SLACK = 3.0  # Rows stay in the sweeps while within this many typical violation
 _ROUND = 4  # The most passes' worth of sweeps between two looks at all the rows.
 _FIRST_DROP = 0.01  # How far the squared violations fall before the first look.
 SWEEP_ROWS = 100  # What starting a sweep costs, in rows.
-_SLOW = 0.6  # A sweep is slow if it leaves this share of the squared violations.
+SLOW = 0.6  # A sweep is slow if it leaves this share of the squared violations.
 _HOT = 8.0  # A row is hot if it has this many times its share of them.
+_MOMENTUM = 0.95  # What slow sweeps build up to. More would magnify the noise of their random order.
+_RESTART = 1.2  # The momentum is dropped if the squared violations rise by this factor.
 
 
 def stand_in_constant(design: Design, total_cost: float) -> float:
@@ -28,6 +30,16 @@ def stand_in_constant(design: Design, total_cost: float) -> float:
     all when the costs leave β little room.
     """
     return float(np.sqrt(0.05 * design.typical_square + 10 / total_cost)) if design.free else design.constant
+
+
+def hot_rows(order: Indices, heat: Vector) -> Indices:
+    """The few rows that hold much of the squared violations, if any do, repeated to the length of `order`.
+
+    Rows that nearly repeat one another creep towards their answer long after the rest have settled.
+    """
+    total = heat.sum()
+    hot = np.flatnonzero(heat * len(heat) > _HOT * total)
+    return np.tile(order[hot], len(heat) // len(hot)) if heat[hot].sum() > total / 4 else order[:0]
 
 
 class _Sweeper:
@@ -42,7 +54,8 @@ class _Sweeper:
             self.weights[-1] = start.weights[-1] / self.constant
         self.order, self.heat = np.arange(design.count), np.empty(design.count)
         self.slack = self.size = np.inf
-        self.visits = 0
+        self.visits = self.slow = 0  # `slow` counts the sweeps since they turned slow.
+        self.trail: tuple[Indices, Vector, Vector] | None = None  # The rows, their β and the weights a sweep ago.
 
     def primal(self) -> Vector:
         weights = self.weights.copy()
@@ -51,38 +64,42 @@ class _Sweeper:
 
     def advance(self) -> float:
         """Sweep the rows still in play, and return the sum of their squared violations."""
+        trail, self.trail = self.trail, None
+        if self.slow:
+            self.trail = self.order.copy(), self.beta[self.order], self.weights.copy()
+            if trail:
+                self._coast(*trail, min((self.slow + 1) / (self.slow + 4), _MOMENTUM))
         self.order, before = self._sweep(self.order, self.slack), self.size
         heat = self.heat[: len(self.order)]
         self.size = heat.sum()
-        typical = self.size / max(len(heat), 1)
-        self.slack = _SLACK * np.sqrt(typical)
-        if self.size > _SLOW * before:
-            # Rows that nearly repeat one another creep towards their answer long after the rest have
-            # settled. They are few, so they can have as many visits again as all the others together.
-            hot = np.flatnonzero(heat > _HOT * typical)
-            if heat[hot].sum() > self.size / 4:
-                self._sweep(np.tile(self.order[hot], len(heat) // len(hot)), np.inf)
+        self.slack = _SLACK * np.sqrt(self.size / max(len(heat), 1))
+        self.slow = self.slow + 1 if (0 if self.slow else SLOW * before) <= self.size < _RESTART * before else 0
+        if self.size > SLOW * before and len(again := hot_rows(self.order, heat)):
+            self._sweep(again, np.inf)
         if self.design.free:
             self.weights[-1] += self.constant * (self.beta.sum() - self.problem.total)
         return self.size
 
+    def _coast(self, rows: Indices, old: Vector, old_weights: Vector, momentum: float) -> None:
+        """Go on some way in the direction of the last sweep, but past no bound and not through zero."""
+        now = self.beta[rows]
+        wanted = now + momentum * (now - old)
+        least, most = (
+            (-np.inf, np.inf) if self.problem.squared else (self.problem.lower[rows], self.problem.upper[rows])
+        )
+        self.beta[rows] = new = np.clip(wanted, np.where(now < 0, least, 0.0), np.where(now > 0, most, 0.0))
+        stopped = np.flatnonzero(new != wanted)
+        correction = self.design.pull(rows[stopped], (new - wanted)[stopped])
+        correction[-1] *= self.constant if self.design.free else 1.0
+        self.weights += momentum * (self.weights - old_weights) + correction
+
     def _sweep(self, order: Indices, slack: float) -> Indices:
-        design, kept = self.design, 0
-        rows = (self.constant, *design.rows[1:])
+        design, terms, kept = self.design, self.problem.terms, 0
+        rows, state = (self.constant, *design.rows[1:]), (self.beta, self.weights, self.heat)
         self.visits += len(order) + SWEEP_ROWS
         coordinates.shuffle(order, self.visits)
         for start, stop in design.stretches(len(order)):
-            kept = coordinates.sweep(
-                rows,
-                design.squares,
-                self.problem.terms,
-                order,
-                (kept, start, stop),
-                slack,
-                self.beta,
-                self.weights,
-                self.heat,
-            )
+            kept = coordinates.sweep(rows, design.squares, terms, order, (kept, start, stop), slack, *state)
         return order[:kept]
 
 

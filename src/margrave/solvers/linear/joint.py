@@ -4,31 +4,21 @@ Coordinate descent takes all of a row's classes at once (Keerthi, Sundararajan, 
 Newton's method rounds off the maximum over the classes, which makes the blame a projection on the simplex.
 """
 
-from itertools import combinations
-
 import numpy as np
 
-from margrave.arrays import Array, Vector
+from margrave.arrays import Array, Indices, Vector
 from margrave.compiled import simplex
 from margrave.compiled.coordinates import shuffle
 from margrave.kernels.design import Design
 from margrave.problems.linear import JointProblem
 from margrave.runtime.threads import run_all
 from margrave.solvers.certificate import Certificate, Status
-from margrave.solvers.linear.coordinate import SWEEP_ROWS, stand_in_constant
+from margrave.solvers.linear.coordinate import SLOW, SWEEP_ROWS, hot_rows, stand_in_constant
+from margrave.solvers.linear.joint_systems import JointSystem
 from margrave.solvers.linear.newton import Corners, line_search
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start, Watch
-from margrave.solvers.linear.systems import (
-    DIAGONAL_SHARE,
-    MAX_ITERATIONS,
-    conjugate_gradients,
-    factor_time,
-    mirrored,
-    solve_definite,
-)
 
 _ROUND_DROP = 1e-3  # How far the squared violations fall between two looks at every class of every row.
-_PAIR_TIME = 30_000  # Nanoseconds of Python for each pair of classes in the Hessian.
 
 
 class _Joint:
@@ -98,28 +88,35 @@ def joint_descent(design: Design, problem: JointProblem, start: Start, goal: Goa
     weights, totals = joint.pull(joint.beta(blame)), joint.beta(blame).sum(axis=0)
     if design.free:
         weights[:, -1], scale[-1] = start.weights[:, -1] / constant, constant
-    live, visits = np.ones(blame.shape, bool), 0
+    live, heat, visits = np.ones(blame.shape, bool), np.empty(design.count), 0
+
+    def sweep(order: Indices, seed: int) -> Vector:
+        shuffle(order, seed)
+        state = (live, blame, weights, totals)
+        for a, b in design.stretches(len(order), problem.classes):
+            simplex.sweep(rows, design.squares, problem.cost, problem.labels, order[a:b], *state, heat[a:b])
+        return heat[: len(order)]
+
     while True:
         order = np.flatnonzero(live.sum(axis=1) > 1)
-        pairs, first, size, until = int(live[order].sum()), 0.0, np.inf, visits + 2 * blame.size
+        pairs, first, size = int(live[order].sum()), 0.0, np.inf
+        until = visits + (2 * blame.size if visits else 1)  # One sweep over every class shows which few matter.
         while size > _ROUND_DROP * first and visits < until and not watch.spent:
             visits += pairs + SWEEP_ROWS
-            shuffle(order, visits)
-            size = sum(
-                simplex.sweep(
-                    rows, design.squares, problem.cost, problem.labels, order[a:b], live, blame, weights, totals
-                )
-                for a, b in design.stretches(len(order), problem.classes)
-            )
+            size, before = sweep(order, visits).sum(), size
+            if size > SLOW * before and len(again := hot_rows(order, heat[: len(order)])):
+                visits += pairs
+                sweep(again, visits)
             if design.free:
                 weights[:, -1] += constant * totals
-            first, watch.steps = first or size, start.iterations + max(visits // (blame.size + SWEEP_ROWS), 1)
+            first = first or size
+            watch.steps = min(start.iterations + max(visits // (blame.size + SWEEP_ROWS), 1), watch.limit)
         primal, beta = scale * weights, joint.beta(blame)
         claims = joint.claims(primal)
         status = watch.verdict(joint.judge(primal, beta, claims, primal, goal.tol))
         if status and (solution := joint.finished(primal, beta, status, watch)):
             return solution
-        slack = 3 * np.sqrt(size / max(len(order), 1))
+        slack = min(3 * np.sqrt(size / max(len(order), 1)), 0.25)
         live = (blame > 0) | (claims >= np.where(blame > 0, claims, np.inf).min(axis=1, keepdims=True) - slack)
 
 
@@ -155,7 +152,10 @@ class _Iterate:
         joint = self.joint
         outside = joint.design.penalised * self.weights
         force = self.pull - outside
-        direction = self._direction(force)
+        system = JointSystem(joint.design, self.blame, self.sharpness * joint.problem.cost)
+        direction, self.spent = system.solve(force, self.spent)
+        if joint.design.free:
+            direction[:, -1] -= direction[:, -1].mean()
         promised = float(np.vdot(force, direction))
         if not promised > 0:
             return 0.0, 0.0
@@ -167,50 +167,6 @@ class _Iterate:
         self.claims += step * (change - change[joint.own][:, None])
         self._respond()
         return promised, step
-
-    def _direction(self, force: Array) -> Array:
-        design, cost = self.joint.design, self.joint.problem.cost
-        sizes = np.count_nonzero(self.blame, axis=1)
-        torn = np.flatnonzero((sizes > 1) & (cost > 0))
-        blamed, sizes, scales = self.blame[torn] > 0, sizes[torn], self.sharpness * cost[torn]
-        # Free intercepts can all move together at no cost, and alone if no row is torn over their class.
-        penalty = design.penalised.copy()
-        penalty[-1] = penalty[-1] or 1e-6 * self.sharpness * cost.mean()
-        iteration = 2 * sizes.sum() * design.row_time + 4 * force.size + _PAIR_TIME
-        direct = factor_time(force.size) + len(force) ** 2 / 2 * (_PAIR_TIME + design.width**2)
-        if direct < np.inf:
-            direct += sizes @ (sizes - 1) / 2 * design.gram_time
-        if direct <= max(self.spent, 30 * iteration):
-            hessian = _hessian(design, torn, blamed, scales / sizes, penalty)
-            return solve_definite(hessian, force.reshape(-1)).reshape(force.shape)
-
-        def product(vectors: Array) -> Array:
-            out = penalty * vectors
-            for a, b in design.stretches(len(torn), 4):
-                simplex.product(design.rows, torn[a:b], scales[a:b], self.blame, vectors, out)
-            return out
-
-        diagonal = np.stack([design.diagonal(torn[among], scales[among]) for among in blamed.T])
-        direction, iterations = conjugate_gradients(
-            product, 1 / (penalty + DIAGONAL_SHARE * diagonal), force, min(MAX_ITERATIONS, 2 * direct / iteration)
-        )
-        self.spent = iterations * iteration
-        return direction
-
-
-def _hessian(design: Design, torn: Array, blamed: Array, scales: Vector, penalty: Vector) -> Array:
-    """A row that is torn between some classes resists each two of them moving apart."""
-    classes, width = blamed.shape[1], design.width
-    blocks = np.zeros((classes, width, classes, width))
-    for k, later in combinations(range(classes), 2):
-        if len(both := np.flatnonzero(blamed[:, k] & blamed[:, later])):
-            gram = mirrored(design.gram(torn[both], scales[both]))
-            blocks[k, :, k] += gram
-            blocks[later, :, later] += gram
-            blocks[later, :, k] = -gram
-    hessian = blocks.reshape(classes * width, -1)
-    np.einsum("ii->i", hessian)[:] += np.tile(penalty, classes)
-    return hessian
 
 
 def joint_newton(design: Design, problem: JointProblem, start: Start, goal: Goal) -> LinearSolution:

@@ -9,11 +9,12 @@ from scipy import sparse
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled import lasso as loops
-from margrave.compiled.losses import respond
+from margrave.compiled.losses import along, respond
 from margrave.kernels.design import Design
 from margrave.problems.linear import LinearProblem
 from margrave.runtime.threads import checkpoint
 from margrave.solvers.certificate import Certificate
+from margrave.solvers.linear.newton import line_search
 from margrave.solvers.linear.solution import (
     Goal,
     LinearSolution,
@@ -23,14 +24,21 @@ from margrave.solvers.linear.solution import (
     problem_gaps,
     residuals_of,
 )
-from margrave.solvers.linear.systems import MAX_ORDER, RunningGram, mirrored, solve_definite
+from margrave.solvers.linear.systems import MAX_ORDER, RunningGram, factor_time, mirrored, solve_definite
 
+STIFF_L1 = 30.0  # From this C‖x‖, the rows may be as good as separated.
+_MANY_STEPS, _MAX_STEPS = 25, 300  # Most fits take fewer than the first.
 _FIRST_COLUMNS = 300
 _STEPS, _DROP = 4, 0.02  # A working set is left after so many steps, or once its violation has so fallen.
 _MODEL_DROP = 1e-3  # A step's sweeps end when they gain this share of what the first did.
 _GRAM_WIDTH = 700  # More sparse columns than this are quicker to sweep themselves, unless they are correlated.
 _DAMPING = 1e-13  # Of the Hessian's diagonal. It settles the weights of columns that repeat one another.
 _FACTORISATIONS, _SWEEPS = 40, 500  # The most for one step, with the Gram matrix and without.
+
+
+def l1_stiffness(design: Design, problem: LinearProblem) -> float:
+    """The typical C‖x‖."""
+    return float(problem.mean_cost * np.sqrt(design.typical_square))
 
 
 def _judge(
@@ -50,7 +58,7 @@ def _judge(
 
 def _respond(problem: LinearProblem, residuals: Vector) -> tuple[Vector, Vector]:
     beta, stiffness = np.empty((2, len(residuals)))
-    respond(residuals, problem.lower, problem.upper, (problem.epsilon, 2.0, np.inf), beta, stiffness)
+    respond(residuals, problem.lower, problem.upper, problem.squared_curve, beta, stiffness)
     return beta, stiffness
 
 
@@ -93,20 +101,21 @@ def _step_on_support(hessian: Array, prices: Vector, weights: Vector, force: Vec
     return False
 
 
-def _model_minimum_by_gram(gram: Array, prices: Vector, weights: Vector, force: Vector) -> Vector:
+def _model_minimum_by_gram(gram: Array, prices: Vector, weights: Vector, force: Vector, exact: bool) -> Vector:
+    drop, most = (1e-9, min(400, 2e9 / factor_time(len(gram)))) if exact else (_MODEL_DROP, _FACTORISATIONS)
     hessian = 2 * mirrored(gram)
     np.einsum("ii->i", hessian)[:] = 2 * (1 + _DAMPING) * np.maximum(gram.diagonal(), 1e-150)
     weights, force = weights.copy(), force.copy()
     first = loops.sweep_gram(hessian, prices, weights, force)
     period = 5 + len(weights) // 15  # So many sweeps cost about as much as a factorisation.
     factorisations = sweeps = 0
-    while factorisations < _FACTORISATIONS:
+    while factorisations < most:
         sweeps += 1
         cut_short = sweeps % period == 0
-        while cut_short and factorisations < _FACTORISATIONS:
+        while cut_short and factorisations < most:
             checkpoint()
             cut_short, factorisations = _step_on_support(hessian, prices, weights, force), factorisations + 1
-        if loops.sweep_gram(hessian, prices, weights, force) <= _MODEL_DROP * first:
+        if loops.sweep_gram(hessian, prices, weights, force) <= drop * first:
             break
     return weights
 
@@ -135,6 +144,8 @@ def _improve(design: Design, problem: LinearProblem, weights: Vector, residuals:
     """Take proximal Newton steps on these columns, in place, until the violation has fallen well."""
     prices, gram, first = design.penalised, RunningGram(design), 0.0
     by_gram = design.width <= (_GRAM_WIDTH if design.sparse else MAX_ORDER)
+    # Towards a hard margin the problem is nearly a linear program, on which rough steps get nowhere.
+    exact = watch.steps > _MANY_STEPS or l1_stiffness(design, problem) >= STIFF_L1
     for _ in range(_STEPS):
         beta, stiffness = _respond(problem, residuals)
         active = np.flatnonzero(stiffness != 0)
@@ -150,21 +161,36 @@ def _improve(design: Design, problem: LinearProblem, weights: Vector, residuals:
             target, finished = _model_minimum_by_columns(design, stiffness, weights, force)
             by_gram = not finished and design.width <= MAX_ORDER
         if by_gram and len(active):
-            target = _model_minimum_by_gram(gram.at(stiffness, active), prices, weights, force)
+            target = _model_minimum_by_gram(gram.at(stiffness, active), prices, weights, force, exact)
         direction = target - weights
         change = design.scores(direction)
         before = prices @ np.abs(weights) + problem_gaps(problem, residuals, beta)[0]
-        for step in 0.5 ** np.arange(50):
-            moved, left = weights + step * direction, residuals - step * change
-            # Near the optimum the fall is lost in the objective's rounding, but the step is still good.
-            if prices @ np.abs(moved) + problem_gaps(problem, left, beta)[0] <= before * (1 + 1e-14):
-                weights[:], residuals[:] = moved, left
-                break
+        after = prices @ np.abs(target) + problem_gaps(problem, residuals - change, beta)[0]
+        # The whole step keeps the model's exact zeros. Near the optimum its gain is lost in the rounding.
+        step = (
+            1.0 if after <= before * (1 + 1e-14) else _best_step(problem, prices, weights, direction, residuals, change)
+        )
+        weights += step * direction
+        residuals -= step * change
+
+
+def _best_step(
+    problem: LinearProblem, prices: Vector, weights: Vector, direction: Vector, residuals: Vector, change: Vector
+) -> float:
+    """An exact search lands past the row that spoilt the whole step, so that the next model includes it."""
+
+    def derivatives(step: float) -> tuple[float, float]:
+        slope, curvature = along(residuals, change, step, problem.lower, problem.upper, problem.squared_curve)
+        moved = weights + step * direction
+        return slope + float(prices @ (direction * np.sign(np.where(moved, moved, direction)))), curvature
+
+    promised = -derivatives(0.0)[0]
+    return line_search(derivatives, 0.0, 0.0, promised) if promised > 0 else 0.0
 
 
 def lasso(design: Design, problem: LinearProblem, start: Start, goal: Goal) -> LinearSolution:
     """An iteration is one proximal Newton step."""
-    weights, watch = start.weights.copy(), Watch(goal, start.iterations)
+    weights, watch = start.weights.copy(), Watch(goal, start.iterations, _MAX_STEPS)
     residuals, fresh = residuals_of(design, problem, weights), True
     while True:
         beta, pull, certificate = _judge(design, problem, weights, _respond(problem, residuals)[0], residuals, goal.tol)

@@ -31,7 +31,8 @@ def line_search(loss: Callable[[float], tuple[float, float]], rise: float, bend:
     for _ in range(100):
         slope, curvature = loss(step)
         slope, curvature = slope + rise + step * bend, curvature + bend
-        if abs(slope) <= 0.01 * promised:
+        # A gentle upward slope alone could lie far beyond the minimum.
+        if -0.01 * promised <= slope <= 0.01 * min(promised, curvature * step):
             return step
         low, high = (step, high) if slope < 0 else (low, step)
         if high - low <= 1e-9 * low:
@@ -76,7 +77,7 @@ class _Iterate:
         self.system, self.clearance = NewtonSystem(design, problem.mean_cost), 0.0
         self.residuals = residuals_of(design, problem, weights)
         self.shifted = self.residuals if problem.squared else self.residuals.copy()  # For the smooth loss.
-        self.curve = (problem.epsilon, 2.0, np.inf)
+        self.curve = problem.squared_curve
         self.beta, self.pull = np.zeros(design.count), np.zeros(design.width)
         self.stiffness, self.scratch, self.differences = np.empty((3, design.count))
         self.changed = np.empty(design.count, np.intp)
@@ -161,7 +162,7 @@ def newton(design: Design, problem: LinearProblem, start: Start, goal: Goal) -> 
                 return watch.solution(weights, beta, certificate, status)
             best = None
             at.residuals[:], at.pull = residuals, design.pull_all(at.beta)  # Shed the rounding drift.
-        elif not (best and best[0] < _rank(estimate)):
+        elif (estimate.converged or watch.steps > 8) and not (best and best[0] < _rank(estimate)):
             best = _rank(estimate), at.weights.copy(), at.beta.copy()  # Rounding may spoil the rounds to come.
         if problem.squared:
             watch.steps += 1

@@ -66,13 +66,12 @@ class Columns:
 
 @dataclass(frozen=True)
 class Learner:
-    """One problem's latest and averaged hyperplanes, as the two rows of `coef` and entries of `intercept`.
+    """One problem's latest and averaged hyperplanes, as the two rows of `planes`, each ending in its intercept.
 
     `level` and `spread` are the mean and the mean absolute deviation of the first `count` targets.
     """
 
-    coef: Array
-    intercept: Vector
+    planes: Array
     energy: float = 0.0
     count: int = 0
     level: float = 0.0
@@ -80,18 +79,18 @@ class Learner:
 
     def mirrored(self) -> "Learner":
         """The learner of the opposite labels."""
-        return replace(self, coef=-self.coef, intercept=-self.intercept, level=-self.level)
+        return replace(self, planes=-self.planes, level=-self.level)
 
     def with_targets(self, problem: LinearProblem, free: bool) -> "Learner":
-        """A new learner's intercept starts at the level. Labels have a spread of one, however rare a class is."""
+        """Labels have a spread of one, however rare a class is."""
         targets = problem.targets[problem.upper > problem.lower]
         if self.count >= _SETTLED or not len(targets):
             return self
         share = len(targets) / (self.count + len(targets))
         level = self.level + share * (targets.mean() - self.level) if free else 0.0
         deviation = np.abs(targets - level).mean() if (problem.upper * problem.lower).any() else 1.0
-        spread, intercept = self.spread + share * (deviation - self.spread), self.intercept + level * (not self.count)
-        return replace(self, intercept=intercept, count=self.count + len(targets), level=level, spread=float(spread))
+        spread = float(self.spread + share * (deviation - self.spread))
+        return replace(self, count=self.count + len(targets), level=level, spread=spread)
 
 
 @dataclass(frozen=True)
@@ -149,22 +148,22 @@ def learned(
     )
 
     def run(number: int) -> Learner:
-        learner = learners[number] or Learner(np.zeros((2, design.width - 1)), np.zeros(2))
-        vectors, done = np.empty((3, design.width)), 0
+        old, rates = learners[number], np.empty(design.width)
+        learner = replace(old, planes=old.planes.copy()) if old else Learner(np.zeros((2, design.width)))
+        planes, done = learner.planes, 0
         for order, start in product(orders, range(0, design.count, _PIECE)):
             checkpoint()
             problem = problem_on(number, rows := order.piece(start))
             if not done:
                 learner = learner.with_targets(problem, design.free)
-                vectors[:2], spread = design.weights(learner.coef, learner.intercept), learner.spread or 1.0
+                planes[:, -1] = design.last_weight(planes[:, :-1], planes[:, -1]) if old else learner.level
                 one_step = (problem.mean_cost or 1.0) * ((learner.spread or 1e-9) if problem.squared else 1.0)
-                energy = max(learner.energy, one_step**2)
-            schedule = (before.visits + done, longest, before.penalty + rise * done, rise, _STRIDE * spread, _POWER)
-            energy = pegasos.learn(
-                design.rows, rows, problem.terms, scales, design.penalised, schedule, energy, vectors
-            )
+                energy, stride = max(learner.energy, one_step**2), _STRIDE * (learner.spread or 1.0)
+            schedule = (before.visits + done, longest, before.penalty + rise * done, rise, stride, _POWER)
+            state = (energy, planes, rates)
+            energy = pegasos.learn(design.rows, rows, problem.terms, scales, design.penalised, schedule, *state)
             done += len(rows)
-        coef, intercept = design.hyperplane(vectors[:2])
-        return replace(learner, coef=coef, intercept=intercept, energy=energy)
+        planes[:, -1] = design.hyperplane(planes)[1]
+        return replace(learner, energy=energy)
 
     return run_all(run, range(len(learners)), threads)

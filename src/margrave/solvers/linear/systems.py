@@ -24,6 +24,13 @@ def factor_time(order: int) -> float:
     return order**2 * (FLOP * order / 2 + 16 * DENSE_ENTRY) if order <= MAX_ORDER else np.inf
 
 
+def rows_are_better(design: Design, curvature: float, by_rows: float, by_columns: float) -> bool:
+    """Whether to factor over the rows, given both times. That loses more digits, so it must be much quicker."""
+    if curvature * design.typical_square > 1e10 and by_columns < 30e6:
+        return False
+    return by_rows + 10 * _CALLS < by_columns / 2
+
+
 def mirrored(lower: Array) -> Array:
     """The symmetric matrix with this lower triangle."""
     return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
@@ -85,8 +92,10 @@ class RunningGram:
             self.matrix = self.design.gram(active, stiffness[active])
         elif len(changed):
             entering = stiffness[changed] > 0
-            self.matrix += self.design.gram(changed[entering], stiffness[changed[entering]])
-            self.matrix -= self.design.gram(changed[~entering], self.seen[changed[~entering]])
+            if len(rows := changed[entering]):
+                self.matrix += self.design.gram(rows, stiffness[rows])
+            if len(rows := changed[~entering]):
+                self.matrix -= self.design.gram(rows, self.seen[rows])
         self.seen[changed] = stiffness[changed]
         return self.matrix
 
@@ -123,7 +132,7 @@ class NewtonSystem:
             step, iterations = self._iterate(active, sharpness * stiffness[active], force, limit)
             self.spent += iterations * iteration
             return step
-        if by_rows + 10 * _CALLS < by_columns / 2:  # Only over the columns does their scale do no harm.
+        if rows_are_better(design, sharpness * self.cost, by_rows, by_columns):
             return self._by_rows(active, sharpness * stiffness[active], force)
         hessian = sharpness * self.gram.at(stiffness, active)
         np.einsum("ii->i", hessian)[:] += design.penalised
