@@ -1,4 +1,4 @@
-"""Races Margrave against scikit-learn and scikit-learn-intelex, and prints Markdown tables."""
+"""Races Margrave against its peers, and prints Markdown tables."""
 
 import argparse
 import sys
@@ -8,11 +8,13 @@ from pathlib import Path
 from benchmarks import results
 from benchmarks.contenders import CONTENDERS, OURS
 from benchmarks.measure import measure_apart
-from benchmarks.report import startup_report, suite_report
+from benchmarks.report import scale_report, startup_report, streaming_report, suite_report
+from benchmarks.scale import measure_scale
 from benchmarks.startup import measure_startup
+from benchmarks.streaming import measure_streaming
 from benchmarks.workloads import SUITES, Workload
 
-STARTUP = "startup"
+STARTUP, SCALE, STREAMING = "startup", "scale", "streaming"
 
 
 def parse(argv: list[str] | None) -> argparse.Namespace:
@@ -22,7 +24,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     add(
         "--suite",
         nargs="+",
-        choices=[*SUITES, STARTUP],
+        choices=[*SUITES, STARTUP, SCALE, STREAMING],
         help=f"default: kernel with --data, else bundled; and {STARTUP}",
     )
     add("--only", nargs="+", metavar="NAME", help="these workloads alone, from any suite")
@@ -35,7 +37,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
         options.suite = [name for name in SUITES if _chosen(name, options.only)]
     elif options.suite is None:
         options.suite = ["kernel" if options.data else "bundled", STARTUP]
-    options.workloads = {name: _chosen(name, options.only) for name in options.suite if name != STARTUP}
+    options.workloads = {name: _chosen(name, options.only) for name in options.suite if name in SUITES}
     found = {workload.name for workloads in options.workloads.values() for workload in workloads}
     if unknown := set(options.only or ()) - found:
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
@@ -46,7 +48,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
         parser.error(f"not installed: {', '.join(sorted(absent))}. The package's 'bench' extra has the peers")
 
     reads_folder = options.contenders and any(SUITES[name].needs_folder for name in options.workloads)
-    if reads_folder and not (options.data and options.data.is_dir()):
+    if (reads_folder or STREAMING in options.suite) and not (options.data and options.data.is_dir()):
         parser.error("these workloads need --data to name the folder of data sets")
     return options
 
@@ -78,6 +80,10 @@ def main(argv: list[str] | None = None) -> None:
                 results.save(known, options.json)
         shown = {workload.name: rows[workload.name] for workload in workloads}
         print(suite_report(suite, SUITES[suite], shown), end="\n\n", flush=True)
+    if SCALE in options.suite:
+        print(scale_report(measure_scale()), end="\n\n", flush=True)
+    if STREAMING in options.suite:
+        print(streaming_report(measure_streaming(options.data)), end="\n\n", flush=True)
     if STARTUP in options.suite and OURS in options.contenders:
         print(startup_report(measure_startup()))
 

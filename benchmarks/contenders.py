@@ -7,6 +7,8 @@ from typing import Any
 
 from sklearn.multiclass import OneVsRestClassifier
 
+from benchmarks import adapters
+
 OURS = "margrave"
 
 
@@ -18,6 +20,7 @@ class Contender:
     module: str
     cache_size: int | None = None
     float32: bool = False
+    adapter: str | None = None  # The class of `benchmarks.adapters` that stands in for the module.
 
     @property
     def installed(self) -> bool:
@@ -25,7 +28,8 @@ class Contender:
 
     def build(self, estimator: str, params: dict[str, Any]) -> Any | None:
         """The unfitted model, or None where the library has no such estimator."""
-        kind = getattr(import_module(self.module), estimator, None)
+        library = getattr(adapters, self.adapter) if self.adapter else import_module(self.module)
+        kind = getattr(library, estimator, None)
         if kind is None:
             return None
         accepted = kind().get_params()
@@ -45,5 +49,7 @@ CONTENDERS = {
         Contender("intelex", "sklearnex.svm"),
         Contender("intelex-float32", "sklearnex.svm", float32=True),
         Contender("intelex-cache", "sklearnex.svm", cache_size=4000),
+        Contender("snapml", "snapml", adapter="SnapML"),
+        Contender("rehline", "rehline", adapter="ReHLine"),
     ]
 }

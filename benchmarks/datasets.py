@@ -149,6 +149,21 @@ def documents(count: int) -> Data:
     return Data.unsplit(normalize(X), y)
 
 
+def long_documents(count: int) -> tuple[Any, np.ndarray]:
+    """Unit rows of about 100 entries among 100,000 columns, a few of them common, with noisy linear labels."""
+    random, length, vocabulary = np.random.default_rng(0), 100, 100_000
+    words, values = np.empty((count, length), np.int32), np.empty((count, length))
+    for start in range(0, count, 10_000):
+        shape = values[start : start + 10_000].shape
+        words[start : start + 10_000] = np.sort((vocabulary * random.random(shape) ** 4).astype(np.int32))
+        values[start : start + 10_000] = normalize(random.random(shape))
+    starts = np.arange(0, words.size + 1, length, dtype=np.int32)
+    X = sparse.csr_matrix((values.ravel(), words.ravel(), starts), (count, vocabulary))
+    X.sum_duplicates()
+    scores = X @ random.normal(size=vocabulary)
+    return X, scores + 0.3 * scores.std() * random.normal(size=count) > scores.mean()
+
+
 def friedman(count: int) -> Data:
     """Friedman's first regression problem, standardised."""
     return Data.unsplit(*make_friedman1(count, noise=1.0, random_state=0)).standardised_with_target()

@@ -13,6 +13,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import r2_score
 from sklearn.multiclass import OneVsRestClassifier
 
+from benchmarks.adapters import Unsupported
 from benchmarks.contenders import Contender
 from benchmarks.datasets import Data
 from benchmarks.results import Measurement
@@ -37,7 +38,10 @@ def measure(contender: Contender, estimator: str, params: dict[str, Any], data: 
     if contender.float32:
         data = data.astype(np.float32)
     weights = {} if data.sample_weight is None else {"sample_weight": data.sample_weight}
-    fit, _ = best_time(lambda: model.fit(data.X, data.y, **weights))
+    try:
+        fit, _ = best_time(lambda: model.fit(data.X, data.y, **weights))
+    except Unsupported:
+        return None
     predict, predicted = best_time(lambda: model.predict(data.X_test))
     one_row = _one_row_time(model, data.X_test)
     return Measurement(fit, predict, one_row, _score(model, data.y_test, predicted), *_optimality(model, data))
@@ -80,6 +84,8 @@ def _optimality(model: Any, data: Data) -> tuple[float | None, float | None]:
     from margrave.operations.verify import verify
     from margrave.solvers.certificate import Certificate
 
+    if hasattr(model, "intercept_scaling"):
+        model.intercept_scaling = None  # No library is charged for the size of its intercept.
     if isinstance(model, OneVsRestClassifier):
         parts = [(part, data.y == label) for part, label in zip(model.estimators_, model.classes_, strict=True)]
     else:

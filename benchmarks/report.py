@@ -6,12 +6,16 @@ from statistics import geometric_mean
 from benchmarks.comparison import correct, rival, speed_up
 from benchmarks.contenders import OURS
 from benchmarks.results import Row
+from benchmarks.scale import SIZES, Growth
 from benchmarks.startup import Startup
+from benchmarks.streaming import Race
 from benchmarks.workloads import Suite, Target, Workload
 
 MEASURES = {"fit": "Fit", "predict": "Batch predict", "one_row": "One-row predict"}
 NEW_PROCESS_TARGET = 0.7
 FIRST_EVER_TARGET = 10.0
+GROWTH_TARGET, MEMORY_TARGET = 12, 0.5
+ACCURACY_SLACK, SOONER_TARGET = 0.005, 2
 MISSING = "–"
 
 Measured = list[tuple[Workload, Row]]
@@ -22,9 +26,18 @@ def suite_report(name: str, suite: Suite, rows: dict[str, Row]) -> str:
     sections = [f"## Suite: {name}"]
     for measure, title in MEASURES.items():
         sections += [f"### {title}", _times(measured, measure)]
-    sections += ["### Score / KKT violation", _quality(measured)]
+    sections += [f"### Score / {'objective' if suite.primal else 'KKT violation'}", _quality(measured, suite.primal)]
     if suite.targets:
         lines = [line for target in suite.targets for line in _verdicts(target, suite, measured)]
+        if suite.primal:
+            lowest = sum(_lowest(row) for _, row in measured)
+            lines.append(
+                [
+                    "Objective no higher than any peer's",
+                    f"{lowest} of {len(measured)}",
+                    _verdict(lowest == len(measured)),
+                ]
+            )
         sections += ["### Targets", _table(["Target", "Measured", "Verdict"], lines)]
     return "\n\n".join(sections)
 
@@ -37,6 +50,33 @@ def startup_report(startup: Startup) -> str:
     lines = [[case, _duration(time), _duration(most), _verdict(time < most)] for case, time, most in cases]
     header = ["First small fit, beyond importing scikit-learn", "Time", "Target", "Verdict"]
     return "## Start-up\n\n" + _table(header, lines)
+
+
+def scale_report(growths: list[Growth]) -> str:
+    lines = []
+    for growth in growths:
+        ratio, memory = growth.seconds[-1] / growth.seconds[0], growth.memory[-1]
+        met = growth.converged and ratio <= GROWTH_TARGET and memory < MEMORY_TARGET
+        lines.append([growth.loss, *map(_duration, growth.seconds), _ratio(ratio), f"{memory:.0%}", _verdict(met)])
+    header = ["Loss", *(f"{size:,} rows" for size in SIZES), f"Growth, at most {GROWTH_TARGET}x"]
+    return "## Scale\n\n" + _table([*header, f"Memory beyond the data, under {MEMORY_TARGET:.0%}", "Verdict"], lines)
+
+
+def streaming_report(races: list[Race]) -> str:
+    lines = []
+    for race in races:
+        met = race.five_pass_accuracy >= race.exact_accuracy - ACCURACY_SLACK and race.least_speed_up >= SOONER_TARGET
+        points = [race.five_passes, min(race.peer, key=lambda point: point.objective)]
+        cells = [f"{point.objective:.3f} in {_duration(point.seconds)}" for point in points]
+        accuracies = [f"{accuracy:.2%}" for accuracy in (race.exact_accuracy, race.five_pass_accuracy)]
+        lines.append([race.name, *accuracies, *cells, _ratio(race.least_speed_up), _verdict(met)])
+    header = ["Workload", "Exact accuracy", "After five passes", "Objective over the least, five passes"]
+    return "## Streaming\n\n" + _table([*header, "`SGDClassifier`'s best", "Least speed-up", "Verdict"], lines)
+
+
+def _lowest(row: Row) -> bool:
+    objectives = {name: result.objective for name, result in row.items() if result.objective is not None}
+    return OURS in objectives and objectives[OURS] == min(objectives.values())
 
 
 def _times(measured: Measured, measure: str) -> str:
@@ -53,13 +93,19 @@ def _times(measured: Measured, measure: str) -> str:
     return _table(["Workload", *contenders, "Against", "Speed-up"], lines)
 
 
-def _quality(measured: Measured) -> str:
+def _quality(measured: Measured, primal: bool) -> str:
     contenders = _contenders(measured)
     lines = []
     for workload, row in measured:
         cells = {
             name: f"{result.score:.4f} / "
-            + ("unverified" if result.kkt_violation is None else f"{result.kkt_violation:.1e}")
+            + (
+                "unverified"
+                if result.kkt_violation is None
+                else f"{result.objective:,.3f}"
+                if primal
+                else f"{result.kkt_violation:.1e}"
+            )
             for name, result in row.items()
         }
         lines.append([workload.name, *_in_columns(cells, row, contenders)])

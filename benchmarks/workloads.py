@@ -48,6 +48,7 @@ class Suite:
     workloads: list[Workload]
     targets: tuple[Target, ...] = ()
     needs_folder: bool = True
+    primal: bool = False  # Whether the objectives are primal ones, of which Margrave's must be the lowest.
 
 
 def _svc(name: str, load: Callable[[Path], Data], **params: Any) -> Workload:
@@ -123,9 +124,28 @@ UNTUNED = [
     Workload("mammography-one", lambda d: standardised(d, "mammography"), "OneClassSVM", {"nu": 0.2}),
 ]
 
+
+def _linear(name: str, load: Callable[[Path], Data], **params: Any) -> Workload:
+    return Workload(name, load, "LinearSVC", params)
+
+
+LINEAR = [
+    _linear("linear-adult", lambda d: standardised(d, "adult")),
+    _linear("adult-hinge", lambda d: standardised(d, "adult"), loss="hinge"),
+    _linear("linear-covtype", lambda d: standardised(d, "covtype_2v4")),
+    _linear("ijcnn1-hinge", lambda d: standardised(d, "ijcnn1"), loss="hinge"),
+    _linear("linear-fashion", lambda _: fashion().first(20_000), C=0.1),
+    _linear("linear-w8a", lambda d: libsvm(d, "w8a.xz")),
+    _linear("news-20", lambda d: text(d, "newsgroups20")),
+    _linear("news-l1", lambda d: text(d, "newsgroups20"), penalty="l1"),
+    _linear("linear-banking", lambda d: text(d, "banking77", analyzer="char_wb", ngram_range=(2, 5))),
+    Workload("diamonds", lambda d: regression(d, "diamonds"), "LinearSVR", {"epsilon": 0.1}),
+]
+
 SUITES = {
     "bundled": Suite(BUNDLED, needs_folder=False),
     "kernel": Suite(KERNEL, (Target("fit", 5, 2), Target("predict", 3, 1.5), Target("one_row", 3))),
     "large": Suite(LARGE),
     "untuned": Suite(UNTUNED),
+    "linear": Suite(LINEAR, (Target("fit", 5, 2),), primal=True),
 }

@@ -5,6 +5,7 @@ from benchmarks.__main__ import main
 from benchmarks.comparison import correct, rival, speed_up
 from benchmarks.report import suite_report
 from benchmarks.results import Measurement
+from benchmarks.streaming import Point, Race
 from benchmarks.workloads import SUITES, Suite, Target, Workload
 
 CLASSIFY, REGRESS = Workload("classify", None), Workload("regress", None, "SVR")
@@ -40,6 +41,19 @@ def test_targets_are_judged_on_the_whole_suite():
     report = suite_report("trial", suite, rows)
     assert "geometric mean at least 5x | 6.00x | met |" in report
     assert "each at least 2x | 1.00x (regress) | **missed** |" in report
+
+
+def test_a_primal_suite_asks_for_the_lowest_objective():
+    suite = Suite([CLASSIFY], (Target("fit", 5),), primal=True)
+    for objective, verdict in [(99.9, "1 of 1 | met"), (100.1, "0 of 1 | **missed**")]:
+        row = {"margrave": taking(1, objective=objective), "scikit-learn": taking(9, objective=100.0)}
+        assert f"no higher than any peer's | {verdict} |" in suite_report("trial", suite, {"classify": row})
+
+
+def test_a_stream_is_timed_to_the_first_pass_that_matches_each_of_the_peer_s_objectives():
+    ours = [Point(1, 1.5), Point(2, 1.2), Point(3, 1.1)]
+    assert Race("trial", 0.9, 0.9, ours[-1], ours, [Point(5, 1.6), Point(8, 1.3)]).least_speed_up == 4
+    assert Race("trial", 0.9, 0.9, ours[-1], ours, [Point(99, 1.05)]).least_speed_up == 0
 
 
 def test_workload_names_are_unique_within_a_suite():
