@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from margrave.compiled import expansion as loop
+from margrave.compiled import expansion, terms
 from margrave.compiled.lanes import PADDING, lane_count, padded
 from margrave.kernels.computed import PANEL
 from margrave.kernels.rows import flat
@@ -15,15 +15,15 @@ LANES = lane_count(np.float64, len(PANEL))
 
 TRANSFORMS = {
     "exponential": (
-        loop.Transform(loop.EXPONENTIAL, 0, 0.4, 0.0, -0.2, -0.2),
+        terms.Transform(terms.EXPONENTIAL, 0, 0.4, 0.0, -0.2, -0.2),
         lambda s, r, c: 2 ** (0.4 * s - 0.2 * r - 0.2 * c),
     ),
-    "power": (loop.Transform(loop.POWER, 4, 0.3, -1.0, 0.0, 0.0), lambda s, r, c: (0.3 * s - 1) ** 4),
+    "power": (terms.Transform(terms.POWER, 4, 0.3, -1.0, 0.0, 0.0), lambda s, r, c: (0.3 * s - 1) ** 4),
     "tanh": (
-        loop.Transform(loop.TANH, 0, 0.5, -1.0, 0.0, 0.0),
+        terms.Transform(terms.TANH, 0, 0.5, -1.0, 0.0, 0.0),
         lambda s, r, c: np.tanh((0.5 * s - 1) * np.log(2) / 2),
     ),
-    "normalised": (loop.Transform(loop.NORMALISED, 0, 0.0, 0.0, 1.0, 1.0), lambda s, r, c: s * r * c),
+    "normalised": (terms.Transform(terms.NORMALISED, 0, 0.0, 0.0, 1.0, 1.0), lambda s, r, c: s * r * c),
 }
 
 
@@ -37,16 +37,16 @@ def guarded(*shape):
 
 @dense_and_sparse
 @pytest.mark.parametrize("by_rows", [False, True])
-@pytest.mark.parametrize(("height", "breadth"), [(1, 1), (LANES, 6), (LANES + 1, 5), (70, 2 * loop.RUN + 1)])
+@pytest.mark.parametrize(("height", "breadth"), [(1, 1), (LANES, 6), (LANES + 1, 5), (70, 2 * expansion.RUN + 1)])
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_every_sink_is_filled_and_no_memory_beside_it(name, height, breadth, by_rows, form):
     random, (transform, formula) = np.random.default_rng(0), TRANSFORMS[name]
     A, B = random.normal(size=(2, 50, FEATURES)) * (random.random((2, 50, FEATURES)) < 0.3)
-    left, right = (loop.Points(*flat(form(X)), (X * X).sum(axis=1)) for X in (A, B))
+    left, right = (expansion.Points(*flat(form(X)), (X * X).sum(axis=1)) for X in (A, B))
     rows, columns = random.integers(50, size=height), random.integers(50, size=breadth)
     K = formula(A @ B.T, left.norms[:, None], right.norms)[np.ix_(rows, columns)]
     W = sparse.csr_array(random.normal(size=(breadth, OUTPUTS)) * (random.random((breadth, OUTPUTS)) < 0.6))
-    weights, row_weights = loop.Weights(W.data, W.indices.astype(np.intp), W.indptr.astype(np.intp)), rows / 9
+    weights, row_weights = expansion.Weights(W.data, W.indices.astype(np.intp), W.indptr.astype(np.intp)), rows / 9
 
     stride = padded(height, LANES)
     shapes = (OUTPUTS, stride), (breadth,), (height, breadth) if by_rows else (breadth, stride)
@@ -54,8 +54,8 @@ def test_every_sink_is_filled_and_no_memory_beside_it(name, height, breadth, by_
     (row_sums, column_sums, matrix, scratch), guards = zip(*(guarded(*shape) for shape in shapes), strict=True)
     scratch[:] = np.nan
     slots, span = np.zeros(FEATURES, np.int32), (0, height, 0, breadth)
-    sinks = loop.Sinks(weights, row_sums, row_weights, column_sums, matrix, by_rows)
-    loop.expand(loop.Product(PANEL), transform, left, rows, right, columns, sinks, span, scratch, slots)
+    sinks = expansion.Sinks(weights, row_sums, row_weights, column_sums, matrix, by_rows)
+    expansion.expand(terms.Product(PANEL), transform, left, rows, right, columns, sinks, span, scratch, slots)
 
     error = 1e-12 * np.abs(K).max()
     np.testing.assert_allclose(matrix if by_rows else matrix.T[:height], K, atol=error)

@@ -7,18 +7,12 @@ result does not depend on which rows share its panel, and so not on how threads 
 
 from typing import Any, NamedTuple
 
-from numba.extending import overload
-
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.lanes import (
-    absolute,
     aligned,
-    exp2,
     fma,
-    if_less,
     load,
-    minimum,
     pointer,
     stack,
     store,
@@ -27,6 +21,7 @@ from margrave.compiled.lanes import (
     width,
     zeros,
 )
+from margrave.compiled.terms import Pairing, Transform, add_entry, add_term, finish
 
 # Columns paired with a panel at once: their sums take three quarters of the registers.
 STRIP = 6
@@ -34,21 +29,6 @@ STRIP = 6
 SLAB = 16
 # Columns between moves of the running sums into float64. Fewer cost time, more cost float32 digits.
 RUN = 16 * STRIP
-
-# What becomes of the sum s over features, given the norms r and c of the row and the column.
-EXPONENTIAL = 0  # 2 ** (slope s + row_factor r + column_factor c)
-POWER = 1  # (slope s + shift) ** degree
-TANH = 2  # tanh(slope s + shift), with slope and shift in units of log(2) / 2
-NORMALISED = 3  # s r c
-
-
-class Transform(NamedTuple):
-    kind: int
-    degree: int
-    slope: float
-    shift: float
-    row_factor: float
-    column_factor: float
 
 
 class Points(NamedTuple):
@@ -83,52 +63,6 @@ class Sinks(NamedTuple):
     # matrix[:] = K if by_rows else K.T
     matrix: Array
     by_rows: bool
-
-
-# What is summed over the features of two rows. Each is a type of its own, so that Numba compiles a loop with
-# no branch for it; the length of `registers` likewise fixes the width of a panel.
-class Product(NamedTuple):
-    registers: tuple[int, ...]
-
-
-class SquaredDifference(NamedTuple):
-    registers: tuple[int, ...]
-
-
-class AbsoluteDifference(NamedTuple):
-    registers: tuple[int, ...]
-
-
-class ChiSquared(NamedTuple):
-    registers: tuple[int, ...]
-
-
-Pairing = Product | SquaredDifference | AbsoluteDifference | ChiSquared
-
-_TERMS = {
-    Product: lambda pairing, so_far, a, b: fma(a, b, so_far),
-    SquaredDifference: lambda pairing, so_far, a, b: fma(a - b, a - b, so_far),
-    AbsoluteDifference: lambda pairing, so_far, a, b: so_far + absolute(a - b),
-    ChiSquared: lambda pairing, so_far, a, b: fma(a - b, if_less(0.0, a + b, (a - b) / (a + b), 0.0), so_far),
-}
-
-
-def _add(pairing: Pairing, so_far: Any, a: float, b: Any) -> Any:
-    """`so_far` plus the term of one feature, which is `a` in the column and `b` in the rows."""
-
-
-def _add_entry(pairing: Pairing, so_far: Any, a: float, b: Any) -> Any:
-    """The same for a sparse column, less the term of a zero, which the rows' norms already hold."""
-
-
-overload(_add, strict=False)(lambda pairing, so_far, a, b: _TERMS[pairing.instance_class])
-
-
-@overload(_add_entry, strict=False)
-def _(pairing: Any, so_far: Any, a: Any, b: Any) -> Any:
-    if pairing.instance_class is Product:
-        return _TERMS[Product]
-    return lambda pairing, so_far, a, b: _add(pairing, so_far, a, b) - absolute(b)
 
 
 @inner
@@ -178,12 +112,12 @@ def _pair(
         sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = zero
         for feature in range(starts[1]):
             laid = load(panel, feature * lanes, zero)
-            sum0 = _add(pairing, sum0, values[at0 + feature], laid)
-            sum1 = _add(pairing, sum1, values[at1 + feature], laid)
-            sum2 = _add(pairing, sum2, values[at2 + feature], laid)
-            sum3 = _add(pairing, sum3, values[at3 + feature], laid)
-            sum4 = _add(pairing, sum4, values[at4 + feature], laid)
-            sum5 = _add(pairing, sum5, values[at5 + feature], laid)
+            sum0 = add_term(pairing, sum0, values[at0 + feature], laid)
+            sum1 = add_term(pairing, sum1, values[at1 + feature], laid)
+            sum2 = add_term(pairing, sum2, values[at2 + feature], laid)
+            sum3 = add_term(pairing, sum3, values[at3 + feature], laid)
+            sum4 = add_term(pairing, sum4, values[at4 + feature], laid)
+            sum5 = add_term(pairing, sum5, values[at5 + feature], laid)
         store(strip, 0, sum0)
         store(strip, lanes, sum1)
         store(strip, 2 * lanes, sum2)
@@ -194,25 +128,8 @@ def _pair(
         for position in range(first, last + 1):
             paired = zero
             for entry in range(starts[columns[position]], starts[columns[position] + 1]):
-                paired = _add_entry(pairing, paired, values[entry], load(panel, slots[indices[entry]], zero))
+                paired = add_entry(pairing, paired, values[entry], load(panel, slots[indices[entry]], zero))
             store(strip, (position - first) * lanes, paired)
-
-
-@inner
-def _finish(transform: Transform, sums: Any, row_terms: Any, column_term: float) -> Any:
-    """Kernel values from the sums over features."""
-    if transform.kind == EXPONENTIAL:
-        return exp2(minimum(0.0, fma(sums, transform.slope, row_terms + column_term)))
-    if transform.kind == NORMALISED:
-        return sums * row_terms * column_term
-    base = fma(sums, transform.slope, transform.shift)
-    if transform.kind == TANH:
-        decay = exp2(0.0 - absolute(base))
-        return if_less(base, 0.0, decay - 1.0, 1.0 - decay) / (1.0 + decay)
-    power = fma(sums, 0.0, 1.0)
-    for _ in range(transform.degree):
-        power = power * base
-    return power
 
 
 @inner
@@ -257,7 +174,7 @@ def expand(
             )  # fmt: skip
             for position in range(first, last + 1):
                 place, column_term = (position - first) * lanes, transform.column_factor * norms[column[position]]
-                value = _finish(transform, load(strip, place, zero), row_terms, column_term)
+                value = finish(transform, load(strip, place, zero), row_terms, column_term)
                 if keeps:
                     store(strip if sinks.by_rows else matrix, place if sinks.by_rows else position * stride + at, value)
                 if totals:

@@ -14,10 +14,9 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 njit: Any = numba.njit  # Its stubs lack the options that leave out unused wrappers.
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Numba notices a change only in the file that defines a function. Compiled code may therefore call only
-# its own file and these, whose contents stamp every cached function.
-_SHARED_FILES = ("jit", "lanes", "row_access", "bookkeeping", "expansion", "momentum", "selection", "smo")
-_SHARED_STAMP = crc32(b"".join(Path(__file__).with_stem(name).read_bytes() for name in _SHARED_FILES))
+# Numba notices a change only in the file that defines a function, not in those that it calls, so the contents
+# of this whole folder stamp every cached function.
+_SHARED_STAMP = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 class _Files(IndexDataCacheFile):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled.jit import compiled, compiled_sums, inner
+from margrave.compiled.jit import compiled, compiled_brief, compiled_sums, inner
 from margrave.compiled.lanes import pointer
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -177,3 +177,13 @@ def fill_stored(matrix: Array, rows: Indices, columns: Indices, out: Array) -> N
             source, result = pointer(matrix[columns[position]]), pointer(out[position])
             for place in range(len(rows)):
                 result[place] = source[row[place]]
+
+
+@compiled_brief
+def fill_transposed(values: Array, indices: Array | None, starts: Indices, rows: Indices, out: Array) -> None:
+    """`out[:] = matrix[rows].T`, where `out` starts at zero."""
+    value, index, result = pointer(values), pointer(indices), pointer(out)
+    for position in range(len(rows)):
+        start = starts[rows[position]]
+        for entry in range(start, starts[rows[position] + 1]):
+            result[_feature(index, start, entry) * len(rows) + position] = value[entry]

@@ -130,7 +130,7 @@ class KernelSVM(Estimator, ABC):
         support, dual_coef, n_support = self._arrange(shared, targets, len(solved.outcomes))
         self.support_, self.n_support_ = support.astype(np.int32), n_support.astype(np.int32)
         self.support_vectors_ = support_vectors_of(kernel, X, support)
-        self.dual_coef_ = type(X)(dual_coef) if sparse.issparse(X) and kernel.name != "callable" else dual_coef
+        self.dual_coef_ = _as_csr(type(X), dual_coef) if sparse.issparse(X) and kernel.name != "callable" else dual_coef
         self.shape_fit_ = getattr(X, "shape", (len(targets.values),))
         self.gamma_ = self._gamma = kernel.gamma
         self._fitted_kernel = kernel.function
@@ -249,3 +249,10 @@ class KernelSVM(Estimator, ABC):
         tags.input_tags.sparse = self.kernel != "precomputed"
         tags.input_tags.positive_only = self.kernel == "chi2"
         return tags
+
+
+def _as_csr(kind: Any, matrix: Array) -> Rows:
+    """`kind(matrix)`, without the detour through coordinates that outweighs a small fit."""
+    rows, columns = matrix.nonzero()
+    starts = rows.searchsorted(np.arange(len(matrix) + 1))
+    return kind((matrix[rows, columns], columns.astype(np.int32), starts.astype(np.int32)), shape=matrix.shape)

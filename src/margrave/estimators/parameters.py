@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any
 
@@ -59,11 +60,14 @@ LINEAR_CONSTRAINTS: Constraints = {
 
 
 @cache
-def _tests(kind: Any) -> dict[str, list[Any]]:
-    allowed = kind._parameter_constraints
-    return {
-        name: [make_constraint(one) for one in allowed[name]] for name in kind._get_param_names() if name in allowed
-    }
+def _tests(kind: Any) -> list[tuple[str, Any, list[Any]]]:
+    """Each constrained parameter, with its default and its tests."""
+    allowed, parameters = kind._parameter_constraints, signature(kind.__init__).parameters
+    return [
+        (name, parameters[name].default, list(map(make_constraint, allowed[name])))
+        for name in parameters
+        if name in allowed
+    ]
 
 
 def check_parameters(estimator: BaseEstimator) -> None:
@@ -71,7 +75,7 @@ def check_parameters(estimator: BaseEstimator) -> None:
 
     Its own method reads the signature and rebuilds the tests at each call, which outweighs a small fit.
     """
-    for name, tests in _tests(estimator.__class__).items():
+    for name, default, tests in _tests(estimator.__class__):
         value = getattr(estimator, name)
-        if not any(test.is_satisfied_by(value) for test in tests):
+        if value is not default and not any(test.is_satisfied_by(value) for test in tests):
             validate_parameter_constraints(estimator._parameter_constraints, {name: value}, type(estimator).__name__)

@@ -9,12 +9,14 @@ from scipy import sparse
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.compiled.expansion import Points, Sinks, Weights, expand
 from margrave.compiled.lanes import PADDING, REGISTERS, lane_count, padded
-from margrave.compiled.rows import add_products
+from margrave.compiled.rows import add_products, fill_transposed
+from margrave.compiled.terms import Product, Source
 from margrave.kernels.formula import Formula
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
 from margrave.kernels.layout import Layout
 from margrave.kernels.rows import medians, weighted_sum
+from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import LONGEST_TASK, run_all, run_in_parts
 
 # Registers in a panel: six columns of them leave a quarter of the registers free.
@@ -31,6 +33,8 @@ BANDS, LEAST_FOR_BANDS = 32, 1e-3
 # `rounding` counts on errors that mostly cancel. Where the terms of a sum are alike they add up instead, to this
 # many times as much, and more in long rows. A larger factor sends more predictions to float64.
 ALIKE = 12
+# Rows that take no more bytes than this stay in the second-level cache, so one kernel row at a time is as fast.
+ON_DEMAND = 1 << 18
 
 _NOTHING = np.empty(0)
 _NO_WEIGHTS = Weights(_NOTHING, np.empty(0, np.intp), np.empty(0, np.intp))
@@ -78,6 +82,18 @@ class ComputedGram(Gram):
         turned = self._turns(rows, columns, TURNED)
         sinks = Sinks(_NO_WEIGHTS, _NO_SUMS, _NOTHING, _NOTHING, out, turned)
         self._evaluate(self.points, *((columns, rows) if turned else (rows, columns)), sinks, self.threads)
+
+    def on_demand(self, count: int) -> bool:
+        as_dense = not self.layout.sparse or (self.formula.pairing is Product and self.features < 3 * self._terms)
+        return as_dense and count * self.features * np.dtype(self.dtype).itemsize <= ON_DEMAND
+
+    def source_of(self, rows: Indices, scratch: Scratch) -> Source:
+        features, slots = scratch.matrix(1, (self.features, len(rows)), self.dtype), np.full(len(rows) + 1, -1)
+        if self.layout.sparse:
+            features.fill(0)
+        fill_transposed(*self.points[:3], rows, features)
+        formula, norms, slots[-1] = self.formula, self.points.norms[rows], 0
+        return Source(formula.pairing(PANEL), formula.transform, features, norms, formula.diagonal(norms), slots)
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
         if self._turns(rows, columns, ACROSS):

@@ -9,8 +9,8 @@ from threading import Condition, Lock
 import numpy as np
 
 from margrave.arrays import Array, Indices
-from margrave.compiled.expansion import POWER, Transform
 from margrave.compiled.lanes import PADDING, padded
+from margrave.compiled.terms import POWER, Transform
 from margrave.kernels.computed import ComputedGram
 from margrave.kernels.formula import Formula
 from margrave.kernels.gram import Gram

@@ -6,9 +6,10 @@ from math import log, sqrt
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector, read_only
-from margrave.compiled import expansion as loop
-from margrave.compiled.expansion import Points, Transform
+from margrave.compiled import terms as loop
+from margrave.compiled.expansion import Points
 from margrave.compiled.rows import fill_norms, fill_shifted
+from margrave.compiled.terms import Transform
 from margrave.kernels.kernel import DISTANCE_KERNELS, Kernel
 
 LOG2_E = 1 / log(2)

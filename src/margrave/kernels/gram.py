@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.terms import Source
+from margrave.runtime.memory import Scratch
 
 EPSILON = float(np.finfo(np.float64).eps)
 # Entries that take longer than this, in seconds, are faster to read back than to compute again.
@@ -38,6 +40,13 @@ class Gram(ABC):
     def in_range(self) -> bool:
         """Whether float32 can hold these entries, and resolve them well enough to be of use."""
         return bool(self.rounding.mean() < 1e-3 * self.reach.mean() and 1e-6 < self.reach.max() < 1e6)
+
+    def on_demand(self, count: int) -> bool:
+        """Whether a block of so many rows is best computed a row at a time, from a `source`, as SMO needs them."""
+        return False
+
+    def source_of(self, rows: Indices, scratch: Scratch) -> Source:
+        raise NotImplementedError
 
     def worth_keeping(self, rows: int) -> bool:
         """Whether columns on so many of the rows are worth the memory to keep them."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.compiled import expansion as loop
+from margrave.compiled import terms as loop
 from margrave.kernels.device_rows import DenseRows, DeviceRows, SparseRows
 from margrave.kernels.formula import Formula
 from margrave.kernels.gram import Gram

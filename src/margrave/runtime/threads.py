@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # In seconds: shorter tasks are not worth waking a thread for, and longer ones would delay Ctrl-C.
-SHORTEST_TASK, LONGEST_TASK = 1.5e-4, 0.05
+SHORTEST_TASK, LONGEST_TASK = 2.5e-4, 0.05
 
 
 @cache

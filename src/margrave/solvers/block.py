@@ -1,11 +1,16 @@
-"""Solving for one block of variables, whose kernel matrix is held whole."""
+"""Solving for one block of variables, whose kernel matrix is held in memory."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from margrave.arrays import Array, Vector
+from margrave.arrays import Array, Indices, Vector, read_only
 from margrave.compiled.active_set import active_set
 from margrave.compiled.lanes import PADDING
+from margrave.compiled.rows import add_stored
 from margrave.compiled.smo import smo
+from margrave.kernels.gram import Gram
+from margrave.runtime.memory import Scratch
 
 # SMO steps for each variable before a block counts as ill-conditioned. In float64 the active-set method then
 # takes over, at about the same cost again; float32 holds out longer, as giving up makes all that follows slower.
@@ -15,17 +20,37 @@ PIVOTS = 20
 STEP_SECONDS = 4e-10
 
 
-def solve_block(kernel: Array, block: Array, centres: Vector, stop: float, budget: int) -> tuple[int, bool]:
-    """Bring the violation of `block` under `stop` in place, within `budget` steps.
+@dataclass(frozen=True, slots=True)
+class BlockResult:
+    """The steps taken, whether they were enough, and the kernel rows of the variables that moved."""
 
-    Returns the steps taken and whether they were enough. Float32 kernels get SMO alone.
-    """
-    size, exact = len(kernel), kernel.dtype == np.float64
-    scratch = np.empty(7 * size + PADDING, kernel.dtype)
+    steps: int
+    solved: bool
+    kernel: Array
+    slots: Indices | None = None
+
+    def apply(self, places: Indices, moved: Indices, change: Vector, out: Vector) -> None:
+        """`out += K[places][:, moved] @ change`, by places in the block."""
+        add_stored(read_only(self.kernel), places, moved if self.slots is None else self.slots[moved], change, out)
+
+
+def solve_block(
+    gram: Gram, rows: Indices, block: Array, centres: Vector, stop: float, budget: int, scratch: Scratch
+) -> BlockResult:
+    """Bring the violation of `block` under `stop` in place, within `budget` steps. Float32 gets SMO alone."""
+    size, exact = len(rows), gram.dtype is np.float64
+    kernel = scratch.matrix(0, (size, size), gram.dtype)
+    source = gram.source_of(rows, scratch) if gram.on_demand(size) else None
+    if source is None:
+        gram.block(rows, rows, kernel)
     precision, patience = (2.0**-52, PATIENCE) if exact else (2.0**-22, ROUGH_PATIENCE)
-    steps, solved = smo(kernel, block, centres, stop, min(budget, patience * size), precision, scratch)
+    vectors = np.empty(7 * size + PADDING, gram.dtype)
+    steps, solved = smo(kernel, block, centres, stop, min(budget, patience * size), precision, vectors, source)
     if solved or not exact or steps == budget:
-        return steps, solved
+        return BlockResult(steps, solved, kernel, None if source is None else source.slots)
+
+    if source is not None:
+        gram.block(rows, rows, kernel)
     workspace = np.empty((size, size)), np.empty((4, size)), np.full(size + 2, -1), np.zeros(size, bool)
     pivots, solved = active_set(kernel, block, len(centres), stop, min(budget - steps, PIVOTS * size), *workspace)
-    return steps + pivots, solved
+    return BlockResult(steps + pivots, solved, kernel)

@@ -6,9 +6,7 @@ from math import inf, sqrt
 
 import numpy as np
 
-from margrave.arrays import read_only
 from margrave.compiled.lanes import PADDING
-from margrave.compiled.rows import add_stored
 from margrave.kernels.cached import CachedGram
 from margrave.kernels.gram import Gram
 from margrave.kernels.on_device import DeviceGram
@@ -151,19 +149,16 @@ class Descent:
         chosen = blocks.choose(problem)
         block, rows = problem.block(chosen)
         size = len(rows)
-        kernel = self.scratch.matrix(0, (size, size), gram.dtype)
-        gram.block(rows, rows, kernel)
-        steps, solved = solve_block(kernel, block, problem.middle, stop, self.budget - self.steps)
-
-        move = problem.commit(chosen, block, rows, gram.reach)
+        result = solve_block(gram, rows, block, problem.middle, stop, self.budget - self.steps, self.scratch)
+        steps, move = result.steps, problem.commit(chosen, block, rows, gram.reach)
         if blocks.whole:
-            add_stored(read_only(kernel), chosen, move.places, move.change, problem.gradient)
+            result.apply(chosen, move.places, move.change, problem.gradient)
         else:
             problem.add(gram, rows[move.places], move.change)
         entries = size * size + problem.distinct_count * len(move.places)
         self._work += ROUND + steps * size * STEP_SECONDS + entries * gram.seconds_per_entry
         self.steps, self.drift, self.wander = self.steps + steps, self.drift + move.drift, self.wander + move.wander
-        if not len(move.places) or (not solved and gram.dtype is np.float32):
+        if not len(move.places) or (not result.solved and gram.dtype is np.float32):
             raise Halt(Status.MAX_ITER if self.steps >= self.budget else Status.ROUNDING)
         if not blocks.whole:
             blocks.learn(chosen, block, steps)

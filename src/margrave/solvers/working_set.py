@@ -28,7 +28,9 @@ class WorkingSet:
         column = problem.count * gram.seconds_per_entry
         shortfall = problem.count * column - BASE if problem.count <= limit else inf
         self._free_for_whole = shortfall / (PASSES * column + PYTHON)
-        self.whole = problem.count <= self.size or shortfall <= 0
+        self.whole = (
+            problem.count <= self.size or shortfall <= 0 or (problem.count <= limit and gram.on_demand(problem.count))
+        )
 
     def choose(self, problem: Subproblem) -> Indices:
         """The worst violators by the last survey, and what carries over."""
