@@ -11,11 +11,17 @@ from margrave.estimators.regressors import SVR, NuSVR
 from margrave.operations.verify import verify
 from margrave.solvers.certificate import Certificate
 from margrave.tuning.search import SVMSearchCV
+from margrave.workflows.auto_classifier import AutoSVC
+from margrave.workflows.auto_regressor import AutoSVR
+from margrave.workflows.comparison import compare
+from margrave.workflows.tables.notes import TableWarning
 
 __all__ = [
     "SVC",
     "SVDD",
     "SVR",
+    "AutoSVC",
+    "AutoSVR",
     "Certificate",
     "LinearOneClassSVM",
     "LinearSVC",
@@ -27,6 +33,8 @@ __all__ = [
     "ScalingWarning",
     "StreamingSVC",
     "StreamingSVR",
+    "TableWarning",
+    "compare",
     "l1_min_c",
     "verify",
 ]

@@ -2,10 +2,12 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
+from math import inf
+from time import perf_counter
 from typing import Any, TypeVar
 
 import joblib
@@ -43,6 +45,8 @@ class _Context(threading.local):
     abandoned: tuple[list[bool], ...] = ()
     # One item for each thread that the outermost of those calls may still put to work.
     seats: list[None] | None = None
+    # When the work must end, by `perf_counter`.
+    end: float = inf
 
 
 _context = _Context()
@@ -60,8 +64,25 @@ def thread_count(n_jobs: int | None) -> int:
     return 1 if inside_joblib else _cores()
 
 
+class OutOfTime(BaseException):
+    """Unwinds work that has passed its `deadline`. It is no `Exception`, as it is no failure of a fit."""
+
+
+@contextmanager
+def deadline(end: float) -> Iterator[None]:
+    """From the time `end` by `perf_counter`, checkpoints raise `OutOfTime`, on any thread that shares this work."""
+    outer = _context.end
+    try:
+        _context.end = min(outer, end)
+        yield
+    finally:
+        _context.end = outer
+
+
 def checkpoint() -> None:
-    """Unwind this thread if the work that it shares has failed elsewhere, or met Ctrl-C."""
+    """Unwind this thread if the work that it shares has failed elsewhere, met Ctrl-C, or run out of time."""
+    if perf_counter() > _context.end:
+        raise OutOfTime
     for flag in _context.abandoned:
         if flag[0]:
             raise CancelledError
@@ -94,14 +115,14 @@ def run_all(
     results: list[Any] = [None] * len(items)
     queue = iter(range(len(items)))
     failures: list[BaseException] = []
-    failed = [False]
+    failed, end = [False], _context.end
     flags, outermost = (*_context.abandoned, failed), _context.seats is None
     seats = [None] * (threads - 1) if _context.seats is None else _context.seats
 
     def work() -> None:
-        outer = _context.abandoned, _context.seats
+        outer = _context.abandoned, _context.seats, _context.end
         try:
-            _context.abandoned, _context.seats = flags, seats
+            _context.abandoned, _context.seats, _context.end = flags, seats, end
             for position in queue:
                 checkpoint()
                 results[position] = task(items[position])
@@ -109,7 +130,7 @@ def run_all(
             failures.append(failure)
             failed[0] = True
         finally:
-            _context.abandoned, _context.seats = outer
+            _context.abandoned, _context.seats, _context.end = outer
 
     futures = []
     try:

@@ -43,7 +43,8 @@ def axes_of(fold: Fold) -> list[Axis]:
     svm, axes = fold.last, []
     if hasattr(svm, "C"):
         # A regressor's coefficients must grow with its targets.
-        spread = float(np.std(np.asarray(fold.arrivals.y_, float))) if is_regressor(svm) else 1.0
+        raw = is_regressor(svm) and not getattr(svm, "_standardises_target", False)
+        spread = float(np.std(np.asarray(fold.arrivals.y_, float))) if raw else 1.0
         centre = 10.0 ** round(log10(spread)) if 0 < spread < np.inf else 1.0
         axes.append(Axis("C", lambda decades: centre * 10**decades, -6, 5))
     elif hasattr(svm, "nu"):

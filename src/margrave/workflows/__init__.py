@@ -1,0 +1,1 @@
+"""From raw data to a tuned model in one call."""

@@ -1,0 +1,329 @@
+"""The fit that `AutoSVC` and `AutoSVR` share: read the table, choose the settings, and refit, all within a time."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import inf, nan
+from numbers import Integral, Real
+from time import perf_counter
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.estimators.estimator import Estimator
+from margrave.estimators.inputs import checked_weights
+from margrave.estimators.kernel_checks import ScalingWarning
+from margrave.estimators.parameters import CONSTRAINTS, check_parameters
+from margrave.runtime.threads import OutOfTime, deadline
+from margrave.workflows import summary
+from margrave.workflows.choice import Choice, Contest
+from margrave.workflows.splits import Split, groups_of, sample_of, splits_of, within
+from margrave.workflows.summary import Summary
+from margrave.workflows.tables.encoding import Encoding
+from margrave.workflows.tables.frames import Table
+from margrave.workflows.tables.notes import TableWarning, fitting_notes, gap_shares, unknown_note
+from margrave.workflows.tables.schema import Readings, Schema
+from margrave.workflows.targets import target_column
+
+# Under a time limit, samples grow by this factor from about so many rows, and the search gets this share of the time.
+GROWTH, FIRST_ROWS, SEARCH_SHARE = 4, 300, 0.6
+# Small tables are cross-validated again with other folds, until about so many rows have been scored.
+SCORED_ROWS, MOST_REPEATS = 4000, 3
+
+PARAMETERS = {
+    "kernel": """"auto", "linear", "rbf", "laplacian" or "poly", default="auto"
+        "auto" tries the linear and the RBF kernel; on text alone or a large sparse matrix, only the linear.""",
+    "C": """float, optional
+        The cost of an error, if it is not to be searched.""",
+    "gamma": """float, optional
+        The kernel's coefficient on the scaled columns, if it is not to be searched.""",
+    "scoring": """str or callable, optional
+        What the search maximises, as in scikit-learn. By default accuracy, weighted by any `class_weight`; R²; or
+        for a quantile, the pinball loss negated.""",
+    "cv": """int, splitter or iterable of splits, default=5
+        A number means shuffled folds, stratified by class, and repeated on a small table.""",
+    "time_limit": """float, optional
+        Seconds for the whole fit. The search, and if need be the final fit, then use as many rows as there is
+        time for. Reading the table and one fit of a few hundred rows take place in any case.""",
+    "search_rows": """int or None, default=10000
+        The most rows to search on. If the linear kernel wins there, it must win again on four times as many.
+        The final model is fitted on all the rows.""",
+    "drop": """list of names or positions, optional
+        Columns to leave out.""",
+    "kinds": """dict, optional
+        "number", "date", "category" or "text" for any column whose kind is not to be guessed.""",
+    "random_state": """int, default=0
+        Seeds the folds and the sample.""",
+}
+ATTRIBUTES = """
+    estimator_ : estimator
+        The fitted SVM, which takes encoded rows. Its labels are positions in `classes_`; its target is standardised.
+    schema_, encoding_
+        What each column holds, and what was learned from the training rows.
+    best_params_ : dict
+        The kernel and its parameters.
+    best_score_ : float
+        Their cross-validated score. Being the best of many, it is a little optimistic.
+    cv_results_ : dict
+        The chosen kernel's search over C and γ.
+    dropped_columns_ : dict
+        The columns that were left out, each with the reason.
+    """
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What is to be learned from the rows that have weight. `strata` are their classes, or all zero."""
+
+    y: Array
+    strata: Indices
+    weights: Vector | None
+    notes: list[str]
+
+
+class AutoModel(Estimator, ABC):
+    """A subclass reads its target, and makes and fits its SVMs."""
+
+    _parameter_constraints: ClassVar = {
+        **CONSTRAINTS,
+        "C": [Interval(Real, 0, None, closed="neither"), None],
+        "cv": [Interval(Integral, 2, None, closed="left"), HasMethods("split"), HasMethods("__iter__")],
+        "drop": ["array-like", str, None],
+        "gamma": [Interval(Real, 0, None, closed="neither"), None],
+        "kernel": [StrOptions({"auto", "linear", "rbf", "laplacian", "poly"})],
+        "kinds": [dict, None],
+        "random_state": [Interval(Integral, 0, 2**32, closed="left"), None],
+        "scoring": [str, callable, None],
+        "search_rows": [Interval(Integral, 10, None, closed="left"), None],
+        "time_limit": [Interval(Real, 0, None, closed="right"), None],
+    }
+
+    kernel: str
+    C: float | None
+    gamma: float | None
+    scoring: Any
+    cv: Any
+    time_limit: float | None
+    search_rows: int | None
+    drop: Any
+    kinds: dict[Any, str] | None
+    random_state: int | None
+    n_jobs: int | None
+    verbose: bool
+
+    @abstractmethod
+    def _lesson(self, y: Array, weights: Vector | None) -> Lesson:
+        """Read the target, and record its classes or its scale."""
+
+    @abstractmethod
+    def _metric(self, lesson: Lesson) -> tuple[str, Any]:
+        """The name of the score, and the scorer."""
+
+    @abstractmethod
+    def _candidate(self, kernel: str, scorer: Any) -> Any:
+        """An unfitted SVM for the search, which takes the lesson's target as it is."""
+
+    @abstractmethod
+    def _constant(self) -> Any:
+        """An unfitted model that ignores the columns."""
+
+    @abstractmethod
+    def _final(self, choice: Choice, X: Rows, lesson: Lesson, rows: Indices) -> Any:
+        """The SVM fitted on `X`, which are these rows of the lesson."""
+
+    @property
+    def _tunes_tube(self) -> bool:
+        return False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Read the table, choose a model by cross-validation, and fit it.
+
+        Parameters
+        ----------
+        X : DataFrame, array, sparse matrix or list of dicts, with n_samples rows
+            Numbers, categories, truth values, dates, free text and gaps, as they are.
+        y : array or Series of shape (n_samples,)
+        sample_weight : array of shape (n_samples,), optional
+            How much each row counts in the fit and in the score. A weight of 0 leaves it out.
+        groups : array of shape (n_samples,), optional
+            Rows of one group, such as one patient's, are never on both sides of a split.
+        """
+        with self._all_or_nothing():
+            check_parameters(self)
+            end = perf_counter() + (inf if self.time_limit is None else self.time_limit)
+            table = Table.of(X)
+            count = table.shape[0]
+            y, name = target_column(y, count, type(self).__name__)
+            weights = None if sample_weight is None else checked_weights(sample_weight, count)
+            used = np.arange(count) if weights is None else np.flatnonzero(weights)
+            if len(used) < 2:
+                raise ValueError("X has 1 sample with any weight. A model needs at least two.")
+            lesson = self._lesson(y[used], None if weights is None else weights[used])
+            readings, notes = self._read_training(table.take(used) if len(used) < count else table, name)
+            for note in lesson.notes + notes:
+                warnings.warn(note, TableWarning, stacklevel=2)
+            self._learn(
+                readings, replace(lesson, notes=lesson.notes + notes), self._splits(lesson, used, y, groups), end
+            )
+        return self
+
+    def _read_training(self, table: Table, target: str | None) -> tuple[Readings, list[str]]:
+        self.schema_ = Schema.of(table, self.kinds or {}, self.drop, target)
+        self.dropped_columns_ = {one.name: one.reason for one in self.schema_.fields if one.kind == "dropped"}
+        self.n_features_in_ = table.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if table.names is not None:
+            self.feature_names_in_ = np.array(table.names, object)
+        readings, trouble = self.schema_.read(table)
+        return readings, fitting_notes(self.schema_, table, trouble)
+
+    def _splits(self, lesson: Lesson, used: Indices, y: Array, groups: Any) -> list[Split]:
+        """Splits of the rows `used`. The user's own are of all the rows."""
+        if not isinstance(self.cv, Integral) and not hasattr(self.cv, "split"):
+            given = within(splits_of(self.cv, lesson.strata, y, None, 0), used)
+            return [(used.searchsorted(train), used.searchsorted(test)) for train, test in given]
+        repeats = min(max(SCORED_ROWS // len(used), 1), MOST_REPEATS)
+        groups = groups_of(groups, len(y), used)
+        return splits_of(self.cv, lesson.strata, lesson.y, groups, self.random_state or 0, repeats)
+
+    def _learn(self, readings: Readings, lesson: Lesson, splits: list[Split], end: float) -> None:
+        metric, scorer = self._metric(lesson)
+        fixed = {name: float(value) for name in ("C", "gamma") if (value := getattr(self, name)) is not None}
+        kernels = self._kernels(readings)
+        contest = Contest(
+            readings, lesson.y, lesson.weights, lambda kernel: self._candidate(kernel, scorer), kernels, fixed,
+            self._tunes_tube, scorer, self.n_jobs, self.verbose,
+        )  # fmt: skip
+        now = perf_counter()
+        choices, searched, notes = self._choose(contest, lesson, splits, now + SEARCH_SHARE * (end - now))
+        best = choices[0] if choices else Choice(kernels[-1], fixed)
+        fitted = self._refit(best, readings, lesson, end)
+
+        self.best_params_ = {"kernel": best.kernel, **best.parameters}
+        self.best_score_, self.cv_results_ = best.score, best.results
+        svm, numbers = self.estimator_, self.schema_.used["number"]
+        support = svm.support_ if hasattr(svm, "support_") else np.unique(svm.dual_coef_.indices)
+        account = Summary(
+            kernel=best.kernel,
+            parameters=best.parameters,
+            metric=metric,
+            score=best.score,
+            spread=float(best.scores.std()) if choices else nan,
+            baseline=contest.score_of(self._constant(), within(splits, searched)) if choices else nan,
+            rivals={choice.kernel: choice.score for choice in choices[1:]},
+            rows=len(readings),
+            searched_rows=len(searched),
+            fitted_rows=fitted,
+            support_share=len(support) / fitted,
+            columns={kind: [one.name for one in fields] for kind, fields in self.schema_.used.items()},
+            tamed=[numbers[at].name for at in self.encoding_.scaling.tamed if at < len(numbers)],
+            dropped=self.dropped_columns_,
+            findings=[],
+        )
+        self.summary_ = replace(account, findings=[*lesson.notes, *notes, *self._findings(account, readings, lesson)])
+
+    def _kernels(self, readings: Readings) -> list[str]:
+        if self.kernel == "linear" and self.gamma is not None:
+            raise ValueError(f"gamma={self.gamma} means nothing to the linear kernel. Leave it out, or use 'rbf'.")
+        if self.kernel != "auto" or self.gamma is not None:
+            return ["rbf" if self.kernel == "auto" else self.kernel]
+        only_text = not readings.categories and not readings.numbers.shape[1]
+        return ["linear"] if only_text or sparse.issparse(readings.numbers) else ["linear", "rbf"]
+
+    def _samples(self, lesson: Lesson, most: int, end: float) -> Iterator[Indices]:
+        """The `most` rows; under a time limit, ever larger samples for as long as the next may be done by `end`."""
+        sizes = [min(most, len(lesson.y))]
+        while end < inf and sizes[-1] > 2 * FIRST_ROWS:
+            sizes.append(max(sizes[-1] // GROWTH, FIRST_ROWS))
+        for size in reversed(sizes):
+            start = perf_counter()
+            yield sample_of(lesson.strata, size, self.random_state or 0)
+            if 2 * perf_counter() - start > end:
+                return
+
+    def _choose(
+        self, contest: Contest, lesson: Lesson, splits: list[Split], end: float
+    ) -> tuple[list[Choice], Indices, list[str]]:
+        """The kernels' best settings with the winner's first, the rows that they were judged on, and any notes."""
+        most = min(self.search_rows or len(lesson.y), len(lesson.y))
+        choices, searched, finished = list[Choice](), np.empty(0, np.intp), False
+        for rows in self._samples(lesson, most, end):
+            if not (own := within(splits, rows)):
+                continue
+            found, whole = contest.run(rows, own, end)
+            # A search that was cut short beats one on fewer rows only if it has already scored higher.
+            if found and (whole or not choices or found[0].score > choices[0].score):
+                choices, searched, finished = found, rows, whole and len(rows) >= most
+        # A sample favours the linear model, as a kernel gains more from the other rows. They decide between the two.
+        if finished and len(choices) > 1 and choices[0].kernel == "linear" and most < len(lesson.y):
+            rows = sample_of(lesson.strata, GROWTH * most, self.random_state or 0)
+            found, _ = contest.run(rows, within(splits, rows), end, choices)
+            if len(found) == len(choices):
+                choices, searched = found, rows
+        if not splits or (not choices and end == inf):
+            return choices, searched, ["There are too few rows to cross-validate, so the settings are defaults."]
+        if not finished:
+            return choices, searched, ["Time ran out before the search was done. Raise time_limit."]
+        best = choices[0]
+        edges = [f"The best {name} is at the edge of what was tried. Pass a {name} beyond it." for name in best.on_edge]
+        return choices, searched, edges
+
+    def _refit(self, choice: Choice, readings: Readings, lesson: Lesson, end: float) -> int:
+        """Fit the model on as many rows as there is time for, and return their number."""
+        fitted = 0
+        with suppress(OutOfTime), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ScalingWarning)  # Rare categories can set it off.
+            for rows in self._samples(lesson, len(readings), end):
+                with deadline(end if fitted else inf):
+                    own = readings[rows]
+                    encoding = Encoding.learn(own, choice.tame)
+                    self.estimator_ = self._final(choice, encoding.apply(own), lesson, rows)
+                    self.encoding_, fitted = encoding, len(rows)
+        return fitted
+
+    def _findings(self, account: Summary, readings: Readings, lesson: Lesson) -> Iterator[str]:
+        bounded = account.metric in ("accuracy", "balanced_accuracy", "r2")
+        yield from summary.score_findings(account, bounded, is_classifier(self))
+        yield from summary.gap_findings(gap_shares(self.schema_, readings))
+        if not self.estimator_.certificate_.converged:
+            yield "The final fit did not converge. Pass a smaller C."
+
+    def summary(self) -> Summary:
+        """What was chosen, its cross-validated score, the share of support vectors, and what looks wrong."""
+        check_is_fitted(self)
+        return self.summary_
+
+    def unknown_values(self, X: Any) -> dict[str, Counter[str]]:
+        """By column, how many rows hold each category unseen in training, or each cell that cannot be read."""
+        return self._read(X)[1]
+
+    def encode(self, X: Any) -> Rows:
+        """The rows of `X` as `estimator_` takes them. Unknown values are counted in a `TableWarning`."""
+        readings, unknown, doubts = self._read(X)
+        for note in [*doubts, unknown_note(unknown)] if unknown else doubts:
+            warnings.warn(note, TableWarning, stacklevel=3)
+        return self.encoding_.apply(readings)
+
+    def _read(self, X: Any) -> tuple[Readings, dict[str, Counter[str]], list[str]]:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        readings, trouble = self.schema_.read(Table.of(X), type(self).__name__)
+        unseen = zip(self.schema_.used["category"], self.encoding_.unseen(readings), strict=True)
+        return readings, trouble.strays | {field.name: new for field, new in unseen if new}, trouble.doubts
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "estimator_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags

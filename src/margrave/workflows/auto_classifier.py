@@ -1,0 +1,143 @@
+"""A tuned, calibrated classifier from a raw table."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import get_scorer, make_scorer
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.estimators.classifiers import SVC
+from margrave.estimators.inputs import class_factors
+from margrave.estimators.linear.classifier import LinearSVC
+from margrave.estimators.manual import documented
+from margrave.tuning.scoring import Scoring
+from margrave.workflows.auto import ATTRIBUTES, PARAMETERS, AutoModel, Lesson
+from margrave.workflows.choice import Choice
+from margrave.workflows.summary import Summary, class_findings
+from margrave.workflows.tables.frames import listed
+from margrave.workflows.tables.schema import Readings
+from margrave.workflows.targets import classes_of
+
+
+@documented(
+    """
+    classes_, class_weight_
+        The labels as they were written, and the factor on each.
+    """,
+    PARAMETERS,
+    ATTRIBUTES,
+)
+class AutoSVC(ClassifierMixin, AutoModel):
+    """Imputes, encodes and scales inside the folds, chooses a kernel, searches, calibrates and refits.
+
+    Examples
+    --------
+    >>> from margrave import AutoSVC
+    >>> rows = [{"colour": colour, "size": size} for colour in ("red", "green") for size in (1, 2, None, 4, 5)]
+    >>> model = AutoSVC().fit(rows, ["ripe"] * 5 + ["raw"] * 5)
+    >>> model.predict({"Size": 3, "Colour": " RED"}).tolist()
+    ['ripe']
+    """
+
+    class_weight: Any
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "auto",
+        C: float | None = None,
+        gamma: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        scoring: Any = None,
+        cv: Any = 5,
+        time_limit: float | None = None,
+        search_rows: int | None = 10_000,
+        drop: Any = None,
+        kinds: dict[Any, str] | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _lesson(self, y: Array, weights: Vector | None) -> Lesson:
+        labels, asked = classes_of(y), self.class_weight
+        if isinstance(asked, dict):
+            places = {label: place for place, label in enumerate(labels.classes.tolist())}
+            if unknown := [label for label in asked if label not in places]:
+                raise ValueError(
+                    f"class_weight names {listed(unknown)}, but the classes are {listed(list(places), 20)}."
+                )
+            asked = {places[label]: factor for label, factor in asked.items()}
+        factors = class_factors(asked, np.arange(len(labels.classes)), np.bincount(labels.codes, weights))
+        if not factors.all():
+            raise ValueError("class_weight gives a class no weight. To leave a class out, drop its rows.")
+        self.classes_, self.class_weight_ = labels.classes, factors
+        # A user's own scorer may name a label. The built-in ones take the second class as the positive.
+        return Lesson(
+            labels.classes[labels.codes] if callable(self.scoring) else labels.codes,
+            labels.codes,
+            weights,
+            labels.notes,
+        )
+
+    def _metric(self, lesson: Lesson) -> tuple[str, Any]:
+        if self.scoring is not None:
+            return self.scoring if isinstance(self.scoring, str) else "score", get_scorer(self.scoring)
+        if self.class_weight is None:
+            return "accuracy", get_scorer("accuracy")
+        name = "balanced_accuracy" if self.class_weight == "balanced" else "weighted accuracy"
+        return name, make_scorer(partial(_weighted_accuracy, self.class_weight_))
+
+    def _svm(self, kernel: str, probability: bool, labels: Any) -> Any:
+        asked = self.class_weight
+        if isinstance(asked, dict):
+            asked = dict(zip(labels, self.class_weight_, strict=True))
+        shared = {"class_weight": asked, "probability": probability, "n_jobs": self.n_jobs}
+        return (
+            LinearSVC(**shared) if kernel == "linear" else SVC(kernel=kernel, coef0=float(kernel == "poly"), **shared)
+        )
+
+    def _candidate(self, kernel: str, scorer: Any) -> Any:
+        labels = self.classes_.tolist() if callable(self.scoring) else range(len(self.classes_))
+        return self._svm(kernel, not Scoring(scorer, "raise", False).sees_decisions_only, labels)
+
+    def _constant(self) -> Any:
+        return DummyClassifier()
+
+    def _final(self, choice: Choice, X: Rows, lesson: Lesson, rows: Indices) -> Any:
+        svm = self._svm(choice.kernel, True, range(len(self.classes_))).set_params(**choice.parameters)
+        return svm.fit(X, lesson.strata[rows], None if lesson.weights is None else lesson.weights[rows])
+
+    def _findings(self, account: Summary, readings: Readings, lesson: Lesson) -> Iterator[str]:
+        yield from super()._findings(account, readings, lesson)
+        yield from class_findings(self.classes_, np.bincount(lesson.strata), self.class_weight is not None)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`. They reflect the true frequencies, whatever `class_weight` is."""
+        rows = self.encode(X)
+        return self.estimator_.predict_proba(rows)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
+        rows = self.encode(X)
+        return self.estimator_.predict_log_proba(rows)
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class; with `class_weight`, the one with the largest weight × probability."""
+        rows = self.encode(X)
+        return self.classes_.take((self.estimator_.predict_proba(rows) * self.class_weight_).argmax(axis=1))
+
+    def decision_function(self, X: Any) -> Array:
+        """The logarithm of weight × probability for each class; for two, the second's less the first's."""
+        rows = self.encode(X)
+        scores = self.estimator_.predict_log_proba(rows) + np.log(self.class_weight_)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+
+def _weighted_accuracy(factors: Vector, y: Indices, predicted: Indices, sample_weight: Any = None) -> float:
+    return float(np.average(y == predicted, weights=factors[y] * (1.0 if sample_weight is None else sample_weight)))

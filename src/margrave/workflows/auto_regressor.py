@@ -1,0 +1,128 @@
+"""A tuned regressor from a raw table."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.dummy import DummyRegressor
+from sklearn.metrics import get_scorer, make_scorer, mean_pinball_loss
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.estimators.linear.regressor import LinearSVR
+from margrave.estimators.manual import documented
+from margrave.estimators.regressors import SVR
+from margrave.workflows.auto import ATTRIBUTES, PARAMETERS, AutoModel, Lesson
+from margrave.workflows.choice import Choice
+from margrave.workflows.targets import TargetScale, quantities_of
+
+
+class _Standardising:
+    """Makes a regressor standardise the target that it is fitted on, which in a search is one fold's."""
+
+    _standardises_target: ClassVar = True
+
+    def _targets(self, y: Any, sample_weight: Vector) -> Any:
+        self._scale = TargetScale.learn(y, sample_weight)
+        return super()._targets(self._scale.apply(y), sample_weight)  # type: ignore[misc]
+
+    def predict(self, X: Any) -> Array:
+        return self._scale.undo(super().predict(X))  # type: ignore[misc]
+
+
+class _FoldSVR(_Standardising, SVR):
+    pass
+
+
+class _FoldLinearSVR(_Standardising, LinearSVR):
+    pass
+
+
+@documented(
+    """
+    target_scale_ : TargetScale
+        The target's centre and spread. C and ε refer to the standardised target.
+    """,
+    PARAMETERS,
+    ATTRIBUTES,
+)
+class AutoSVR(RegressorMixin, AutoModel):
+    """Imputes, encodes and scales inside the folds, the target too; chooses a kernel, searches and refits.
+
+    Examples
+    --------
+    >>> from margrave import AutoSVR
+    >>> rows = [{"area": area, "town": town} for area in range(40, 120, 5) for town in ("Ely", "Bath")]
+    >>> prices = [3000 * row["area"] + 50_000 * (row["town"] == "Bath") for row in rows]
+    >>> AutoSVR().fit(rows, prices).predict({"area": "70", "town": "bath"}).round(-4)
+    array([260000.])
+    """
+
+    quantile: float | None
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "auto",
+        C: float | None = None,
+        gamma: float | None = None,
+        quantile: float | None = None,
+        scoring: Any = None,
+        cv: Any = 5,
+        time_limit: float | None = None,
+        search_rows: int | None = 10_000,
+        drop: Any = None,
+        kinds: dict[Any, str] | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._set_parameters(locals())
+
+    @property
+    def _tunes_tube(self) -> bool:
+        return self.quantile is None
+
+    def _lesson(self, y: Array, weights: Vector | None) -> Lesson:
+        targets = quantities_of(y)
+        self.target_scale_ = TargetScale.learn(targets, np.ones(len(y)) if weights is None else weights)
+        return Lesson(targets, np.zeros(len(y), np.intp), weights, [])
+
+    def _metric(self, lesson: Lesson) -> tuple[str, Any]:
+        if self.scoring is not None:
+            return self.scoring if isinstance(self.scoring, str) else "score", get_scorer(self.scoring)
+        if self.quantile is not None:
+            return "neg_pinball_loss", make_scorer(mean_pinball_loss, greater_is_better=False, alpha=self.quantile)
+        return "r2", pooled_r2(self.target_scale_)
+
+    def _svm(self, kernel: str, linear: type[LinearSVR], general: type[SVR]) -> Any:
+        shared: dict[str, Any] = {"quantile": self.quantile, "n_jobs": self.n_jobs}
+        if kernel != "linear":
+            return general(kernel=kernel, coef0=float(kernel == "poly"), **shared)
+        return linear(loss="squared_" * (self.quantile is None) + "epsilon_insensitive", **shared)
+
+    def _candidate(self, kernel: str, scorer: Any) -> Any:
+        return self._svm(kernel, _FoldLinearSVR, _FoldSVR)
+
+    def _constant(self) -> Any:
+        return DummyRegressor(strategy="mean" if self.quantile is None else "quantile", quantile=self.quantile)
+
+    def _final(self, choice: Choice, X: Rows, lesson: Lesson, rows: Indices) -> Any:
+        svm = self._svm(choice.kernel, LinearSVR, SVR).set_params(**choice.parameters)
+        return svm.fit(
+            X, self.target_scale_.apply(lesson.y[rows]), None if lesson.weights is None else lesson.weights[rows]
+        )
+
+    def predict(self, X: Any) -> Array:
+        """The predicted targets, in their own units."""
+        rows = self.encode(X)
+        return self.target_scale_.undo(self.estimator_.predict(rows))
+
+
+def pooled_r2(scale: TargetScale) -> Any:
+    """A scorer whose mean over the folds is the R² of all their predictions together, even if a fold has one row."""
+    return make_scorer(partial(_explained, scale.spread))
+
+
+def _explained(spread: float, y: Vector, predicted: Vector, sample_weight: Any = None) -> float:
+    return 1 - float(np.average(((y - predicted) / spread) ** 2, weights=sample_weight))

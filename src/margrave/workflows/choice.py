@@ -1,0 +1,187 @@
+"""Choosing the kernel, its parameters and the scaling of a table by cross-validation."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from math import inf, nan, sqrt
+from time import perf_counter
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.estimators.kernel_checks import ScalingWarning
+from margrave.runtime.threads import OutOfTime, deadline
+from margrave.tuning.search import SVMSearchCV
+from margrave.workflows.splits import Split
+from margrave.workflows.tables.encoding import Encoding, Scaling
+from margrave.workflows.tables.schema import Readings
+
+# Where one of C and γ is given, the other is tried at these multiples of its usual value.
+MULTIPLES = 10.0 ** np.arange(-3, 3.1, 0.5)
+# Tubes to try, in standard deviations of the target.
+TUBES = (0.01, 0.03, 0.1, 0.3)
+# The linear model is faster and easier to read, so it wins unless it trails by this many standard errors.
+LINEAR_ALLOWANCE = 0.5
+# The share of its time that a contest keeps back.
+WINDING_UP = 0.15
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A model's settings, and what they scored on each split. `tame` is as in `Encoding.learn`."""
+
+    kernel: str
+    parameters: dict[str, float]
+    tame: bool = False
+    scores: Vector = field(default_factory=lambda: np.empty(0))
+    # The `cv_results_` of the search over C and γ.
+    results: dict[str, Any] = field(default_factory=dict)
+    # The parameters whose best value is the least or the greatest that the search tried.
+    on_edge: tuple[str, ...] = ()
+
+    @property
+    def score(self) -> float:
+        return float(self.scores.mean()) if len(self.scores) else nan
+
+
+class _Encoder(TransformerMixin, BaseEstimator):
+    """Takes a column of row numbers, and encodes those rows of `readings` by what it learned from the ones at `fit`."""
+
+    def __init__(self, readings: Readings, tame: bool) -> None:
+        self.readings, self.tame = readings, tame
+
+    def __sklearn_clone__(self) -> "_Encoder":
+        return _Encoder(self.readings, self.tame)  # The readings are shared, not copied.
+
+    def fit(self, X: Array, y: Any = None) -> Self:
+        self.encoding_ = Encoding.learn(self.readings[X[:, 0]], self.tame)
+        return self
+
+    def transform(self, X: Array) -> Rows:
+        return self.encoding_.apply(self.readings[X[:, 0]])
+
+
+class _Weighted(Pipeline):
+    """Takes weights by their plain name, under which a search gives them to its scorer too."""
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        return super().fit(X, y, **({} if sample_weight is None else {"svm__sample_weight": sample_weight}))
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The rows to choose on, and how to judge. `model` makes an unfitted SVM with a given kernel."""
+
+    readings: Readings
+    y: Array
+    weights: Vector | None
+    model: Callable[[str], Any]
+    kernels: Sequence[str]
+    # The values of C and γ that are not to be searched.
+    fixed: dict[str, float]
+    tunes_tube: bool
+    scoring: Any
+    n_jobs: int | None
+    verbose: bool
+
+    def run(
+        self, rows: Indices, splits: list[Split], end: float, finalists: Sequence[Choice] = ()
+    ) -> tuple[list[Choice], bool]:
+        """Each kernel's best settings on `rows`, the winner's first; and whether all was tried by the time `end`.
+
+        Given `finalists`, only those are scored.
+        """
+        found: dict[str, Choice] = {}
+        # Searches wind up early, so that they can report before the deadline cuts them off.
+        soon = end if end == inf else end - WINDING_UP * (end - perf_counter())
+        with suppress(OutOfTime), deadline(end), warnings.catch_warnings():
+            for category in ConvergenceWarning, ScalingWarning:  # They concern cells that will not be chosen.
+                warnings.simplefilter("ignore", category)
+            again = (self._varied(choice, {}, splits, soon) for choice in finalists)
+            for choice in again if finalists else self._improvements(rows, splits, soon):
+                found[choice.kernel] = choice
+        return _ranked(list(found.values())), perf_counter() < soon
+
+    def score_of(self, constant: Any, splits: list[Split]) -> float:
+        """The mean score of a model that ignores the columns."""
+        weights = {} if self.weights is None else {"sample_weight": self.weights}
+        search = SVMSearchCV(constant, {}, cv=splits, scoring=self.scoring, refit=False)
+        return float(search.fit(np.zeros((len(self.y), 1)), self.y, **weights).best_score_)
+
+    def _improvements(self, rows: Indices, splits: list[Split], end: float) -> Iterator[Choice]:
+        """Each kernel's best so far, whenever it changes."""
+        best = {}
+        for turn, kernel in enumerate(self.kernels):
+            share = perf_counter() + (end - perf_counter()) / (len(self.kernels) - turn)
+            best[kernel] = self._search(kernel, False, self._grid(kernel), splits, share)
+            yield best[kernel]
+        heavy_tails = len(Scaling.learn(self.readings.numbers[rows], tame=True).tamed) > 0
+        for kernel in reversed(self.kernels) if heavy_tails else ():
+            if (tamed := self._search(kernel, True, self._grid(kernel), splits, end)).score > best[kernel].score:
+                best[kernel] = tamed
+                yield tamed
+        if self.tunes_tube:
+            winner = _ranked(list(best.values()))[0]
+            if (tubed := self._varied(winner, {"epsilon": list(TUBES)}, splits, end)).score > winner.score:
+                yield tubed
+
+    def _varied(self, choice: Choice, changes: dict[str, list[float]], splits: list[Split], end: float) -> Choice:
+        """The best of `choice` with these changes, scored on `splits`."""
+        grid = {name: [value] for name, value in choice.parameters.items()} | changes
+        found = self._search(choice.kernel, choice.tame, grid, splits, end)
+        return replace(choice, parameters=found.parameters, scores=found.scores)
+
+    def _grid(self, kernel: str) -> dict[str, list[float]] | None:
+        """None leaves the whole range to the search."""
+        names = ("C",) if kernel == "linear" else ("C", "gamma")
+        if not self.fixed.keys() & names:
+            return None
+        # Each column of the table adds about 1 to a row's squared length.
+        width = self.readings.numbers.shape[1] + len(self.readings.categories) + len(self.readings.texts)
+        usual = {"C": 1.0, "gamma": 1 / width}
+        return {
+            name: [self.fixed[name]] if name in self.fixed else (usual[name] * MULTIPLES).tolist() for name in names
+        }
+
+    def _search(
+        self, kernel: str, tame: bool, grid: dict[str, list[float]] | None, splits: list[Split], end: float
+    ) -> Choice:
+        if (left := end - perf_counter()) <= 0:
+            raise OutOfTime
+        search = SVMSearchCV(
+            _Weighted([("table", _Encoder(self.readings, tame)), ("svm", self.model(kernel))]),
+            grid and {f"svm__{name}": values for name, values in grid.items()},
+            cv=splits,
+            scoring=self.scoring,
+            refit=False,
+            error_score="raise",
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+            time_limit=None if left == inf else left,
+        )
+        weights = {} if self.weights is None else {"sample_weight": self.weights}
+        results = search.fit(np.arange(len(self.y))[:, None], self.y, **weights).cv_results_
+        scores = np.array([results[f"split{split}_test_score"][search.best_index_] for split in range(len(splits))])
+        parameters = {name.removeprefix("svm__"): float(value) for name, value in search.best_params_.items()}
+        tried = {
+            name: {cell[f"svm__{name}"] for cell in results["params"] + search.dropped_params_} for name in parameters
+        }
+        edges = (
+            name for name, values in tried.items() if len(values) > 1 and parameters[name] in (min(values), max(values))
+        )
+        return Choice(kernel, parameters, tame, scores, results, tuple(edges))
+
+
+def _ranked(choices: Sequence[Choice]) -> list[Choice]:
+    ranked = sorted(choices, key=lambda choice: -choice.score)
+    linear = next((choice for choice in ranked[1:] if choice.kernel == "linear"), None)
+    if linear is not None:
+        lead = ranked[0].scores - linear.scores
+        if lead.mean() <= LINEAR_ALLOWANCE * lead.std() / sqrt(max(len(lead) - 1, 1)):
+            return [linear, *(choice for choice in ranked if choice is not linear)]
+    return ranked

@@ -1,0 +1,62 @@
+"""Folds and samples that work for any table, however small, and however rare a class."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold
+
+from margrave.arrays import Indices
+from margrave.workflows.tables.columns import Factor
+
+Split = tuple[Indices, Indices]
+
+# A sample takes this many rows of every class before it keeps to their shares.
+LEAST_OF_A_CLASS = 5
+
+
+def splits_of(cv: Any, strata: Indices, y: Any, groups: Any, seed: int, repeats: int = 1) -> list[Split]:
+    """The splits that `cv` asks for. A number means shuffled folds with their share of each of `strata`, or of groups.
+
+    A stratum's only row is never held out, so there may be fewer folds than asked for, or none.
+    """
+    if isinstance(cv, Integral) and groups is not None:
+        cv = GroupKFold(min(int(cv), len(set(groups))), shuffle=True, random_state=seed)
+    if not isinstance(cv, Integral):
+        given: Iterable[Any] = cv.split(np.empty((len(y), 0)), y, groups) if hasattr(cv, "split") else cv
+        return [(np.arange(len(y))[train], np.arange(len(y))[test]) for train, test in given]
+    random, splits = np.random.RandomState(seed), []
+    rows = np.flatnonzero(np.bincount(strata)[strata] > 1)
+    count = min(int(cv), len(rows) // 2)
+    for _ in range(repeats if count > 1 else 0):
+        shuffled, folds = random.permutation(rows), np.full(len(strata), -1)
+        folds[shuffled[strata[shuffled].argsort(kind="stable")]] = np.arange(len(rows)) % count
+        splits += [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(count)]
+    return splits
+
+
+def groups_of(groups: Any, count: int, rows: Indices) -> Indices | None:
+    """The group of each of `rows` as a number, given one for each of `count` rows."""
+    if groups is None:
+        return None
+    if len(groups) != count:
+        raise ValueError(f"groups has {len(groups)} entries, but X has {count} rows. Give one group a row.")
+    return Factor.of(np.asarray(groups)[rows]).codes
+
+
+def sample_of(strata: Indices, size: int, seed: int) -> Indices:
+    """`size` rows in their order, with each stratum's share. A larger sample holds every smaller one."""
+    if size >= len(strata):
+        return np.arange(len(strata))
+    order = np.random.RandomState(seed).permutation(len(strata))
+    order, counts = order[strata[order].argsort(kind="stable")], np.bincount(strata)
+    ranks = np.arange(len(order)) - (counts.cumsum() - counts)[strata[order]]
+    turns = np.where(ranks < LEAST_OF_A_CLASS, 0.0, ranks / counts[strata[order]])
+    return np.sort(order[turns.argsort(kind="stable")[: max(size, np.count_nonzero(turns == 0))]])
+
+
+def within(splits: Iterable[Split], rows: Indices) -> list[Split]:
+    """The splits, cut down to `rows`. Those left with an empty side go."""
+    cut = [(train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in splits]
+    return [(train, test) for train, test in cut if len(train) and len(test)]

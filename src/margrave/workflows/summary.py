@@ -1,0 +1,92 @@
+"""What an automatic fit chose, how well it scored, and what looks wrong."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import isnan
+from textwrap import fill
+
+from margrave.arrays import Array
+from margrave.workflows.tables.frames import listed
+
+# A class is rare when the largest has this many times its rows.
+IMBALANCE = 10
+# A kernel classifier with more than this share of its rows as support vectors is close to memorising them.
+CROWDED = 0.9
+# A column with more than this share of gaps is worth a look.
+GAPPY = 0.5
+# On at least so many rows, an accuracy or R² past this is too good to take on trust.
+PERFECT, PERFECT_ROWS = 0.9995, 100
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """The account of a fit. It prints as a short report."""
+
+    kernel: str
+    parameters: dict[str, float]
+    metric: str
+    # The cross-validated score of the chosen settings, its standard deviation over the splits, and the score
+    # of a constant prediction. They are NaN if nothing could be held out.
+    score: float
+    spread: float
+    baseline: float
+    # The best score of each kernel that was tried and not chosen.
+    rivals: dict[str, float]
+    # The rows that were given, searched on and fitted.
+    rows: int
+    searched_rows: int
+    fitted_rows: int
+    support_share: float
+    # The columns in use by kind, those on a logarithmic scale, and those left out with the reason.
+    columns: dict[str, list[str]]
+    tamed: list[str]
+    dropped: dict[str, str]
+    findings: list[str]
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value:.3g}" for name, value in self.parameters.items())
+        others = "".join(f"; {kernel} scored {score:.4g}" for kernel, score in self.rivals.items())
+        sample = f"a sample of {self.searched_rows:,}" if self.searched_rows < self.rows else f"all {self.rows:,}"
+        score = (
+            f"{self.metric} {self.score:.4g} ± {self.spread:.2g}, cross-validated on {sample} rows; "
+            f"a constant scores {self.baseline:.4g}"
+        )
+        lines = [
+            ("Model", f"{self.kernel} kernel" + f", {settings}" * bool(settings) + others),
+            ("Score", "not cross-validated" if isnan(self.score) else score),
+            ("Support", f"{self.support_share:.1%} of the {self.fitted_rows:,} fitted rows are support vectors"),
+            *((kind.capitalize(), listed(names, 12)) for kind, names in self.columns.items() if names),
+            *[("Log scale", listed(self.tamed, 12))] * bool(self.tamed),
+            *[("Dropped", ", ".join(f"{name!r} ({why})" for name, why in self.dropped.items()))] * bool(self.dropped),
+            *(("Check", finding) for finding in self.findings or ["Nothing looks wrong."]),
+        ]
+        return "\n".join(
+            fill(text, 110, initial_indent=f"{title:<11}", subsequent_indent=" " * 11) for title, text in lines
+        )
+
+
+def score_findings(summary: Summary, bounded: bool, classifies: bool) -> Iterator[str]:
+    """`bounded` says that the best possible score is 1."""
+    if summary.score <= summary.baseline + summary.spread / 2:
+        yield "The model does no better than a constant. Check that X and y line up, or find more telling columns."
+    if bounded and summary.score > PERFECT and summary.searched_rows >= PERFECT_ROWS:
+        yield "The score is all but perfect. Check that no column gives the answer away, and drop any that does."
+    if classifies and summary.kernel != "linear" and summary.support_share > CROWDED:
+        yield "Nearly every row is a support vector, so the model is large and close to memorising. Add rows."
+    if summary.fitted_rows < summary.rows:
+        yield f"Time allowed fitting only {summary.fitted_rows:,} of the {summary.rows:,} rows. Raise time_limit."
+
+
+def class_findings(classes: Array, counts: Array, weighted: bool, folds: int = 5) -> Iterator[str]:
+    if few := classes[counts < folds].tolist():
+        yield f"With under {folds} rows each, little can be learned or checked of the classes {listed(few)}."
+    if not weighted and counts.max() > IMBALANCE * counts.min():
+        yield (
+            f"The class {classes.tolist()[counts.argmin()]!r} has only {counts.min() / counts.sum():.1%} of the rows, "
+            "so it may seldom be predicted. If missing it is costly, pass class_weight='balanced'."
+        )
+
+
+def gap_findings(shares: Mapping[str, float]) -> Iterator[str]:
+    if gappy := [name for name, share in shares.items() if share > GAPPY]:
+        yield f"Over half of the cells are gaps in {listed(gappy)}. Check that the table was read as meant."

@@ -1,0 +1,121 @@
+"""What one cell means, however it is spelled. Each reader gives NaN for a gap, and None for what it cannot read."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from math import isfinite, nan
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from dateutil import parser
+
+GAP = ""
+# Also what None, NaN, NaT and pandas' NA print as.
+GAPS = frozenset({GAP, "?", "-", "--", ".", "na", "n/a", "#n/a", "n.a.", "nan", "null", "\\n", "none", "<na>", "nat"})
+TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+_ORNAMENTS = re.compile(r"[$€£¥₹%]")
+_NUMBERS = {
+    mark: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} '’]\d{{2,3}})*[{group} '’]\d{{3}})([{mark}]\d*)?(e[+-]?\d+)?")
+    for mark, group in (".,", ",.")
+}
+_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(?:\d{4}|\d{2})\b")
+# The parser alone would take "may", "sat" or "12" for a date.
+_DATE = re.compile(
+    rf"\d{{4}}([-/.])\d{{1,2}}\1\d|\d{{4}}[-/]\d\d$|\d{{1,2}}[-/.]\d{{1,2}}[-/.]\d\d|{_MONTH}[- ]\d{{4}}$"
+    rf"|(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[-/ ]?{_MONTH}|{_MONTH}[-/ ]{_DAY}),?[-/ ]?\d\d"
+)
+_EPOCH = datetime(1970, 1, 1)
+
+
+def tidy(cell: Any) -> str:
+    """The cell as text in one letter case, with no padding; `GAP` if it is a gap."""
+    text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\ufeff", "").replace("\u200b", "").replace("−", "-")
+    text = " ".join(text.casefold().split())
+    return GAP if text in GAPS else text
+
+
+def category(cell: Any) -> str:
+    """One spelling for a category, so that " Red" is "red", and 7, 7.0 and "007" are all "7"."""
+    text = tidy(cell)
+    if text in TRUTHS:
+        return "1" if TRUTHS[text] else "0"
+    whole, _, fraction = text.partition(".")
+    return whole.lstrip("0") or "0" if whole.isdecimal() and not fraction.strip("0") else text
+
+
+def number(cell: Any, mark: str = ".") -> float | None:
+    """A number, a truth value, or a duration in seconds. `mark` is the decimal mark in text."""
+    if isinstance(cell, np.timedelta64):
+        return float(cell / np.timedelta64(1, "s"))
+    if isinstance(cell, float | int | Real | Decimal):
+        return float(cell) if isfinite(cell) or cell != cell else None
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    text = tidy(cell.replace(tzinfo=None) if isinstance(cell, time) else cell)
+    if text == GAP or text in TRUTHS:
+        return TRUTHS.get(text, nan)
+    if clock := _CLOCK.fullmatch(text):
+        return 3600 * float(clock[1]) + 60 * float(clock[2]) + float(clock[3] or 0)
+    text = _ORNAMENTS.sub("", text).strip()
+    if text.startswith("(") and text.endswith(")"):  # An accountant's minus sign.
+        text = "-" + text[1:-1].strip()
+    if _NUMBERS[mark].fullmatch(text):
+        with suppress(ValueError):  # A sign or a mark with no digit.
+            value = float(re.sub(rf"[^\de+\-{mark}]", "", text).replace(",", "."))
+            return value if isfinite(value) else None
+    return None
+
+
+def decimal_mark(cells: Iterable[Any]) -> str | None:
+    """The decimal mark that reads more of the cells: "" if none depends on it, and None if they do not tell."""
+    marked = [cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)]
+    lead = sum((number(cell, ".") is not None) - (number(cell, ",") is not None) for cell in marked)
+    if lead:
+        return "." if lead > 0 else ","
+    return None if any("," in cell and number(cell, ".") is not None for cell in marked) else ""
+
+
+def moment(cell: Any, order: str = "mdy") -> float | None:
+    """Seconds since 1970, in UTC where a zone is given. `order` is "dmy" or "mdy", for dates like 03/04/2020."""
+    if isinstance(cell, np.datetime64):
+        return float((cell - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    if not isinstance(cell, date) or cell != cell:
+        text = tidy(cell)
+        if text == GAP:
+            return nan
+        if (cell := _parsed(text, order)) is None:
+            return None
+    if not isinstance(cell, datetime):
+        cell = datetime.combine(cell, time())
+    return (cell - (_EPOCH if cell.tzinfo is None else _EPOCH.replace(tzinfo=UTC))).total_seconds()
+
+
+def _parsed(text: str, order: str) -> datetime | None:
+    if not _DATE.match(text):
+        return None
+    with suppress(ValueError):  # The common case, at a hundredth of the cost.
+        return datetime.fromisoformat(text.upper())
+    with suppress(ValueError, OverflowError):
+        parts = _YEAR_LAST.match(text)
+        day_first = parts is not None and (order == "dmy" or parts[2] == ".")
+        return parser.parse(text.upper(), default=_EPOCH, dayfirst=day_first, tzinfos=lambda name, offset: offset or 0)
+    return None
+
+
+def date_order(cells: Iterable[Any]) -> str | None:
+    """The order of day and month that the cells show: "" if none depends on it, and None if they do not tell."""
+    found = [parts for cell in cells if isinstance(cell, str) and (parts := _YEAR_LAST.match(cell.strip()))]
+    pairs = [(int(parts[1]), int(parts[3])) for parts in found if parts[2] != "."]
+    if lead := sum((first > 12) - (second > 12) for first, second in pairs):
+        return "dmy" if lead > 0 else "mdy"
+    return None if any(first != second for first, second in pairs) else ""

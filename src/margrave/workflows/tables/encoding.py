@@ -1,0 +1,141 @@
+"""Everything that is learned from a table's training rows: fills, scales, categories and vocabularies."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from math import sqrt
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.workflows.tables.cells import GAP
+from margrave.workflows.tables.schema import Readings
+from margrave.workflows.text import Vocabulary
+
+# Categories are encoded sparsely past this many levels in all.
+MOST_DENSE_LEVELS = 300
+# A column is heavy-tailed past this kurtosis. A normal one has 3, and an exponential one 9.
+HEAVY = 10.0
+# Standardised values are held within this, so that a wild cell cannot overflow the kernel.
+FARTHEST = 1e6
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Fills the gaps in numbers with the median, flags them, and standardises.
+
+    The columns `tamed` first become asinh((x − fill) / knee): linear near the median, and logarithmic far from it.
+    """
+
+    fills: Vector
+    flagged: Indices
+    tamed: Indices
+    knees: Vector
+    centres: Vector
+    # Zero for a column that is constant in the training rows.
+    factors: Vector
+
+    @staticmethod
+    def learn(numbers: Rows, tame: bool) -> "Scaling":
+        width, none = numbers.shape[1], np.empty(0, np.intp)
+        if sparse.issparse(numbers):  # Centring would fill the matrix, and small values are likely scaled already.
+            largest = np.ones(width)
+            np.maximum.at(largest, numbers.indices, np.abs(numbers.data))
+            return Scaling(np.zeros(width), none, none, np.empty(0), np.zeros(width), 1 / largest)
+        gaps = np.isnan(numbers)
+        fills, flagged = np.median(numbers, axis=0), np.flatnonzero(gaps.any(axis=0))
+        for at in flagged:
+            fills[at] = 0.0 if gaps[:, at].all() else np.median(numbers[~gaps[:, at], at])
+        offsets = np.where(gaps, 0.0, numbers - fills)
+        low, high = offsets.min(axis=0), offsets.max(axis=0)
+        varies = high - low > 1e-13 * np.abs(fills)
+        two_valued = ((offsets == low) | (offsets == high) | gaps).all(axis=0)
+        tamed = np.flatnonzero((_kurtosis(offsets) > HEAVY) & varies & ~two_valued) if tame else none
+        knees = np.array([np.median(np.abs(column[column != 0])) for column in offsets[:, tamed].T])
+        offsets[:, tamed] = np.arcsinh(offsets[:, tamed] / knees)
+        # Standardising would blow up a rare flag. Two values are put as far apart as two categories are.
+        size = np.where(varies, np.abs(offsets).max(axis=0), 1.0)
+        spread = np.where(two_valued, (high - low) / sqrt(2), size * (offsets / size).std(axis=0))
+        return Scaling(fills, flagged, tamed, knees, offsets.mean(axis=0), 1 / np.where(varies, spread, np.inf))
+
+    def apply(self, numbers: Rows) -> Rows:
+        if sparse.issparse(numbers):
+            entries = numbers.data * self.factors[numbers.indices], numbers.indices, numbers.indptr
+            return sparse.csr_array(entries, shape=numbers.shape)
+        offsets, gaps = numbers - self.fills, np.isnan(numbers)
+        offsets[gaps] = 0.0
+        if len(self.tamed):
+            offsets[:, self.tamed] = np.arcsinh(offsets[:, self.tamed] / self.knees)
+        scaled = np.minimum(np.maximum((offsets - self.centres) * self.factors, -FARTHEST), FARTHEST)
+        return np.hstack([scaled, gaps[:, self.flagged]]) if len(self.flagged) else scaled
+
+
+def _kurtosis(offsets: Array) -> Vector:
+    with np.errstate(invalid="ignore"):
+        squares = ((offsets - offsets.mean(axis=0)) / np.abs(offsets).max(axis=0)) ** 2
+        return (squares * squares).mean(axis=0) / squares.mean(axis=0) ** 2
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Turns readings into rows: scaled numbers, flags for gaps, a column for each category, then tf-idf."""
+
+    scaling: Scaling
+    # The sorted categories of each column. A gap is one of them, if the training rows had any.
+    levels: tuple[tuple[str, ...], ...]
+    vocabularies: tuple[Vocabulary, ...]
+
+    @staticmethod
+    def learn(readings: Readings, tame: bool = False) -> "Encoding":
+        """`tame` says whether to draw in the tails of heavy-tailed numbers."""
+        return Encoding(
+            Scaling.learn(readings.numbers, tame),
+            tuple(tuple(sorted(factor.counts())) for factor in readings.categories),
+            tuple(Vocabulary.learn(counts) for counts in readings.texts),
+        )
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """The first column of each category and each text, and then the width."""
+        sizes = [*map(len, self.levels), *(len(one.terms) for one in self.vocabularies)]
+        return list(accumulate(sizes, initial=len(self.scaling.fills) + len(self.scaling.flagged)))
+
+    @cached_property
+    def _places(self) -> list[dict[str, int]]:
+        pairs = zip(self.levels, self._starts, strict=False)
+        return [{level: place for place, level in enumerate(levels, start)} for levels, start in pairs]
+
+    def apply(self, readings: Readings) -> Rows:
+        """The encoded rows. A category that the training rows lacked sets none of its columns."""
+        numbers = self.scaling.apply(readings.numbers)
+        if not self.levels and not self.vocabularies:
+            return numbers
+        shape = len(readings), max(self._starts[-1], 1)
+        hot = np.empty((len(self.levels), shape[0]), np.intp)
+        for row, places, factor in zip(hot, self._places, readings.categories, strict=True):
+            row[:] = np.array([places.get(value, -1) for value in factor.values])[factor.codes]
+        known = hot >= 0
+        rows, columns = known.nonzero()[1], hot[known]
+        if not self.vocabularies and shape[1] - numbers.shape[1] <= MOST_DENSE_LEVELS:
+            matrix = np.zeros(shape)
+            matrix[:, : numbers.shape[1]], matrix[rows, columns] = numbers, 1.0
+            return matrix
+        parts = [(*numbers.nonzero(), numbers[numbers != 0]), (rows, columns, np.ones(len(rows)))]
+        starts = self._starts[len(self.levels) :]
+        for vocabulary, counts, start in zip(self.vocabularies, readings.texts, starts, strict=False):
+            rows, columns, values = vocabulary.entries(counts)
+            parts.append((rows, start + columns, values))
+        rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
+        order = rows.argsort(kind="stable")
+        entries = values[order], columns[order], np.searchsorted(rows, np.arange(shape[0] + 1), sorter=order)
+        return sparse.csr_array(entries, shape=shape)
+
+    def unseen(self, readings: Readings) -> list[Counter[str]]:
+        """For each column of categories, the rows that hold each one that the training rows lacked."""
+        found: list[Counter[str]] = []
+        for places, factor in zip(self._places, readings.categories, strict=True):
+            new = {value for value in factor.values if value not in places and value != GAP}
+            found.append(Counter({one: rows for one, rows in factor.counts().items() if one in new} if new else None))
+        return found

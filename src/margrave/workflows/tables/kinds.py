@@ -1,0 +1,99 @@
+"""Deciding what a column holds. The decision reads no label, and learns no statistic that a model uses."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from margrave.arrays import Array, Vector
+from margrave.workflows.tables import cells, columns
+from margrave.workflows.tables.frames import NUMERIC
+from margrave.workflows.text import words
+
+KINDS = ("number", "date", "category", "text")
+# A column holds numbers or dates despite stray words if they are in at least this share of its filled cells,
+# and take more than so many values. With fewer, as in "1", "2", "3+", the words are likelier to be categories.
+READABLE, FEW_VALUES = 0.8, 10
+# The cells looked at to rule out numbers and dates, or to count words.
+GLANCE = 300
+# With fewer rows than this, distinct values are no sign of an identifier.
+FEWEST_ROWS = 30
+# Text names its rows when this share of it is distinct.
+UNIQUE = 0.9
+
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)|^(index|idx|key|row|unnamed: \d+|))$|[a-z](Id|ID)$")
+_TIME = re.compile(r"(?i)(^|[\W_])(t|time|year|month|week|day|hour|step|age)s?($|[\W_])")
+_PADDED_CODE = re.compile(r"0\d+")
+
+
+@dataclass(frozen=True)
+class Field:
+    """What a column of the training table holds: one of `KINDS`, or else "dropped" for the reason given."""
+
+    name: str
+    kind: str
+    # For numbers held as text, the decimal mark; for dates, "dmy" or "mdy". Empty if the table did not show it.
+    spelling: str = ""
+    reason: str = ""
+
+
+def field_of(name: str, column: Array, kind: str | None, categorical: bool, alone: bool) -> Field:
+    """The column's field. `kind` is the user's choice, if any; `alone` says that the table has no other column."""
+    if kind in ("category", "text"):
+        return Field(name, kind)
+    for candidate, read in (("number", columns.numbers), ("date", columns.moments)):
+        if kind == candidate:
+            return Field(name, kind, read(column).spelling or "")
+        glance = column[:: len(column) // GLANCE + 1]
+        if kind is not None or (column.dtype.kind not in NUMERIC and _share_read(read(glance)) < READABLE / 2):
+            continue
+        whole = read(column)
+        filled = whole.values[~np.isnan(whole.values)]
+        distinct = len(np.unique(filled))
+        infinite = whole.strays.keys() <= {"inf", "-inf"}
+        if not infinite and (distinct <= FEW_VALUES or _share_read(whole) < READABLE):
+            continue
+        if distinct == 0 or (distinct == 1 and len(filled) == len(column)):
+            return Field(name, "dropped", reason="constant" if distinct else "empty")
+        if candidate == "number" and (filled == np.round(filled)).all():
+            coded = categorical or _zero_padded(glance)
+            if not alone and _numbers_its_rows(name, filled, distinct, coded):
+                return Field(name, "dropped", reason="identifier")
+            if coded or _IDENTIFIER.search(name.strip()):
+                return Field(name, "category")
+        return Field(name, candidate, whole.spelling or "")
+    return _of_words(name, column)
+
+
+def _share_read(read: columns.Quantities) -> float:
+    filled, strays = np.count_nonzero(~np.isnan(read.values)), read.strays.total()
+    return float(filled / (filled + strays)) if strays else 1.0
+
+
+def _zero_padded(column: Array) -> bool:
+    return column.dtype.kind not in NUMERIC and any(_PADDED_CODE.fullmatch(cells.tidy(cell)) for cell in column)
+
+
+def _numbers_its_rows(name: str, values: Vector, distinct: int, coded: bool) -> bool:
+    """Whether whole numbers are nearly all distinct and are codes, or count the rows even after a random split."""
+    if _IDENTIFIER.search(name.strip()):
+        return distinct > len(values) / 2
+    if len(values) < FEWEST_ROWS or distinct < (UNIQUE if coded else 0.98) * len(values):
+        return False
+    return coded or (float(np.ptp(values)) < max(2, len(values) / FEWEST_ROWS) * len(values) and not _TIME.search(name))
+
+
+def _of_words(name: str, column: Array) -> Field:
+    counts = columns.categories(column).counts()
+    if len(counts) == 1:
+        return Field(name, "dropped", reason="constant")
+    counts.pop(cells.GAP, None)
+    filled, some = counts.total(), list(counts)[:: len(counts) // GLANCE + 1]
+    # Only what has spaces, or a script that needs none, is prose: "a3-f9-07" is not.
+    length = np.mean([len(text.split()) if text.isascii() else len(words(text)) for text in some])
+    varied = len(counts) > filled / 2
+    if (length >= 2 and varied) or (length >= 4 and len(counts) > 5 * FEW_VALUES):
+        return Field(name, "text")
+    if len(counts) == filled > 3 or (filled >= FEWEST_ROWS and len(counts) >= UNIQUE * filled):
+        return Field(name, "dropped", reason="identifier")
+    return Field(name, "category")

@@ -1,0 +1,59 @@
+"""What to tell the user about a table that did not read cleanly."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Array
+from margrave.workflows.tables import cells
+from margrave.workflows.tables.columns import Factor
+from margrave.workflows.tables.frames import Table, listed
+from margrave.workflows.tables.schema import Readings, Schema, Trouble
+
+
+class TableWarning(UserWarning):
+    """Some cells are unknown, unreadable or ambiguous, and the message says how they were taken."""
+
+
+def unknown_note(unknown: Mapping[str, Counter[str]]) -> str:
+    parts = (
+        f"{name!r} has {counts.total()} ({listed([value for value, _ in counts.most_common()], 3)})"
+        for name, counts in unknown.items()
+    )
+    return (
+        f"Some cells hold a category unseen in training, or are not the number or date expected: {'; '.join(parts)}. "
+        "They are taken as unknown. Correct any misspellings, or fit again with such rows."
+    )
+
+
+def fitting_notes(schema: Schema, table: Table, trouble: Trouble) -> list[str]:
+    notes = [
+        f"Column {name!r} has {counts.total()} cells that are not numbers or dates like the rest, and they are taken "
+        f"as gaps: {listed(list(counts))}. Correct them, or pass kinds={{{name!r}: 'category'}}."
+        for name, counts in trouble.strays.items()
+    ]
+    for at, field in enumerate(schema.fields):
+        if field.kind == "category" and not table.numeric and (merged := _merged_codes(table.column(at))):
+            notes.append(
+                f"In column {field.name!r}, {listed(merged)} count as one category. Rename them if they differ."
+            )
+    return trouble.doubts + notes
+
+
+def _merged_codes(column: Array) -> list[str]:
+    """Categories that differ only in letter case, and are so short that it may matter, as with "Aa" and "aa"."""
+    spellings = defaultdict(set)
+    for value in Factor.of(column).values:
+        if isinstance(value, str) and 0 < len(key := cells.tidy(value)) <= 2 and key not in cells.TRUTHS:
+            spellings[key].add(value.strip())
+    return next((sorted(found) for found in spellings.values() if len(found) > 1), [])
+
+
+def gap_shares(schema: Schema, readings: Readings) -> dict[str, float]:
+    """The share of gaps in each column of numbers or categories."""
+    shares = [] if sparse.issparse(readings.numbers) else np.isnan(readings.numbers).mean(axis=0).tolist()
+    numbers = {field.name: share for field, share in zip(schema.used["number"], shares, strict=False)}
+    categories = zip(schema.used["category"], readings.categories, strict=True)
+    return numbers | {field.name: factor.counts()[cells.GAP] / len(readings) for field, factor in categories}

@@ -1,0 +1,139 @@
+"""Labels and regression targets as people have them: of any type, padded, re-cased or held as text."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.utils import column_or_1d
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.workflows.tables import cells, columns
+from margrave.workflows.tables.frames import listed
+
+# Numbers that take more values than this are a quantity, if any has a fraction or the task is left open.
+FEW_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The sorted classes as they were written, each row's position among them, and notes on merged spellings."""
+
+    classes: Array
+    codes: Indices
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class TargetScale:
+    """The centre and spread of a regression target."""
+
+    centre: float
+    spread: float
+
+    @staticmethod
+    def learn(targets: Vector, weights: Vector) -> "TargetScale":
+        centre = float(np.average(targets, weights=weights))
+        size = float(np.abs(targets - centre).max())
+        if not size > 1e-13 * abs(centre):
+            return TargetScale(centre, 1.0)
+        return TargetScale(centre, size * float(np.average(((targets - centre) / size) ** 2, weights=weights)) ** 0.5)
+
+    def apply(self, targets: Vector) -> Vector:
+        return (targets - self.centre) / self.spread
+
+    def undo(self, values: Vector) -> Vector:
+        return values * self.spread + self.centre
+
+
+def target_column(y: Any, count: int, owner: str) -> tuple[Array, str | None]:
+    """`y` as a flat array with an entry for each of `count` rows, and its name if it has one."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    series = nw.from_native(y, pass_through=True, allow_series=True)
+    if isinstance(series, nw.DataFrame) and series.shape[1] == 1:
+        series = series[:, 0]
+    name = str(series.name) if isinstance(series, nw.Series) and series.name is not None else None
+    mixed = isinstance(y, list | tuple) and len({type(label) for label in y}) > 1
+    y = np.array(y, object) if mixed else np.asarray(series.to_native() if isinstance(series, nw.Series) else y)
+    if y.ndim != 1 or y.dtype.kind == "c":
+        y = column_or_1d(y, warn=True)
+    if len(y) != count:
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: X has {count}, y has {len(y)}.")
+    return y, name
+
+
+def _refuse_gaps(gaps: Array) -> None:
+    if gaps.any():
+        raise ValueError(
+            f"y has a gap (NaN, infinity, None, '' or '?') in {gaps.sum()} of its {len(gaps)} rows, first at position "
+            f"{gaps.argmax()}. Leave those rows out of X and y, or fill them in."
+        )
+
+
+def quantities_of(y: Array) -> Vector:
+    """Regression targets in float64."""
+    read = columns.numbers(y)
+    if words := [stray for stray in read.strays if stray.lstrip("-") != "inf"]:
+        raise ValueError(f"y holds {listed(words)}, but a regression needs numbers. For classes, use AutoSVC.")
+    _refuse_gaps(np.isnan(read.values))
+    return read.values
+
+
+def is_quantity(y: Array) -> bool:
+    """Whether `y` looks like a regression target: numbers that have fractions, or that are seldom repeated."""
+    read = columns.numbers(y)
+    values = np.unique(read.values[~np.isnan(read.values)])
+    if read.strays:
+        return False
+    if (values != np.round(values)).any():
+        return len(values) > min(FEW_VALUES, len(y) / 2)
+    if len(values) > FEW_VALUES and np.ptp(values) < 2 * len(values) <= len(y):
+        raise ValueError(
+            f"y holds {len(values)} whole numbers from {values[0]:g} to {values[-1]:g}, which could be classes or a "
+            "quantity. Pass task='classification' or task='regression'."
+        )
+    return len(values) > min(FEW_VALUES, max(len(y) / 2, 2))
+
+
+def classes_of(y: Array) -> Classes:
+    """Labels that differ only in padding or letter case are one class, under their commonest spelling."""
+    factor = columns.Factor.of(y)
+    _refuse_gaps(np.array([_is_gap(label) for label in factor.values])[factor.codes])
+    fractions = any(isinstance(label, float) and not label.is_integer() for label in factor.values)
+    if fractions and len(factor.values) > min(FEW_VALUES, len(y) / 2):
+        raise ValueError(f"Unknown label type: y is continuous, with {len(factor.values)} values. Use AutoSVR.")
+    spellings: dict[Any, Counter[Any]] = defaultdict(Counter)
+    for label, count in factor.counts().items():
+        spellings[_key(label)][label] = count
+    if len(spellings) < 2:
+        raise ValueError(f"y has 1 class, {factor.values[0]!r}. A classifier needs rows of at least two.")
+    written = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
+    alike = len({isinstance(label, str) for label in factor.values}) == 1
+    keys = sorted(written, key=written.__getitem__ if alike else lambda key: str(written[key]))
+    places = {key: place for place, key in enumerate(keys)}
+    classes = np.fromiter((written[key] for key in keys), y.dtype, len(keys))
+    if classes.dtype == object and all(isinstance(label, int | float) for label in classes):
+        classes = np.array(classes.tolist())  # scikit-learn's metrics refuse numbers held as objects.
+    notes = [
+        f"The labels {listed(list(counts))} count as one class, {written[key]!r}. Rename them if they differ."
+        for key, counts in spellings.items()
+        if len(counts) > 1
+    ]
+    return Classes(classes, np.array([places[_key(label)] for label in factor.values])[factor.codes], notes)
+
+
+def _key(label: Any) -> Any:
+    """A single letter keeps its case, since "a" and "A" are two classes in handwriting."""
+    if not isinstance(label, str):
+        return label
+    text = " ".join(label.split())
+    return text.casefold() if len(text) > 1 else text
+
+
+def _is_gap(label: Any) -> bool:
+    """Words such as "None" and "NA" can name a class, so they are no gaps here."""
+    if isinstance(label, str):
+        return label.strip() in ("", "?")
+    return cells.tidy(label) in (cells.GAP, "inf", "-inf")

@@ -1,0 +1,52 @@
+"""`compare`: the same folds for all, and a verdict that follows the scores."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.model_selection import KFold, cross_val_score
+
+from margrave import AutoSVR, compare
+from margrave.workflows.comparison import Comparison, Entry
+from tests.table_cases import customers
+
+OTHERS = {"SVM", "random forest", "gradient boosting", "k-NN", "neural network"}
+
+
+def test_a_regression_s_svm_row_is_the_nested_cross_validation_of_the_auto_model():
+    (frame, score), folds = customers(100), KFold(2)
+    table = compare(frame, score, cv=folds, scoring="r2", n_jobs=1)
+    assert {entry.name for entry in table.entries} == OTHERS | {"ridge regression"}
+    assert_allclose(table["SVM"].scores, cross_val_score(AutoSVR(scoring="r2"), frame, score, cv=folds))
+    assert table["ridge regression"].score > 0.9
+    assert all(entry.fit_time > 0 and entry.predict_time > 0 and entry.name in str(table) for entry in table.entries)
+
+
+def test_it_says_so_when_the_svm_loses():
+    X = np.random.default_rng(0).uniform(size=(500, 12))
+    y = np.where((X[:, 0] * 6).astype(int) % 2, "odd", "even")  # Stripes in one column suit trees.
+    table = compare(X, y, cv=2, max_rows=300, n_jobs=1)
+    assert {entry.name for entry in table.entries} == OTHERS | {"logistic regression"}
+    assert f"The SVM loses to {table.entries[0].name}" in str(table)
+    assert "a sample of 300 of the 500 rows" in str(table)
+
+
+@pytest.mark.parametrize(
+    ("scores", "verdict"),
+    [
+        ([0.9, 0.8, 0.7], "ties with k-NN"),
+        ([0.95, 0.85, 0.76], "wins, ahead of k-NN by 0.053, which is more than the noise"),
+        ([0.8, 0.9, 0.67], "loses to k-NN by 0.01, which is within the noise"),
+    ],
+)
+def test_the_verdict_weighs_the_gap_against_the_noise(scores, verdict):
+    entries = Entry("SVM", np.array(scores), 1, 1), Entry("k-NN", np.array([0.9, 0.8, 0.7]), 1, 1)
+    assert verdict in Comparison(entries, "accuracy", 30, 30).verdict
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings", "message"),
+    [(10, {}, "at least 20"), (200, {"task": "ranking"}, "task must be"), (200, {}, "could be classes or a quantity")],
+)
+def test_what_cannot_be_compared_is_named(rows, settings, message):
+    with pytest.raises(ValueError, match=message):
+        compare(customers(rows)[0], np.arange(rows) % 26, **settings)
