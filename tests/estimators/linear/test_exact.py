@@ -70,6 +70,12 @@ def test_crammer_and_singer_s_problem_on_correlated_columns_is_optimal():
     assert_certified(LinearSVC(multi_class="crammer_singer").fit(rows, y), rows, y)
 
 
+@pytest.mark.parametrize("rows", [X, SHAPES["wide"][:, :150]], ids=["overlapping", "separable"])
+def test_crammer_and_singer_s_problem_is_solved_at_a_huge_c(rows):
+    case = sized(SUPERVISED["joint-3"], rows)
+    assert_certified(case.fit(rows, C=1e10), rows, case.y)
+
+
 @settings(max_examples=120, deadline=None, derandomize=True, database=None)
 @given(
     key=st.sampled_from(list(SUPERVISED)),

@@ -11,7 +11,7 @@ from margrave.runtime.blas import single_threaded_blas
 from margrave.solvers.certificate import Status
 from margrave.solvers.linear.coordinate import coordinate_descent
 from margrave.solvers.linear.intercept import settled_intercept
-from margrave.solvers.linear.joint import joint_descent, joint_newton
+from margrave.solvers.linear.joint import as_it_stands, joint_descent, joint_newton
 from margrave.solvers.linear.lasso import STIFF_L1, l1_stiffness, lasso
 from margrave.solvers.linear.newton import newton, stiffness
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start
@@ -23,6 +23,7 @@ _WIDE = 2000
 _GENTLE = 4.0  # Coordinate descent needs passes in proportion to C‖x‖²; up to here, it needs few.
 _STIFF = 3000.0  # From this C‖x‖², Newton's method is quicker by way of smaller values of C.
 _RUNG = 3.0  # Under the L1 penalty, each of those smaller values over the last.
+_STIFFEST_JOINT = 1e7  # Beyond this C‖x‖², a separated row's blame is too small to keep its digits.
 _SAMPLE_STRIDE = 8
 _ROUGH = Goal(tol=20.0, aim=20.0, max_iter=12)  # For the easier problems that give a start.
 
@@ -52,7 +53,13 @@ def solve(
 
 def _solve_joint(design: Design, problem: JointProblem, goal: Goal, start: Start | None) -> LinearSolution:
     start, finish = start or Start(np.zeros((problem.classes, design.width))), _sharpened(design, goal, 1)
-    if passes := _passes_worth_trying(design, problem.cost.mean() * design.typical_square, squared=False):
+    if (stiff := problem.cost.mean() * design.typical_square) > 2 * _STIFFEST_JOINT:
+        easier = replace(problem, cost=problem.cost * (_STIFFEST_JOINT / stiff))
+        solution = _solve_joint(design, easier, goal, Start(start.weights))
+        if same := as_it_stands(design, problem, solution, goal):
+            return same
+        start = Start(solution.weights, solution.beta, solution.iterations)
+    elif passes := _passes_worth_trying(design, stiff, squared=False):
         solution = joint_descent(design, problem, start, goal, passes)
         if solution.status in (Status.CONVERGED, Status.MAX_ITER):
             return solution
@@ -81,9 +88,7 @@ def _passes_worth_trying(design: Design, stiffness: float, squared: bool) -> int
         return 0
     gentle, wide = stiffness <= _GENTLE, design.count < design.width
     if design.sparse and design.width > _WIDE:
-        if squared and design.count > 2 * design.width:
-            return 30 if gentle else 0
-        return 2000
+        return 0 if squared and design.count > 2 * design.width else 2000
     return 60 if gentle or wide else 0
 
 

@@ -169,6 +169,12 @@ class _Iterate:
         return promised, step
 
 
+def as_it_stands(design: Design, problem: JointProblem, easier: LinearSolution, goal: Goal) -> LinearSolution | None:
+    """The solution for a smaller C, if it is this problem's too: as it is once no row has any loss."""
+    watch = Watch(goal, easier.iterations)
+    return _Joint(design, problem).finished(easier.weights, easier.beta.T, Status.CONVERGED, watch)
+
+
 def joint_newton(design: Design, problem: JointProblem, start: Start, goal: Goal) -> LinearSolution:
     """An iteration is one Newton step."""
     joint, watch = _Joint(design, problem), Watch(goal, start.iterations)

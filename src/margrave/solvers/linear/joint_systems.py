@@ -31,7 +31,7 @@ class JointSystem:
         self.blamed, self.sizes, self.curvature = blame[self.torn] > 0, sizes[self.torn], curvature[self.torn]
         # Free intercepts can all move together at no cost, and alone if no row is torn over their class.
         self.penalty = design.penalised.copy()
-        self.penalty[-1] = self.penalty[-1] or 1e-6 / (1 / curvature.mean() + design.typical_square)
+        self.penalty[-1] = self.penalty[-1] or 1e-6 * curvature.mean()
 
     def solve(self, force: Array, spent: float) -> tuple[Array, float]:
         """The step, and what conjugate gradients took when last used, which was `spent` before."""
