@@ -1,4 +1,4 @@
-"""Many rounds of block descent in one call, in float32, for problems too small to carry Python between rounds.
+"""Many rounds of block descent in one call, for problems so small that Python between rounds would outlast them.
 
 Kernel values come from a source: computed from the rows, or read from a table of exponents.
 """
@@ -17,9 +17,9 @@ from margrave.compiled.momentum import smo_with_momentum
 from margrave.compiled.selection import choose, survey
 
 # The variables in a block, unless the problem is stiff.
-BLOCK = 256
+BLOCK = 128
 # A block is solved until its violation is this share of the whole problem's.
-GAIN = 0.1
+GAIN = 0.03
 # After this many steps for each free variable, small blocks are undoing each other, and one must hold them all.
 STIFF = 4
 # Kernel values after which a call returns, so that Ctrl-C is heard.
@@ -180,7 +180,7 @@ def _padded(length: int) -> int:
 @compiled
 def descend(
     source: Source, variables: Variables, room: Room, reach: Vector, goal: float, rounding: float,
-    steps: int, wander: float,
+    steps: int, wander: float, most_steps: int,
 ) -> tuple[int, float, bool]:  # fmt: skip
     """Lower the violation to `goal`, or to the error that `rounding` has likely let in.
 
@@ -188,15 +188,16 @@ def descend(
     with whether there is no more to do.
     """
     state, count, limit, work = variables.state, variables.length, len(room.chosen), 0
-    while work < WORK_LIMIT:
+    precision = 2.0**-22 if room.kernel.itemsize == 4 else 2.0**-52
+    while work < WORK_LIMIT and steps < most_steps:
         violation, _ = survey(state, variables.low, variables.high, variables.middle)
         stop = max(goal, rounding * sqrt(wander))
         if not violation > stop:
             return steps, wander, True
         size, kept = min(BLOCK, limit), _list_free(state, count, room.chosen)
-        if 2 * kept > size:
-            if steps > STIFF * kept and kept + BLOCK // 2 <= limit:
-                size = min(_padded(kept + max(BLOCK // 2, kept // 8)), limit)
+        if 4 * kept > 3 * size:
+            if steps > STIFF * kept and kept + BLOCK <= limit:
+                size = min(_padded(kept + max(BLOCK, kept // 8)), limit)
             else:
                 size, kept = limit if steps > STIFF * kept else size, 0
         chosen = room.chosen[: choose(state, variables.low, variables.high, room.chosen[:size], kept, room.keys)]
@@ -205,8 +206,8 @@ def descend(
         kernel, rows = room.kernel[: size * size].reshape(size, size), room.rows[:size]
         gather(state, variables.rows, chosen, count, block, rows)
         _fill(source, rows, kernel)
-        stop, budget = max(0.9 * stop, GAIN * violation), min(WORK_LIMIT // size, 200 * size)
-        taken, _ = smo_with_momentum(kernel, block, variables.middle, stop, budget, 2.0**-22, room.steps, last)
+        stop, budget = max(0.9 * stop, GAIN * violation), min(WORK_LIMIT // size, 200 * size, most_steps - steps)
+        taken, _ = smo_with_momentum(kernel, block, variables.middle, stop, budget, precision, room.steps, last)
         moves, _, squares = commit(state, chosen, block, rows, reach, room.moved, room.change)
         if not moves:
             return steps, wander, True

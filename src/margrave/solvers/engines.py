@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from math import isqrt
+from functools import cached_property
+from math import isqrt, sqrt
 
 import numpy as np
 
@@ -21,17 +22,35 @@ from margrave.solvers.subproblem import Subproblem
 MOST_ROWS = 8192
 # The most variables in a compiled block.
 LARGEST_BLOCK = 4096
-# Steps for each variable after which compiled rounds give up on a problem.
-PATIENCE = 500
+# Steps for each variable after which compiled rounds give up on a problem. The general solver then finishes a
+# small one quickly, by its active-set method, and a large one slowly.
+SMALL_PATIENCE, PATIENCE = 40, 500
 # Kernel values added in one call, so that Ctrl-C is heard.
 ADDED_AT_ONCE = 200_000_000
+# Errors add up to more than their root sum of squares, as running sums of like signs are rounded too. These
+# factors are above the most seen on real data: for a table, which sums four values at a time, and otherwise.
+TABLE_SAFETY, SAFETY = 5.0, 20.0
+# The share of the factor that remains when nearly all kernel values are close to zero.
+LEAST_SAFETY = 0.15
 
 
 class Engine(ABC):
     """Lowers a problem's violation. Rounding moves a kernel value (i, j) by about rounding[i] × reach[j]."""
 
-    rounding: Vector
-    reach: Vector
+    def __init__(self, gram: Gram, rounding: Vector, safety: float, watch: Callable[[], None]) -> None:
+        self.gram, self.rounding, self.reach, self.watch, self._safety = gram, rounding, gram.reach, watch, safety
+
+    def error(self, rows: Indices, wander: float) -> Vector:
+        """A generous estimate of the error in the gradient of `rows`, given the sum of squares of reach × change."""
+        return self.rounding[rows] * (self._factor * sqrt(wander))
+
+    @cached_property
+    def _factor(self) -> float:
+        spread = np.linspace(0, len(self.reach) - 1, 2 * PADDING).astype(np.intp)
+        rows, columns, sample = spread[::2].copy(), spread[1::2].copy(), np.empty((PADDING, PADDING), self.gram.dtype)
+        self.gram.block(rows, columns, sample)
+        size = np.abs(sample).mean() / (self.reach[rows].mean() * self.reach[columns].mean() or 1.0)
+        return self._safety * min(LEAST_SAFETY + sqrt(size), 1.0)
 
     @abstractmethod
     def add(self, problem: Subproblem, rows: Indices, weights: Vector) -> None:
@@ -50,26 +69,22 @@ def engine_for(gram: Gram, rows: int, table: Exponents | None, settings: Setting
     if table is not None:
         assert isinstance(gram, ComputedGram)
         source = Tabled(table.matrix, table.places, gram.formula.kernel.gamma, np.empty(LARGEST_BLOCK, np.intp))
-        return Rounds(source, np.full(len(gram.reach), ROUNDING), gram.reach, settings, watch)
-    rough = gram.rough
-    if not isinstance(rough, ComputedGram) or rows > MOST_ROWS or rough.worth_keeping(rows):
-        return Blocks(rough or gram, settings, watch)
-    formula, counting = rough.formula, np.arange(len(rough.reach) + LARGEST_BLOCK)
-    scratch = rough.scratch(rough.points, 1, rough.lanes)
-    arrays = np.zeros_like(counting), counting, *scratch, np.empty((0, 0), np.float32)
-    computed = Computed(formula.pairing(PANEL), formula.transform, rough.points, *arrays)
-    return Rounds(computed, rough.rounding, rough.reach, settings, watch)
+        return Rounds(source, gram, settings, watch)
+    gram = gram if settings.polish else gram.rough or gram
+    narrow = rows <= MOST_ROWS and gram.dtype is np.float32 and not gram.worth_keeping(rows)
+    if not (isinstance(gram, ComputedGram) and (narrow or settings.polish)):
+        return Blocks(gram, settings, watch)
+    formula, counting = gram.formula, np.arange(len(gram.reach) + LARGEST_BLOCK)
+    scratch = gram.scratch(gram.points, 1, gram.lanes)
+    arrays = np.zeros_like(counting), counting, *scratch, np.empty((0, 0), gram.dtype)
+    computed = Computed(formula.pairing(PANEL), formula.transform, gram.points, *arrays)
+    return Rounds(computed, gram, settings, watch)
 
 
 class Blocks(Engine):
     def __init__(self, gram: Gram, settings: Settings, watch: Callable[[], None]) -> None:
-        self.gram, self.settings, self.watch, self.rounding, self.reach = (
-            gram,
-            settings,
-            watch,
-            gram.rounding,
-            gram.reach,
-        )
+        super().__init__(gram, gram.rounding, SAFETY, watch)
+        self.settings = settings
 
     def add(self, problem: Subproblem, rows: Indices, weights: Vector) -> None:
         problem.add(self.gram, rows, weights)
@@ -82,12 +97,15 @@ class Blocks(Engine):
 
 
 class Rounds(Engine):
-    def __init__(
-        self, source: Source, rounding: Vector, reach: Vector, settings: Settings, watch: Callable[[], None]
-    ) -> None:
-        self.source, self.rounding, self.reach, self.watch = source, rounding, reach, watch
-        variables = padded(2 * len(reach) + 1)
-        size = max(min(LARGEST_BLOCK, variables, isqrt(settings.memory // 6) // PADDING * PADDING), PADDING)
+    def __init__(self, source: Source, gram: Gram, settings: Settings, watch: Callable[[], None]) -> None:
+        if isinstance(source, Tabled):
+            super().__init__(gram, np.full(len(gram.reach), ROUNDING), TABLE_SAFETY, watch)
+        else:
+            super().__init__(gram, gram.rounding, SAFETY, watch)
+        self.source, self._patience = source, SMALL_PATIENCE if settings.polish else PATIENCE
+        dtype = np.float32 if isinstance(source, Tabled) else gram.dtype
+        variables, widest = padded(2 * len(gram.reach) + 1), isqrt(2 * settings.memory // 3 // np.dtype(dtype).itemsize)
+        size = max(min(LARGEST_BLOCK, variables, widest // PADDING * PADDING), PADDING)
         self._room = Room(
             chosen=np.empty(size, np.intp),
             rows=np.empty(size, np.intp),
@@ -95,8 +113,8 @@ class Rounds(Engine):
             change=np.empty(size),
             block=np.empty(5 * size),
             last=np.empty(2 * size),
-            kernel=settings.scratch.matrix(0, (1, size * size), np.float32)[0],
-            steps=np.empty(7 * size + PADDING, np.float32),
+            kernel=settings.scratch.matrix(0, (1, size * size), dtype)[0],
+            steps=np.empty(7 * size + PADDING, dtype),
             keys=np.empty(variables, np.float32),
         )
         self._last: Variables | None = None
@@ -108,10 +126,11 @@ class Rounds(Engine):
             add_rows(self.source, self._variables(problem), rows[at : at + step], weights[at : at + step])
 
     def run(self, problem: Subproblem, goal: float, rounding: float, steps: int) -> tuple[int, float, bool]:
-        variables, wander, done = self._variables(problem), 0.0, False
-        while not done and steps < PATIENCE * problem.count:
+        arguments = self.source, self._variables(problem), self._room, self.reach, goal, rounding
+        wander, done, most_steps = 0.0, False, self._patience * problem.count
+        while not done and steps < most_steps:
             self.watch()
-            steps, wander, done = descend(self.source, variables, self._room, self.reach, goal, rounding, steps, wander)
+            steps, wander, done = descend(*arguments, steps, wander, most_steps)
         return steps, wander, done
 
     def _variables(self, problem: Subproblem) -> Variables:

@@ -29,64 +29,82 @@ COARSEST = 0.01
 # to this share of it, or the start would decide all those rows.
 FINE = 0.01
 # A solution is scaled up with its bounds if it has this many coefficients at them for each free one.
-MOSTLY_BOUNDED = 1.0
+MOSTLY_BOUNDED = 2
+# A small problem is solved to this share of the tolerance, so that it scores as its polished fit would.
+POLISH = 1e-3
 
 
 @dataclass(frozen=True)
 class Start:
-    """A solution, the size of its problem's bounds and sums, and whether it is the bounds that hold it back."""
+    """A solution, the size of its problem's bounds and sums, and how many coefficients are at their bounds."""
 
     solution: Solution
     width: float
     total: float
-    bounded: bool
+    bounded: int
 
     def scale_for(self, dual: Dual) -> float:
         """What to multiply the coefficients by to come near the solution of `dual`."""
         ratio = _width(dual) / self.width
         if self.total:
             return min(ratio, dual.sums[0] / self.total)
-        return ratio if ratio < 1 or self.bounded else 1.0
+        free = len(self.solution.support) - self.bounded
+        return ratio if ratio < 1 or self.bounded > MOSTLY_BOUNDED * free else 1.0
 
 
 class PathSolver:
     """Solves problems that differ only in their bounds, sums and linear terms.
 
     Each ends within the tolerance. Its objective and gap are good to float64 only if `certified`.
-    Without an `engine` the general solver does all the work. `watch` may raise to stop it.
+    What the `engine` cannot finish goes to the general solver. `watch` may raise to stop it.
     """
 
     def __init__(
-        self, gram: Gram, settings: Settings, engine: Engine | None, watch: Callable[[], None],
+        self, gram: Gram, settings: Settings, engine: Engine, watch: Callable[[], None],
         start: Start | None, certified: bool,
     ) -> None:  # fmt: skip
         self.gram, self.settings, self.engine, self.watch = gram, settings, engine, watch
         self.start, self.certified = start, certified
-        # The last problem, its state, and the likely error in each variable's gradient.
+        # The last problem, its state, and the estimated error in each variable's gradient.
         self._carried: tuple[Dual, Subproblem, Vector] | None = None
+        self._tol = POLISH * settings.tol if settings.polish else settings.tol
+        # The rounding of a typical row, and the size of the linear term. Both are taken from the first problem.
+        self._typical = self._scale = 0.0
 
     def solve(self, dual: Dual) -> Solution:
         self.watch()
         if dual.hard or self.settings.max_steps is not None:  # A start would change the answer, or the error.
             self.start = self._carried = None
             return solve(self.gram, dual, self.settings, None, lambda _: self.watch())
-        solution, guess, engine = None, None, self.engine
-        if engine is not None:
-            typical = float(np.add.reduce(engine.rounding[dual.rows])) / len(dual.rows)
-            if typical * _width(dual) * self.gram.longest_reach < COARSEST * (np.abs(dual.linear).max() or 1.0):
-                problem, error = self._begin(engine, dual)
-                solution, guess = self._descend(engine, dual, problem, error, typical), problem.beta[: problem.count]
-                self._carried = dual, problem, error
+        if self._stands(dual):
+            assert self.start is not None
+            return self.start.solution
+        solution, beta = None, None
+        if self._resolves(dual):
+            problem, error = self._begin(dual)
+            solution, beta = self._descend(dual, problem, error), problem.beta[: problem.count]
+            self._carried = dual, problem, error
         if solution is None:
-            guess = self._guess(dual) if guess is None else guess
+            guess = self._guess(dual) if beta is None else beta
             solution, self._carried = solve(self.gram, dual, self.settings, guess, lambda _: self.watch()), None
-        self.start = self._start_from(dual, solution) if solution.certificate.converged else None
+            beta = self._spread(solution, dual)
+        bounded = int(np.count_nonzero(beta == dual.lower + dual.upper))  # One of a variable's bounds is zero.
+        self.start = Start(solution, _width(dual), dual.sums[0], bounded) if solution.certificate.converged else None
         return solution
 
-    def _start_from(self, dual: Dual, solution: Solution) -> Start:
-        beta = self._spread(solution, dual)
-        bounded = int(np.count_nonzero((beta != 0) & (beta == dual.lower + dual.upper)))
-        return Start(solution, _width(dual), dual.sums[0], bounded > MOSTLY_BOUNDED * (len(solution.support) - bounded))
+    def _stands(self, dual: Dual) -> bool:
+        """Whether the last solution is this problem's too: no bound held it back, and they have only widened."""
+        if self.certified or self.start is None or self.start.bounded or self._carried is None or any(dual.sums):
+            return False
+        return _width(dual) >= self.start.width and bool((dual.linear == self._carried[0].linear).all())
+
+    def _resolves(self, dual: Dual) -> bool:
+        """Whether the engine's rounding, and float32's range, leave it of use on this problem."""
+        if not self._typical:
+            self._typical = float(np.add.reduce(self.engine.rounding[dual.rows])) / len(dual.rows)
+            self._scale = float(np.abs(dual.linear).max()) or 1.0
+        error = self._typical * _width(dual) * self.gram.longest_reach
+        return error < COARSEST * self._scale and 1e-20 < _width(dual) < 1e20
 
     def _spread(self, solution: Solution, dual: Dual) -> Vector:
         by_row = np.zeros(len(self.gram.reach))
@@ -98,8 +116,8 @@ class PathSolver:
             return None
         return _snapped(self._spread(self.start.solution, dual) * self.start.scale_for(dual), dual)
 
-    def _begin(self, engine: Engine, dual: Dual) -> tuple[Subproblem, Vector]:
-        """A feasible point with its gradient, and the likely error in that."""
+    def _begin(self, dual: Dual) -> tuple[Subproblem, Vector]:
+        """A feasible point with its gradient, and the estimated error in that."""
         count = len(dual.rows)
         if self._carried is None or self.start is None:
             problem = Subproblem.of(dual, feasible(dual, self._guess(dual)))
@@ -117,37 +135,35 @@ class PathSolver:
             change += problem.beta
         rows, weights = problem.net(change)
         if len(rows):
-            engine.add(problem, rows, weights)
-            error += engine.rounding[problem.rows] * sqrt(np.square(weights * engine.reach[rows]).sum())
+            self.engine.add(problem, rows, weights)
+            error += self.engine.error(problem.rows, np.square(weights * self.engine.reach[rows]).sum())
         return problem, error
 
-    def _descend(
-        self, engine: Engine, dual: Dual, problem: Subproblem, error: Vector, typical: float
-    ) -> Solution | None:
+    def _descend(self, dual: Dual, problem: Subproblem, error: Vector) -> Solution | None:
         """Alternate rough descent with float64 repairs of the gradient. None if that does not reach the tolerance."""
-        steps, (violation, _) = 0, problem.survey()
-        for leg in range(LEGS):
-            tol = self._tolerance(dual, problem) if leg or dual.margin else self.settings.tol
+        steps, tol, violation = 0, self._tol, 0.0 if dual.margin is None else problem.survey()[0]
+        for _ in range(LEGS):
             goal = AIM * tol if dual.margin is None else max(AIM * tol, MARGIN_GAIN * violation)
-            steps, wander, arrived = engine.run(problem, goal, typical, steps)
+            steps, wander, arrived = self.engine.run(problem, goal, self._typical, steps)
             if not arrived:
                 return None
             if wander:
-                error += engine.rounding[problem.rows] * sqrt(wander)
+                error += self.engine.error(problem.rows, wander)
             allowance = 0.0 if self.certified else ALLOWANCE * max(tol, goal)
-            if error.max() > allowance:
+            if np.maximum.reduce(error) > allowance:
                 refresh(self.gram, dual, problem, error, allowance)
-            violation, _ = problem.survey()
-            if violation + 2 * allowance <= self._tolerance(dual, problem):
+            violation, tol = problem.survey()[0], self._tolerance(dual, problem)
+            if not tol > 0 and not violation > self._tol:  # A margin that vanishes is for the general solver to name.
+                return None
+            if violation + 2 * allowance <= tol:
                 noise = self.gram.worst_rounding * self.gram.longest_reach * _width(dual) * sqrt(problem.count)
                 return conclude(dual, problem, self.settings.tol, noise, steps, Status.CONVERGED)
         return None
 
     def _tolerance(self, dual: Dual, problem: Subproblem) -> float:
-        tol = self.settings.tol
         if dual.margin is not None:
-            return tol * min(dual.margin(problem.middle), 1.0)
-        return FINE * tol if abs(problem.middle[0]) < tol else tol
+            return self._tol * max(min(dual.margin(problem.middle), 1.0), 0.0)
+        return FINE * self._tol if abs(problem.middle[0]) < self._tol else self._tol
 
 
 def _width(dual: Dual) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import product
 from math import log10, sqrt
 from typing import Any
 
@@ -20,10 +19,13 @@ Point = tuple[int, ...]
 
 # Steps in a factor of ten. The climb strides by tens, and then looks between.
 DECADE = 2
-# A cell is dropped once it trails the best by this many standard errors of their difference.
-DOUBT = 2.0
-# Folds that every cell gets before it can be dropped.
-FIRST_FOLDS = 2
+# The moves along C, or along C and γ. Good cells lie on a ridge where C rises as γ falls, at one of two slopes.
+MOVES = {1: [(-1,), (1,)], 2: [(-1, 0), (1, 0), (0, -1), (0, 1), (1, -1), (-1, 1), (2, -1)]}
+# A cell is dropped once it trails the best by this many standard errors of their difference. A few folds can
+# agree by chance, so it must also trail by this many standard errors of the best cell's own score.
+DOUBT, LEAST_DOUBT = 2.0, 0.5
+# Where to look, in decades from the centre, if the climb ends no better than a model too weak to learn.
+LEAPS = {1: [(2,), (4,)], 2: [(0, 2), (0, 3), (0, 4), (2, 2), (2, 0), (2, -2), (0, -3)]}
 # About how many cells a fold sees.
 USUAL_CELLS = 12
 
@@ -45,8 +47,8 @@ def axes_of(fold: Fold) -> list[Axis]:
         # A regressor's coefficients must grow with its targets.
         raw = is_regressor(svm) and not getattr(svm, "_standardises_target", False)
         spread = float(np.std(np.asarray(fold.arrivals.y_, float))) if raw else 1.0
-        centre = 10.0 ** round(log10(spread)) if 0 < spread < np.inf else 1.0
-        axes.append(Axis("C", lambda decades: centre * 10**decades, -6, 5))
+        centre = 10.0 ** (1 + round(log10(spread))) if 0 < spread < np.inf else 10.0
+        axes.append(Axis("C", lambda decades: centre * 10**decades, -5, 4))
     elif hasattr(svm, "nu"):
         axes.append(Axis("nu", lambda decades: 1 / (1 + 4 * 10 ** (decades / 2)), -3, 4))
     else:
@@ -74,33 +76,43 @@ class Climb:
 
     def run(self) -> None:
         centre, self.trials.cells = (0,) * len(self.axes), USUAL_CELLS
+        weakest = (DECADE * self.axes[0].lowest, *centre[1:])
         self._race([centre])
-        for stride in (DECADE, 1):
-            while not self.trials.late and (points := self._around(self._best() or centre, stride)):
-                self._race(points)
+        self._climb(DECADE)
+        self._race(self._untried(weakest, [centre], 0))
+        if not self.trials.late and (self._best() is None or self._has_a_chance(weakest)):
+            self._race(self._untried(centre, LEAPS[len(centre)], DECADE))
+            self._climb(DECADE)
+        self._climb(1)
 
-    def _around(self, point: Point, stride: int) -> list[Point]:
-        """The neighbours that have not been tried."""
-        ranges = [
-            [step for step in (at - stride, at, at + stride) if axis.lowest <= step / DECADE <= axis.highest]
-            for at, axis in zip(point, self.axes, strict=True)
+    def _climb(self, stride: int) -> None:
+        """Try the best cell's neighbours, until it has none that is untried."""
+        moves, centre = MOVES[len(self.axes)], (0,) * len(self.axes)
+        while not self.trials.late and (points := self._untried(self._best() or centre, moves, stride)):
+            self._race(points)
+
+    def _untried(self, origin: Point, moves: Iterable[Point], stride: int) -> list[Point]:
+        points = (tuple(at + stride * step for at, step in zip(origin, move, strict=True)) for move in moves)
+        return [
+            point
+            for point in points
+            if point not in self.numbers
+            and all(axis.lowest <= at / DECADE <= axis.highest for at, axis in zip(point, self.axes, strict=True))
         ]
-        return [neighbour for neighbour in product(*ranges) if neighbour not in self.numbers]
 
-    def _race(self, points: Iterable[Point]) -> None:
-        """Try the points on a few folds, and those that still have a chance on the rest."""
-        alive, count = [], len(self.trials.splits)
+    def _race(self, points: list[Point]) -> None:
+        """Try the points on one fold, those that still have a chance on a second, and so on to all the folds."""
+        if self.trials.late:
+            return
         for point in points:
             values = (float(f"{axis.value(step / DECADE):.3g}") for axis, step in zip(self.axes, point, strict=True))
             names = (self.trials.prefix + axis.name for axis in self.axes)
             self.numbers[point] = self.trials.add(dict(zip(names, values, strict=True)))
-            alive.append(point)
-        done = 0
-        while alive and done < count and not self.trials.late:
-            splits = range(done, min(max(2 * done, FIRST_FOLDS), count))
-            self.trials.run([self.numbers[point] for point in alive], splits)
-            done, best = splits.stop, self._best()
-            alive = [point for point in alive if best is None or self._has_a_chance(point, best)]
+        done, count = 0, len(self.trials.splits)
+        while points and done < count and not self.trials.late:
+            splits = range(done, min(done * done + 1, count) if self._best() else count)
+            self.trials.run([self.numbers[point] for point in points], splits)
+            done, points = splits.stop, list(filter(self._has_a_chance, points))
 
     def _scores(self, point: Point) -> Vector:
         """A score for each split, NaN where there is none."""
@@ -108,12 +120,21 @@ class Climb:
         for split, record in self.trials.records[self.numbers[point]].items():
             if record["fit_error"] is None:
                 scores[split] = self.metric(record["test_scores"])
-        return scores
+        return np.where(np.isfinite(scores), scores, np.nan)
 
     def _best(self) -> Point | None:
         means = {point: mean for point in self.numbers if not np.isnan(mean := self._scores(point).mean())}
         return max(means, key=means.__getitem__, default=None)
 
-    def _has_a_chance(self, point: Point, best: Point) -> bool:
-        lead = (self._scores(point) - self._scores(best))[: len(self.trials.records[self.numbers[point]])]
-        return len(lead) > 1 and bool(lead.mean() + DOUBT * lead.std(ddof=1) / sqrt(len(lead)) >= 0)
+    def _has_a_chance(self, point: Point) -> bool:
+        """Whether the point may yet match the best, going by the folds that it has been tried on."""
+        best, tried = self._best(), len(self.trials.records[self.numbers[point]])
+        if best is None or not tried:
+            return False
+        lead = (self._scores(point) - self._scores(best))[:tried]
+        doubt = max(DOUBT * _deviation(lead), LEAST_DOUBT * _deviation(self._scores(best)))
+        return bool(lead.mean() + doubt / sqrt(tried) >= 0)
+
+
+def _deviation(scores: Vector) -> float:
+    return float(scores.std(ddof=1)) if len(scores) > 1 else 0.0

@@ -1,5 +1,6 @@
 """Fitting a kernel SVM at each point of a path, over one kernel matrix."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
@@ -62,7 +63,7 @@ def over_one_gram(svm: KernelSVM, walk: Walk, decisions_only: bool) -> Iterator[
     at_once = max(min(MOST_OUTPUTS, walk.memory // (32 * rows)) // max(problems, 1), 1)
     for first in range(0, len(cells), at_once):
         batch = cells[first : first + at_once]
-        solved = [_interpret(cell, training) for cell in batch]
+        solved = [_interpret(cell) for cell in batch]
         values: dict[str, Iterator[Array]] = {}
         # Outlier detectors need their fitted attributes to turn these values into decisions.
         if decisions_only and hasattr(svm, "score") and any(solved):
@@ -70,14 +71,19 @@ def over_one_gram(svm: KernelSVM, walk: Walk, decisions_only: bool) -> Iterator[
                 checker = next(cell.svm for cell in batch if cell.error is None)
                 values = _values(checker, [one for one in solved if one], training, walk.fold.sides)
         for cell, own in zip(batch, solved, strict=True):
-            if own is None:
-                assert cell.error is not None
-                yield cell.error
-            elif values:
-                yield {name: _knowing(cell.svm, next(each)) for name, each in values.items()}
-            else:
-                cell.svm._adopt(training, own)
-                yield dict.fromkeys(walk.fold.sides, cell.svm)
+            yield cell.error or _fitted(cell.svm, training, own, {name: next(one) for name, one in values.items()})
+
+
+def _fitted(svm: KernelSVM, training: TrainingSet, solved: Any, values: dict[str, Array]) -> Fitted:
+    """The estimator with the `values` of each side, or else fitted in full; with an ordinary fit's warnings."""
+    try:
+        if not values:
+            svm._adopt(training, solved)
+            return defaultdict(lambda: svm)
+        svm._record(solved.outcomes, training.kernel.convex)
+        return {name: _knowing(svm, known) for name, known in values.items()}
+    except Exception as error:
+        return error
 
 
 def _prepare(svm: KernelSVM, walk: Walk) -> tuple[list[Cell], TrainingSet | None]:
@@ -106,9 +112,8 @@ def _solve(cells: list[Cell], training: TrainingSet, walk: Walk, certified: bool
     """Take each binary problem down the whole path before the next, while its kernel values are at hand."""
     gram, jobs = training.gram, [cell.svm._jobs(training.targets, training.merger, training.gram) for cell in cells]
     settings, starts = replace(training.settings(cells[0].svm), scratch=walk.scratch), walk.trail.nearest(cells[0].step)
-    exact = settings.polish or settings.max_steps is not None
-    with nullcontext() if exact else _table(training, walk) as table:
-        engine = None if exact else engine_for(gram, max(job.size for job in jobs[0]), table, settings, walk.watch)
+    with nullcontext() if settings.polish else _table(training, walk) as table:
+        engine = engine_for(gram, max(job.size for job in jobs[0]), table, settings, walk.watch)
         for number, own_jobs in enumerate(zip(*jobs, strict=True)):
             solver = PathSolver(gram, settings, engine, walk.watch, starts[number] if starts else None, certified)
             for cell, job in zip(cells, own_jobs, strict=True):
@@ -132,13 +137,10 @@ def _table(training: TrainingSet, walk: Walk) -> AbstractContextManager[Exponent
     return tables.shelf.table(tables.fold, gram, order, tables.memory, walk.watch)
 
 
-def _interpret(cell: Cell, training: TrainingSet) -> Solved | None:
-    """What a cell's solutions mean, with the warnings and errors of an ordinary fit."""
+def _interpret(cell: Cell) -> Solved | None:
     if cell.error is None:
         try:
-            solved = cell.svm._interpret(cell.solutions)
-            cell.svm._record(solved.outcomes, training.kernel.convex)
-            return solved
+            return cell.svm._interpret(cell.solutions)
         except Exception as error:
             cell.error = error
     return None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from inspect import unwrap
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class Scoring:
         """Unweighted accuracy or R² on one column, where scikit-learn's checks would outlast a small fit."""
         scorer, y = self.scorer, np.asarray(side.y)
         if type(scorer) is _PassthroughScorer:
-            metric = _DEFAULT_METRICS.get(type(last).score)
+            metric = _DEFAULT_METRICS.get(unwrap(type(last).score))
         else:
             plain = type(scorer) is _Scorer and scorer._sign == 1 and scorer._response_method == "predict"
             metric = scorer._score_func if plain and not scorer._kwargs else None

@@ -38,7 +38,7 @@ class SVMSearchCV(BaseSearchCV):
     estimator : estimator
         One of Margrave's, or a `Pipeline` that ends in one. Any other works too, with less to share.
     param_grid : dict, list of dicts or None, default=None
-        As for `GridSearchCV`. With None, C (or else ν) and γ are searched together, starting from C=1 and
+        As for `GridSearchCV`. With None, C (or else ν) and γ are searched together, starting from C=10 and
         `gamma="scale"` and going on for as long as the best cell is on an edge.
     cv, scoring, refit, error_score, return_train_score
         As for `GridSearchCV`.

@@ -145,10 +145,8 @@ class Trials:
         at_once, memory = self._sharing(path, split, fold)
         tables = Tables(self._shelf, (path.key[0], split), memory, self.cells)
         walk = Walk(fold, path.steps, trail, self.threads, memory // at_once, self._scratch, tables, self._watch)
-        decisions_only = self.scoring.sees_decisions_only
-        calibrated = not decisions_only and getattr(last, "probability", False) not in (False, "deprecated")
-        if isinstance(last, KernelSVM) and not calibrated and set(fold.arrivals.params_) <= {"sample_weight"}:
-            return over_one_gram(last, walk, decisions_only)
+        if isinstance(last, KernelSVM) and set(fold.arrivals.params_) <= {"sample_weight"}:
+            return over_one_gram(last, walk, self.scoring.sees_decisions_only)
         return by_refitting(last, walk)
 
     def _walk(self, path: Path, split: int, fold: Fold | Exception) -> None:
