@@ -20,12 +20,12 @@ Point = tuple[int, ...]
 # Steps in a factor of ten. The climb strides by tens, and then looks between.
 DECADE = 2
 # The moves along C, or along C and γ. Good cells lie on a ridge where C rises as γ falls, at one of two slopes.
-MOVES = {1: [(-1,), (1,)], 2: [(-1, 0), (1, 0), (0, -1), (0, 1), (1, -1), (-1, 1), (2, -1)]}
+MOVES: dict[int, list[Point]] = {1: [(-1,), (1,)], 2: [(-1, 0), (1, 0), (0, -1), (0, 1), (1, -1), (-1, 1), (2, -1)]}
 # A cell is dropped once it trails the best by this many standard errors of their difference. A few folds can
 # agree by chance, so it must also trail by this many standard errors of the best cell's own score.
 DOUBT, LEAST_DOUBT = 2.0, 0.5
 # Where to look, in decades from the centre, if the climb ends no better than a model too weak to learn.
-LEAPS = {1: [(2,), (4,)], 2: [(0, 2), (0, 3), (0, 4), (2, 2), (2, 0), (2, -2), (0, -3)]}
+LEAPS: dict[int, list[Point]] = {1: [(2,), (4,)], 2: [(0, 2), (0, 3), (0, 4), (2, 2), (2, 0), (2, -2), (0, -3)]}
 # About how many cells a fold sees.
 USUAL_CELLS = 12
 
