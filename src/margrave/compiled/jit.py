@@ -32,7 +32,8 @@ class _Files(IndexDataCacheFile):
     def load(self, key: Any) -> Any:
         try:
             stamp, data = self._load_data(self._name(key))
-        except (OSError, EOFError, UnpicklingError):  # Absent, or cut short by a crash.
+        except (OSError, EOFError, UnpicklingError, AttributeError, ImportError):
+            # Absent, cut short by a crash, or written by a version whose types have since moved.
             return None
         return data if stamp == (self._source_stamp, _SHARED_STAMP) else None
 
