@@ -6,9 +6,12 @@ from margrave.arrays import Array, Indices, Vector, read_only
 from margrave.kernels.gram import Gram
 from margrave.kernels.supplied import apply_stored, copy_stored
 
+# Rows whose whole matrix is about the size of the last-level cache.
+COMPACT = 2500
+
 
 class CachedGram(Gram):
-    """`source` on some of its rows, for one thread. `store` keeps the first columns applied to all of them.
+    """`source` on some of its rows, for one thread. `store` keeps the first columns that are applied.
 
     Nothing is evicted: a solver sweeps its support vectors in turn, which would defeat the usual policies.
     """
@@ -30,6 +33,9 @@ class CachedGram(Gram):
         self._likely = rows[:0]
         self._place[rows] = self._all
 
+    def worth_keeping(self, rows: int) -> bool:
+        return rows <= COMPACT  # Copies of what is kept already pay only while they are small.
+
     def diagonal(self) -> Vector:
         return self.source.diagonal()
 
@@ -47,8 +53,7 @@ class CachedGram(Gram):
             out[missing] = computed
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
-        if rows is self.rows:
-            self._keep(columns[self._slot[columns] < 0])
+        self._keep(columns[self._slot[columns] < 0])  # A column that moves must reach every row in the end.
         slots = self._slot[columns]
         held = slots >= 0
         places = self._all if rows is self.rows else self._place[rows]
