@@ -46,6 +46,15 @@ def timed_fit(name: str, params: dict[str, Any], data: Data, device: str) -> tup
     return time.perf_counter() - start, model
 
 
+def timed_search(device: str) -> tuple[float, Any]:
+    """Seven values of C by seven of γ by five folds, on 10,000 rows."""
+    data, steps = noisy(10_000), np.logspace(-3, 3, 7)
+    search = margrave.SVMSearchCV(margrave.SVC(device=device), {"C": [1.0], "gamma": [0.02]}).fit(data.X, data.y)
+    start = time.perf_counter()
+    search.set_params(param_grid={"C": steps, "gamma": steps / data.X.shape[1]}).fit(data.X, data.y)
+    return time.perf_counter() - start, search.cv_results_["mean_test_score"]
+
+
 def peak_rate(device: Device) -> float:
     """Float32 operations a second in a large matrix product."""
     matrix = device.put(np.random.default_rng(0).normal(size=(8192, 8192)).astype(np.float32))
@@ -61,6 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--gpu-only", nargs="*", choices=WORKLOADS, default=[], help="skip the CPU on these")
+    parser.add_argument("--search", action="store_true", help="also time a grid search")
     options = parser.parse_args()
     peak = peak_rate(Device.cuda())
     print(f"Float32 matrix products peak at {peak / 1e12:.1f} TFLOP/s.\n")
@@ -82,6 +92,12 @@ def main() -> None:
         cells = [label, f"{seconds:.2f} s", *against[:2], f"{len(model.support_):,}"]
         cells += [f"{model.certificate_.kkt_violation:.1e}", against[2], f"{needed / seconds / peak:.1%}", verdict]
         print(f"| {' | '.join(cells)} |", flush=True)
+    if options.search:
+        (host_seconds, host_scores), (seconds, scores) = timed_search("cpu"), timed_search("cuda")
+        print(
+            f"\nA 7 by 7 by 5 grid on 10,000 rows takes {seconds:.1f} s (target: 5 s), and {host_seconds:.1f} s on "
+            f"the CPU. Their scores differ by at most {np.abs(scores - host_scores).max():.4f}."
+        )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import pickle
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -120,6 +121,19 @@ def test_a_model_fitted_on_a_device_needs_none_afterwards(device, monkeypatch):
     np.testing.assert_array_equal(pickle.loads(saved).predict(X), expected)
 
 
+@pytest.mark.usefixtures("as_cuda")
+def test_a_search_runs_on_the_device_and_scores_as_on_the_cpu(monkeypatch):
+    made, build = [], DeviceGram.of
+    monkeypatch.setattr(DeviceGram, "of", lambda *arguments: made.append(1) or build(*arguments))
+    grid, rows, y = {"C": [0.1, 10], "gamma": [0.1, 1]}, X[:700], TARGETS[SVC][:700]
+    scores = [
+        margrave.SVMSearchCV(SVC(device=where), grid, cv=3, refit=False).fit(rows, y).cv_results_["mean_test_score"]
+        for where in ("cuda", "cpu")
+    ]
+    assert len(made) == 6  # One for each fold and γ.
+    np.testing.assert_allclose(*scores, atol=0.003)
+
+
 def test_a_round_moves_less_than_the_gradient(device, monkeypatch):
     rows = random.normal(size=(20_000, 2))
     sizes = []
@@ -150,6 +164,16 @@ def test_too_little_device_memory_is_an_error(monkeypatch):
 def test_a_missing_library_is_an_error_not_a_fit_on_the_cpu(monkeypatch):
     monkeypatch.setattr(devices, "find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"pip install 'margrave\[gpu\]' cupy"):
+        SVC(device="cuda").fit(X, TARGETS[SVC])
+
+
+def test_a_library_with_no_gpu_is_an_error(monkeypatch):
+    def refuse(*shape, **place):
+        raise RuntimeError("no driver")
+
+    monkeypatch.setattr(devices, "find_spec", lambda name: True)
+    monkeypatch.setattr(devices, "import_module", lambda name: SimpleNamespace(zeros=refuse))
+    with pytest.raises(RuntimeError, match=r"no GPU can be used \(torch: no driver; cupy: no driver\)"):
         SVC(device="cuda").fit(X, TARGETS[SVC])
 
 

@@ -28,6 +28,9 @@ class Gram(ABC):
     lanes: int = 1
     # The fewest variables in a block that keep the hardware busy.
     least_block: int = 192
+    # The most problems that gain from being solved side by side. Memory is split that many ways, and not by the
+    # thread count, which results would then follow.
+    most_at_once: int = 16
 
     @cached_property
     def worst_rounding(self) -> float:

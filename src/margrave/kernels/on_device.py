@@ -16,7 +16,7 @@ from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
 from margrave.kernels.layout import LARGEST_EXPONENT
 from margrave.kernels.rows import less, medians
-from margrave.runtime.device import Device, to_host
+from margrave.runtime.device import Device, copy_to_host, to_host
 from margrave.runtime.threads import checkpoint
 
 # Entries in a tile: enough that a launch costs less than its work. A tile's temporary arrays, in all the
@@ -33,7 +33,7 @@ TRIAL = 256
 class DeviceGram(Gram):
     """The rows stay on the device. The `Gram` methods take and give NumPy arrays; `sums` stays there."""
 
-    least_block = 1024
+    least_block, most_at_once = 1024, 4
 
     def __init__(self, formula: Formula, rows: DeviceRows, terms: float, tile: int) -> None:
         self.formula, self.rows, self.dtype, self.device = formula, rows, formula.dtype, rows.device
@@ -89,7 +89,7 @@ class DeviceGram(Gram):
 
     def block(self, rows: Indices, columns: Indices, out: Array) -> None:
         for across, down, tile in self._tiles(self.rows.select(rows), len(rows), columns):
-            out[across, down] = to_host(tile)
+            copy_to_host(tile, out[across, down])
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
         if len(columns):

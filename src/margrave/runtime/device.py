@@ -37,6 +37,16 @@ def to_host(array: Any) -> Any:
     return array.get() if _library(array) == "cupy" else np.from_dlpack(array, device="cpu")
 
 
+def copy_to_host(array: Any, out: Array) -> None:
+    """`out[:] = array`, with no copy in between where the library allows it."""
+    if _library(array) == "torch":
+        import_module("torch").from_numpy(out).copy_(array)
+    elif _library(array) == "cupy" and out.flags.c_contiguous and out.dtype == array.dtype:
+        array.get(out=out)
+    else:
+        out[:] = to_host(array)
+
+
 @dataclass(frozen=True)
 class Device:
     """An array API namespace, and the place in it where arrays go."""
@@ -51,21 +61,23 @@ class Device:
 
     @staticmethod
     def cuda() -> "Device":
-        """The current GPU, through CuPy if it is installed and otherwise through PyTorch."""
-        library = next((name for name in ("cupy", "torch") if find_spec(name)), None)
-        if library is None:
-            raise ImportError(
-                "device='cuda' needs CuPy or PyTorch. Install the build for your CUDA version, for example with "
-                "pip install 'margrave[gpu]' cupy-cuda13x."
-            )
-        module = import_module(library)
-        try:
-            return Device.of(module.zeros(1) if library == "cupy" else module.zeros(1, device="cuda"))
-        except (RuntimeError, AssertionError) as error:  # The second is what a PyTorch without CUDA raises.
+        """The current GPU, through PyTorch, whose calls are quicker, or else through CuPy."""
+        failures = []
+        for library in filter(find_spec, ("torch", "cupy")):
+            module = import_module(library)
+            try:
+                return Device.of(module.zeros(1, device="cuda") if library == "torch" else module.zeros(1))
+            except (RuntimeError, AssertionError) as error:  # The second is what a PyTorch without CUDA raises.
+                failures.append(f"{library}: {error}")
+        if failures:
             raise RuntimeError(
-                f"device='cuda' was asked for, but {library} can use no GPU here ({error}). Check the driver with "
-                "nvidia-smi, or pass device='cpu'."
-            ) from error
+                f"device='cuda' was asked for, but no GPU can be used ({'; '.join(failures)}). Check the driver with "
+                "nvidia-smi, and that the library is a CUDA build; or pass device='cpu'."
+            )
+        raise ImportError(
+            "device='cuda' needs PyTorch or CuPy. Install a build for your CUDA version, for example with "
+            "pip install 'margrave[gpu]' cupy-cuda13x."
+        )
 
     @property
     def is_host(self) -> bool:

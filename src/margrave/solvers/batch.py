@@ -14,8 +14,6 @@ from margrave.runtime.threads import run_all
 from margrave.solvers.decomposition import SMALL, Settings, solve
 from margrave.solvers.solution import Solution
 
-# Memory is split this many ways at most. The split must not follow the thread count, or results would.
-MOST_AT_ONCE = 16
 # Problems whose whole matrix takes fewer seconds than this are mostly Python, where threads only queue.
 BRIEF = 3e-4
 
@@ -32,7 +30,7 @@ class Job:
 
 def shared_out(gram: Gram, jobs: Sequence[Job], settings: Settings) -> tuple[Settings, int]:
     """The settings with each job's share of the memory, and how many of the jobs should run at once."""
-    at_once = max(min(len(jobs), MOST_AT_ONCE, settings.memory >> 22), 1)
+    at_once = max(min(len(jobs), gram.most_at_once, settings.memory >> 22), 1)
     if at_once == 1:
         return settings, 1
     largest = max(job.size for job in jobs)
