@@ -44,6 +44,15 @@ def test_copies_of_a_row_share_its_coefficient_within_their_own_bounds(kind):
     assert verify(model, rows, targets).converged
 
 
+@pytest.mark.parametrize("C", [10, 1e3, 1e5])
+def test_newton_s_method_copes_with_rows_that_change_sides(C):
+    rows = np.random.default_rng(0).normal(size=(1000, 15))
+    targets = rows.sum(axis=1) + np.random.default_rng(1).normal(size=1000)
+    model = LinearSVR(quantile=0.9, C=C).fit(rows, targets)
+    assert verify(model, rows, targets).converged
+    assert model.n_iter_ < 3 * LinearSVR(C=C).fit(rows, targets).n_iter_
+
+
 def test_the_tube_defaults_to_none_only_for_a_quantile():
     settings = [{}, {"quantile": 0.5}, {"quantile": 0.5, "epsilon": 0.1}]
     plain, median, tubed = (SVR(**one).fit(X[:99], Y[:99]) for one in settings)

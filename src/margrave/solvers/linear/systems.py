@@ -91,11 +91,12 @@ class RunningGram:
         if self.matrix is None or len(changed) >= len(active):
             self.matrix = self.design.gram(active, stiffness[active])
         elif len(changed):
-            entering = stiffness[changed] > 0
-            if len(rows := changed[entering]):
-                self.matrix += self.design.gram(rows, stiffness[rows])
-            if len(rows := changed[~entering]):
-                self.matrix -= self.design.gram(rows, self.seen[rows])
+            # In a quantile regression a row can also go from one side's stiffness to the other's.
+            rise = stiffness[changed] - self.seen[changed]
+            if (up := rise > 0).any():
+                self.matrix += self.design.gram(changed[up], rise[up])
+            if not up.all():
+                self.matrix -= self.design.gram(changed[~up], -rise[~up])
         self.seen[changed] = stiffness[changed]
         return self.matrix
 
