@@ -10,6 +10,7 @@ from margrave.problems.dual import Dual
 from margrave.solvers.certificate import Status
 from margrave.solvers.decomposition import SMALL, Settings, solve, step_limit, suits_float32
 from margrave.solvers.descent import Descent
+from margrave.solvers.linear_start import linear_guess
 from margrave.solvers.start import feasible
 from margrave.solvers.subproblem import Subproblem
 
@@ -33,7 +34,9 @@ def reweighted_values(gram: Gram, dual: Dual, factors: Vector, beta: Vector, set
 
     groups = None if dual.groups is None else dual.groups[kept]
     arrays = {name: getattr(dual, name)[kept] for name in ("rows", "linear", "lower", "upper")}
-    solution = solve(gram, replace(dual, groups=groups, **arrays), settings, beta[kept])
+    part = replace(dual, groups=groups, **arrays)
+    guess = linear_guess(gram, part) if suits_float32(part) else None  # Where there is one, it is far nearer.
+    solution = solve(gram, part, settings, beta[kept] if guess is None else guess)
     if solution.status is Status.COLLAPSED or not _margin(dual, solution.multipliers) > solution.noise * len(dual.sums):
         return np.zeros(len(kept))
     everything = Subproblem.of(replace(dual, linear=np.zeros(len(kept))), beta)
