@@ -57,6 +57,32 @@ def test_an_ambiguous_date_is_named(classifier):
         classifier.predict(NEW[:1].assign(joined="05/06/2021"))
 
 
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([*SCORE[:198], "12o", "12o"], "has 2 cells that are not numbers.*'12o'"),
+        ([*SCORE[:100], *["low", "high"] * 50], "too many cells like 'low', 'high'"),
+        (["AA", "Aa", "aa", "B"] * 50, "'AA', 'Aa', 'aa' count as one category"),
+        ([f"{1 + at % 9},{at:03d}" for at in range(200)], "commas are read as thousands"),
+    ],
+)
+def test_a_column_that_could_be_read_another_way_is_named(values, message):
+    with pytest.warns(TableWarning, match=message):
+        model = AutoSVC(**QUICK).fit(TABLE.assign(odd=values), LABELS)
+    assert any("'odd'" in finding for finding in model.summary().findings)
+
+
+def test_one_row_may_be_a_frame_a_series_or_a_dict(classifier):
+    for row in NEW[7:8], NEW.iloc[7], NEW.iloc[7].to_dict():
+        assert_allclose(classifier.predict_proba(row), classifier.predict_proba(NEW)[7:8])
+
+
+def test_a_score_that_needs_every_class_gets_folds_that_hold_them():
+    assert 0 <= AutoSVC(scoring="roc_auc", kernel="linear").fit(TABLE, np.arange(200) < 3).best_score_ <= 1
+    with pytest.warns(UserWarning), pytest.raises(ValueError, match="undefined on some fold"):  # noqa: PT030
+        AutoSVC(scoring="roc_auc", **QUICK).fit(TABLE, np.arange(200) < 1)
+
+
 def test_the_kernel_suits_the_boundary_whatever_the_units():
     X, y = make_circles(200, noise=0.1, factor=0.4, random_state=0)
     curved = AutoSVC(cv=3).fit(X * [1e-6, 1e6] + [0, 1e9], y)
@@ -72,12 +98,21 @@ def test_a_large_table_is_searched_on_a_sample_and_fitted_whole():
     assert model.score(X, y) > 0.97
 
 
+def test_a_linear_win_on_a_sample_is_checked_on_more_rows():
+    X = np.random.default_rng(0).normal(size=(3000, 8))
+    y = X[:, 0] > 0
+    X[:, 0] += 9 * np.sign(X[:, 0])
+    summary = AutoSVC(search_rows=100, cv=3).fit(X, y).summary()
+    assert (summary.kernel, summary.searched_rows, list(summary.rivals)) == ("linear", 2000, ["rbf"])
+
+
 def test_free_text_is_learned_from():
     random = np.random.default_rng(0)
     y = random.integers(3, size=300)
     notes = [" ".join([*map(str, random.integers(99, size=4)), ["Refund", "broken", "late"][code]]) for code in y]
     frame = pd.DataFrame({"note": notes, "size": random.normal(size=300)})
     assert AutoSVC(cv=2).fit(frame[:200], y[:200]).score(frame[200:], y[200:]) > 0.95
+    assert AutoSVC(cv=2).fit(notes, y).predict(["so LATE", "a refund"]).tolist() == [2, 0]
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", {True: 9}])
@@ -226,6 +261,7 @@ def test_the_time_limit_is_kept(monkeypatch, limit):
     ("model", "y", "message"),
     [
         (AutoSVC(), SCORE, "continuous.*AutoSVR"),
+        (AutoSVC(), np.arange(200), "200 classes in 200 rows"),
         (AutoSVC(), ["a"] * 200, "1 class"),
         (AutoSVC(), [*LABELS[:199], None], "gap .* in 1 of its 200 rows, first at position 199"),
         (AutoSVC(), pd.array([1, 0, None, 1] * 50), "gap .* in 50 of"),

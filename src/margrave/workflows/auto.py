@@ -34,8 +34,12 @@ from margrave.workflows.tables.notes import TableWarning, fitting_notes, gap_sha
 from margrave.workflows.tables.schema import Readings, Schema
 from margrave.workflows.targets import target_column
 
-# Under a time limit, samples grow by this factor from about so many rows, and the search gets this share of the time.
-GROWTH, FIRST_ROWS, SEARCH_SHARE = 4, 300, 0.6
+# Under a time limit, samples grow by this factor from about so many rows.
+GROWTH, FIRST_ROWS = 4, 300
+# The shares of a time limit by which the search ends, and then any second round between the kernels.
+SEARCH_SHARE, CHOICE_SHARE = 0.5, 0.7
+# A linear model's win on a sample of fewer rows than this says little about the whole table.
+TELLING_ROWS = 2000
 # Small tables are cross-validated again with other folds, until about so many rows have been scored.
 SCORED_ROWS, MOST_REPEATS = 4000, 3
 
@@ -193,7 +197,10 @@ class AutoModel(Estimator, ABC):
             return [(used.searchsorted(train), used.searchsorted(test)) for train, test in given]
         repeats = min(max(SCORED_ROWS // len(used), 1), MOST_REPEATS)
         groups = groups_of(groups, len(y), used)
-        return splits_of(self.cv, lesson.strata, lesson.y, groups, self.random_state or 0, repeats)
+        cv = self.cv
+        if isinstance(cv, Integral) and self.scoring is not None:  # A score such as AUC needs each class in each fold.
+            cv = min(int(cv), max(int(np.bincount(lesson.strata).min()), 2))
+        return splits_of(cv, lesson.strata, lesson.y, groups, self.random_state or 0, repeats)
 
     def _learn(self, readings: Readings, lesson: Lesson, splits: list[Split], end: float) -> None:
         metric, scorer = self._metric(lesson)
@@ -203,8 +210,7 @@ class AutoModel(Estimator, ABC):
             readings, lesson.y, lesson.weights, lambda kernel: self._candidate(kernel, scorer), kernels, fixed,
             self._tunes_tube, scorer, self.n_jobs, self.verbose,
         )  # fmt: skip
-        now = perf_counter()
-        choices, searched, notes = self._choose(contest, lesson, splits, now + SEARCH_SHARE * (end - now))
+        choices, searched, notes = self._choose(contest, lesson, splits, end)
         best = choices[0] if choices else Choice(kernels[-1], fixed)
         fitted = self._refit(best, readings, lesson, end)
 
@@ -217,7 +223,7 @@ class AutoModel(Estimator, ABC):
             parameters=best.parameters,
             metric=metric,
             score=best.score,
-            spread=float(best.scores.std()) if choices else nan,
+            spread=float(best.scores.std()) if len(best.scores) else nan,
             baseline=contest.score_of(self._constant(), within(splits, searched)) if choices else nan,
             rivals={choice.kernel: choice.score for choice in choices[1:]},
             rows=len(readings),
@@ -256,19 +262,17 @@ class AutoModel(Estimator, ABC):
         """The kernels' best settings with the winner's first, the rows that they were judged on, and any notes."""
         most = min(self.search_rows or len(lesson.y), len(lesson.y))
         choices, searched, finished = list[Choice](), np.empty(0, np.intp), False
-        for rows in self._samples(lesson, most, end):
+        start = perf_counter()
+        search_end, end = (start + share * (end - start) for share in (SEARCH_SHARE, CHOICE_SHARE))
+        for rows in self._samples(lesson, most, search_end):
             if not (own := within(splits, rows)):
                 continue
-            found, whole = contest.run(rows, own, end)
+            found, whole = contest.run(rows, own, search_end)
             # A search that was cut short beats one on fewer rows only if it has already scored higher.
             if found and (whole or not choices or found[0].score > choices[0].score):
                 choices, searched, finished = found, rows, whole and len(rows) >= most
-        # A sample favours the linear model, as a kernel gains more from the other rows. They decide between the two.
-        if finished and len(choices) > 1 and choices[0].kernel == "linear" and most < len(lesson.y):
-            rows = sample_of(lesson.strata, GROWTH * most, self.random_state or 0)
-            found, _ = contest.run(rows, within(splits, rows), end, choices)
-            if len(found) == len(choices):
-                choices, searched = found, rows
+        if choices and choices[0].kernel == "linear" and len(contest.kernels) > 1 and len(searched) < len(lesson.y):
+            choices, searched = self._second_round(contest, lesson, splits, choices, searched, end)
         if not splits or (not choices and end == inf):
             return choices, searched, ["There are too few rows to cross-validate, so the settings are defaults."]
         if not finished:
@@ -276,6 +280,23 @@ class AutoModel(Estimator, ABC):
         best = choices[0]
         edges = [f"The best {name} is at the edge of what was tried. Pass a {name} beyond it." for name in best.on_edge]
         return choices, searched, edges
+
+    def _second_round(
+        self,
+        contest: Contest,
+        lesson: Lesson,
+        splits: list[Split],
+        choices: list[Choice],
+        searched: Indices,
+        end: float,
+    ) -> tuple[list[Choice], Indices]:
+        """Score the kernels again on more rows. A sample favours the linear one, as the other gains more from them."""
+        finalists = choices if len(choices) > 1 else [*choices, Choice(contest.kernels[-1], contest.fixed)]
+        rows = sample_of(lesson.strata, max(GROWTH * len(searched), TELLING_ROWS), self.random_state or 0)
+        found, _ = contest.run(rows, within(splits, rows), end, finalists)
+        if len(found) == len(finalists):
+            return found, rows
+        return finalists[::-1] if len(searched) < TELLING_ROWS else choices, searched
 
     def _refit(self, choice: Choice, readings: Readings, lesson: Lesson, end: float) -> int:
         """Fit the model on as many rows as there is time for, and return their number."""
@@ -316,6 +337,8 @@ class AutoModel(Estimator, ABC):
     def _read(self, X: Any) -> tuple[Readings, dict[str, Counter[str]], list[str]]:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
+        if self.n_features_in_ > 1 and getattr(X, "ndim", 2) == 1 and hasattr(X, "to_dict"):
+            X = X.to_dict()  # A row of a pandas frame.
         readings, trouble = self.schema_.read(Table.of(X), type(self).__name__)
         unseen = zip(self.schema_.used["category"], self.encoding_.unseen(readings), strict=True)
         return readings, trouble.strays | {field.name: new for field, new in unseen if new}, trouble.doubts

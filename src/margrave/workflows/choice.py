@@ -25,8 +25,8 @@ from margrave.workflows.tables.schema import Readings
 MULTIPLES = 10.0 ** np.arange(-3, 3.1, 0.5)
 # Tubes to try, in standard deviations of the target.
 TUBES = (0.01, 0.03, 0.1, 0.3)
-# The linear model is faster and easier to read, so it wins unless it trails by this many standard errors.
-LINEAR_ALLOWANCE = 0.5
+# The simpler of two models wins unless it trails by this many standard errors: the linear, or the smaller C.
+ALLOWANCE = 0.5
 # The share of its time that a contest keeps back.
 WINDING_UP = 0.15
 
@@ -41,7 +41,7 @@ class Choice:
     scores: Vector = field(default_factory=lambda: np.empty(0))
     # The `cv_results_` of the search over C and γ.
     results: dict[str, Any] = field(default_factory=dict)
-    # The parameters whose best value is the least or the greatest that the search tried.
+    # The parameters whose best value, with no rival near it, is the least or the greatest that the search tried.
     on_edge: tuple[str, ...] = ()
 
     @property
@@ -122,7 +122,9 @@ class Contest:
             yield best[kernel]
         heavy_tails = len(Scaling.learn(self.readings.numbers[rows], tame=True).tamed) > 0
         for kernel in reversed(self.kernels) if heavy_tails else ():
-            if (tamed := self._search(kernel, True, self._grid(kernel), splits, end)).score > best[kernel].score:
+            if _beats(
+                (tamed := self._search(kernel, True, self._grid(kernel), splits, end)).scores, best[kernel].scores
+            ):
                 best[kernel] = tamed
                 yield tamed
         if self.tunes_tube:
@@ -155,7 +157,7 @@ class Contest:
             raise OutOfTime
         search = SVMSearchCV(
             _Weighted([("table", _Encoder(self.readings, tame)), ("svm", self.model(kernel))]),
-            grid and {f"svm__{name}": values for name, values in grid.items()},
+            None if grid is None else {f"svm__{name}": values for name, values in grid.items()},
             cv=splits,
             scoring=self.scoring,
             refit=False,
@@ -166,22 +168,34 @@ class Contest:
         )
         weights = {} if self.weights is None else {"sample_weight": self.weights}
         results = search.fit(np.arange(len(self.y))[:, None], self.y, **weights).cv_results_
-        scores = np.array([results[f"split{split}_test_score"][search.best_index_] for split in range(len(splits))])
-        parameters = {name.removeprefix("svm__"): float(value) for name, value in search.best_params_.items()}
+        scores = np.array([results[f"split{split}_test_score"] for split in range(len(splits))]).T
+        best = scores[search.best_index_]
+        if np.isnan(best).any():
+            raise ValueError(
+                "The score is undefined on some fold, as AUC is on one that lacks a class. Pass another scoring or cv."
+            )
+        # Scores often level off along a ridge of ever larger C, whose near end is faster and no worse.
+        level = [cell for cell, own in enumerate(scores) if not np.isnan(own).any() and not _beats(best, own)]
+        chosen = min(level, key=lambda cell: (results["params"][cell].get("svm__C", 0), -scores[cell].mean()))
+        parameters = {name.removeprefix("svm__"): float(value) for name, value in results["params"][chosen].items()}
         tried = {
             name: {cell[f"svm__{name}"] for cell in results["params"] + search.dropped_params_} for name in parameters
         }
         edges = (
             name for name, values in tried.items() if len(values) > 1 and parameters[name] in (min(values), max(values))
         )
-        return Choice(kernel, parameters, tame, scores, results, tuple(edges))
+        return Choice(kernel, parameters, tame, scores[chosen], results, tuple(edges) if len(level) == 1 else ())
 
 
 def _ranked(choices: Sequence[Choice]) -> list[Choice]:
     ranked = sorted(choices, key=lambda choice: -choice.score)
     linear = next((choice for choice in ranked[1:] if choice.kernel == "linear"), None)
-    if linear is not None:
-        lead = ranked[0].scores - linear.scores
-        if lead.mean() <= LINEAR_ALLOWANCE * lead.std() / sqrt(max(len(lead) - 1, 1)):
-            return [linear, *(choice for choice in ranked if choice is not linear)]
-    return ranked
+    if linear is None or _beats(ranked[0].scores, linear.scores):
+        return ranked
+    return [linear, *(choice for choice in ranked if choice is not linear)]
+
+
+def _beats(scores: Vector, simpler: Vector) -> bool:
+    """Whether the scores on each split are ahead of a simpler model's by more than noise."""
+    lead = scores - simpler
+    return bool(lead.mean() > ALLOWANCE * lead.std() / sqrt(max(len(lead) - 1, 1)))

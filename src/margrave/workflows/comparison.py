@@ -11,10 +11,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer
+from threadpoolctl import threadpool_limits
 
 from margrave.arrays import Array, Vector
 from margrave.estimators.parameters import check_parameters
 from margrave.runtime.progress import counting_bar
+from margrave.runtime.threads import thread_count
 from margrave.workflows.auto_classifier import AutoSVC
 from margrave.workflows.auto_regressor import AutoSVR, pooled_r2
 from margrave.workflows.splits import Split, groups_of, sample_of, splits_of
@@ -162,7 +164,8 @@ def compare(
         raise ValueError(
             "No row can be held out, as nearly every class has only one. Is y a quantity, or an identifier?"
         )
-    with counting_bar("compare", verbose) as progress, warnings.catch_warnings():
+    boosting_threads = threadpool_limits(thread_count(n_jobs), "openmp")
+    with boosting_threads, counting_bar("compare", verbose) as progress, warnings.catch_warnings():
         for category in ConvergenceWarning, TableWarning:  # A fold is bound to lack some rare categories.
             warnings.simplefilter("ignore", category)
         for turn, (train, test) in enumerate(splits):

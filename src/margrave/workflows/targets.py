@@ -104,6 +104,11 @@ def classes_of(y: Array) -> Classes:
     fractions = any(isinstance(label, float) and not label.is_integer() for label in factor.values)
     if fractions and len(factor.values) > min(FEW_VALUES, len(y) / 2):
         raise ValueError(f"Unknown label type: y is continuous, with {len(factor.values)} values. Use AutoSVR.")
+    if len(factor.values) > max(FEW_VALUES, len(y) / 2):
+        raise ValueError(
+            f"y has {len(factor.values)} classes in {len(y)} rows, so most have nothing to be learned from. "
+            "For a quantity, use AutoSVR; otherwise check that y is the right column."
+        )
     spellings: dict[Any, Counter[Any]] = defaultdict(Counter)
     for label, count in factor.counts().items():
         spellings[_key(label)][label] = count

@@ -122,7 +122,7 @@ SPREAD = np.random.default_rng(0).permutation(10**6)[:100]
         ("paid", SPREAD, "number"),
         ("year", 1900 + COUNT, "number"),
         ("ticked", [1, None] * 50, "number"),
-        ("weight", [*(COUNT[:98] / 7), "unknown", np.inf], "number"),
+        ("weight", [*(COUNT[:98] / 7), "heavy", np.inf], "number"),
         ("doors", ["2", "3", "4", "5more"] * 25, "category"),
         ("store_id", COUNT % 7, "category"),
         ("grade", pd.Categorical(COUNT % 3), "category"),

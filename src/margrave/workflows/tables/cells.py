@@ -14,8 +14,10 @@ import numpy as np
 from dateutil import parser
 
 GAP = ""
-# Also what None, NaN, NaT and pandas' NA print as.
-GAPS = frozenset({GAP, "?", "-", "--", ".", "na", "n/a", "#n/a", "n.a.", "nan", "null", "\\n", "none", "<na>", "nat"})
+GAPS = frozenset(
+    {GAP, "?", "-", "--", ".", "na", "n/a", "#n/a", "n.a.", "null", "\\n", "missing", "unknown"}
+    | {"none", "nan", "nat", "<na>"}  # What None, NaN, NaT and pandas' NA print as.
+)
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 _ORNAMENTS = re.compile(r"[$€£¥₹%]")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from os import PathLike
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -33,6 +34,8 @@ class Table:
     def of(X: Any) -> "Table":
         if isinstance(X, Table):
             return X
+        if isinstance(X, str | PathLike):
+            raise ValueError(f"X is {X!r}, but it must be a table. Read a file first, as with pandas.read_csv.")
         if isinstance(X, Mapping) and not sparse.issparse(X):
             X = [X] if all(np.ndim(value) == 0 for value in X.values()) else _records(X)
         if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
@@ -78,6 +81,8 @@ def _objects(rows: Sequence[Sequence[Any]]) -> Array:
 
 
 def _of_matrix(X: Any, names: Sequence[Any] | None) -> Table:
+    if type(X) is np.ndarray and X.ndim == 1 and any(isinstance(cell, str) for cell in X):
+        X = X[:, None]  # A list of texts.
     if type(X) is not np.ndarray or X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
         X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
     return Table(None if names is None else tuple(map(str, names)), X, X.shape)

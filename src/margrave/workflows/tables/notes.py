@@ -8,8 +8,9 @@ from scipy import sparse
 
 from margrave.arrays import Array
 from margrave.workflows.tables import cells
-from margrave.workflows.tables.columns import Factor
+from margrave.workflows.tables.columns import Factor, numbers
 from margrave.workflows.tables.frames import Table, listed
+from margrave.workflows.tables.kinds import FEW_VALUES, GLANCE
 from margrave.workflows.tables.schema import Readings, Schema, Trouble
 
 
@@ -39,7 +40,23 @@ def fitting_notes(schema: Schema, table: Table, trouble: Trouble) -> list[str]:
             notes.append(
                 f"In column {field.name!r}, {listed(merged)} count as one category. Rename them if they differ."
             )
+        if (field.kind in ("category", "text") or field.reason == "identifier") and (
+            words := _among_numbers(table, at)
+        ):
+            notes.append(
+                f"Column {field.name!r} has many numbers, but too many cells like {listed(words, 3)} to be read as "
+                f"numbers. To take those cells as gaps, pass kinds={{{field.name!r}: 'number'}}."
+            )
     return trouble.doubts + notes
+
+
+def _among_numbers(table: Table, position: int) -> list[str]:
+    """The words in a column whose distinct values are mostly numbers."""
+    if table.numeric:
+        return []
+    read = numbers(table.column(position)[:: table.shape[0] // GLANCE + 1])
+    distinct = len(np.unique(read.values[~np.isnan(read.values)]))
+    return list(read.strays) if distinct > max(FEW_VALUES, 2 * len(read.strays)) else []
 
 
 def _merged_codes(column: Array) -> list[str]:
