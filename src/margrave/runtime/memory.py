@@ -1,6 +1,5 @@
 """How much memory kernel values may take, and the reuse of it."""
 
-import mmap
 import threading
 from contextlib import suppress
 from functools import cache
@@ -17,8 +16,6 @@ MEGABYTE = 1 << 20
 _LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 # The default takes this share of memory, so that a fit on each of several cores still leaves room.
 _DEFAULT_SHARE = 1 / 16
-# Smaller arrays come from memory that the allocator has used before.
-_LARGE = 32 * MEGABYTE
 
 
 @cache
@@ -35,16 +32,6 @@ def cache_bytes(cache_size: float | None) -> int:
     return int(_DEFAULT_SHARE * _memory_limit() if cache_size is None else cache_size * MEGABYTE)
 
 
-def _untouched(size: int) -> Array:
-    """Bytes in ordinary pages. NumPy asks for huge ones, whose first touch can be far slower in a virtual machine."""
-    if size < _LARGE:
-        return np.empty(size, np.uint8)
-    try:
-        return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
-    except OSError as error:
-        raise MemoryError(f"No room for {size / MEGABYTE:.0f} MB of kernel values. Lower cache_size.") from error
-
-
 class Scratch(threading.local):
     """Memory that each thread reuses from one problem to the next, as the first touch of a page is slow."""
 
@@ -57,6 +44,6 @@ class Scratch(threading.local):
         if len(self._held.get(use, ())) < size:
             self._held.pop(use, None)
             # Rounding up lets slightly larger problems fit, and pages that are never touched cost nothing.
-            raw = _untouched(size + size // 8 + 64)
+            raw = np.empty(size + size // 8 + 64, np.uint8)
             self._held[use] = raw[-raw.ctypes.data % 64 :]
         return self._held[use][:size].view(dtype).reshape(shape)

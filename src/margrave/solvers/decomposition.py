@@ -72,12 +72,12 @@ def solve(
         aim = tol if working is gram else HEADROOM * tol
         return max(aim if dual.margin is None else aim * min(dual.margin(part.middle), 1.0), noise)
 
-    def watch(part: Subproblem, violation: float) -> None:
+    def watch(part: Subproblem, violation: float, taken: int) -> None:
         if part is problem:
             report(violation / settings.tol)
         if hard and (np.abs(part.beta) >= part.upper - part.lower)[: part.count].any():
             raise Halt(Status.UNBOUNDED)
-        struggling = dual.groups is not None and part is problem and steps + descent.steps > STRUGGLE * count
+        struggling = dual.groups is not None and part is problem and steps + taken > STRUGGLE * count
         if struggling and dual.margin is not None and abs(dual.margin(part.middle)) + violation < least_margin:
             raise Halt(Status.COLLAPSED)
 

@@ -60,7 +60,7 @@ class Descent:
 
     def __init__(
         self, gram: Gram, rounding: float, budget: int, shrinking: bool, scratch: Scratch,
-        watch: Callable[[Subproblem, float], None],
+        watch: Callable[[Subproblem, float, int], None],
     ) -> None:  # fmt: skip
         self.gram, self.rounding, self.budget, self.shrinking, self.watch = gram, rounding, budget, shrinking, watch
         self.scratch, self.steps = scratch, 0
@@ -109,7 +109,7 @@ class Descent:
                 goal = max(leg.goal(problem), self.likely_error)
                 if not violation > goal or (violation <= leg.enough and self._work >= leg.due):
                     return
-                self.watch(problem, violation)
+                self.watch(problem, violation, self.steps)
                 if self.shrinking and slow and not blocks.whole and live < SHRINK_AT * problem.distinct_count:
                     active.settle()
                     try:
@@ -129,18 +129,19 @@ class Descent:
         inner, outer = problem.part(inside), problem.part(outside)
         before = inner.beta.copy()
         catching_up = outer.distinct_count * np.count_nonzero(before) * leg.gram.seconds_per_entry
-        halt = None
+
+        def rejoin() -> None:
+            outer.add(leg.gram, *inner.net(inner.beta - before))
+            problem.gradient[outside] = outer.gradient[: outer.count]
+            problem.gradient[inside], problem.beta[inside] = inner.gradient[: inner.count], inner.beta[: inner.count]
+
+        due = self._work + PERSISTENCE * catching_up
         try:
-            self._descend(
-                inner, Leg(leg.gram, leg.memory, lambda _: goal, enough, self._work + PERSISTENCE * catching_up)
-            )
-        except Halt as raised:
-            halt = raised
-        outer.add(leg.gram, *inner.net(inner.beta - before))
-        problem.gradient[outside] = outer.gradient[: outer.count]
-        problem.gradient[inside], problem.beta[inside] = inner.gradient[: inner.count], inner.beta[: inner.count]
-        if halt is not None:
-            raise halt
+            self._descend(inner, Leg(leg.gram, leg.memory, lambda _: goal, enough, due))
+        except Halt:
+            rejoin()
+            raise
+        rejoin()
 
     def _improve(self, problem: Subproblem, gram: Gram, blocks: WorkingSet, stop: float) -> None:
         """Solve for the next block, and update the gradient."""
