@@ -12,12 +12,12 @@ from margrave.kernels.kernel import Kernel
 from margrave.problems.formulations import epsilon_tube, nu_margin, nu_tube, one_class, soft_margin
 from margrave.solvers import path
 from margrave.solvers.decomposition import Settings
-from margrave.solvers.engines import Blocks, engine_for
+from margrave.solvers.engines import Blocks, Engines
 
 X, y = make_friedman1(500, 6, noise=1.0, random_state=0)
 y, rows = (y - y.mean()) / y.std(), np.arange(30, 500)
 signs, weights = np.sign(y[rows]), np.random.default_rng(0).uniform(0.5, 2, len(rows))
-COSTS, TOL = (0.001, 0.1, 3.0, 100.0, 1000.0, 10.0), 1e-3
+COSTS, TOL = (0.001, 0.1, 3.0, 100.0, 1000.0, 1e5, 10.0), 1e-3
 PATHS = {
     "C-SVC": [soft_margin(rows, signs, cost * weights) for cost in COSTS],
     "nu-SVC": [nu_margin(rows, signs, weights, nu) for nu in (0.7, 0.4, 0.5)],
@@ -46,9 +46,10 @@ def violation(matrix, dual, solution):
 def solver_for(kind, gram, certified=False):
     settings = Settings(TOL, None, True, 1 << 26)
     with Shelf(False).table(0, gram, np.argsort(y), 1 << 26, lambda: None) as table:
-        engine = engine_for(gram, len(rows), table if kind == "table" else None, settings, lambda: None)
-    engine = Blocks(gram.rough, settings, lambda: None) if kind == "blocks" else engine
-    return path.PathSolver(gram, settings, engine, lambda: None, None, certified)
+        engines = Engines.of(gram, len(rows), table if kind == "table" else None, settings, lambda: None)
+    if kind == "blocks":
+        engines = Engines(*(Blocks(one, settings, lambda: None) for one in (gram.rough, gram)))
+    return path.PathSolver(gram, settings, engines, lambda: None, None, certified)
 
 
 @pytest.mark.parametrize("gamma", [0.02, 2.0, 30.0])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from math import isqrt, sqrt
 
@@ -39,6 +40,7 @@ class Engine(ABC):
 
     def __init__(self, gram: Gram, rounding: Vector, safety: float, watch: Callable[[], None]) -> None:
         self.gram, self.rounding, self.reach, self.watch, self._safety = gram, rounding, gram.reach, watch, safety
+        self.typical = float(np.add.reduce(rounding)) / len(rounding)
 
     def error(self, rows: Indices, wander: float) -> Vector:
         """A generous estimate of the error in the gradient of `rows`, given the sum of squares of reach × change."""
@@ -57,21 +59,35 @@ class Engine(ABC):
         """Add to the gradient the kernel values of `rows`, so weighted."""
 
     @abstractmethod
-    def run(self, problem: Subproblem, goal: float, rounding: float, steps: int) -> tuple[int, float, bool]:
-        """Descend to `goal`, or to the error that a typical `rounding` has let in.
+    def run(self, problem: Subproblem, goal: float, steps: int) -> tuple[int, float, bool]:
+        """Descend to `goal`, or to the error that its rounding has let in.
 
         Returns the steps, counted on from `steps`; the sum of squares of reach × change; and whether it got there.
         """
 
 
-def engine_for(gram: Gram, rows: int, table: Exponents | None, settings: Settings, watch: Callable[[], None]) -> Engine:
-    """The faster engine for problems on up to so many rows. It is for one thread."""
-    if table is not None:
-        assert isinstance(gram, ComputedGram)
-        source = Tabled(table.matrix, table.places, gram.formula.kernel.gamma, np.empty(LARGEST_BLOCK, np.intp))
-        return Rounds(source, gram, settings, watch)
-    gram = gram if settings.polish else gram.rough or gram
-    narrow = rows <= MOST_ROWS and gram.dtype is np.float32 and not gram.worth_keeping(rows)
+@dataclass(frozen=True)
+class Engines:
+    """The fastest engine, and the one to finish with where that one's rounding is too coarse. For one thread."""
+
+    rough: Engine
+    exact: Engine
+
+    @staticmethod
+    def of(gram: Gram, rows: int, table: Exponents | None, settings: Settings, watch: Callable[[], None]) -> "Engines":
+        """For problems on up to so many rows."""
+        exact = _computing(gram, rows, settings, watch)
+        if table is not None:
+            assert isinstance(gram, ComputedGram)
+            source = Tabled(table.matrix, table.places, gram.formula.kernel.gamma, np.empty(LARGEST_BLOCK, np.intp))
+            return Engines(Rounds(source, gram, settings, watch), exact)
+        if settings.polish or gram.rough is None:
+            return Engines(exact, exact)
+        return Engines(_computing(gram.rough, rows, settings, watch), exact)
+
+
+def _computing(gram: Gram, rows: int, settings: Settings, watch: Callable[[], None]) -> Engine:
+    narrow = type(gram) is ComputedGram and rows <= MOST_ROWS and not gram.worth_keeping(rows)
     if not (isinstance(gram, ComputedGram) and (narrow or settings.polish)):
         return Blocks(gram, settings, watch)
     formula, counting = gram.formula, np.arange(len(gram.reach) + LARGEST_BLOCK)
@@ -89,9 +105,9 @@ class Blocks(Engine):
     def add(self, problem: Subproblem, rows: Indices, weights: Vector) -> None:
         problem.add(self.gram, rows, weights)
 
-    def run(self, problem: Subproblem, goal: float, rounding: float, steps: int) -> tuple[int, float, bool]:
+    def run(self, problem: Subproblem, goal: float, steps: int) -> tuple[int, float, bool]:
         budget, settings = step_limit(problem.count) - steps, self.settings
-        descent = Descent(self.gram, rounding, budget, settings.shrinking, settings.scratch, lambda *_: self.watch())
+        descent = Descent(self.gram, self.typical, budget, settings.shrinking, settings.scratch, lambda *_: self.watch())
         status = descent.run(problem, lambda _: goal, settings.memory)
         return steps + descent.steps, descent.wander, status is Status.CONVERGED
 
@@ -125,8 +141,8 @@ class Rounds(Engine):
             self.watch()
             add_rows(self.source, self._variables(problem), rows[at : at + step], weights[at : at + step])
 
-    def run(self, problem: Subproblem, goal: float, rounding: float, steps: int) -> tuple[int, float, bool]:
-        arguments = self.source, self._variables(problem), self._room, self.reach, goal, rounding
+    def run(self, problem: Subproblem, goal: float, steps: int) -> tuple[int, float, bool]:
+        arguments = self.source, self._variables(problem), self._room, self.reach, goal, self.typical
         wander, done, most_steps = 0.0, False, self._patience * problem.count
         while not done and steps < most_steps:
             self.watch()

@@ -11,7 +11,7 @@ from margrave.kernels.gram import Gram
 from margrave.problems.dual import Dual
 from margrave.solvers.certificate import Status
 from margrave.solvers.decomposition import Settings, refresh, solve
-from margrave.solvers.engines import Engine
+from margrave.solvers.engines import Engine, Engines
 from margrave.solvers.solution import Solution, conclude
 from margrave.solvers.start import feasible
 from margrave.solvers.subproblem import Subproblem
@@ -19,12 +19,12 @@ from margrave.solvers.subproblem import Subproblem
 # As shares of the tolerance: what a descent aims at, and the error that a gradient may have without being
 # recomputed in float64. A solution passes when its violation is within the tolerance by twice that error.
 AIM, ALLOWANCE = 0.8, 0.05
-# Descents after which a problem is handed to the general solver.
-LEGS = 8
+# Descents after which a problem goes to the exact engine, and after which it goes to the general solver.
+ROUGH_LEGS, LEGS = 3, 9
 # Where the goal shrinks with the margin, a descent lowers the violation this much before the margin is read again.
 MARGIN_GAIN = 0.03
-# Float32 is of use only while its error from one coefficient at its bound is under this share of the linear term.
-COARSEST = 0.01
+# An engine is of use only while its error from one coefficient at its bound is under this share of the linear term.
+COARSEST = 2e-3
 # Rows far from every support vector take the intercept's sign. One that is lost in the tolerance is solved for
 # to this share of it, or the start would decide all those rows.
 FINE = 0.01
@@ -56,20 +56,19 @@ class PathSolver:
     """Solves problems that differ only in their bounds, sums and linear terms.
 
     Each ends within the tolerance. Its objective and gap are good to float64 only if `certified`.
-    What the `engine` cannot finish goes to the general solver. `watch` may raise to stop it.
+    What the `engines` cannot finish goes to the general solver. `watch` may raise to stop it.
     """
 
     def __init__(
-        self, gram: Gram, settings: Settings, engine: Engine, watch: Callable[[], None],
+        self, gram: Gram, settings: Settings, engines: Engines, watch: Callable[[], None],
         start: Start | None, certified: bool,
     ) -> None:  # fmt: skip
-        self.gram, self.settings, self.engine, self.watch = gram, settings, engine, watch
+        self.gram, self.settings, self.engines, self.watch = gram, settings, engines, watch
         self.start, self.certified = start, certified
         # The last problem, its state, and the estimated error in each variable's gradient.
         self._carried: tuple[Dual, Subproblem, Vector] | None = None
         self._tol = POLISH * settings.tol if settings.polish else settings.tol
-        # The rounding of a typical row, and the size of the linear term. Both are taken from the first problem.
-        self._typical = self._scale = 0.0
+        self._scale = 0.0  # The size of the first problem's linear term.
 
     def solve(self, dual: Dual) -> Solution:
         self.watch()
@@ -80,9 +79,9 @@ class PathSolver:
             assert self.start is not None
             return self.start.solution
         solution, beta = None, None
-        if self._resolves(dual):
-            problem, error = self._begin(dual)
-            solution, beta = self._descend(dual, problem, error), problem.beta[: problem.count]
+        if (engine := self._engine_for(dual)) is not None:
+            problem, error = self._begin(engine, dual)
+            solution, beta = self._descend(engine, dual, problem, error), problem.beta[: problem.count]
             self._carried = dual, problem, error
         if solution is None:
             guess = self._guess(dual) if beta is None else beta
@@ -98,13 +97,13 @@ class PathSolver:
             return False
         return _width(dual) >= self.start.width and bool((dual.linear == self._carried[0].linear).all())
 
-    def _resolves(self, dual: Dual) -> bool:
-        """Whether the engine's rounding, and float32's range, leave it of use on this problem."""
-        if not self._typical:
-            self._typical = float(np.add.reduce(self.engine.rounding[dual.rows])) / len(dual.rows)
-            self._scale = float(np.abs(dual.linear).max()) or 1.0
-        error = self._typical * _width(dual) * self.gram.longest_reach
-        return error < COARSEST * self._scale and 1e-20 < _width(dual) < 1e20
+    def _engine_for(self, dual: Dual) -> Engine | None:
+        """The fastest engine whose rounding and range leave it of use on this problem."""
+        self._scale, width = self._scale or float(np.abs(dual.linear).max()) or 1.0, _width(dual)
+        for engine in (self.engines.rough, self.engines.exact) if 1e-20 < width < 1e20 else ():
+            if engine.typical * width * self.gram.longest_reach < COARSEST * self._scale:
+                return engine
+        return None
 
     def _spread(self, solution: Solution, dual: Dual) -> Vector:
         by_row = np.zeros(len(self.gram.reach))
@@ -116,7 +115,7 @@ class PathSolver:
             return None
         return _snapped(self._spread(self.start.solution, dual) * self.start.scale_for(dual), dual)
 
-    def _begin(self, dual: Dual) -> tuple[Subproblem, Vector]:
+    def _begin(self, engine: Engine, dual: Dual) -> tuple[Subproblem, Vector]:
         """A feasible point with its gradient, and the estimated error in that."""
         count = len(dual.rows)
         if self._carried is None or self.start is None:
@@ -135,20 +134,21 @@ class PathSolver:
             change += problem.beta
         rows, weights = problem.net(change)
         if len(rows):
-            self.engine.add(problem, rows, weights)
-            error += self.engine.error(problem.rows, np.square(weights * self.engine.reach[rows]).sum())
+            engine.add(problem, rows, weights)
+            error += engine.error(problem.rows, np.square(weights * engine.reach[rows]).sum())
         return problem, error
 
-    def _descend(self, dual: Dual, problem: Subproblem, error: Vector) -> Solution | None:
+    def _descend(self, engine: Engine, dual: Dual, problem: Subproblem, error: Vector) -> Solution | None:
         """Alternate rough descent with float64 repairs of the gradient. None if that does not reach the tolerance."""
         steps, tol, violation = 0, self._tol, 0.0 if dual.margin is None else problem.survey()[0]
-        for _ in range(LEGS):
+        for leg in range(LEGS):
+            engine = engine if leg < ROUGH_LEGS else self.engines.exact
             goal = AIM * tol if dual.margin is None else max(AIM * tol, MARGIN_GAIN * violation)
-            steps, wander, arrived = self.engine.run(problem, goal, self._typical, steps)
+            steps, wander, arrived = engine.run(problem, goal, steps)
             if not arrived:
                 return None
             if wander:
-                error += self.engine.error(problem.rows, wander)
+                error += engine.error(problem.rows, wander)
             allowance = 0.0 if self.certified else ALLOWANCE * max(tol, goal)
             if np.maximum.reduce(error) > allowance:
                 refresh(self.gram, dual, problem, error, allowance)

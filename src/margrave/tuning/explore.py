@@ -19,13 +19,15 @@ Point = tuple[int, ...]
 
 # Steps in a factor of ten. The climb strides by tens, and then looks between.
 DECADE = 2
-# The moves along C, or along C and γ. Good cells lie on a ridge where C rises as γ falls, at one of two slopes.
-MOVES: dict[int, list[Point]] = {1: [(-1,), (1,)], 2: [(-1, 0), (1, 0), (0, -1), (0, 1), (1, -1), (-1, 1), (2, -1)]}
-# A cell is dropped once it trails the best by this many standard errors of their difference. A few folds can
-# agree by chance, so it must also trail by this many standard errors of the best cell's own score.
-DOUBT, LEAST_DOUBT = 2.0, 0.5
+# The moves along C, or along C and γ. Good cells lie on a ridge where C rises as γ falls.
+MOVES: dict[int, list[Point]] = {1: [(-1,), (1,)], 2: [(-1, 0), (1, 0), (0, -1), (0, 1), (1, -1), (-1, 1)]}
+# A cell is dropped once it trails the best by this many standard errors of their difference. One fold gives no
+# such error, so there it must trail by this share of the spread of the best cell's scores; a share that soon fades.
+DOUBT, LEAST_DOUBT = 1.0, 0.5
+# From this many decades above the centre, each further decade of C costs several times the last. Strides stop there.
+COSTLY = 2
 # Where to look, in decades from the centre, if the climb ends no better than a model too weak to learn.
-LEAPS: dict[int, list[Point]] = {1: [(2,), (4,)], 2: [(0, 2), (0, 3), (0, 4), (2, 2), (2, 0), (2, -2), (0, -3)]}
+LEAPS: dict[int, list[Point]] = {1: [(2,)], 2: [(0, 2), (0, 3), (0, 4), (2, 2), (2, 0), (2, -2), (0, -3)]}
 # About how many cells a fold sees.
 USUAL_CELLS = 12
 
@@ -97,11 +99,12 @@ class Climb:
             point
             for point in points
             if point not in self.numbers
+            and (stride == 1 or point[0] <= COSTLY * DECADE)
             and all(axis.lowest <= at / DECADE <= axis.highest for at, axis in zip(point, self.axes, strict=True))
         ]
 
     def _race(self, points: list[Point]) -> None:
-        """Try the points on one fold, those that still have a chance on a second, and so on to all the folds."""
+        """Try the points on one fold, those that still have a chance on two more, and so on to all the folds."""
         if self.trials.late:
             return
         for point in points:
@@ -110,7 +113,7 @@ class Climb:
             self.numbers[point] = self.trials.add(dict(zip(names, values, strict=True)))
         done, count = 0, len(self.trials.splits)
         while points and done < count and not self.trials.late:
-            splits = range(done, min(done * done + 1, count) if self._best() else count)
+            splits = range(done, min(2 * done + 1, count) if self._best() else count)
             self.trials.run([self.numbers[point] for point in points], splits)
             done, points = splits.stop, list(filter(self._has_a_chance, points))
 
@@ -132,7 +135,7 @@ class Climb:
         if best is None or not tried:
             return False
         lead = (self._scores(point) - self._scores(best))[:tried]
-        doubt = max(DOUBT * _deviation(lead), LEAST_DOUBT * _deviation(self._scores(best)))
+        doubt = max(DOUBT * _deviation(lead), LEAST_DOUBT * _deviation(self._scores(best)) / tried)
         return bool(lead.mean() + doubt / sqrt(tried) >= 0)
 
 

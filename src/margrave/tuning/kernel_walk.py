@@ -18,7 +18,7 @@ from margrave.kernels.computed import ComputedGram
 from margrave.kernels.exponents import Exponents, can_be_tabled, table_bytes
 from margrave.models.build import model_of, support_vectors_of
 from margrave.models.model import Model
-from margrave.solvers.engines import engine_for
+from margrave.solvers.engines import Engines
 from margrave.solvers.path import PathSolver, Start
 from margrave.solvers.solution import Solution
 from margrave.tuning.folds import Side
@@ -113,9 +113,9 @@ def _solve(cells: list[Cell], training: TrainingSet, walk: Walk, certified: bool
     gram, jobs = training.gram, [cell.svm._jobs(training.targets, training.merger, training.gram) for cell in cells]
     settings, starts = replace(training.settings(cells[0].svm), scratch=walk.scratch), walk.trail.nearest(cells[0].step)
     with nullcontext() if settings.polish else _table(training, walk) as table:
-        engine = engine_for(gram, max(job.size for job in jobs[0]), table, settings, walk.watch)
+        engines = Engines.of(gram, max(job.size for job in jobs[0]), table, settings, walk.watch)
         for number, own_jobs in enumerate(zip(*jobs, strict=True)):
-            solver = PathSolver(gram, settings, engine, walk.watch, starts[number] if starts else None, certified)
+            solver = PathSolver(gram, settings, engines, walk.watch, starts[number] if starts else None, certified)
             for cell, job in zip(cells, own_jobs, strict=True):
                 try:
                     cell.solutions.append(solver.solve(job.state()))
