@@ -1,6 +1,7 @@
 """SVMSearchCV with a grid, against GridSearchCV over scikit-learn's own SVMs."""
 
 import pickle
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -100,6 +101,9 @@ def test_larger_problems_agree_whether_or_not_their_matrix_fits_in_memory(name, 
         (margrave.LinearOneClassSVM(tol=1e-8), {"nu": [0.2, 0.5]}, (X + 3, y), "roc_auc"),
         (margrave.OneClassSVM(), {"nu": [0.2, 0.5], "gamma": [0.1, 1]}, (X, 2 * y - 1), "accuracy"),
         (margrave.SVDD(kernel="poly"), {"nu": [0.2, 0.5]}, (X, y), "roc_auc"),
+        (SVC(class_weight="balanced"), {"C": [0.001, 0.1, 10]}, (X3[:150], y3[:150]), None),
+        (SVC(probability=True), GRID, (X3, y3), "neg_log_loss"),
+        (SVR(quantile=0.8), GRID, (Xr, yr), "neg_mean_absolute_error"),
         (SVC(multi_class="ovr"), GRID, (X3, y3), "f1_macro"),
         (SVC(), GRID, make_multilabel_classification(90, 6, n_classes=3, random_state=0), None),
         (SVC(kernel=rbf_kernel), {"C": [0.1, 10]}, (X, y), None),
@@ -111,6 +115,15 @@ def test_larger_problems_agree_whether_or_not_their_matrix_fits_in_memory(name, 
 def test_every_estimator_scores_as_it_does_in_a_grid_search(model, grid, data, scoring):
     searches = (kind(model, grid, cv=3, scoring=scoring).fit(*data) for kind in (SVMSearchCV, GridSearchCV))
     assert_same_results(*searches)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_many_small_classes_have_libsvm_s_decision_values(kernel):
+    rows, labels = make_classification(480, 8, n_informative=6, n_classes=12, random_state=0)
+    scoring = make_scorer(lambda labels, values: np.square(values).mean(), response_method="decision_function")
+    options = {"kernel": kernel, "tol": 1e-6, "decision_function_shape": "ovo"}
+    grid = {"C": [3, 0.003, 0.1, 0.1]}
+    both(lambda library: library.SVC(**options), grid, rows + 100 * (kernel == "rbf"), labels, scoring=scoring)
 
 
 def test_the_refitted_search_predicts_and_survives_pickling():
@@ -286,6 +299,24 @@ def test_a_time_limit_that_has_passed_still_gives_one_candidate(grid):
     assert search.cv_results_["params"] == [search.best_params_]
     assert len(search.dropped_params_) == (5 if grid else 0)
     assert search.score(X, y) > 0.5
+
+
+def test_memory_stays_within_the_cache_size():
+    rows, labels = make_classification(2500, 80, random_state=0)
+    grid = {"C": [0.1, 10], "gamma": [0.001, 0.01, 0.1], "tol": [1e-3, 2e-3]}
+
+    def peak(cache_size):
+        search = SVMSearchCV(SVC(cache_size=cache_size), grid, cv=2, refit=False)
+        tracemalloc.start()
+        try:
+            search.fit(rows, labels)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    for cache_size in (4, 500):  # Compiling takes memory too.
+        SVMSearchCV(SVC(cache_size=cache_size), grid, cv=2, refit=False).fit(rows, labels)
+    assert peak(4) < (4 << 20) + 5 * rows.nbytes < peak(500)
 
 
 def test_a_generous_time_limit_changes_nothing():

@@ -83,7 +83,7 @@ class Room(NamedTuple):
     keys: Array
 
 
-def _fill(source: Source, rows: Indices, kernel: Array) -> None:
+def fill(source: Source, rows: Indices, kernel: Array) -> None:
     """`kernel[:] = K[rows][:, rows]`."""
 
 
@@ -140,7 +140,7 @@ def _line(source: Any, rows: Any, weights: Any, position: int, last: int) -> tup
     return row, weights[position] if position <= last else 0.0
 
 
-overload(_fill, strict=False)(lambda source, rows, kernel: _fill_tabled if _is_table(source) else _fill_computed)
+overload(fill, strict=False)(lambda source, rows, kernel: _fill_tabled if _is_table(source) else _fill_computed)
 overload(_sum, strict=False)(
     lambda source, rows, weights, targets, sums: _sum_tabled if _is_table(source) else _sum_computed
 )
@@ -205,7 +205,7 @@ def descend(
         block, last = room.block[: 5 * size].reshape(5, size), room.last[: 2 * size].reshape(2, size)
         kernel, rows = room.kernel[: size * size].reshape(size, size), room.rows[:size]
         gather(state, variables.rows, chosen, count, block, rows)
-        _fill(source, rows, kernel)
+        fill(source, rows, kernel)
         stop, budget = max(0.9 * stop, GAIN * violation), min(WORK_LIMIT // size, 200 * size, most_steps - steps)
         taken, _ = smo_with_momentum(kernel, block, variables.middle, stop, budget, precision, room.steps, last)
         moves, _, squares = commit(state, chosen, block, rows, reach, room.moved, room.change)

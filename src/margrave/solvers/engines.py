@@ -90,11 +90,15 @@ def _computing(gram: Gram, rows: int, settings: Settings, watch: Callable[[], No
     narrow = type(gram) is ComputedGram and rows <= MOST_ROWS and not gram.worth_keeping(rows)
     if not (isinstance(gram, ComputedGram) and (narrow or settings.polish)):
         return Blocks(gram, settings, watch)
+    return Rounds(computed_source(gram), gram, settings, watch)
+
+
+def computed_source(gram: ComputedGram) -> Computed:
+    """`gram` as compiled code takes it, for one thread."""
     formula, counting = gram.formula, np.arange(len(gram.reach) + LARGEST_BLOCK)
     scratch = gram.scratch(gram.points, 1, gram.lanes)
     arrays = np.zeros_like(counting), counting, *scratch, np.empty((0, 0), gram.dtype)
-    computed = Computed(formula.pairing(PANEL), formula.transform, gram.points, *arrays)
-    return Rounds(computed, gram, settings, watch)
+    return Computed(formula.pairing(PANEL), formula.transform, gram.points, *arrays)
 
 
 class Blocks(Engine):
@@ -107,7 +111,9 @@ class Blocks(Engine):
 
     def run(self, problem: Subproblem, goal: float, steps: int) -> tuple[int, float, bool]:
         budget, settings = step_limit(problem.count) - steps, self.settings
-        descent = Descent(self.gram, self.typical, budget, settings.shrinking, settings.scratch, lambda *_: self.watch())
+        descent = Descent(
+            self.gram, self.typical, budget, settings.shrinking, settings.scratch, lambda *_: self.watch()
+        )
         status = descent.run(problem, lambda _: goal, settings.memory)
         return steps + descent.steps, descent.wander, status is Status.CONVERGED
 
@@ -122,7 +128,7 @@ class Rounds(Engine):
         dtype = np.float32 if isinstance(source, Tabled) else gram.dtype
         variables, widest = padded(2 * len(gram.reach) + 1), isqrt(2 * settings.memory // 3 // np.dtype(dtype).itemsize)
         size = max(min(LARGEST_BLOCK, variables, widest // PADDING * PADDING), PADDING)
-        self._room = Room(
+        self.room = Room(
             chosen=np.empty(size, np.intp),
             rows=np.empty(size, np.intp),
             moved=np.empty(size, np.intp),
@@ -142,7 +148,7 @@ class Rounds(Engine):
             add_rows(self.source, self._variables(problem), rows[at : at + step], weights[at : at + step])
 
     def run(self, problem: Subproblem, goal: float, steps: int) -> tuple[int, float, bool]:
-        arguments = self.source, self._variables(problem), self._room, self.reach, goal, self.typical
+        arguments = self.source, self._variables(problem), self.room, self.reach, goal, self.typical
         wander, done, most_steps = 0.0, False, self._patience * problem.count
         while not done and steps < most_steps:
             self.watch()

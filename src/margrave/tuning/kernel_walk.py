@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Array, Rows
+from margrave.arrays import Array
 from margrave.estimators.base import KernelSVM
 from margrave.estimators.inputs import checked_weights
 from margrave.estimators.parameters import check_parameters
@@ -17,12 +17,13 @@ from margrave.estimators.training import Solved, TrainingSet
 from margrave.kernels.computed import ComputedGram
 from margrave.kernels.exponents import Exponents, can_be_tabled, table_bytes
 from margrave.models.build import model_of, support_vectors_of
-from margrave.models.model import Model
 from margrave.solvers.engines import Engines
 from margrave.solvers.path import PathSolver, Start
 from margrave.solvers.solution import Solution
 from margrave.tuning.folds import Side
+from margrave.tuning.known import knowing, rows_of
 from margrave.tuning.plan import Parameters
+from margrave.tuning.small_walk import all_pairs_at_once
 from margrave.tuning.walks import Fitted, Walk
 
 # Cells are evaluated together up to this many decision functions, past which their sums leave the cache.
@@ -42,23 +43,17 @@ class Cell:
     error: Exception | None = None
 
 
-@dataclass(frozen=True)
-class Known(Model):
-    """The decision values of one side of a fold, for a scorer that asks about no other rows."""
-
-    known: Array
-
-    def values(self, X: Rows, n_jobs: int | None) -> Array:
-        return self.known
-
-
 def over_one_gram(svm: KernelSVM, walk: Walk, decisions_only: bool) -> Iterator[Fitted]:
     """With `decisions_only`, the estimators that come back know their decision values on the fold and no more."""
     cells, training = _prepare(svm, walk)
     if training is None:
         yield from (cell.error for cell in cells if cell.error)
         return
-    _solve([cell for cell in cells if cell.error is None], training, walk, certified=not decisions_only)
+    sound = [cell for cell in cells if cell.error is None]
+    if decisions_only and len(sound) == len(cells) and (fitted := all_pairs_at_once(cells[0].svm, training, walk)):
+        yield from fitted
+        return
+    _solve(sound, training, walk, certified=not decisions_only)
     problems, rows = max(len(cell.solutions) for cell in cells), len(training.targets.values)
     at_once = max(min(MOST_OUTPUTS, walk.memory // (32 * rows)) // max(problems, 1), 1)
     for first in range(0, len(cells), at_once):
@@ -81,7 +76,7 @@ def _fitted(svm: KernelSVM, training: TrainingSet, solved: Any, values: dict[str
             svm._adopt(training, solved)
             return defaultdict(lambda: svm)
         svm._record(solved.outcomes, training.kernel.convex)
-        return {name: _knowing(svm, known) for name, known in values.items()}
+        return {name: knowing(svm, known) for name, known in values.items()}
     except Exception as error:
         return error
 
@@ -154,14 +149,7 @@ def _values(
     support = np.flatnonzero(np.bincount(together.coefficients.rows))
     vectors = support_vectors_of(training.kernel, training.X, support)
     model = model_of(training.kernel, vectors, support, together.coefficients, together.intercepts)
-    checker = _knowing(svm, np.empty(0))
     return {
-        name: iter(np.split(model.values(checker._rows(side.transformed), training.threads), len(solved)))
+        name: iter(np.split(model.values(rows_of(svm, side), training.threads), len(solved)))
         for name, side in sides.items()
     }
-
-
-def _knowing(svm: KernelSVM, values: Array) -> Any:
-    svm = copy(svm)
-    svm._model = Known(values)
-    return svm
