@@ -26,6 +26,8 @@ MOVES: dict[int, list[Point]] = {1: [(-1,), (1,)], 2: [(-1, 0), (1, 0), (0, -1),
 DOUBT, LEAST_DOUBT = 1.0, 0.5
 # From this many decades above the centre, each further decade of C costs several times the last. Strides stop there.
 COSTLY = 2
+# A gain is plain when it is this many times the spread of the scores across the folds.
+PLAINLY = 2.0
 # Where to look, in decades from the centre, if the climb ends no better than a model too weak to learn.
 LEAPS: dict[int, list[Point]] = {1: [(2,)], 2: [(0, 2), (0, 3), (0, 4), (2, 2), (2, 0), (2, -2), (0, -3)]}
 # About how many cells a fold sees.
@@ -78,14 +80,22 @@ class Climb:
 
     def run(self) -> None:
         centre, self.trials.cells = (0,) * len(self.axes), USUAL_CELLS
-        weakest = (DECADE * self.axes[0].lowest, *centre[1:])
         self._race([centre])
         self._climb(DECADE)
-        self._race(self._untried(weakest, [centre], 0))
-        if not self.trials.late and (self._best() is None or self._has_a_chance(weakest)):
+        if not self._has_learned():
             self._race(self._untried(centre, LEAPS[len(centre)], DECADE))
             self._climb(DECADE)
         self._climb(1)
+
+    def _has_learned(self) -> bool:
+        """Whether the best cell is plainly better than one with the least C, which predicts a constant."""
+        origin = (0,) * len(self.axes)
+        weakest = (DECADE * self.axes[0].lowest, *origin[1:])
+        self._race(self._untried(weakest, [origin], 0))
+        if (best := self._best()) is None or weakest not in self.numbers:
+            return False
+        scores = self._scores(best)
+        return not scores[0] - self._scores(weakest)[0] <= PLAINLY * _deviation(scores)
 
     def _climb(self, stride: int) -> None:
         """Try the best cell's neighbours, until it has none that is untried."""

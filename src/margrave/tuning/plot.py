@@ -41,7 +41,7 @@ def plot_scores(
 
     ax = ax or plt.subplots(layout="constrained", figsize=(8, 5.5))[1]
     if y is None:
-        ax.plot(table[0], marker="o")
+        ax.plot(scored := np.flatnonzero(~np.isnan(table[0])), table[0, scored], marker="o")
         ax.set_ylabel(f"mean validation {metric}", **PLAIN)
     else:
         _heat_map(ax, table, set(zip(rows[count:], columns[count:], strict=True)), f"mean validation {metric}")
@@ -57,7 +57,7 @@ def _heat_map(ax: Any, table: Array, dropped: set[tuple[int, int]], title: str) 
     if not len(scores):
         raise ValueError("No candidate has a finite score, so there is nothing to plot. See the warnings of fit.")
     # Hopeless cells would take up the whole range of colours, and leave the good ones all alike.
-    floor = np.quantile(scores, 0.5 if len(scores) > 16 else 0.0)
+    floor = np.quantile(np.unique(scores), 0.25 if len(scores) > 16 else 0.0)
     floor = floor if floor < scores.max() else scores.min()
     image = ax.imshow(table, origin="lower", aspect="auto", vmin=floor, vmax=scores.max())
     bar = ax.figure.colorbar(image, ax=ax, extend="min" if floor > scores.min() else "neither")
@@ -94,7 +94,7 @@ def _places(candidates: Sequence[Parameters], name: str | None) -> tuple[list[st
     """The labels along an axis, numbers first and in order, and each candidate's place among them."""
     keys = [_key(candidate.get(name or "", "–")) for candidate in candidates]
     places = {key: place for place, key in enumerate(sorted(set(keys)))}
-    labels = [text[:LONGEST_LABEL] if is_text else f"{number:.3g}" for is_text, number, text in places]
+    labels = [text[:LONGEST_LABEL] if is_text else f"{number:.4g}" for is_text, number, text in places]
     return labels, np.array([places[key] for key in keys], np.intp)
 
 
