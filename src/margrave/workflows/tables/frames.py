@@ -56,6 +56,16 @@ class Table:
     def column(self, position: int) -> Array:
         return self.cells[position] if isinstance(self.cells, list) else self.cells[:, position]
 
+    def plain_numbers(self, positions: Indices) -> Array | None:
+        """These columns in float64 if they need no reading, being in one matrix and finite numbers or NaN."""
+        if isinstance(self.cells, list):
+            return None
+        block = self.cells[:, positions]
+        if not self.numeric and not set(map(type, block.flat)) <= {float, int, bool}:
+            return None
+        block = block.astype(np.float64)
+        return None if np.isinf(block).any() else block
+
     def take(self, rows: Indices) -> "Table":
         cells = [column[rows] for column in self.cells] if isinstance(self.cells, list) else self.cells[rows]
         return replace(self, cells=cells, shape=(len(rows), self.shape[1]))

@@ -123,9 +123,8 @@ class Schema:
         if self.sparse:
             return Readings(_sparse_numbers(table, positions), (), ()), trouble
         table, count = table.dense(), len(used["number"])
-        block: Any = table.cells[:, positions[:count]].astype(np.float64) if table.numeric else None
-        plain = block is not None and not np.isinf(block).any()
-        remaining = map(table.column, positions[count * plain :].tolist())
+        block = table.plain_numbers(positions[:count])
+        remaining = map(table.column, positions[0 if block is None else count :].tolist())
 
         def quantities(field: Field) -> Array:
             read = (columns.numbers if field.kind == "number" else columns.moments)(next(remaining), field.spelling)
@@ -135,7 +134,7 @@ class Schema:
                 trouble.doubts.append(_DOUBTS[field.kind].format(field.name))
             return read.values
 
-        if not plain:
+        if block is None:
             block = np.array([quantities(field) for field in used["number"]]).reshape(count, table.shape[0]).T
         dates = [_calendar(quantities(field)) for field in used["date"]]
         categories = tuple(columns.categories(next(remaining)) for _ in used["category"])
