@@ -1,14 +1,13 @@
 """The stages of a kernel fit: a training set that is prepared once, and the solutions found on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.compiled.lanes import padded
+from margrave.arrays import Array, Rows, Vector
 from margrave.estimators.kernel_checks import check_kernel_matrix, overflow_error
 from margrave.kernels.build import gram_of
 from margrave.kernels.gram import Gram
@@ -95,22 +94,8 @@ class TrainingSet:
         merger = Merger(None) if supplied else Merger.of(X, targets.values, targets.used)
         return TrainingSet(X, targets, kernel, gram, merger, threads, memory)
 
-    def without(self, rows: Indices) -> "TrainingSet":
-        """The same set with no weight on `rows`. The kernel and the class weights stay as they are."""
-        weights = self.targets.weights.copy()
-        weights[rows] = 0.0
-        return replace(self, targets=Targets(self.targets.values, weights))
-
     def settings(self, estimator: Any) -> Settings:
         """What the estimator's parameters ask of the solver on these rows."""
         small = int(np.count_nonzero(self.merger.merged(self.targets.used))) <= POLISHED_ROWS
         max_steps = None if estimator.max_iter < 0 else int(estimator.max_iter)
         return Settings(float(estimator.tol), max_steps, estimator.shrinking, self.memory, polish=small)
-
-    def values(self, outcome: Outcome, rows: Indices) -> Vector:
-        """One problem's decision values on some of these rows, with weight or not."""
-        filled = np.resize(rows, padded(len(rows)))
-        values = np.full(len(filled), outcome.intercept)
-        if len(rows) and len(outcome.solution.support):
-            self.gram.apply(filled, outcome.solution.support, outcome.solution.coefficients, values)
-        return values[: len(rows)]
