@@ -184,6 +184,13 @@ def zeros(typing: Any, memory: Any, registers: Any) -> Any:
 
 
 @intrinsic
+def zeros_for(typing: Any, items: Any) -> Any:
+    """A float64 zero for each item of a tuple."""
+    lanes = Lanes(types.float64, len(items))
+    return lanes(items), lambda context, *_: context.get_value_type(lanes)(None)
+
+
+@intrinsic
 def positions(typing: Any, like: Any) -> Any:
     """0, 1, 2 and so on."""
     return like(like), _lanewise(lambda builder, x: x.type([float(lane) for lane in range(like.count)]))

@@ -3,53 +3,83 @@
 from typing import Any
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled.jit import compiled_sums
-from margrave.compiled.row_access import add_rated, dot_row, fetch_row, row_square
+from margrave.compiled.jit import compiled_sums, inner
+from margrave.compiled.lanes import load, pointer, store, zeros_for
+from margrave.compiled.row_access import add_rated, dots, fetch_row, reaches
+
+
+@inner
+def _shrunk(weight: Any, damping: Any, penalty: float, growth: float) -> tuple[Any, Any]:
+    """A column's rate, and its weight once the penalty has grown. For numbers or for lanes."""
+    rate = 1.0 / (penalty + damping)
+    return rate, weight * (1.0 - growth * rate)
+
+
+@inner
+def _begin_block(
+    columns: tuple[Vector, Vector], state: tuple[Vector, Vector, Vector], penalty: float, growth: float, lanes: Any
+) -> None:
+    (scales, penalised), (weights, rates, damping) = columns, state
+    if len(lanes) == 1:  # The columns then fill the registers.
+        one = damping[0]
+        for j in range(len(scales)):
+            rates[j], weights[j] = _shrunk(weights[j], one * scales[j], penalty * penalised[j], growth * penalised[j])
+        return
+    each = load(pointer(damping), 0, zeros_for(lanes))
+    for j in range(len(scales)):
+        weight = load(pointer(weights), j * len(lanes), each)
+        rate, weight = _shrunk(weight, each * scales[j], penalty * penalised[j], growth * penalised[j])
+        store(pointer(rates), j * len(lanes), rate)
+        store(pointer(weights), j * len(lanes), weight)
 
 
 @compiled_sums
 def learn(
     rows: Any,
     order: Indices,
-    problem: tuple[Vector, Vector, Vector, float, bool],
-    scales: Vector,
-    penalised: Vector,
-    schedule: tuple[int, int, float, float, float, float],
-    energy: float,
-    planes: Array,
-    rates: Vector,
-) -> float:
-    """Step on each row of `order`, whose targets and bounds `problem` lists in that order.
+    problems: tuple[Array, Array, Array, float, bool],
+    columns: tuple[Vector, Vector],
+    schedule: tuple[int, int, float, float, float],
+    strides: tuple[float, ...],
+    state: tuple[Vector, Vector, Vector, Vector],
+    room: Array,
+) -> None:
+    """Step each of some problems on each row of `order`. They list their targets and bounds in that order.
 
-    `schedule` is t, the longest block, λt and its rise for each visit, the stride and the averaging power.
-    `planes` holds the weights and their average; `rates` is room to work in. Returns the new energy.
+    `columns` holds the scales and which weights are penalised. `schedule` is t, the longest block, λt and its
+    rise for each visit, and the averaging power. `state` is the interleaved weights, their averages and their
+    rates, and the energies. `room` has five rows of a number for each problem.
     """
-    targets, lower, upper, epsilon, squared = problem
-    visits, longest, penalty, rise, stride, power = schedule
-    weights, average = planes[0], planes[1]
+    targets, lower, upper, epsilon, squared = problems
+    visits, longest, penalty, rise, power = schedule
+    weights, average, rates, energy = state
+    damping, scores, excess, reach, slope = room[0], room[1], room[2], room[3], room[4]
     done = 0
     while done < len(order):
         block = min(max(visits, 8, longest // 32), longest, len(order) - done)
         visits, penalty = visits + block, penalty + rise * block
-        damping = energy**0.5 / stride
-        for j in range(len(weights)):
-            rates[j] = 1 / (penalty * penalised[j] + damping * scales[j])
-            weights[j] *= 1 - rise * block * penalised[j] * rates[j]
+        for p in range(len(strides)):
+            damping[p] = energy[p] ** 0.5 / strides[p]
+        _begin_block(columns, (weights, rates, damping), penalty, rise * block, strides)
         for k in range(done, done + block):
             fetch_row(rows, order[min(k + 8, len(order) - 1)])
-            residual = targets[k] - dot_row(rows, order[k], weights)
-            bound, excess = upper[k] if residual > 0 else lower[k], abs(residual) - epsilon
-            if bound and excess > 0:
-                reach = row_square(rows, order[k], rates) + rates[-1] * rows[0] ** 2 + 1e-300
+            dots(rows, order[k], weights, scores, strides)
+            moves = False
+            for p in range(len(strides)):
+                residual = targets[p, k] - scores[p]
+                slope[p] = upper[p, k] if residual > 0 else lower[p, k]
+                excess[p] = max(abs(residual) - epsilon, 0.0)
+                moves |= (slope[p] != 0) & (excess[p] > 0)
+            if not moves:
+                continue
+            reaches(rows, order[k], rates, reach, strides)
+            for p in range(len(strides)):
                 # The step is implicit: it uses the loss's slope where it lands, so it cannot overshoot.
-                if squared:
-                    slope = 2 * bound * excess / (1 + 2 * abs(bound) * reach)
-                else:
-                    slope = bound * min(excess / (reach * abs(bound)), 1.0)
-                add_rated(rows, order[k], slope, rates, weights)
-                energy += slope**2 * reach * damping
+                span = abs(slope[p]) * reach[p] + 1e-300
+                slope[p] *= 2 * excess[p] / (1 + 2 * span) if squared else min(excess[p] / span, 1.0)
+                energy[p] += slope[p] ** 2 * reach[p] * damping[p]
+            add_rated(rows, order[k], slope, rates, weights, strides)
         done += block
         share = 1 - (1 - block / visits) ** power
         for j in range(len(weights)):
             average[j] += share * (weights[j] - average[j])
-    return energy

@@ -3,6 +3,9 @@
 `rows` is `(constant, matrix, centre)` or `(constant, data, indices, indptr)`, with unsigned indices. A row is
 its entries, less the centre if dense, and then the constant: vectors are one longer than the matrix is wide.
 The functions here exist only in compiled code.
+
+Those that take `lanes`, a tuple with an item for each of several vectors, serve them all in one reading of the
+row. The vectors are interleaved, so that a column's weights share a cache line. Dense rows take only one.
 """
 
 from collections.abc import Callable
@@ -13,7 +16,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import overload
 
-from margrave.compiled.lanes import intrinsic
+from margrave.compiled.lanes import fma, intrinsic, load, pointer, store, zeros_for
 
 _OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "forceinline": True, "_nrt": False}
 _LINE = 64  # Bytes in a cache line.
@@ -89,20 +92,6 @@ def _sparse_add_squares(rows: Any, i: int, scale: float, vector: Any) -> None:
     vector[-1] += scale * constant**2
 
 
-def _dense_add_rated(rows: Any, i: int, scale: float, rates: Any, vector: Any) -> None:
-    constant, matrix, centre = rows
-    for j in range(len(centre)):
-        vector[j] += scale * rates[j] * (matrix[np.uintp(i), j] - centre[j])
-    vector[-1] += scale * rates[-1] * constant
-
-
-def _sparse_add_rated(rows: Any, i: int, scale: float, rates: Any, vector: Any) -> None:
-    constant, data, indices, indptr = rows
-    for entry in range(indptr[i], indptr[i + 1]):
-        vector[indices[entry]] += scale * rates[indices[entry]] * data[entry]
-    vector[-1] += scale * rates[-1] * constant
-
-
 def _dense_square(rows: Any, i: int, rates: Any) -> float:
     _, matrix, centre = rows
     total = 0.0
@@ -117,6 +106,51 @@ def _sparse_square(rows: Any, i: int, rates: Any) -> float:
     for entry in range(indptr[i], indptr[i + 1]):
         total += np.float64(data[entry]) ** 2 * (1.0 if rates is None else rates[indices[entry]])
     return total
+
+
+def _dense_dots(rows: Any, i: int, vectors: Any, out: Any, lanes: Any) -> None:
+    out[0] = dot_row(rows, i, vectors)
+
+
+def _sparse_dots(rows: Any, i: int, vectors: Any, out: Any, lanes: Any) -> None:
+    constant, data, indices, indptr = rows
+    if len(lanes) == 1:  # A plain sum can be reordered, and one in lanes cannot.
+        out[0] = dot_row(rows, i, vectors)
+        return
+    total = load(pointer(vectors), len(vectors) - len(lanes), zeros_for(lanes)) * constant
+    for entry in range(indptr[i], indptr[i + 1]):
+        total = fma(load(pointer(vectors), np.intp(indices[entry]) * len(lanes), total), data[entry], total)
+    store(pointer(out), 0, total)
+
+
+def _dense_reaches(rows: Any, i: int, rates: Any, out: Any, lanes: Any) -> None:
+    out[0] = row_square(rows, i, rates) + rates[-1] * rows[0] ** 2
+
+
+def _sparse_reaches(rows: Any, i: int, rates: Any, out: Any, lanes: Any) -> None:
+    constant, data, indices, indptr = rows
+    total = load(pointer(rates), len(rates) - len(lanes), zeros_for(lanes)) * constant**2
+    for entry in range(indptr[i], indptr[i + 1]):
+        rate = load(pointer(rates), np.intp(indices[entry]) * len(lanes), total)
+        total = fma(rate, np.float64(data[entry]) ** 2, total)
+    store(pointer(out), 0, total)
+
+
+def _dense_add_rated(rows: Any, i: int, scales: Any, rates: Any, vectors: Any, lanes: Any) -> None:
+    (constant, matrix, centre), scale = rows, scales[0]
+    for j in range(len(centre)):
+        vectors[j] += scale * rates[j] * (matrix[np.uintp(i), j] - centre[j])
+    vectors[-1] += scale * rates[-1] * constant
+
+
+def _sparse_add_rated(rows: Any, i: int, scales: Any, rates: Any, vectors: Any, lanes: Any) -> None:
+    constant, data, indices, indptr = rows
+    scale, rate, vector = load(pointer(scales), 0, zeros_for(lanes)), pointer(rates), pointer(vectors)
+    for entry in range(indptr[i], indptr[i + 1]):
+        at = np.intp(indices[entry]) * len(lanes)
+        store(vector, at, fma(scale * data[entry], load(rate, at, scale), load(vector, at, scale)))
+    last = len(vectors) - len(lanes)
+    store(vector, last, fma(scale * constant, load(rate, last, scale), load(vector, last, scale)))
 
 
 def _dense_fetch(rows: Any, i: int) -> None:
@@ -137,6 +171,8 @@ def _sparse_fetch(rows: Any, i: int) -> None:
 dot_row = _either(_dense_dot, _sparse_dot)  # row · vector
 add_row = _either(_dense_add, _sparse_add)  # vector += scale × row
 add_squares = _either(_dense_add_squares, _sparse_add_squares)  # vector += scale × row²
-add_rated = _either(_dense_add_rated, _sparse_add_rated)  # vector += scale × rates × row
 row_square = _either(_dense_square, _sparse_square)  # Σ rates × row², without the constant; None for ones
+dots = _either(_dense_dots, _sparse_dots)  # out = row · vectors
+reaches = _either(_dense_reaches, _sparse_reaches)  # out = Σ rates × row², with the constant
+add_rated = _either(_dense_add_rated, _sparse_add_rated)  # vectors += scales × rates × row
 fetch_row = _either(_dense_fetch, _sparse_fetch)  # Starts loading a row that will soon be read.

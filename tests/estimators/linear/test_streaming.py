@@ -99,6 +99,42 @@ def test_a_class_that_turns_up_late_joins_the_model():
     assert model.score(ROWS, names) > LinearSVC(loss="hinge").fit(ROWS, names).score(ROWS, names) - 0.03
 
 
+@pytest.mark.parametrize("kind", [StreamingSVC, StreamingSVR])
+def test_chunks_with_no_rows_or_no_weight_change_nothing(kind):
+    parts, blanks = chunks(ROWS, LABELS), [(ROWS[:0], LABELS[:0]), (ROWS, LABELS, 0 * WEIGHTS)]
+    expected, model = kind().fit(parts), kind().fit(blanks + parts[:1] + blanks + parts[1:])
+    model.partial_fit(ROWS[:0], LABELS[:0]).partial_fit(ROWS, LABELS, sample_weight=0 * WEIGHTS)
+    assert_array_equal(model.coef_, expected.coef_)
+    assert model.n_samples_seen_ == len(ROWS)
+
+
+SPARSE = SHAPES["text"]
+TOPICS = np.random.default_rng(1).integers(7, size=SPARSE.shape[0])
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_classes_that_share_a_reading_of_sparse_rows_learn_what_each_would_alone(loss):
+    model = StreamingSVC(loss=loss, n_jobs=2).fit(SPARSE, TOPICS)
+    for topic in range(7):
+        alone = StreamingSVC(loss=loss).fit(SPARSE, topic == TOPICS)
+        assert_allclose(model.coef_[topic], alone.coef_[0], atol=1e-9)
+        assert_allclose(model.intercept_[topic], alone.intercept_[0], atol=1e-9)
+
+
+def test_a_sparse_stream_whose_classes_and_threads_change_keeps_each_class_its_own_weights(monkeypatch):
+    def streamed(threads):
+        model = StreamingSVC()
+        for known, n_jobs in zip([(1, 3), (1, 3, 4, 6), (1, 2, 3, 4, 6), range(7), range(7)], threads, strict=True):
+            chosen = np.isin(TOPICS, known)
+            model.set_params(n_jobs=n_jobs).partial_fit(SPARSE[chosen], TOPICS[chosen])
+        return model.coef_
+
+    changing = streamed([1, 1, 2, 2, 1])
+    assert_array_equal(changing, streamed([2] * 5))
+    monkeypatch.setattr("margrave.solvers.linear.streaming._FEWEST", np.inf)
+    assert_allclose(changing, streamed([1] * 5), atol=1e-9)
+
+
 def test_the_seed_decides_the_order():
     first, again, other = (StreamingSVR(random_state=seed).fit(ROWS, TARGETS).coef_ for seed in (1, 1, 2))
     assert_array_equal(first, again)

@@ -27,7 +27,7 @@ from margrave.estimators.parameters import check_parameters
 from margrave.problems.linear import LinearProblem, against_rest, outputs_of, regression
 from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import thread_count
-from margrave.solvers.linear.streaming import Clock, Columns, Learner, learned
+from margrave.solvers.linear.streaming import Clock, Columns, Learner, averages, learned
 
 # States one output's problem on some rows of a chunk.
 Statement = Callable[[int, Indices], LinearProblem]
@@ -71,18 +71,21 @@ class StreamingModel(LinearModel, ABC):
             for number in range(passes):
                 chunks = 0
                 for chunk in X() if callable(X) else X:
-                    self._learn(*_parts(chunk), repeated=number > 0)
-                    chunks += 1
+                    if not _is_blank(*(parts := _parts(chunk))[1:]):
+                        self._learn(*parts, repeated=number > 0)
+                        chunks += 1
                 if not chunks:
                     raise ValueError(
-                        f"The stream gave no chunks on pass {number + 1}. Pass a list of (X, y) chunks, "
-                        "or a function that returns a new iterator over them at each call."
+                        f"The stream gave no chunks on pass {number + 1}, or only empty ones. Pass a list of "
+                        "(X, y) chunks, or a function that returns a new iterator over them at each call."
                     )
                 report(number, 0.0)
         return self._publish(passes)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         check_parameters(self)
+        if "_stream" in vars(self) and _is_blank(y, sample_weight):
+            return self
         self._learn(X, y, sample_weight)
         return self._publish(1)
 
@@ -108,7 +111,7 @@ class StreamingModel(LinearModel, ABC):
         self._stream = _Stream(columns, list(taught), clock, stream.seed)
 
     def _publish(self, passes: int) -> Self:
-        planes = np.stack([learner.planes[1] for learner in self._stream.learners if learner])
+        planes = averages([learner for learner in self._stream.learners if learner], thread_count(self.n_jobs))
         self._set_hyperplane(planes[:, :-1], planes[:, -1].copy())
         self.n_iter_ = passes
         return self
@@ -119,6 +122,13 @@ def _is_stream(X: Any) -> bool:
     if isinstance(X, list | tuple) and X:
         return isinstance(X[0], list | tuple) and len(X[0]) > 0 and np.ndim(X[0][0]) == 2
     return callable(X) or (isinstance(X, Iterable) and not hasattr(X, "shape"))
+
+
+def _is_blank(y: Any, sample_weight: Any = None) -> bool:
+    """Whether a chunk has no rows, or no weight, as a filter on a stream may leave it."""
+    return np.asarray(y).shape[:1] == (0,) or (
+        sample_weight is not None and bool(np.all(np.asarray(sample_weight) == 0))
+    )
 
 
 def _parts(chunk: Any) -> tuple[Any, ...]:

@@ -3,12 +3,13 @@
 Pegasos steps by 1/(λt), where λ = 1/(C × the number of rows). That is far too long at first, so each column's
 rate here is 1 / (λt + its variance × √energy / stride), where the energy sums the squared steps so far, as in
 AdaGrad. The penalty and the average are brought up to date once a block, which keeps sparse rows cheap.
+On sparse rows, several problems form a team that shares each reading of a row.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from math import gcd
+from math import ceil, gcd
 
 import numpy as np
 from scipy import sparse
@@ -22,8 +23,11 @@ from margrave.runtime.threads import checkpoint, run_all
 
 _STRIDE = 1.5  # In units of the targets' spread. Longer learns sooner, and is noisier.
 _POWER = 4.0  # The average weighs visit t by t to one less than this, and so forgets the start.
-_BLOCK = 8.0  # A block's rows hold this many entries for each weight, which dwarfs the work between blocks.
+_BLOCK = 16.0  # A block's rows hold this many entries for each weight, which dwarfs the work between blocks.
 _SAMPLE, _SETTLED = 1024, 8192  # The rows of each chunk that the column moments read, and the most in all.
+_TEAM = 6  # The most problems in a team. A larger one reads the rows less often, but outgrows the cache.
+_FEWEST = 4  # Fewer problems are quicker on a thread each.
+_TILE = 4096  # Columns whose weights are interleaved at a time, so that they stay in the cache.
 _PIECE = 1 << 14  # Rows whose targets are gathered at a time.
 
 
@@ -66,12 +70,14 @@ class Columns:
 
 @dataclass(frozen=True)
 class Learner:
-    """One problem's latest and averaged hyperplanes, as the two rows of `planes`, each ending in its intercept.
+    """One problem's latest and averaged hyperplanes, each ending in its intercept: `planes[:, :, lane]`.
 
+    A team shares its `planes`.
     `level` and `spread` are the mean and the mean absolute deviation of the first `count` targets.
     """
 
     planes: Array
+    lane: int
     energy: float = 0.0
     count: int = 0
     level: float = 0.0
@@ -91,6 +97,11 @@ class Learner:
         deviation = np.abs(targets - level).mean() if (problem.upper * problem.lower).any() else 1.0
         spread = float(self.spread + share * (deviation - self.spread))
         return replace(self, count=self.count + len(targets), level=level, spread=spread)
+
+    def first_energy(self, problem: LinearProblem) -> float:
+        """The energy so far, and at least that of one typical step."""
+        step = (problem.mean_cost or 1.0) * ((self.spread or 1e-9) if problem.squared else 1.0)
+        return max(self.energy, step**2)
 
 
 @dataclass(frozen=True)
@@ -147,23 +158,73 @@ def learned(
         (after.penalty - before.penalty) / visits,
     )
 
-    def run(number: int) -> Learner:
-        old, rates = learners[number], np.empty(design.width)
-        learner = replace(old, planes=old.planes.copy()) if old else Learner(np.zeros((2, design.width)))
-        planes, done = learner.planes, 0
+    def run(numbers: Sequence[int]) -> list[Learner]:
+        olds = [learners[number] for number in numbers]
+        planes, done = _gathered(olds, design.width), 0
+        team = [replace(old, planes=planes, lane=k) if old else Learner(planes, k) for k, old in enumerate(olds)]
+        energy, room = np.empty(len(team)), np.empty((5, len(team)))
+        state = (planes[0].ravel(), planes[1].ravel(), np.empty(planes[0].size), energy)
+        weights = planes.transpose(0, 2, 1)
         for order, start in product(orders, range(0, design.count, _PIECE)):
             checkpoint()
-            problem = problem_on(number, rows := order.piece(start))
+            rows = order.piece(start)
+            problems = [problem_on(number, rows) for number in numbers]
             if not done:
-                learner = learner.with_targets(problem, design.free)
-                planes[:, -1] = design.last_weight(planes[:, :-1], planes[:, -1]) if old else learner.level
-                one_step = (problem.mean_cost or 1.0) * ((learner.spread or 1e-9) if problem.squared else 1.0)
-                energy, stride = max(learner.energy, one_step**2), _STRIDE * (learner.spread or 1.0)
-            schedule = (before.visits + done, longest, before.penalty + rise * done, rise, stride, _POWER)
-            state = (energy, planes, rates)
-            energy = pegasos.learn(design.rows, rows, problem.terms, scales, design.penalised, schedule, *state)
+                team = [one.with_targets(problem, design.free) for one, problem in zip(team, problems, strict=True)]
+                carried = design.last_weight(weights[..., :-1], weights[..., -1])
+                weights[..., -1] = np.where([old is None for old in olds], [one.level for one in team], carried)
+                energy[:] = [one.first_energy(problem) for one, problem in zip(team, problems, strict=True)]
+            strides = tuple(_STRIDE * (one.spread or 1.0) for one in team)
+            schedule = (before.visits + done, longest, before.penalty + rise * done, rise, _POWER)
+            columns = (scales, design.penalised)
+            pegasos.learn(design.rows, rows, _stacked(problems), columns, schedule, strides, state, room)
             done += len(rows)
-        planes[:, -1] = design.hyperplane(planes)[1]
-        return replace(learner, energy=energy)
+        weights[..., -1] = design.hyperplane(weights)[1]
+        return [replace(one, energy=float(energy[one.lane])) for one in team]
 
-    return run_all(run, range(len(learners)), threads)
+    teams = run_all(run, _teams(len(learners), design.sparse, threads), threads)
+    return [learner for team in teams for learner in team][: len(learners)]
+
+
+def averages(learners: Sequence[Learner], threads: int) -> Array:
+    """The averaged hyperplanes of what `learned` returned, a row for each, in column order."""
+    blocks = [one.planes[1] for one in learners if one.lane == 0]
+    width, size = blocks[0].shape
+    joined = np.empty((width, len(blocks) * size))
+    item = f"V{blocks[0][0].nbytes}"  # NumPy copies a team's weights much faster as one item.
+
+    def join(start: int) -> None:
+        tile = slice(start, start + _TILE)
+        np.concatenate([block[tile].view(item) for block in blocks], axis=1, out=joined[tile].view(item))
+
+    run_all(join, range(0, width, _TILE), threads)
+    return joined[:, : len(learners)].T
+
+
+def _teams(problems: int, sparse_rows: bool, threads: int) -> list[list[int]]:
+    """Teams of one size, since each size is compiled anew. The last problem is repeated to fill its team."""
+    size = 1
+    if sparse_rows and problems >= _FEWEST:
+        rounds = ceil(problems / (_TEAM * threads))
+        size = max(ceil(problems / (rounds * threads)), 2)  # Lanes round alike, whatever their number.
+    return [[min(first + lane, problems - 1) for lane in range(size)] for first in range(0, problems, size)]
+
+
+def _gathered(team: Sequence[Learner | None], width: int) -> Array:
+    """A copy of these learners' planes, side by side."""
+    first, shape = team[0], (2, width, len(team))
+    if first and first.planes.shape == shape and first.lane == 0:
+        planes = first.planes.copy()  # Much quicker than lane by lane, and all there is to do for an unchanged team.
+    else:
+        first, planes = None, np.zeros(shape)
+    for lane, one in enumerate(team):
+        if one and not (first and one.planes is first.planes and one.lane == lane):
+            planes[..., lane] = one.planes[..., one.lane]
+        elif first and not one:
+            planes[..., lane] = 0.0
+    return planes
+
+
+def _stacked(problems: Sequence[LinearProblem]) -> tuple[Array, Array, Array, float, bool]:
+    targets, lower, upper, epsilons, squared = zip(*(problem.terms for problem in problems), strict=True)
+    return np.array(targets), np.array(lower), np.array(upper), epsilons[0], squared[0]
