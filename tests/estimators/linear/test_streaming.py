@@ -52,6 +52,18 @@ def test_sparse_rows_and_each_kind_of_intercept_converge_too(intercept):
     assert 0 <= excess(model, LinearSVC(loss="hinge", **intercept), rows, y) < 0.02
 
 
+@pytest.mark.parametrize("intercept", [{}, {"fit_intercept": False}], ids=str)
+@pytest.mark.parametrize("scale", [1, [1, 1, 1e6, 1e6, 1, 1, 1e3, 1]], ids=["even", "uneven"])
+def test_an_answer_that_lies_between_correlated_columns_is_found(scale, intercept):
+    rows = (SHAPES["tall"] @ (1 + 0.05 * np.eye(8)) + 3) * scale
+    for streaming, exact, y in [
+        (StreamingSVC(**intercept), LinearSVC(loss="hinge", **intercept), LABELS),
+        (StreamingSVR(**intercept), LinearSVR(**intercept), TARGETS),
+    ]:
+        assert excess(streaming.fit(rows, y), exact, rows, y) < 0.02
+        assert excess(streaming.fit(chunks(rows, y)), exact, rows, y) < 0.02
+
+
 def test_rows_sorted_by_class_do_no_harm():
     order = LABELS.argsort()
     assert excess(StreamingSVC().fit(ROWS[order], LABELS[order]), LinearSVC(loss="hinge"), ROWS, LABELS) < 0.01

@@ -25,6 +25,7 @@ from margrave.estimators.linear.manual import STREAMING_ATTRIBUTES, STREAMING_PA
 from margrave.estimators.manual import documented
 from margrave.estimators.parameters import check_parameters
 from margrave.problems.linear import LinearProblem, against_rest, outputs_of, regression
+from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import thread_count
 from margrave.solvers.linear.streaming import Clock, Columns, Learner, averages, learned
@@ -101,13 +102,13 @@ class StreamingModel(LinearModel, ABC):
         self.n_samples_seen_ += 0 if repeated else count
         visits = stream.clock.visits + passes * count
         clock = Clock(visits, visits / (float(self.C) * (self.n_samples or self.n_samples_seen_)))
-        with np.errstate(all="ignore"):  # Overflow shows in the variances or the weights.
+        with np.errstate(all="ignore"), single_threaded_blas():  # Overflow shows in the variances or the weights.
             columns = stream.columns.with_rows(X)
             if not np.isfinite(columns.variance.sum()):
                 raise overflow_error()
-            design, scales = columns.design(X, self._scaling)
+            frame = columns.design(X, self._scaling)
             threads = thread_count(self.n_jobs)
-            taught = learned(learners, design, scales, statement, (stream.clock, clock), stream.seed, threads)
+            taught = learned(learners, frame, statement, (stream.clock, clock), stream.seed, threads)
         self._stream = _Stream(columns, list(taught), clock, stream.seed)
 
     def _publish(self, passes: int) -> Self:

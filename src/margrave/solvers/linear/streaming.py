@@ -3,7 +3,8 @@
 Pegasos steps by 1/(λt), where λ = 1/(C × the number of rows). That is far too long at first, so each column's
 rate here is 1 / (λt + its variance × √energy / stride), where the energy sums the squared steps so far, as in
 AdaGrad. The penalty and the average are brought up to date once a block, which keeps sparse rows cheap.
-On sparse rows, several problems form a team that shares each reading of a row.
+On sparse rows, several problems form a team that shares each reading of a row. A few dense columns that are
+nearly dependent are first turned to their principal axes, which leaves the penalty as it is.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,21 +28,51 @@ _BLOCK = 16.0  # A block's rows hold this many entries for each weight, which dw
 _SAMPLE, _SETTLED = 1024, 8192  # The rows of each chunk that the column moments read, and the most in all.
 _TEAM = 6  # The most problems in a team. A larger one reads the rows less often, but outgrows the cache.
 _FEWEST = 4  # Fewer problems are quicker on a thread each.
+_NARROW = 64  # Turning a row costs the square of its width, so wider rows stay as they are.
+_FLAT = (1e-10, 0.02)  # An eigenvalue of the correlations in this range marks a slow direction; below, an empty one.
 _TILE = 4096  # Columns whose weights are interleaved at a time, so that they stay in the cache.
 _PIECE = 1 << 14  # Rows whose targets are gathered at a time.
 
 
 @dataclass(frozen=True)
+class Frame:
+    """The rows in the coordinates where the steps are taken: along `axes`, if any. `scales` are their mean squares."""
+
+    design: Design
+    scales: Vector
+    axes: Array | None
+
+    def piece(self, rows: Indices) -> tuple[Design, Indices]:
+        """A design that holds these rows, and their places in it."""
+        design = self.design
+        if self.axes is None:
+            return design, rows
+        turned = (design.X.take(rows, axis=0) - design.centre) @ self.axes
+        return replace(design, X=turned, centre=np.zeros(len(self.axes))), np.arange(len(rows))
+
+    def turn(self, weights: Array, back: bool = False) -> None:
+        """Bring a stack of weights onto the axes, or back, in place."""
+        if self.axes is not None:
+            weights[..., :-1] = weights[..., :-1] @ (self.axes.T if back else self.axes)
+
+
+@dataclass(frozen=True)
 class Columns:
-    """The running mean and variance of each column. Both have a last entry for the intercept."""
+    """The running mean and variance of each column. Both have a last entry for the intercept.
+
+    `covariance` is kept while the rows are dense and narrow.
+    """
 
     count: int
     mean: Vector
     variance: Vector
+    covariance: Array | None
 
     @staticmethod
     def of_width(width: int) -> "Columns":
-        return Columns(0, *np.zeros((2, width + 1)))
+        return Columns(
+            0, np.zeros(width + 1), np.zeros(width + 1), np.zeros((width, width)) if width <= _NARROW else None
+        )
 
     def with_rows(self, X: Rows) -> "Columns":
         if self.count >= _SETTLED:
@@ -53,10 +84,14 @@ class Columns:
         mean[new.columns], variance[new.columns] = new.mean, new.variance
         share, apart = count / (self.count + count), mean - self.mean
         variance = (1 - share) * (self.variance + share * apart**2) + share * variance
-        return Columns(self.count + count, self.mean + share * apart, variance)
+        covariance = None
+        if self.covariance is not None and not sparse.issparse(X):
+            centred, between = sample - mean[:-1], share * np.outer(apart[:-1], apart[:-1])
+            covariance = (1 - share) * (self.covariance + between) + share * centred.T @ centred / count
+        return Columns(self.count + count, self.mean + share * apart, variance, covariance)
 
-    def design(self, X: Rows, intercept_scaling: float | None) -> tuple[Design, Vector]:
-        """The rows, centred as far as that is free; and each column's mean square in that form."""
+    def design(self, X: Rows, intercept_scaling: float | None) -> "Frame":
+        """The rows, centred as far as that is free, and turned if that helps."""
         design = Design.of(X, intercept_scaling, centred=False)
         if design.free and not design.sparse:
             design = replace(design, centre=self.mean[:-1])
@@ -65,7 +100,25 @@ class Columns:
             design = replace(design, X=less(X, centre), centre=centre)
         squares = self.variance[:-1] + (self.mean[:-1] - design.centre) ** 2
         squares *= 1 + (4 / self.count) ** 6  # The variance of two or three rows can be far too small.
-        return design, np.append(squares, design.constant**2)
+        axes = None
+        if self.covariance is not None and not design.sparse and self.count >= 4 * design.width:
+            offset = self.mean[:-1] - design.centre
+            axes, squares = _principal(self.covariance + np.outer(offset, offset)) or (None, squares)
+        return Frame(design, np.append(squares, design.constant**2), axes)
+
+
+def _principal(products: Array) -> tuple[Array, Vector] | None:
+    """The principal axes and the mean square along each, if scaling the columns would leave a slow direction."""
+    squares = products.diagonal()
+    sizes = np.sqrt(np.where(squares > 0, squares, 1.0))
+    if not np.isfinite(products).all():
+        return None
+    spectrum = np.linalg.eigvalsh(products / np.outer(sizes, sizes))
+    if not ((spectrum > _FLAT[0]) & (spectrum < _FLAT[1])).any():
+        return None
+    order = np.argsort(-squares)  # With the large columns first, the small ones keep their digits.
+    axes = np.linalg.eigh(products[np.ix_(order, order)])[1][np.argsort(order)]
+    return axes, np.maximum(((products @ axes) * axes).sum(axis=0), _FLAT[0] * squares @ axes**2)
 
 
 @dataclass(frozen=True)
@@ -139,18 +192,17 @@ class _Order:
 
 def learned(
     learners: Sequence[Learner | None],
-    design: Design,
-    scales: Vector,
+    frame: Frame,
     problem_on: Callable[[int, Indices], LinearProblem],
     clocks: tuple[Clock, Clock],
     seed: int,
     threads: int,
 ) -> list[Learner]:
-    """The learners after the passes over `design` that lead from one clock to the other. None is a new learner.
+    """The learners after the passes over `frame` that lead from one clock to the other. None is a new learner.
 
     `problem_on(number, rows)` states a learner's problem on some rows, with the rows' weights for costs.
     """
-    before, after = clocks
+    design, (before, after) = frame.design, clocks
     random, visits = np.random.default_rng([seed, before.visits]), after.visits - before.visits
     orders = [_Order.drawn(design.count, random) for _ in range(visits // design.count)]
     longest, rise = (
@@ -173,12 +225,14 @@ def learned(
                 team = [one.with_targets(problem, design.free) for one, problem in zip(team, problems, strict=True)]
                 carried = design.last_weight(weights[..., :-1], weights[..., -1])
                 weights[..., -1] = np.where([old is None for old in olds], [one.level for one in team], carried)
+                frame.turn(weights)
                 energy[:] = [one.first_energy(problem) for one, problem in zip(team, problems, strict=True)]
             strides = tuple(_STRIDE * (one.spread or 1.0) for one in team)
             schedule = (before.visits + done, longest, before.penalty + rise * done, rise, _POWER)
-            columns = (scales, design.penalised)
-            pegasos.learn(design.rows, rows, _stacked(problems), columns, schedule, strides, state, room)
+            columns, (part, places) = (frame.scales, design.penalised), frame.piece(rows)
+            pegasos.learn(part.rows, places, _stacked(problems), columns, schedule, strides, state, room)
             done += len(rows)
+        frame.turn(weights, back=True)
         weights[..., -1] = design.hyperplane(weights)[1]
         return [replace(one, energy=float(energy[one.lane])) for one in team]
 
