@@ -52,7 +52,7 @@ def assert_same_fit(model, reference, rows, y):
     checked = verify(model, rows, y)
     assert model.certificate_.converged
     assert checked.converged
-    assert model.certificate_.kkt_violation == pytest.approx(checked.kkt_violation, abs=1e-8)
+    assert model.certificate_.kkt_violation == pytest.approx(checked.kkt_violation, abs=1e-9)
     assert model.certificate_.objective == pytest.approx(checked.objective, rel=1e-9)
     assert model.certificate_.objective == pytest.approx(reference.certificate_.objective, rel=1e-3)
 

@@ -59,6 +59,8 @@ class DeviceGram(Gram):
         else:
             rows = DenseRows.of(device, X, centre, power)
         by_norms = is_sparse or (kernel.name == "rbf" and kernel.gamma * rows.norms().max() <= LARGEST_EXPONENT)
+        if kernel.name == "rbf" and not by_norms:  # Rows this far apart would lose digits to any one centre.
+            rows = DenseRows.of(device, X, None, power)
         tile = max(min(LARGEST_TILE, min(free - ROW_BYTES * entries // 2, 4 * memory) // TILE_BYTES), 1 << 12)
         return DeviceGram(Formula.of(kernel, np.float64, by_norms, 0, None), rows, entries / X.shape[0], tile)
 
