@@ -336,3 +336,14 @@ def test_the_caller_s_sparse_matrix_is_untouched():
     assert verify(libsvm_fit(CASES["SVC-2"]), doubled, TWO_CLASSES).converged
     assert doubled.nnz == 2 * tidy.nnz
     assert np.array_equal(dense(doubled), X)
+
+
+def test_a_column_of_timestamps_does_not_discredit_a_sound_intercept():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(200, 4))
+    labels = rows[:, 0] + rows[:, 3] + 0.5 * random.normal(size=200) > 0
+    rows[:, 3] = np.round(1.7e9 + 1e5 * rows[:, 3])
+    model = SVC(kernel="linear").fit(rows, labels)
+    assert verify(model, rows, labels).kkt_violation == pytest.approx(model.certificate_.kkt_violation, abs=1e-4)
+    model.intercept_ = model.intercept_ + 1
+    assert not verify(model, rows, labels).converged

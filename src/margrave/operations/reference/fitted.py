@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -64,6 +65,11 @@ class Fitted:
     @property
     def from_scikit_learn(self) -> bool:
         return any(kind.__module__.startswith("sklearn.svm.") for kind in type(self.model).__mro__)
+
+    @cached_property
+    def leeway(self) -> float:
+        """How far rounding alone may set an intercept from the one that the coefficients imply."""
+        return self.kernel.level_rounding(self.rows, np.abs(self.coefficients).max(axis=0))
 
     def regressions(self) -> Iterator[Regression]:
         return map(Regression, self.training.targets(len(self.coefficients)), self.coefficients, self.model.intercept_)

@@ -142,7 +142,9 @@ def _costs(C: float, weights: Vector) -> Vector:
 
 def _group(fitted: Fitted, coefficients: Vector, gradient: Vector, limits: Vector, total: float) -> Group:
     """Coefficients that each lie between zero and a signed limit."""
-    return Group(coefficients, gradient, np.minimum(limits, 0), np.maximum(limits, 0), total, fitted.rounding)
+    return Group(
+        coefficients, gradient, np.minimum(limits, 0), np.maximum(limits, 0), total, fitted.rounding, fitted.leeway
+    )
 
 
 def _whole(model: Any, parts: Iterable[Certificate]) -> Certificate:

@@ -40,6 +40,10 @@ class Kernel:
         """The kernel for a problem that is the same wherever the feature space has its origin."""
         return self
 
+    def level_rounding(self, rows: Indices, sizes: Vector) -> float:
+        """How far rounding may raise or lower all of Kβ together, for coefficients of these sizes."""
+        return 0.0
+
 
 @dataclass(frozen=True)
 class LinearKernel(Kernel):
@@ -49,6 +53,12 @@ class LinearKernel(Kernel):
 
     def centred(self) -> Kernel:
         return replace(self, offset=0.0)
+
+    def level_rounding(self, rows: Indices, sizes: Vector) -> float:
+        squares = sum(
+            sizes[piece] ** 2 @ self.take(rows[piece]).moved ** 2 for piece in pieces(len(rows), self.tile_rows)
+        )
+        return float(np.finfo(float).eps * np.sum(np.abs(self.offset) * np.sqrt(squares)))
 
     def apply(self, rows: Indices, coefficients: Vector, total: float) -> Vector:
         tiles = list(pieces(len(rows), self.tile_rows))

@@ -13,7 +13,8 @@ from margrave.solvers.certificate import Certificate
 class Group:
     """Coefficients whose sum is fixed, with the objective's gradient at them.
 
-    `rounding` is the relative distance within which a coefficient is at its bound, and a sum is met.
+    `rounding` is the relative distance within which a coefficient is at its bound, and a sum is met. `leeway`
+    is the rounding that all of the gradient has in common, which cannot be held against a multiplier.
     """
 
     coefficients: Vector
@@ -22,6 +23,7 @@ class Group:
     upper: Vector
     total: float
     rounding: float
+    leeway: float = 0.0
 
     def extremes(self) -> tuple[float, float]:
         """The highest gradient that can fall and the lowest that can rise, in order of size.
@@ -30,6 +32,11 @@ class Group:
         """
         low, high = sorted(self._falling_and_rising())
         return low, high
+
+    def excused(self, multiplier: float) -> float:
+        """The multiplier, moved towards where it should be by no more than the leeway."""
+        wanted = np.clip(multiplier, *self.extremes())
+        return float(np.clip(wanted, multiplier - self.leeway, multiplier + self.leeway))
 
     def violation(self, multiplier: float) -> float:
         """LIBSVM's stopping measure, or the multiplier's distance from where it should be if that is more."""
@@ -60,7 +67,7 @@ class Group:
 
 def certify(groups: Sequence[Group], multipliers: Sequence[float], objective: float, tol: float) -> Certificate:
     """The certificate of one problem, given the multiplier that the model implies for each group."""
-    pairs = list(zip(groups, multipliers, strict=True))
+    pairs = [(group, group.excused(multiplier)) for group, multiplier in zip(groups, multipliers, strict=True)]
     violation = float(np.max([group.violation(multiplier) for group, multiplier in pairs]))
     breaches = [breach for group in groups if not (breach := group.infeasibility()) <= group.rounding]
     if breaches:
