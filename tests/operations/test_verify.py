@@ -13,7 +13,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.pipeline import make_pipeline
 
-from margrave import SVDD, verify
+from margrave import SVC, SVDD, verify
 from tests.cases import (
     CASES,
     IN_LIBSVM,
