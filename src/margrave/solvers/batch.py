@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import median
+from time import perf_counter
 
 import numpy as np
 
@@ -14,8 +16,10 @@ from margrave.runtime.threads import run_all
 from margrave.solvers.decomposition import SMALL, Settings, solve
 from margrave.solvers.solution import Solution
 
-# Problems whose whole matrix takes fewer seconds than this are mostly Python, where threads only queue.
+# Problems that take fewer seconds than this are mostly Python, where threads only queue.
 BRIEF = 3e-4
+# Small problems that are timed to find out.
+TRIALS = 3
 
 
 @dataclass(frozen=True)
@@ -56,5 +60,13 @@ def solve_all(gram: Gram, jobs: Sequence[Job], settings: Settings, threads: int,
     if at_once == 1:
         return [run(number) for number in range(len(jobs))]
     order = sorted(range(len(jobs)), key=lambda number: -jobs[number].size)
-    solved = dict(zip(order, run_all(run, order, threads, at_once), strict=True))
+    solved: dict[int, Solution] = {}
+    if len(jobs) > 4 * TRIALS and gram.on_demand(jobs[order[0]].size):
+        # Only a trial shows how many rows SMO will ask for. It decides the threads alone, so results still repeat.
+        seconds = []
+        for number in order[:TRIALS]:
+            began, solved[number] = perf_counter(), run(number)
+            seconds.append(perf_counter() - began)
+        order, at_once = order[TRIALS:], 1 if median(seconds) < BRIEF else at_once
+    solved.update(zip(order, run_all(run, order, threads, at_once), strict=True))
     return [solved[number] for number in range(len(jobs))]
