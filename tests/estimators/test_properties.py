@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+import margrave
 from margrave import NuSVC, verify
 from tests.cases import CLASSIFIERS, DETECTORS, REGRESSORS, Case, dense, each, keys, values
 
@@ -145,3 +146,14 @@ def test_the_predicted_class_has_the_highest_decision_value(case, data):
     scores, predicted = model.decision_function(problem.rows), model.predict(problem.rows)
     scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
     assert_allclose(scores[np.arange(len(scores)), predicted], scores.max(axis=1), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_that_come_in_after_the_float32_run_are_certified_in_float64(seed):
+    random = np.random.default_rng(seed)
+    rows = random.normal(size=(1500, 3)) * (random.random((1500, 3)) < 0.25)
+    labels = np.digitize(rows[:, 0] + random.normal(size=len(rows)), [-0.5, 0.5])
+    model = margrave.SVC(kernel="poly", C=30).fit(rows, labels)
+    checked = margrave.verify(model, rows, labels)
+    assert checked.converged
+    assert model.certificate_.objective == pytest.approx(checked.objective, rel=1e-11)

@@ -103,6 +103,7 @@ def solve(
             drift = 0.0
             if working is gram:
                 _restore_sums(dual, problem)
+        if error.any():  # Also after a run in float64, which can bring in rows whose error is from before.
             refresh(gram, dual, problem, error)
         violation, _ = problem.survey()
         last, working = working, gram
