@@ -27,6 +27,8 @@ RESOLUTION = 0.01
 HEADROOM = 0.85
 # After this many steps for each variable, a margin under this share of the coefficients' sum counts as none.
 STRUGGLE, COLLAPSE = 100, 1e-8
+# A threshold ρ under this share of its scale counts as that much. It is zero when the rows surround the origin.
+THINNEST = 1e-3
 # Runs of float64 descent that may fail to halve the violation before rounding is blamed.
 STRIKES = 2
 # Where support vectors are over this share of the rows to recompute, using symmetry saves time.
@@ -67,10 +69,11 @@ def solve(
     rounding = float(np.add.reduce(gram.rounding[dual.rows])) / count
     noise = least_noise = 4 * EPSILON * scale + 1e-300
     hard, least_margin = dual.hard, COLLAPSE * dual.sums[0] * min(gram.longest_reach**2, 1.0)
+    thinnest = THINNEST * min(dual.sums[0] * gram.longest_reach**2, 1.0) if dual.encloses else 0.0
 
     def goal(part: Subproblem) -> float:
         aim = tol if working is gram else HEADROOM * tol
-        return max(aim if dual.margin is None else aim * min(dual.margin(part.middle), 1.0), noise)
+        return max(aim if dual.margin is None else aim * min(max(dual.margin(part.middle), thinnest), 1.0), noise)
 
     def watch(part: Subproblem, violation: float, taken: int) -> None:
         if part is problem:
