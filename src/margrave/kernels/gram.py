@@ -18,7 +18,7 @@ class Gram(ABC):
     """The kernel matrix of a set of rows. Methods take positions of rows, and are safe from several threads."""
 
     dtype: type[np.floating] = np.float64
-    # Rounding moves entry (i, j) by no more than about rounding[i] × reach[j].
+    # Rounding moves entry (i, j) by about rounding[i] × reach[j]. It is an estimate: sums of like terms err more.
     rounding: Vector
     reach: Vector
     # About how long one thread takes to compute an entry, and how many threads may share the work.

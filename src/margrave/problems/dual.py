@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
+import numpy as np
+
 from margrave.arrays import Array, Indices, Vector
 
 
@@ -32,3 +34,9 @@ class Dual:
     def hard(self) -> bool:
         """Whether the bounds are infinite."""
         return bool(self.upper[0] - self.lower[0] == inf)
+
+    def spread(self, rows: Indices, coefficients: Vector, size: int) -> Vector:
+        """For each variable, its row's entry of `coefficients`, or zero. The kernel matrix has `size` rows."""
+        by_row = np.zeros(size)
+        by_row[rows] = coefficients
+        return by_row[self.rows]

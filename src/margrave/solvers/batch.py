@@ -6,8 +6,6 @@ from functools import partial
 from statistics import median
 from time import perf_counter
 
-import numpy as np
-
 from margrave.arrays import Indices, Vector
 from margrave.kernels.gram import Gram
 from margrave.problems.dual import Dual
@@ -49,12 +47,9 @@ def solve_all(gram: Gram, jobs: Sequence[Job], settings: Settings, threads: int,
     settings, at_once = shared_out(gram, jobs, settings)
 
     def run(number: int) -> Solution:
-        job, guess = jobs[number], None
+        job = jobs[number]
         dual = job.state()
-        if job.guess is not None:
-            by_row = np.zeros(len(gram.reach))
-            by_row[job.guess[0]] = job.guess[1]
-            guess = by_row[dual.rows]
+        guess = None if job.guess is None else dual.spread(*job.guess, len(gram.reach))
         return solve(gram, dual, settings, guess, partial(report, number))
 
     if at_once == 1:

@@ -165,7 +165,7 @@ class Descent:
             blocks.learn(chosen, block, steps)
 
     def _with_cache(self, problem: Subproblem, leg: Leg, least: int) -> Leg:
-        """`leg`, with half its memory set aside for kept columns if that holds at least so many."""
+        """`leg`, with room for kept columns if it can hold at least so many. Half its memory goes to those inside."""
         rows, dtype = problem.distinct, leg.gram.dtype
         capacity = min(int(0.4 * leg.memory) // (len(rows) * np.dtype(dtype).itemsize), problem.distinct_count)
         if capacity < least:

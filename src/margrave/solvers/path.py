@@ -106,9 +106,7 @@ class PathSolver:
         return None
 
     def _spread(self, solution: Solution, dual: Dual) -> Vector:
-        by_row = np.zeros(len(self.gram.reach))
-        by_row[solution.support] = solution.coefficients
-        return by_row[dual.rows]
+        return dual.spread(solution.support, solution.coefficients, len(self.gram.reach))
 
     def _guess(self, dual: Dual) -> Vector | None:
         if self.start is None:
