@@ -9,6 +9,7 @@ from tests.processes import output_of, start
 
 MODULE = """
 from margrave.compiled.jit import compiled
+from margrave.compiled.terms import *
 
 @compiled
 def grown(value):
@@ -30,14 +31,15 @@ def call(folder, arguments, before="", **variables):
     return start(before + CALL.format(arguments=arguments), folder, **{"NUMBA_CACHE_DIR": "", **variables})
 
 
-def test_code_is_loaded_until_its_own_file_or_a_shared_one_changes(folder):
+def test_code_is_loaded_until_its_own_file_or_one_that_it_imports_changes(folder):
     assert output_of(call(folder, [1])) == "2 compiled"
     assert output_of(call(folder, [1])) == "2 loaded"
     (folder / "loops.py").write_text(MODULE.format(step=10))
     assert output_of(call(folder, [1])) == "11 compiled"
-    with (folder / "margrave" / "compiled" / "lanes.py").open("a") as shared:
-        shared.write("\n")
-    assert output_of(call(folder, [1])) == "11 compiled"
+    for name, outcome in ("smo", "loaded"), ("terms", "compiled"), ("lanes", "compiled"):  # terms imports lanes.
+        with (folder / "margrave" / "compiled" / f"{name}.py").open("a") as shared:
+            shared.write("\n")
+        assert output_of(call(folder, [1])) == f"11 {outcome}"
 
 
 # Holds each process just before it writes compiled code, until the other has come as far.

@@ -1,8 +1,11 @@
 """The one way that Margrave compiles a function: lazily, without the GIL, and cached on disk."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
+from inspect import getfile
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
@@ -14,9 +17,16 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 njit: Any = numba.njit  # Its stubs lack the options that leave out unused wrappers.
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Numba notices a change only in the file that defines a function, not in those that it calls, so the contents
-# of this whole folder stamp every cached function.
-_SHARED_STAMP = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+@cache
+def _stamp(path: Path) -> int:
+    """A checksum of a module and, in turn, of the modules of this folder that it imports from.
+
+    Numba itself notices a change only in the file that defines a function, not in those that it calls.
+    """
+    source = path.read_bytes()
+    imported = re.findall(rb"^from margrave\.compiled\.(\w+) import", source, re.MULTILINE)
+    return crc32(source + repr([_stamp(Path(__file__).with_name(f"{name.decode()}.py")) for name in imported]).encode())
 
 
 class _Files(IndexDataCacheFile):
@@ -27,7 +37,7 @@ class _Files(IndexDataCacheFile):
     """
 
     def save(self, key: Any, data: Any) -> None:
-        self._save_data(self._name(key), ((self._source_stamp, _SHARED_STAMP), data))
+        self._save_data(self._name(key), (self._source_stamp, data))
 
     def load(self, key: Any) -> Any:
         try:
@@ -35,7 +45,7 @@ class _Files(IndexDataCacheFile):
         except (OSError, EOFError, UnpicklingError, AttributeError, ImportError):
             # Absent, cut short by a crash, or written by a version whose types have since moved.
             return None
-        return data if stamp == (self._source_stamp, _SHARED_STAMP) else None
+        return data if stamp == self._source_stamp else None
 
     def _name(self, key: Any) -> str:
         digest = sha256(repr((numba.__version__, key)).encode()).hexdigest()[:20]
@@ -45,7 +55,7 @@ class _Files(IndexDataCacheFile):
 class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file = _Files(self._cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
+        self._cache_file = _Files(self._cache_path, self._impl.filename_base, _stamp(Path(getfile(function))))
 
     def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
         return [str(kind) for kind in sig], codegen.magic_tuple()
