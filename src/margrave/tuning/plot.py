@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array
+from margrave.runtime.extras import needs
 from margrave.tuning.plan import Parameters
 
 # The parameters that make the best axes, in order.
@@ -23,10 +24,8 @@ def plot_scores(
     results: Mapping[str, Any], dropped: Sequence[Parameters], x: str | None, y: str | None, metric: str | None, ax: Any
 ) -> Any:
     """Draw `cv_results_`. `dropped` are candidates without a score."""
-    try:
+    with needs("plot", "plot()"):
         import matplotlib.pyplot as plt
-    except ImportError as error:
-        raise ImportError('plot() needs Matplotlib. Install it with: pip install "margrave[plot]"') from error
     metrics = [name.removeprefix("mean_test_") for name in results if name.startswith("mean_test_")]
     metric = metric or metrics[0]
     if metric not in metrics:

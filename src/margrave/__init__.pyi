@@ -1,0 +1,21 @@
+# The public names. `__init__.py` reads this file, and imports each on first use.
+from .estimators.classifiers import SVC as SVC
+from .estimators.classifiers import NuSVC as NuSVC
+from .estimators.kernel_checks import ScalingWarning as ScalingWarning
+from .estimators.linear.classifier import LinearSVC as LinearSVC
+from .estimators.linear.classifier import l1_min_c as l1_min_c
+from .estimators.linear.outliers import LinearOneClassSVM as LinearOneClassSVM
+from .estimators.linear.regressor import LinearSVR as LinearSVR
+from .estimators.linear.streaming import StreamingSVC as StreamingSVC
+from .estimators.linear.streaming import StreamingSVR as StreamingSVR
+from .estimators.outliers import SVDD as SVDD
+from .estimators.outliers import OneClassSVM as OneClassSVM
+from .estimators.regressors import SVR as SVR
+from .estimators.regressors import NuSVR as NuSVR
+from .operations.verify import verify as verify
+from .solvers.certificate import Certificate as Certificate
+from .tuning.search import SVMSearchCV as SVMSearchCV
+from .workflows.auto_classifier import AutoSVC as AutoSVC
+from .workflows.auto_regressor import AutoSVR as AutoSVR
+from .workflows.comparison import compare as compare
+from .workflows.tables.notes import TableWarning as TableWarning
