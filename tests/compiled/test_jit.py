@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from margrave import compiled
+from margrave import arrays, compiled
 from tests.processes import output_of, start
 
 MODULE = """
@@ -22,6 +22,7 @@ CALL = "from loops import grown; print(*map(grown, {arguments}), 'compiled' if g
 def folder(tmp_path):
     """A copy of the compiled layer, without the rest of the package, and a module that uses it."""
     shutil.copytree(compiled.__path__[0], tmp_path / "margrave" / "compiled", ignore=shutil.ignore_patterns("__py*"))
+    shutil.copy(arrays.__file__, tmp_path / "margrave")
     (tmp_path / "margrave" / "__init__.py").touch()
     (tmp_path / "loops.py").write_text(MODULE.format(step=1))
     return tmp_path
