@@ -1,0 +1,1 @@
+"""Files: data that users bring, and models that they keep."""
