@@ -1,0 +1,77 @@
+"""Takes a fitted model apart into its preprocessing and its SVM, and puts a changed SVM back."""
+
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from margrave.arrays import Rows
+from margrave.estimators.base import KernelSVM
+from margrave.estimators.linear.fitted import LinearModel
+
+# Every estimator of ours is one or the other.
+SVMS = (KernelSVM, LinearModel)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """An SVM and the `wrappers` around it, outermost first, nested to any depth.
+
+    A wrapper is a fitted search, a pipeline, or a workflow: anything whose `encode(X)` gives the rows that its
+    `estimator_` takes.
+    """
+
+    wrappers: tuple[Any, ...]
+    svm: Any
+
+    @staticmethod
+    def of(model: Any, job: str, kinds: type | tuple[type, ...] = SVMS) -> "Parts":
+        """`job` names the caller in errors. The SVM must be one of `kinds`."""
+        wrappers = []
+        while isinstance(model, BaseSearchCV | Pipeline) or (hasattr(model, "encode") and hasattr(model, "fit")):
+            wrappers.append(model)
+            model = _inner(model, job)
+        if not isinstance(model, kinds):
+            inside = f" inside a {type(wrappers[-1]).__name__}" if wrappers else ""
+            remedy = " Convert it with margrave.from_sklearn." * type(model).__module__.startswith("sklearn.svm")
+            raise TypeError(
+                f"{job} does not take a {type(model).__name__}{inside}. It needs one of Margrave's fitted SVMs, "
+                f"alone or in a pipeline, a search or an Auto model.{remedy}"
+            )
+        check_is_fitted(model)
+        return Parts(tuple(wrappers), model)
+
+    def encode(self, X: Any) -> Rows:
+        """The rows of `X` as they reach the SVM."""
+        for wrapper in self.wrappers:
+            if isinstance(wrapper, Pipeline):
+                for _, step in wrapper.steps[:-1]:
+                    X = X if step is None or step == "passthrough" else step.transform(X)
+            elif not isinstance(wrapper, BaseSearchCV):
+                X = wrapper.encode(X)
+        return X
+
+    def with_svm(self, svm: Any) -> Any:
+        """A new model with `svm` in place of the old one. It shares the preprocessing with the old model."""
+        model = svm
+        for wrapper in map(copy, reversed(self.wrappers)):
+            if isinstance(wrapper, Pipeline):
+                wrapper.steps = [*wrapper.steps[:-1], (wrapper.steps[-1][0], model)]
+            else:
+                setattr(wrapper, "best_estimator_" if isinstance(wrapper, BaseSearchCV) else "estimator_", model)
+            model = wrapper
+        return model
+
+
+def _inner(wrapper: Any, job: str) -> Any:
+    if isinstance(wrapper, Pipeline):
+        return wrapper.steps[-1][1]
+    check_is_fitted(wrapper)
+    if not isinstance(wrapper, BaseSearchCV):
+        return wrapper.estimator_
+    if not wrapper.refit:
+        raise ValueError(f"{job} needs the search's best model, but it was fitted with refit=False. Pass refit=True.")
+    return wrapper.best_estimator_
