@@ -1,0 +1,1 @@
+"""Margrave's own model file, as docs/format.md describes it."""

@@ -1,0 +1,85 @@
+"""`AutoSVC` and `AutoSVR`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+
+from margrave.io.saved.kinds.parts import fitted_model
+from margrave.io.saved.kinds.tables import read_encoding, read_schema, write_encoding, write_schema
+from margrave.io.saved.record import Record
+from margrave.workflows.auto_classifier import AutoSVC
+from margrave.workflows.auto_regressor import AutoSVR
+from margrave.workflows.summary import Summary
+from margrave.workflows.targets import TargetScale
+
+CLASSES = (AutoSVC, AutoSVR)
+
+
+def write(model: Any) -> dict[str, Any]:
+    fields = {
+        "estimator": model.estimator_,
+        "schema": write_schema(model.schema_),
+        "encoding": write_encoding(model.encoding_),
+        "summary": _write_summary(model.summary_),
+        "results": model.cv_results_,
+    }
+    if is_classifier(model):
+        return fields | {"classes": model.classes_, "class_weights": model.class_weight_}
+    return fields | {"target_centre": model.target_scale_.centre, "target_spread": model.target_scale_.spread}
+
+
+def read(model: Any, record: Record) -> None:
+    model.estimator_ = fitted_model(record, "estimator", ClassifierMixin if is_classifier(model) else RegressorMixin)
+    model.schema_ = read_schema(record.record("schema"), model.n_features_in_)
+    model.encoding_ = read_encoding(record.record("encoding"), model.schema_)
+    model.dropped_columns_ = {one.name: one.reason for one in model.schema_.fields if one.kind == "dropped"}
+    model.summary_ = summary = _read_summary(record.record("summary"))
+    model.best_params_, model.best_score_ = {"kernel": summary.kernel, **summary.parameters}, summary.score
+    model.cv_results_ = record.value("results", dict)
+    if is_classifier(model):
+        count = len(model.estimator_.classes_)
+        record.check(np.array_equal(model.estimator_.classes_, np.arange(count)), "estimator", "fitted on positions")
+        model.classes_, model.class_weight_ = record.array("classes", count), record.floats("class_weights", count)
+    else:
+        model.target_scale_ = TargetScale(record.number("target_centre"), record.number("target_spread"))
+
+
+def _write_summary(summary: Summary) -> dict[str, Any]:
+    return {
+        "kernel": summary.kernel,
+        "parameters": summary.parameters,
+        "metric": summary.metric,
+        "score": summary.score,
+        "spread": summary.spread,
+        "baseline": summary.baseline,
+        "rivals": summary.rivals,
+        "rows": summary.rows,
+        "searched_rows": summary.searched_rows,
+        "fitted_rows": summary.fitted_rows,
+        "support_share": summary.support_share,
+        "columns": summary.columns,
+        "tamed": summary.tamed,
+        "dropped": summary.dropped,
+        "findings": summary.findings,
+    }
+
+
+def _read_summary(record: Record) -> Summary:
+    return Summary(
+        kernel=record.text("kernel"),
+        parameters=record.value("parameters", dict),
+        metric=record.text("metric"),
+        score=record.number("score"),
+        spread=record.number("spread"),
+        baseline=record.number("baseline"),
+        rivals=record.value("rivals", dict),
+        rows=record.count("rows"),
+        searched_rows=record.count("searched_rows"),
+        fitted_rows=record.count("fitted_rows"),
+        support_share=record.number("support_share"),
+        columns=record.value("columns", dict),
+        tamed=record.texts("tamed"),
+        dropped=record.value("dropped", dict),
+        findings=record.texts("findings"),
+    )

@@ -1,0 +1,159 @@
+"""The kernel estimators."""
+
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array, Rows
+from margrave.estimators.classifiers import SVC, KernelClassifier, NuSVC
+from margrave.estimators.outliers import SVDD, OneClassSVM
+from margrave.estimators.regressors import SVR, NuSVR
+from margrave.estimators.training import Start
+from margrave.io.saved.container import Refusal
+from margrave.io.saved.kinds.parts import read_certificate, read_classes, write_certificate, write_classes
+from margrave.io.saved.record import Record
+from margrave.io.saved.settings import UserKernel
+from margrave.kernels.kernel import KERNEL_NAMES, Kernel
+from margrave.kernels.supplied import call_kernel, row_count, take
+from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
+from margrave.models.hyperplane import Hyperplane
+from margrave.models.model import Model
+
+CLASSES = (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD)
+# A callable kernel is known again by its values among this many support vectors.
+PROBED = 4
+
+
+def write(model: Any) -> dict[str, Any]:
+    fields = {
+        "kernel": UserKernel(model._fitted_kernel) if callable(model._fitted_kernel) else model._fitted_kernel,
+        "gamma": model.gamma_,
+        "training_shape": list(model.shape_fit_),
+        "support": model.support_,
+        "support_counts": model.n_support_,
+        "support_vectors": model.support_vectors_,
+        "dual_coefficients": model.dual_coef_,
+        "intercepts": model.intercept_,
+        "decision": _write_decision(model._model),
+        "certificate": write_certificate(model.certificate_),
+        "steps": model._steps,
+        "norms": model._norms,
+        "margins": model._margins,
+        "start": _write_start(model._last) if "_last" in vars(model) else None,
+    }
+    if isinstance(model, KernelClassifier):
+        fields |= write_classes(model, model._scheme)
+    if isinstance(model, SVR):
+        fields["epsilon"] = model.epsilon_
+    if isinstance(model, OneClassSVM | SVDD):
+        fields["offset"] = model.offset_
+    if isinstance(model, SVDD):
+        fields |= {"radius": model.radius_, "total": model._total, "diagonal": model._constant_diagonal}
+    return fields
+
+
+def read(model: Any, record: Record) -> None:
+    _read_support(model, record)
+    problems = len(model.intercept_)
+    model._model = _read_decision(model, record.record("decision"))
+    model.certificate_ = read_certificate(record.record("certificate"))
+    model.fit_status_ = int(not model.certificate_.converged)
+    model._steps = record.indices("steps", problems, below=2**31)
+    model._norms, model._margins = (record.floats(name, problems, finite=False) for name in ("norms", "margins"))
+    if "start" in record:
+        model._last = _read_start(record.record("start"), problems, model.shape_fit_[0])
+    if isinstance(model, KernelClassifier):
+        model._scheme = read_classes(model, record, problems, "ovo", "ovr")
+    layers = len(model.classes_) - 1 if getattr(model, "_scheme", None) == "ovo" else problems
+    model.dual_coef_ = record.matrix("dual_coefficients", layers, len(model.support_))
+    if isinstance(model, SVR):
+        model.epsilon_ = record.number("epsilon")
+    if isinstance(model, OneClassSVM | SVDD):
+        model.offset_ = record.floats("offset", problems)
+        record.check(problems == 1, "intercepts", "of one problem")
+    if isinstance(model, SVDD):
+        model.radius_, model._total = record.number("radius"), record.number("total")
+        model._constant_diagonal = record.number("diagonal") if "diagonal" in record else None
+
+
+def _read_support(model: Any, record: Record) -> None:
+    kernel = record.value("kernel")
+    model._fitted_kernel = kernel if callable(kernel) else record.text("kernel", *sorted(KERNEL_NAMES))
+    model.gamma_ = model._gamma = record.number("gamma")
+    record.check(0 <= model.gamma_ < np.inf, "gamma", "finite and at least 0")
+    model.shape_fit_ = tuple(map(int, record.value("training_shape", list)))
+    model.intercept_ = record.floats("intercepts", None)
+    record.check(len(model.intercept_), "intercepts", "of at least one problem")
+    width = None if callable(kernel) else model.n_features_in_
+    model.support_ = record.indices("support", None, below=width if kernel == "precomputed" else model.shape_fit_[0])
+    model.n_support_ = record.indices("support_counts", None, below=len(model.support_) + 1)
+    if callable(kernel):
+        model.support_vectors_ = record.value("support_vectors")
+        record.check(row_count(model.support_vectors_) == len(model.support_), "support_vectors", "as many as support")
+    else:
+        shape = (0, 0) if kernel == "precomputed" else (len(model.support_), width)
+        model.support_vectors_ = record.rows("support_vectors", *shape)
+
+
+def _write_decision(decision: Any) -> dict[str, Any]:
+    fields = {"intercepts": decision.intercepts}
+    if isinstance(decision, Hyperplane):
+        return fields | {"weights": decision.weights}
+    fields["coefficients"] = decision.coefficients
+    if isinstance(decision, Expansion):
+        kernel = decision.kernel
+        fields |= {"degree": kernel.degree, "coef0": kernel.coef0, "origin": kernel.origin}
+    if isinstance(decision, CallableExpansion):
+        fields["probe"] = _probe(decision.function, decision.vectors)
+    return fields
+
+
+def _read_decision(model: Any, record: Record) -> Model:
+    kernel, vectors, problems = model._fitted_kernel, model.support_vectors_, len(model.intercept_)
+    intercepts = record.floats("intercepts", problems)
+    if "weights" in record:
+        return Hyperplane(record.matrix("weights", problems, model.n_features_in_), intercepts)
+    coefficients = record.csr("coefficients", len(model.support_), problems)
+    if kernel == "precomputed":
+        return PrecomputedExpansion(model.support_.astype(np.intp), coefficients, intercepts)
+    if callable(kernel):
+        _check_kernel(kernel, vectors, record.floats("probe", None, None))
+        return CallableExpansion(kernel, vectors, coefficients, intercepts)
+    origin = record.floats("origin", model.n_features_in_) if "origin" in record else None
+    named = Kernel(kernel, model.gamma_, record.count("degree"), record.number("coef0"), origin)
+    return Expansion(named, vectors, coefficients, intercepts)
+
+
+def _probe(function: Any, vectors: Rows) -> Array:
+    count = min(row_count(vectors), PROBED)
+    few = take(vectors, np.arange(count))
+    return call_kernel(function, few, few, (count, count)) if count else np.empty((0, 0))
+
+
+def _check_kernel(function: Any, vectors: Rows, expected: Array) -> None:
+    try:
+        values = _probe(function, vectors)
+    except Exception as error:
+        raise Refusal(f"the kernel fails on its support vectors ({error}). Pass the one that fit had") from error
+    if not np.allclose(values, expected, rtol=1e-5, atol=1e-5 * np.abs(expected).max(initial=0)):
+        raise Refusal("the kernel gives other values than it did when the model was saved. Pass the one that fit had")
+
+
+def _write_start(starts: list[Start]) -> dict[str, Any]:
+    return {
+        "counts": np.array([len(one.support) for one in starts]),
+        "rows": np.concatenate([one.support for one in starts]),
+        "coefficients": np.concatenate([one.coefficients for one in starts]),
+        "costs": np.array([one.cost for one in starts], np.float64),
+        "quadratics": np.array([one.quadratic for one in starts]),
+        "objectives": np.array([one.objective for one in starts]),
+    }
+
+
+def _read_start(record: Record, problems: int, count: int) -> list[Start]:
+    rows = record.indices("rows", None, below=count).astype(np.intp, copy=False)
+    ends = record.indices("counts", problems, below=len(rows) + 1).cumsum()
+    record.check(ends[-1] == len(rows), "counts", "the counts of the rows")
+    parts = (np.split(whole, ends[:-1]) for whole in (rows, record.floats("coefficients", len(rows))))
+    numbers = (record.floats(name, problems, finite=False).tolist() for name in ("costs", "quadratics", "objectives"))
+    return list(map(Start, *parts, *numbers))

@@ -1,0 +1,57 @@
+"""Fields that several kinds share."""
+
+from typing import Any
+
+from margrave.io.saved.models import is_fitted
+from margrave.io.saved.record import Record
+from margrave.models.calibration import Calibration
+from margrave.solvers.certificate import Certificate
+
+
+def fitted_model(record: Record, name: str, *classes: type) -> Any:
+    """A model within a model."""
+    model = record.value(name, *classes)
+    record.check(is_fitted(model), name, "fitted")
+    return model
+
+
+def write_certificate(certificate: Certificate) -> dict[str, Any]:
+    return {
+        "kkt_violation": certificate.kkt_violation,
+        "duality_gap": certificate.duality_gap,
+        "objective": certificate.objective,
+        "converged": bool(certificate.converged),
+        "convex": bool(certificate.convex),
+    }
+
+
+def read_certificate(record: Record) -> Certificate:
+    numbers = (record.number(name) for name in ("kkt_violation", "duality_gap", "objective"))
+    return Certificate(*numbers, converged=record.flag("converged"), convex=record.flag("convex"))  # type: ignore[misc]
+
+
+def write_classes(model: Any, scheme: str) -> dict[str, Any]:
+    """A classifier's labels, how they are split into binary problems, and any calibration."""
+    fit = getattr(model, "calibration_", None)
+    return {
+        "classes": model.classes_,
+        "class_weights": model.class_weight_,
+        "scheme": scheme,
+        "calibration": None if fit is None else {"slopes": fit.slopes, "offsets": fit.offsets},
+    }
+
+
+def read_classes(model: Any, record: Record, problems: int, *schemes: str) -> str:
+    """Returns the scheme: "binary", "multilabel", or one of `schemes`."""
+    scheme = record.text("scheme", "binary", "multilabel", *schemes)
+    model.classes_ = record.array("classes", 2 if scheme == "binary" else None)
+    count = len(model.classes_)
+    expected = {"binary": 1, "ovo": count * (count - 1) // 2}.get(scheme, count)
+    record.check(count >= 2 and problems == expected, "classes", f"what {problems} {scheme} problems tell apart")
+    model.class_weight_ = record.floats("class_weights", *((count, 2) if scheme == "multilabel" else (count,)))
+    if hasattr(model, "probability"):
+        model.calibration_ = None
+        if "calibration" in record:
+            fit = record.record("calibration")
+            model.calibration_ = Calibration(scheme, fit.floats("slopes", problems), fit.floats("offsets", problems))
+    return scheme

@@ -1,0 +1,72 @@
+"""The streaming estimators, with all that `partial_fit` needs to go on."""
+
+from typing import Any
+
+import numpy as np
+
+from margrave.estimators.linear.streaming import StreamingSVC, StreamingSVR, _Stream
+from margrave.io.saved.kinds.linear import read_hyperplane, write_hyperplane
+from margrave.io.saved.record import Record
+from margrave.solvers.linear.streaming import Clock, Columns, Learner
+
+CLASSES = (StreamingSVC, StreamingSVR)
+
+
+def write(model: Any) -> dict[str, Any]:
+    stream, columns = model._stream, model._stream.columns
+    fields = write_hyperplane(model) | {
+        "rows_seen": model.n_samples_seen_,
+        "visits": stream.clock.visits,
+        "penalty": stream.clock.penalty,
+        "seed": stream.seed,
+        "columns": {
+            "count": columns.count,
+            "mean": columns.mean,
+            "variance": columns.variance,
+            "covariance": columns.covariance,
+        },
+        "learners": [_write_learner(learner) for learner in stream.learners],
+    }
+    if isinstance(model, StreamingSVC):
+        declared = model._declared
+        fields["declared_classes"] = None if declared is None else np.asarray(declared)
+        fields["class_totals"] = None if model._multilabel else model._totals
+    return fields
+
+
+def read(model: Any, record: Record) -> None:
+    read_hyperplane(model, record)
+    width, moments = model.n_features_in_, record.record("columns")
+    columns = Columns(
+        moments.count("count", 1),
+        moments.floats("mean", width + 1),
+        moments.floats("variance", width + 1),
+        moments.floats("covariance", width, width) if "covariance" in moments else None,
+    )
+    learners: list[Learner | None] = [_read_learner(one, width) for one in record.records("learners")]
+    record.check(len(learners) == len(model.intercept_), "learners", "one for each problem")
+    clock = Clock(record.count("visits", 1), record.number("penalty"))
+    model._stream = _Stream(columns, learners, clock, record.count("seed"))
+    model.n_samples_seen_ = record.count("rows_seen", 1)
+    if isinstance(model, StreamingSVC):
+        model._declared = record.value("declared_classes", np.ndarray) if "declared_classes" in record else None
+        if not model._multilabel:
+            model._totals = record.floats("class_totals", len(model.classes_))
+
+
+def _write_learner(learner: Learner) -> dict[str, Any]:
+    """A team's layout follows the thread count, so each learner is written alone."""
+    return {
+        "planes": learner.planes[:, :, learner.lane],
+        "energy": learner.energy,
+        "count": learner.count,
+        "level": learner.level,
+        "spread": learner.spread,
+    }
+
+
+def _read_learner(record: Record, width: int) -> Learner:
+    planes = np.ascontiguousarray(record.floats("planes", 2, width + 1))[:, :, None]
+    return Learner(
+        planes, 0, record.number("energy"), record.count("count"), record.number("level"), record.number("spread")
+    )

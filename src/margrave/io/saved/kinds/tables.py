@@ -1,0 +1,63 @@
+"""What the table workflows learn about columns: the schema and the encoding."""
+
+from typing import Any
+
+import numpy as np
+
+from margrave.io.saved.record import Record
+from margrave.workflows.tables.encoding import Encoding, Scaling
+from margrave.workflows.tables.kinds import KINDS, Field
+from margrave.workflows.tables.schema import DATE_WIDTH, Schema
+from margrave.workflows.text import Vocabulary
+
+
+def write_schema(schema: Schema) -> dict[str, Any]:
+    """Column by column, which keeps the manifest small for a wide matrix."""
+    fields = schema.fields
+    return {
+        "names": [one.name for one in fields],
+        "kinds": [one.kind for one in fields],
+        "spellings": [one.spelling for one in fields],
+        "reasons": [one.reason for one in fields],
+        "named": schema.named,
+        "sparse": schema.sparse,
+    }
+
+
+def read_schema(record: Record, width: int | None = None) -> Schema:
+    names = record.texts("names", width)
+    kinds, spellings, reasons = (record.texts(name, len(names)) for name in ("kinds", "spellings", "reasons"))
+    record.check(set(kinds) <= {*KINDS, "dropped"}, "kinds", f"among {KINDS}")
+    return Schema(tuple(map(Field, names, kinds, spellings, reasons)), record.flag("named"), record.flag("sparse"))
+
+
+def write_encoding(encoding: Encoding) -> dict[str, Any]:
+    scaling = encoding.scaling
+    return {
+        "fills": scaling.fills,
+        "flagged": scaling.flagged,
+        "tamed": scaling.tamed,
+        "knees": scaling.knees,
+        "centres": scaling.centres,
+        "factors": scaling.factors,
+        "categories": [{"levels": list(levels)} for levels in encoding.levels],
+        "texts": [{"terms": list(one.terms), "rarity": one.rarity} for one in encoding.vocabularies],
+    }
+
+
+def read_encoding(record: Record, schema: Schema) -> Encoding:
+    used = schema.used
+    width = len(used["number"]) + DATE_WIDTH * len(used["date"])
+    flagged, tamed = (record.indices(name, None, below=width).astype(np.intp) for name in ("flagged", "tamed"))
+    fills, centres, factors = (record.floats(name, width, finite=False) for name in ("fills", "centres", "factors"))
+    scaling = Scaling(fills, flagged, tamed, record.floats("knees", len(tamed), finite=False), centres, factors)
+    levels = tuple(tuple(one.texts("levels")) for one in record.records("categories"))
+    vocabularies = tuple(map(_read_vocabulary, record.records("texts")))
+    record.check(len(levels) == len(used["category"]), "categories", "one for each column of categories")
+    record.check(len(vocabularies) == len(used["text"]), "texts", "one for each column of text")
+    return Encoding(scaling, levels, vocabularies)
+
+
+def _read_vocabulary(record: Record) -> Vocabulary:
+    terms = record.texts("terms")
+    return Vocabulary(tuple(terms), record.floats("rarity", len(terms)))

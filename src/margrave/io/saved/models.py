@@ -1,0 +1,124 @@
+"""Models as values: a kind, its parameters, its columns, and the fields that the kind's module declares."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from margrave.arrays import Array
+from margrave.io.saved import settings
+from margrave.io.saved.container import Refusal
+from margrave.io.saved.kinds import KINDS
+from margrave.io.saved.record import Record
+from margrave.io.saved.settings import Settings, UserKernel
+from margrave.io.saved.values import Decoder, Encoder
+
+
+def _kind(name: str) -> tuple[Any, Any]:
+    """The module of a kind in `KINDS`, and its class."""
+    module = import_module(f"margrave.io.saved.kinds.{KINDS[name]}")
+    return module, next(kind for kind in module.CLASSES if kind.__name__ == name)
+
+
+def has_kind(value: Any) -> bool:
+    """A subclass has none, as it would come back without its own behaviour."""
+    name = type(value).__name__
+    return name in KINDS and type(value) is _kind(name)[1]
+
+
+def is_fitted(model: Any) -> bool:
+    with suppress(NotFittedError):
+        check_is_fitted(model)
+        return True
+    return False
+
+
+def check_savable(model: Any) -> None:
+    if not has_kind(model):
+        raise TypeError(
+            f"A {type(model).__module__}.{type(model).__name__} cannot be saved. A file holds Margrave's own models, "
+            "alone or in a Pipeline after scikit-learn's scalers. For scikit-learn's SVM, see margrave.from_sklearn."
+        )
+
+
+class ModelEncoder(Encoder):
+    """`kernel` is the fitted model's callable kernel, once it has been met."""
+
+    kernel: Any = None
+    _in_settings = False
+
+    def other(self, value: Any) -> Any:
+        if isinstance(value, Settings):
+            return self._within(value.value, in_settings=True)
+        if isinstance(value, UserKernel):
+            self.kernel = value.function
+            return {"$kernel": []}
+        if has_kind(value):
+            return {"$model": self._within(self._fields(value), in_settings=False)}
+        if not self._in_settings:
+            return super().other(value)
+        tag, content = ("$kernel", []) if value is self.kernel else settings.encoded(value)
+        return {tag: self.encode(content)}
+
+    def _within(self, value: Any, in_settings: bool) -> Any:
+        before, self._in_settings = self._in_settings, in_settings
+        node = self.encode(value)
+        self._in_settings = before
+        return node
+
+    def _fields(self, model: Any) -> dict[str, Any]:
+        name, known = type(model).__name__, vars(model)
+        names = known.get("feature_names_in_")
+        return {
+            "kind": name,
+            "features": known.get("n_features_in_"),
+            "feature_names": None if names is None else names.tolist(),
+            # Before the parameters, where the same kernel may turn up again.
+            "fitted": _kind(name)[0].write(model) if is_fitted(model) else None,
+            "parameters": Settings(model.get_params(deep=False)),
+        }
+
+
+class ModelDecoder(Decoder):
+    """`used_kernel` says whether the file asked for `kernel`."""
+
+    used_kernel = False
+
+    def __init__(self, arrays: Sequence[Array], kernel: Any) -> None:
+        super().__init__(arrays)
+        self._kernel = kernel
+
+    def tagged(self, tag: str, content: Any) -> Any:
+        if tag == "$model":
+            return _model(Record(self.decode(content), "model"))
+        if tag == "$kernel":
+            if not callable(self._kernel):
+                raise Refusal("its kernel is a function, which no file holds. Pass it again: load(path, kernel=...)")
+            self.used_kernel = True
+            return self._kernel
+        if tag in settings.READERS and isinstance(content, list):
+            return settings.READERS[tag](*self.decode(content))
+        return super().tagged(tag, content)
+
+
+def _model(record: Record) -> Any:
+    name, parameters = record.text("kind"), record.value("parameters", dict)
+    if name not in KINDS:
+        raise Refusal(f"it holds a {name!r:.40}, which this release does not know. Upgrade Margrave")
+    module, kind = _kind(name)
+    unknown = parameters.keys() - signature(kind).parameters.keys()
+    if unknown and kind.__module__.startswith("margrave."):  # scikit-learn's come and go, and no fitted step needs them.
+        raise Refusal(f"its {name} has the parameter {min(unknown)!r:.40} of a newer release. Upgrade Margrave")
+    model = kind(**{key: value for key, value in parameters.items() if key not in unknown})
+    if "features" in record:
+        model.n_features_in_ = record.count("features", 1)
+    if "feature_names" in record:
+        model.feature_names_in_ = np.array(record.texts("feature_names", vars(model).get("n_features_in_")), object)
+    if "fitted" in record:
+        module.read(model, Record(record.value("fitted"), name))
+    return model

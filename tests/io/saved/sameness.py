@@ -1,0 +1,43 @@
+"""Comparing two models, attribute by attribute and bit by bit."""
+
+import dataclasses
+
+import numpy as np
+from scipy import sparse
+
+# Made again from the rest, or laid out by the thread count.
+REBUILT = {"_stream", "scorer_", "_sklearn_output_config"}
+
+
+def assert_same(one, other, where="model"):
+    if isinstance(one, int | float | np.number) and not isinstance(one, bool):
+        assert one == other or (one != one and other != other), where
+        return
+    assert type(one) is type(other), where
+    if sparse.issparse(one):
+        assert (one.shape, one.dtype) == (other.shape, other.dtype), where
+        assert not (one != other).nnz, where
+    elif isinstance(one, np.ndarray):
+        assert (one.shape, one.dtype) == (other.shape, other.dtype), where
+        if one.dtype.kind in "OT" or np.ma.isMaskedArray(one):
+            assert_same(one.tolist(), other.tolist(), where)
+        else:
+            assert one.tobytes() == other.tobytes(), where
+    elif isinstance(one, dict):
+        assert one.keys() == other.keys(), f"{where}: {one.keys() ^ other.keys()} is not saved"
+        for key in one:
+            assert_same(one[key], other[key], f"{where}.{key}")
+    elif isinstance(one, list | tuple):
+        assert len(one) == len(other), where
+        for at, pair in enumerate(zip(one, other, strict=True)):
+            assert_same(*pair, f"{where}[{at}]")
+    elif dataclasses.is_dataclass(one) or hasattr(one, "get_params") or hasattr(one, "get_n_splits"):
+        assert_same(_state(one), _state(other), where)
+    else:
+        assert one == other, where
+
+
+def _state(value):
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {name: item for name, item in vars(value).items() if name not in REBUILT}
