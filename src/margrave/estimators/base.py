@@ -20,7 +20,7 @@ from margrave.estimators.estimator import Estimator
 from margrave.estimators.inputs import checked_rows, checked_weights
 from margrave.estimators.kernel_checks import check_not_negative, kernel_for, overflow_error
 from margrave.estimators.parameters import check_parameters
-from margrave.estimators.training import Outcome, Solved, Targets, TrainingSet
+from margrave.estimators.training import Outcome, Solved, Start, Targets, TrainingSet
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
 from margrave.kernels.rows import WIDEST
@@ -52,7 +52,7 @@ class KernelSVM(Estimator, ABC):
     n_jobs: int | None
     dual_coef_: Rows
     _model: Model
-    _last: Solved
+    _last: list[Start]
 
     @abstractmethod
     def _targets(self, y: Any, sample_weight: Vector) -> Targets: ...
@@ -106,12 +106,12 @@ class KernelSVM(Estimator, ABC):
         kernel = kernel_for(self, X, sample_weight * targets.used, self._centred)
         return TrainingSet.of(self, X, targets, kernel, device)
 
-    def _solve(self, training: TrainingSet, guess: Solved | None = None) -> Solved:
+    def _solve(self, training: TrainingSet, guess: list[Start] | None = None) -> Solved:
         """Solve each problem with the present parameters. Nothing on the estimator changes."""
         jobs = self._jobs(training.targets, training.merger, training.gram)
-        if guess is not None and len(guess.outcomes) == len(jobs):
+        if guess is not None and len(guess) == len(jobs):
             count = len(training.targets.values)
-            jobs = [self._warmed(job, outcome, count) for job, outcome in zip(jobs, guess.outcomes, strict=True)]
+            jobs = [self._warmed(job, last, count) for job, last in zip(jobs, guess, strict=True)]
         with progress_bar(type(self).__name__, len(jobs), bool(self.verbose)) as report:
             solutions = solve_all(training.gram, jobs, training.settings(self), training.threads, report)
         return self._interpret(solutions)
@@ -138,7 +138,7 @@ class KernelSVM(Estimator, ABC):
         self._model = model_of(kernel, self.support_vectors_, support, solved.coefficients, self.intercept_)
         self._record(solved.outcomes, kernel.convex and not training.gram.shows_indefinite(support))
         self._finish(training.gram, solved.outcomes)
-        self._last = Solved(solved.outcomes)
+        self._last = list(map(Start.of, solved.outcomes))
 
     def _finish(self, gram: Gram, outcomes: Sequence[Outcome]) -> None:
         """Set what is particular to the estimator. A linear kernel's sum collapses to one dot product."""
@@ -162,21 +162,21 @@ class KernelSVM(Estimator, ABC):
                 stacklevel=6,
             )
 
-    def _warmed(self, job: Job, last: Outcome, count: int) -> Job:
+    def _warmed(self, job: Job, last: Start, count: int) -> Job:
         """The job, starting from an earlier outcome on the first `count` rows."""
-        kept = last.solution.support < count
-        scaled = last.solution.coefficients[kept] * self._rescaling(last)
-        return replace(job, guess=(last.solution.support[kept], scaled))
+        kept = last.support < count
+        scaled = last.coefficients[kept] * self._rescaling(last)
+        return replace(job, guess=(last.support[kept], scaled))
 
-    def _rescaling(self, last: Outcome) -> float:
+    def _rescaling(self, last: Start) -> float:
         """The factor on earlier coefficients that best suits the present C. The solver clips them to its bounds."""
-        cost, solution = getattr(self, "C", 1.0), last.solution
+        cost = getattr(self, "C", 1.0)
         if hasattr(self, "nu"):  # Their sums are fixed, in proportion to the bound.
             return cost / last.cost
-        if cost <= last.cost or solution.quadratic <= 0:
+        if cost <= last.cost or last.quadratic <= 0:
             return 1.0
         # The objective is least at this multiple of them, which is 1 if the old bound held none back.
-        return min(0.5 - solution.certificate.objective / solution.quadratic, cost / last.cost)
+        return min(0.5 - last.objective / last.quadratic, cost / last.cost)
 
     def _rows(self, X: Any, *, fitting: bool = False) -> Rows:
         """Checked rows. A callable kernel gets them as they are, as only it knows what they may be."""

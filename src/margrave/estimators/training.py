@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Array, Rows, Vector
+from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.kernel_checks import check_kernel_matrix, overflow_error
 from margrave.kernels.build import gram_of
 from margrave.kernels.gram import Gram
@@ -46,6 +46,22 @@ class Outcome:
     cost: float
     # What ‖w‖ divides to give the width of the margin.
     margin: float
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a later fit needs of an outcome to start from it. `quadratic` is ‖w‖²."""
+
+    support: Indices
+    coefficients: Vector
+    cost: float
+    quadratic: float
+    objective: float
+
+    @staticmethod
+    def of(outcome: Outcome) -> "Start":
+        found = outcome.solution
+        return Start(found.support, found.coefficients, outcome.cost, found.quadratic, found.certificate.objective)
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,9 @@ def _model(record: Record) -> Any:
         raise Refusal(f"it holds a {name!r:.40}, which this release does not know. Upgrade Margrave")
     module, kind = _kind(name)
     unknown = parameters.keys() - signature(kind).parameters.keys()
-    if unknown and kind.__module__.startswith("margrave."):  # scikit-learn's come and go, and no fitted step needs them.
+    if unknown and kind.__module__.startswith(
+        "margrave."
+    ):  # scikit-learn's come and go, and no fitted step needs them.
         raise Refusal(f"its {name} has the parameter {min(unknown)!r:.40} of a newer release. Upgrade Margrave")
     model = kind(**{key: value for key, value in parameters.items() if key not in unknown})
     if "features" in record:

@@ -108,5 +108,7 @@ class Record:
         return self.rows(name, *shape)
 
     def _check_shape(self, name: str, array: Any, shape: Shape) -> None:
-        fits = array.ndim == len(shape) and all(want in (None, has) for want, has in zip(shape, array.shape, strict=True))
+        fits = array.ndim == len(shape) and all(
+            want in (None, has) for want, has in zip(shape, array.shape, strict=True)
+        )
         self.check(fits, name, f"of shape {shape}".replace("None", "any") + f" but {array.shape}")
