@@ -78,6 +78,7 @@ class ModelEncoder(Encoder):
             "kind": name,
             "features": known.get("n_features_in_"),
             "feature_names": None if names is None else names.tolist(),
+            **({"target_name": known["target_name_"]} if "target_name_" in known else {}),
             # Before the parameters, where the same kernel may turn up again.
             "fitted": _kind(name)[0].write(model) if is_fitted(model) else None,
             "parameters": Settings(model.get_params(deep=False)),
@@ -111,16 +112,17 @@ def _model(record: Record) -> Any:
     if name not in KINDS:
         raise Refusal(f"it holds a {name!r:.40}, which this release does not know. Upgrade Margrave")
     module, kind = _kind(name)
+    # scikit-learn's parameters come and go between its releases, so those that it no longer has are passed over.
     unknown = parameters.keys() - signature(kind).parameters.keys()
-    if unknown and kind.__module__.startswith(
-        "margrave."
-    ):  # scikit-learn's come and go, and no fitted step needs them.
+    if unknown and kind.__module__.startswith("margrave."):
         raise Refusal(f"its {name} has the parameter {min(unknown)!r:.40} of a newer release. Upgrade Margrave")
     model = kind(**{key: value for key, value in parameters.items() if key not in unknown})
     if "features" in record:
         model.n_features_in_ = record.count("features", 1)
     if "feature_names" in record:
         model.feature_names_in_ = np.array(record.texts("feature_names", vars(model).get("n_features_in_")), object)
+    if record.has("target_name"):
+        model.target_name_ = record.value("target_name", str, type(None))
     if "fitted" in record:
         module.read(model, Record(record.value("fitted"), name))
     return model

@@ -26,6 +26,10 @@ class Record:
     def __contains__(self, name: str) -> bool:
         return self._fields.get(name) is not None
 
+    def has(self, name: str) -> bool:
+        """Whether the field is there, even if it is null."""
+        return name in self._fields
+
     def check(self, holds: Any, name: str, wanted: str) -> None:
         """Refuse the field `name`, which should be `wanted`, unless `holds`."""
         if not holds:
@@ -33,7 +37,7 @@ class Record:
 
     def value(self, name: str, *types: type) -> Any:
         """A field of any of `types`, such as a model of some class; or with none, of any type."""
-        self.check(name in self._fields, name, "there")
+        self.check(self.has(name), name, "there")
         value = self._fields[name]
         self.check(not types or isinstance(value, types), name, " or ".join(f"a {kind.__name__}" for kind in types))
         return value
