@@ -120,11 +120,11 @@ class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
 
     def _adopt(self, training: TrainingSet, solved: Solved) -> None:
         super()._adopt(training, solved)
-        self.calibration_ = None
+        self.calibration_ = self.drift_reference_ = None
         if self._wants_probabilities:
             jobs = self._jobs(training.targets, training.merger, training.gram)
             scores = kernel_scores(training, jobs, solved, training.settings(self))
-            self._calibrate(self._scheme, scores, training.targets, training.threads)
+            self._calibrate(self._scheme, scores, training.X, training.targets, training.threads)
 
     @property
     def probA_(self) -> Vector:

@@ -1,18 +1,23 @@
-"""Scoring each training row by a model that was not trained on it, as calibration needs."""
+"""Scoring each training row by a model that was not trained on it, as calibration and `drift` need."""
 
+import warnings
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
+from math import ceil
+from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Array, Indices, Vector
+from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.training import Solved, TrainingSet
 from margrave.models.calibration import Scores
+from margrave.models.drift_reference import LEAST_ROWS, Decisions, Sample
 from margrave.problems.merging import Merger
 from margrave.runtime.threads import run_all
 from margrave.solvers.batch import Job, shared_out
 from margrave.solvers.decomposition import Settings
-from margrave.solvers.folds import reweighted_values
+from margrave.solvers.folds import ENOUGH, reweighted_values
 
 FOLDS = 5
 # Copies of a row are held out together, or each would vouch for the others. But where rows with `FOLDS` copies
@@ -82,3 +87,19 @@ def kernel_scores(training: TrainingSet, jobs: Sequence[Job], solved: Solved, se
         return Scores(rows, by_fold[numbers[label, rows], places[first[rows]]])
 
     return run_all(score, range(len(jobs)), training.threads, at_once)
+
+
+def held_out_predictions(regressor: Any, X: Rows, y: Vector, weights: Vector) -> Decisions:
+    """A fitted regressor's predictions for a sample of its rows, by rough refits that start from its solution."""
+    sample = Sample.of(weights, LEAST_ROWS)
+    distinct, predictions = np.random.RandomState(0).permutation(np.unique(sample.rows)), np.zeros(len(y))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The whole fit has given any warning that matters.
+        for fold in np.array_split(distinct, min(ceil(FOLDS * len(distinct) / len(y)), len(distinct))):
+            kept = weights.copy()
+            kept[fold] = 0.0
+            refit = copy(regressor).set_params(warm_start=True, tol=ENOUGH)
+            predictions[fold] = (
+                refit.fit(X, y, kept * (weights.sum() / kept.sum())).predict(X[fold]) if kept.any() else 0.0
+            )
+    return Decisions.of("regression", predictions[None, sample.rows], sample.worth)

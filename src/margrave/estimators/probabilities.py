@@ -9,10 +9,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from margrave.arrays import Array
+from margrave.arrays import Array, Rows, Vector
 from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.training import Targets
+from margrave.kernels.supplied import take
 from margrave.models.calibration import Calibration, Scores
+from margrave.models.drift_reference import Columns, Decisions, DriftReference, Sample, rows_for
+from margrave.models.model import Model
 
 
 def _check_asked_for(classifier: "Probabilistic") -> bool:
@@ -22,11 +25,14 @@ def _check_asked_for(classifier: "Probabilistic") -> bool:
 
 
 class Probabilistic(ABC):
-    """A classifier whose `fit` sets `calibration_`, to None unless `probability` asks for one."""
+    """A classifier whose `fit` sets `calibration_` and `drift_reference_`, to None unless `probability` is set."""
 
     probability: bool
     class_weight_: Array
     calibration_: Calibration | None
+    drift_reference_: DriftReference | None
+    n_jobs: int | None
+    _model: Model
 
     @abstractmethod
     def _values(self, X: Any) -> Array: ...
@@ -35,12 +41,26 @@ class Probabilistic(ABC):
     def _wants_probabilities(self) -> bool:
         return bool(self.probability) and self.probability != "deprecated"  # scikit-learn's spelling of False.
 
-    def _calibrate(self, scheme: str, scores: Sequence[Scores], targets: Targets, threads: int) -> None:
-        """Fit the calibration with the class weights taken out again, so that it gives the true frequencies."""
+    def _calibrate(self, scheme: str, scores: Sequence[Scores], X: Rows, targets: Targets, threads: int) -> None:
+        """Fit the calibration and the drift reference, with the class weights taken out to give true frequencies."""
         codes = targets.values
         factors = self.class_weight_[(np.arange(codes.shape[1]), codes) if codes.ndim == 2 else codes]
-        weights = targets.weights / np.where(factors > 0, factors, 1.0)
-        self.calibration_ = Calibration.fit(scheme, scores, codes, weights.reshape(len(codes), -1).max(axis=1), threads)
+        weights = (targets.weights / np.where(factors > 0, factors, 1.0)).reshape(len(codes), -1).max(axis=1)
+        self.calibration_ = Calibration.fit(scheme, scores, codes, weights, threads)
+        self.drift_reference_ = self._drift_reference(scheme, scores, X, weights)
+
+    def _drift_reference(self, scheme: str, scores: Sequence[Scores], X: Rows, weights: Vector) -> DriftReference:
+        kernel = getattr(self, "kernel", None)
+        has_columns = kernel != "precomputed" and not callable(kernel)
+        sample = Sample.of(weights, rows_for(max(len(scores), X.shape[1] if has_columns else 1)))
+        values = np.zeros((len(scores), len(sample.rows)))
+        if scheme == "ovo":  # A duel between two other classes never saw the row, so its own value is out of fold.
+            values = self._model.values(take(X, sample.rows), self.n_jobs)
+        for own, held_out in zip(values, scores, strict=True):
+            places = np.minimum(held_out.rows.searchsorted(sample.rows), len(held_out.rows) - 1)
+            np.copyto(own, held_out.values[places], where=held_out.rows[places] == sample.rows)
+        columns = Columns.of(X, sample) if has_columns else None
+        return DriftReference(Decisions.of(scheme, values, sample.worth), columns)
 
     @available_if(_check_asked_for)
     @where_the_rows_are

@@ -23,6 +23,7 @@ from margrave.estimators.estimator import Estimator
 from margrave.estimators.inputs import checked_weights
 from margrave.estimators.kernel_checks import ScalingWarning
 from margrave.estimators.parameters import CONSTRAINTS, check_parameters
+from margrave.models.drift_reference import Decisions, DriftReference
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows import summary
 from margrave.workflows.choice import Choice, Contest
@@ -31,6 +32,7 @@ from margrave.workflows.summary import Summary
 from margrave.workflows.tables.encoding import Encoding
 from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.notes import TableWarning, fitting_notes, gap_shares, unknown_note
+from margrave.workflows.tables.profile import columns_of
 from margrave.workflows.tables.schema import Readings, Schema
 from margrave.workflows.targets import target_column
 
@@ -143,6 +145,10 @@ class AutoModel(Estimator, ABC):
     @abstractmethod
     def _final(self, choice: Choice, X: Rows, lesson: Lesson, rows: Indices) -> Any:
         """The SVM fitted on `X`, which are these rows of the lesson."""
+
+    @abstractmethod
+    def _decisions(self, X: Rows, lesson: Lesson, rows: Indices) -> Decisions | None:
+        """The out-of-fold decision values of `estimator_`, summed up."""
 
     @property
     def _tunes_tube(self) -> bool:
@@ -307,8 +313,11 @@ class AutoModel(Estimator, ABC):
                 with deadline(end if fitted else inf):
                     own = readings[rows]
                     encoding = Encoding.learn(own, choice.tame)
-                    self.estimator_ = self._final(choice, encoding.apply(own), lesson, rows)
+                    self.estimator_ = self._final(choice, X := encoding.apply(own), lesson, rows)
                     self.encoding_, fitted = encoding, len(rows)
+                    columns = columns_of(self.schema_, own, None if lesson.weights is None else lesson.weights[rows])
+                    self.drift_reference_ = DriftReference(None, columns)  # It stays so if time runs out here.
+                    self.drift_reference_ = DriftReference(self._decisions(X, lesson, rows), columns)
         return fitted
 
     def _findings(self, account: Summary, readings: Readings, lesson: Lesson) -> Iterator[str]:

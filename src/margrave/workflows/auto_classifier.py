@@ -14,6 +14,7 @@ from margrave.estimators.classifiers import SVC
 from margrave.estimators.inputs import class_factors
 from margrave.estimators.linear.classifier import LinearSVC
 from margrave.estimators.manual import documented
+from margrave.models.drift_reference import Decisions
 from margrave.tuning.scoring import Scoring
 from margrave.workflows.auto import ATTRIBUTES, PARAMETERS, AutoModel, Lesson
 from margrave.workflows.choice import Choice
@@ -112,6 +113,10 @@ class AutoSVC(ClassifierMixin, AutoModel):
     def _final(self, choice: Choice, X: Rows, lesson: Lesson, rows: Indices) -> Any:
         svm = self._svm(choice.kernel, True, range(len(self.classes_))).set_params(**choice.parameters)
         return svm.fit(X, lesson.strata[rows], None if lesson.weights is None else lesson.weights[rows])
+
+    def _decisions(self, X: Rows, lesson: Lesson, rows: Indices) -> Decisions | None:
+        reference, self.estimator_.drift_reference_ = self.estimator_.drift_reference_, None  # The table's replaces it.
+        return reference.decisions
 
     def _findings(self, account: Summary, readings: Readings, lesson: Lesson) -> Iterator[str]:
         yield from super()._findings(account, readings, lesson)

@@ -9,9 +9,11 @@ from sklearn.dummy import DummyRegressor
 from sklearn.metrics import get_scorer, make_scorer, mean_pinball_loss
 
 from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.estimators.held_out import held_out_predictions
 from margrave.estimators.linear.regressor import LinearSVR
 from margrave.estimators.manual import documented
 from margrave.estimators.regressors import SVR
+from margrave.models.drift_reference import Decisions
 from margrave.workflows.auto import ATTRIBUTES, PARAMETERS, AutoModel, Lesson
 from margrave.workflows.choice import Choice
 from margrave.workflows.targets import TargetScale, quantities_of
@@ -112,6 +114,10 @@ class AutoSVR(RegressorMixin, AutoModel):
         return svm.fit(
             X, self.target_scale_.apply(lesson.y[rows]), None if lesson.weights is None else lesson.weights[rows]
         )
+
+    def _decisions(self, X: Rows, lesson: Lesson, rows: Indices) -> Decisions | None:
+        weights = np.ones(len(rows)) if lesson.weights is None else lesson.weights[rows]
+        return held_out_predictions(self.estimator_, X, self.target_scale_.apply(lesson.y[rows]), weights)
 
     def predict(self, X: Any) -> Array:
         """The predicted targets, in their own units."""

@@ -97,7 +97,7 @@ class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
         return [partial(against_rest, targets, cost, code, squared) for code in outputs_of(targets, classes)]
 
     def _finish(self, X: Rows, targets: Array, weights: Array, kept: Indices | None, threads: int) -> None:
-        self.calibration_ = None
+        self.calibration_ = self.drift_reference_ = None
         if not self._wants_probabilities:
             return
         count, training = len(targets), Targets(targets, weights)
@@ -112,7 +112,7 @@ class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
         scheme = "multilabel" if self._multilabel else "binary" if len(values) == 1 else "ovr"
         used = np.broadcast_to(weights.reshape(count, -1).T > 0, values.shape)
         scores = [Scores(np.flatnonzero(rows), own[rows]) for own, rows in zip(values, used, strict=True)]
-        self._calibrate(scheme, scores, training, threads)
+        self._calibrate(scheme, scores, X, training, threads)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
+from margrave.io.saved.kinds.drift import read_reference, write_reference
 from margrave.io.saved.kinds.parts import fitted_model
 from margrave.io.saved.kinds.tables import read_encoding, read_schema, write_encoding, write_schema
 from margrave.io.saved.record import Record
@@ -23,6 +24,7 @@ def write(model: Any) -> dict[str, Any]:
         "encoding": write_encoding(model.encoding_),
         "summary": _write_summary(model.summary_),
         "results": model.cv_results_,
+        **write_reference(model),
     }
     if is_classifier(model):
         return fields | {"classes": model.classes_, "class_weights": model.class_weight_}
@@ -37,6 +39,7 @@ def read(model: Any, record: Record) -> None:
     model.summary_ = summary = _read_summary(record.record("summary"))
     model.best_params_, model.best_score_ = {"kernel": summary.kernel, **summary.parameters}, summary.score
     model.cv_results_ = record.value("results", dict)
+    read_reference(model, record)
     if is_classifier(model):
         count = len(model.estimator_.classes_)
         record.check(np.array_equal(model.estimator_.classes_, np.arange(count)), "estimator", "fitted on positions")

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from margrave.io.saved.kinds.drift import read_reference, write_reference
 from margrave.io.saved.models import is_fitted
 from margrave.io.saved.record import Record
 from margrave.models.calibration import Calibration
@@ -38,6 +39,7 @@ def write_classes(model: Any, scheme: str) -> dict[str, Any]:
         "class_weights": model.class_weight_,
         "scheme": scheme,
         "calibration": None if fit is None else {"slopes": fit.slopes, "offsets": fit.offsets},
+        **write_reference(model),
     }
 
 
@@ -50,6 +52,7 @@ def read_classes(model: Any, record: Record, problems: int, *schemes: str) -> st
     record.check(count >= 2 and problems == expected, "classes", f"what {problems} {scheme} problems tell apart")
     model.class_weight_ = record.floats("class_weights", *((count, 2) if scheme == "multilabel" else (count,)))
     if hasattr(model, "probability"):
+        read_reference(model, record)
         model.calibration_ = None
         if "calibration" in record:
             fit = record.record("calibration")

@@ -1,0 +1,54 @@
+"""The reference that `drift` compares with."""
+
+from typing import Any
+
+import numpy as np
+
+from margrave.io.saved.record import Record
+from margrave.models.drift_reference import Columns, Decisions, Distributions, DriftReference
+
+
+def write_reference(model: Any) -> dict[str, Any]:
+    """The field `drift_reference`."""
+    if (reference := getattr(model, "drift_reference_", None)) is None:
+        return {"drift_reference": None}
+    decisions, columns = reference.decisions, reference.columns
+    if decisions is not None:
+        decisions = vars(decisions) | {"values": vars(decisions.values)}
+    if columns is not None:
+        pairs = zip(columns.levels, columns.counts, strict=True)
+        categories = [{"levels": list(levels), "counts": counts} for levels, counts in pairs]
+        numbers = vars(columns.numbers)
+        columns = {"rows": columns.rows, "positions": columns.positions, "numbers": numbers, "categories": categories}
+    return {"drift_reference": {"decisions": decisions, "columns": columns}}
+
+
+def read_reference(model: Any, record: Record) -> None:
+    model.drift_reference_ = None
+    if "drift_reference" in record:
+        own = record.record("drift_reference")
+        model.drift_reference_ = DriftReference(
+            _decisions(own.record("decisions")) if "decisions" in own else None,
+            _columns(own.record("columns"), model.n_features_in_) if "columns" in own else None,
+        )
+
+
+def _decisions(record: Record) -> Decisions:
+    values, shares = _distributions(record.record("values"), None), record.floats("shares", None)
+    return Decisions(record.number("rows"), values, record.number("band"), record.number("near_zero"), shares)
+
+
+def _columns(record: Record, width: int) -> Columns:
+    positions = record.indices("positions", None, below=width).astype(np.intp)
+    categories = record.records("categories")
+    levels = tuple(tuple(one.texts("levels")) for one in categories)
+    counts = tuple(one.floats("counts", len(own)) for one, own in zip(categories, levels, strict=True))
+    numbers = _distributions(record.record("numbers"), len(positions))
+    return Columns(record.number("rows"), positions, numbers, levels, counts)
+
+
+def _distributions(record: Record, count: int | None) -> Distributions:
+    edges = record.floats("edges", count, None, finite=False)
+    vectors = ("gaps", "means", "spreads", "steps", "commons")
+    shapes = {"below": edges.shape, "others": (len(edges), 3), **dict.fromkeys(vectors, edges.shape[:1])}
+    return Distributions(edges=edges, **{name: record.floats(name, *own, finite=False) for name, own in shapes.items()})

@@ -1,0 +1,149 @@
+"""Tests of whether a batch differs from a reference, by enough to matter and by more than chance.
+
+Each gives a `Check`: a p-value that allows for the comparisons made inside it, and the difference in words.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+from scipy import special, stats
+
+from margrave.arrays import Array, Vector
+from margrave.models.drift_reference import Distributions, apart_from, count_below, moments_of
+from margrave.workflows.tables.cells import GAP
+from margrave.workflows.tables.frames import listed
+
+# A mean matters once it moves by this many standard deviations.
+LEAST_SHIFT = 0.25
+# A share matters once its arcsine (Cohen's h) moves by this: from 50% to 60%, 10% to 17%, or 0 to 1%.
+LEAST_H = 0.2
+# Sizes matter once their logarithm moves by this.
+LEAST_GROWTH = 0.15
+# A spread that changes by this factor suggests another unit.
+RESCALED = 1.5
+
+
+@dataclass(frozen=True)
+class Check:
+    """`words` go after the subject's name. A difference too small to matter has the p-value 1."""
+
+    p_value: float
+    words: str = ""
+
+
+SAME = Check(1.0)
+
+
+def strongest(checks: Sequence[Check]) -> Check:
+    """One check for several, by Bonferroni's rule."""
+    best = min(checks, key=lambda check: check.p_value)
+    return Check(min(best.p_value * len(checks), 1.0), best.words)
+
+
+def share_test(
+    old: Vector, old_rows: float, new: Vector, rows: int, nearest: Vector | None = None
+) -> tuple[float, int]:
+    """Fisher's exact test on each pair of shares: the p-value for them all, and which differs most.
+
+    Whether a share has moved by enough is judged on `nearest`, if that is given.
+    """
+    moved = np.abs(_angle(new if nearest is None else nearest) - _angle(old))
+    if not len(at := np.flatnonzero(moved >= LEAST_H)):
+        return 1.0, 0
+    before, after, total = np.rint(old[at] * old_rows), np.rint(new[at] * rows), round(old_rows) + rows
+    fewer = stats.hypergeom.cdf(after, total, before + after, rows)
+    more = stats.hypergeom.sf(after - 1, total, before + after, rows)
+    return min(2 * len(old) * float(np.minimum(fewer, more).min()), 1.0), int(moved.argmax())
+
+
+def _angle(shares: Array) -> Array:
+    return 2 * np.arcsin(np.sqrt(np.clip(shares, 0, 1)))
+
+
+def share_check(old: float, old_rows: float, new: float, rows: int, words: str) -> Check:
+    p_value, _ = share_test(np.array([old]), old_rows, np.array([new]), rows)
+    return Check(p_value, f"{words} {against(new, old)}")
+
+
+def against(new: float, old: float) -> str:
+    return f"{new:.1%} of the rows, against {old:.1%} in the reference"
+
+
+def number_checks(old: Distributions, old_rows: float, columns: Array, in_units: bool) -> Iterator[tuple[Check, Check]]:
+    """For each column, a check of its values and one of its gaps. `in_units` says that users know the numbers."""
+    ordered = np.sort(columns)
+    counts, means, spreads = moments_of(ordered)
+    known, divisor = old_rows * (1 - old.gaps), np.maximum(counts, 1)[:, None]
+    less, below, more = (count_below(ordered, old.edges + side * old.steps[:, None]) / divisor for side in (-1, 0, 1))
+    nearest = np.clip(old.below, less, more)  # The closest that moving each value by a step could bring the shares.
+    others = apart_from(old.commons, old.steps, ordered)
+    for at, count in enumerate(counts.tolist()):
+        gaps = share_check(old.gaps[at], old_rows, 1 - count / columns.shape[1], columns.shape[1], "has gaps in")
+        if min(count, known[at]) < 1:
+            yield SAME, gaps
+            continue
+        of_mean = _mean_test(means[at] - old.means[at], max(spreads[at], old.spreads[at]), count, known[at])
+        of_shape, edge = share_test(old.below[at], known[at], below[at], count, nearest[at])
+        shift, ratio = (means[at] - old.means[at]) / old.spreads[at], spreads[at] / old.spreads[at]
+        rescaled = old.below[at, 1] + old.below[at, -2] > 0 and not 1 / RESCALED < ratio < RESCALED and count > 1
+        if of_mean < 1 or rescaled:
+            words = _moved(shift, ratio if rescaled else None, (old.means[at], means[at]) if in_units else None)
+        else:
+            words = _reshaped(old.below[at, edge], below[at, edge], old.edges[at, edge] if in_units else None)
+        checks = [Check(of_mean, words), Check(of_shape, words)]
+        if not np.isnan(old.commons[at]):
+            checks.append(_size_check(old.others[at], old_rows, others[at], columns.shape[1]))
+        yield strongest(checks), gaps
+
+
+def _size_check(old: Vector, old_rows: float, new: Vector, rows: int) -> Check:
+    """For a column that is mostly one value: whether the other values have grown or shrunk."""
+    growth, spread = new[1] - old[1], max(new[2], old[2], LEAST_GROWTH / 2)
+    p_value = _mean_test(growth, spread, new[0] * rows, old[0] * old_rows) if abs(growth) > LEAST_GROWTH else 1.0
+    return Check(p_value, f"is mostly one value, and the others lie {np.exp(growth):.3g} times as far from it")
+
+
+def _mean_test(difference: float, spread: float, rows: float, old_rows: float) -> float:
+    """A t test. `spread` is the greater of the two, so that a few wild values on either side cannot set it off."""
+    if abs(difference) < LEAST_SHIFT * spread or min(rows, old_rows) < 2:
+        return 1.0
+    return 2 * special.stdtr(rows + old_rows - 2, -abs(difference) / spread / sqrt(1 / rows + 1 / old_rows))
+
+
+def _moved(shift: float, ratio: float | None, means: tuple[float, float] | None) -> str:
+    words = f"moved by {shift:+.2f} standard deviations" if abs(shift) < 1e5 else "left its constant value"
+    if means is not None:
+        words += f", from a mean of {means[0]:.4g} to {means[1]:.4g}"
+    if ratio is not None and abs(shift) < 1e5:
+        words += f", and its spread is {ratio:.3g} times what it was"
+    return words
+
+
+def _reshaped(old: float, new: float, edge: float | None) -> str:
+    side, old, new = ("below", old, new) if old < 0.5 else ("above", 1 - old, 1 - new)
+    end = {"below": "low", "above": "high"}[side]
+    return (
+        f"changed shape: it is {f'at the {end} end' if edge is None else f'{side} {edge:.4g}'} in {against(new, old)}"
+    )
+
+
+def category_checks(levels: Sequence[str], counts: Vector, found: Counter[str]) -> list[Check]:
+    """Checks for unseen categories, for gaps, and for the shares of the rest."""
+    rows, total, old = found.total(), counts.sum(), dict(zip(levels, counts.tolist(), strict=True))
+    unseen = Counter({level: count for level, count in found.items() if level not in old and level != GAP})
+    # Good and Turing: new categories turn up about as often as the reference has ones that occur once.
+    expected = counts[counts < 1.5].sum() / total
+    p_value, _ = share_test(np.array([expected]), total, np.array([max(unseen.total() / rows, expected)]), rows)
+    names = listed([level for level, _ in unseen.most_common()], 3)
+    checks = [
+        Check(p_value, f"has unseen categories in {unseen.total() / rows:.1%} of the rows: {names}"),
+        share_check(old.pop(GAP, 0) / total, total, found[GAP] / rows, rows, "has gaps in"),
+    ]
+    if old:
+        before, after = np.array([*old.values()]) / total, np.array([found[level] for level in old]) / rows
+        p_value, at = share_test(before, total, after, rows)
+        checks.append(Check(p_value, f"is {[*old][at]!r} in {against(after[at], before[at])}"))
+    return checks

@@ -1,0 +1,33 @@
+"""A table's columns as `drift` follows them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from margrave.arrays import Rows, Vector
+from margrave.models.drift_reference import Columns, Sample, rows_for
+from margrave.workflows.tables.schema import DATE_WIDTH, Readings, Schema
+
+
+def followed_numbers(schema: Schema, readings: Readings) -> Rows:
+    """A column for each number, date and text. Dates always move on, so only their gaps count; of texts, the length."""
+    count = len(schema.used["number"])
+    if count == readings.numbers.shape[1] and not readings.texts:
+        return readings.numbers
+    terms = [np.asarray(counts.matrix.sum(axis=1)) for counts in readings.texts]
+    lengths = [np.log(np.where(own > 0, own, np.nan)) for own in terms]
+    return np.column_stack([readings.numbers[:, :count], 0 * readings.numbers[:, count::DATE_WIDTH], *lengths])
+
+
+def columns_of(schema: Schema, readings: Readings, weights: Vector | None = None) -> Columns:
+    """Categories are counted on all the rows, so that a rare one is not taken for new."""
+    weights = np.ones(len(readings)) if weights is None else weights
+    numbers = followed_numbers(schema, readings)
+    levels, counts = [], []
+    for factor in readings.categories:
+        names, codes = np.unique(np.array(factor.values, object), return_inverse=True)
+        totals = np.bincount(codes[factor.codes], weights * (weights.sum() / (weights @ weights)), len(names))
+        levels.append(tuple(names[totals > 0]))
+        counts.append(np.asarray(totals[totals > 0], np.float64))
+    columns = Columns.of(numbers, Sample.of(weights, rows_for(numbers.shape[1])))
+    return replace(columns, levels=tuple(levels), counts=tuple(counts))
