@@ -1,86 +1,152 @@
-"""Free text as sublinear tf-idf of words and pairs of words. Texts are split once, however many folds use them."""
+"""Free text as sublinear tf-idf of words, pairs of words and character n-grams within words.
 
-import re
+Texts are split and counted once, however many folds use them. Terms are in the order of their keys in every batch,
+so a text's row is the same to the last bit whatever it is read with.
+"""
+
+import sys
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Indices, Vector
+from margrave.arrays import Array, Indices, Vector
+from margrave.compiled import tokens
 
-# Thai, Lao, Myanmar, Khmer, kana and Han put no space between words, so each of their characters counts as one.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+# The lengths of the n-grams. Each adds about as many entries to a row as a text has letters.
+GRAM_SIZES = (3, 4)
 # A term of one training text tells nothing about another. Among fewer texts than this, all terms are kept.
 FEW_TEXTS = 200
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no space between words, so each of their letters counts as one.
+_UNSPACED = ((0xE00, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF), (0x3400, 0x9FFF), (0x20000, 0x3FFFF))
+# Each code point's role, or zero until it has been met.
+_roles = np.zeros(sys.maxunicode + 1, np.uint8)
 
 
-@cache
-def _word() -> re.Pattern[str]:
-    # `\w` leaves out combining marks, which are the vowels of Indic scripts.
-    marks = "".join(char for char in map(chr, range(0x300, 0xE00)) if unicodedata.category(char).startswith("M"))
-    return re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]+|[{marks}])+")
+def _role(code: int) -> int:
+    category = unicodedata.category(chr(code))
+    if category == "Cf" or 0xFE00 <= code <= 0xFE0F:  # Soft hyphens, joiners, and choices of glyph.
+        return tokens.IGNORED
+    if category[0] == "M":  # The vowels of Indic scripts are marks.
+        return tokens.MARK
+    if category[0] in "LN" or chr(code) == "_":
+        return tokens.ALONE if any(first <= code <= last for first, last in _UNSPACED) else tokens.LETTER
+    # Emoji newer than Python's tables are unassigned.
+    return tokens.ALONE if category in ("So", "Sc", "Cn") else tokens.BREAK
+
+
+def _code_points(texts: Sequence[str]) -> tuple[Array, Indices]:
+    """The texts joined, and where each ends."""
+    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
+    return codes, np.fromiter(map(len, texts), np.intp, len(texts)).cumsum()
+
+
+def _split(texts: Sequence[str]) -> tuple[Array, Indices, Indices]:
+    codes, ends = _code_points(texts)
+    if not (known := _roles[codes]).all():
+        for code in np.flatnonzero(np.bincount(codes[known == 0])).tolist():
+            _roles[code] = _role(code)
+    return tokens.split(codes, ends, _roles)
+
+
+def _decoded(stream: Array) -> str:
+    return str(stream.data, "utf-32-le")
 
 
 def words(text: str) -> list[str]:
-    return _word().findall(text)
+    return _decoded(_split([text])[0]).split()
+
+
+def _room(rows: int, entries: int) -> tuple[Array, Array, Indices]:
+    """The arrays of a CSR matrix to fill. Memory that is never written costs nothing."""
+    return np.empty(entries, np.float32), np.empty(entries, np.int32), np.zeros(rows + 1, np.intp)
 
 
 @dataclass(frozen=True)
 class Counts:
-    """How often each of `terms` occurs in each text. Indexing takes some of the texts."""
+    """1 + log(how often) each term occurs in the texts `rows`. Indexing takes some of them, and copies nothing."""
 
-    terms: list[str]
-    matrix: sparse.csr_array
+    # Each term's key, in order, and where it starts and stops in the stream.
+    keys: Array
+    spans: Indices
+    stream: Array
+    matrix: tuple[Array, Array, Indices]
+    rows: Indices
 
     @staticmethod
-    def of(texts: Iterable[str]) -> "Counts":
-        numbers: dict[str, int] = {}
-        found, ends = [], [0]
-        for text in texts:
-            single = words(text)
-            found += [numbers.setdefault(term, len(numbers)) for term in (*single, *map(" ".join, pairwise(single)))]
-            ends.append(len(found))
-        entries = np.ones(len(found)), np.array(found, np.intp), np.array(ends, np.intp)
-        matrix = sparse.csr_array(entries, shape=(len(ends) - 1, len(numbers)))
-        matrix.sum_duplicates()
-        return Counts(list(numbers), matrix)
+    def of(texts: Sequence[str]) -> "Counts":
+        """The n-grams of a word are found once, however often it occurs."""
+        stream, starts, firsts = _split(texts)
+        spelled, distinct = tokens.numbered(
+            tokens.hashed(stream, starts[:-1], starts[1:] - 1, np.zeros(len(starts), bool))
+        )
+        spans, grams, offsets = tokens.spans_of(starts, distinct, GRAM_SIZES)
+        keys = tokens.hashed(stream, spans[0], spans[1], grams)
+        terms, first = tokens.numbered(keys)
+        order = keys[first].argsort()
+        ranks, first = np.empty(len(order), np.int32), first[order]
+        ranks[order] = np.arange(len(order))
+        matrix = _room(len(texts), len(GRAM_SIZES) * len(stream) + 2 * len(spelled))
+        tokens.tally(ranks[terms], offsets, spelled, firsts, len(order), matrix)
+        return Counts(keys[first], spans[:, first], stream, matrix, np.arange(len(texts)))
 
     def __getitem__(self, rows: Indices) -> "Counts":
-        return Counts(self.terms, self.matrix[rows])
+        return replace(self, rows=self.rows[rows])
+
+    def names(self, terms: Indices) -> tuple[str, ...]:
+        """How these terms are spelled. A space goes before each n-gram, to tell it from a word."""
+        stream, grams = _decoded(self.stream), (self.keys[terms] >= tokens.GRAM).tolist()
+        return tuple(
+            " " * gram + stream[start:stop]
+            for gram, start, stop in zip(grams, *self.spans[:, terms].tolist(), strict=True)
+        )
+
+    def rarities(self) -> tuple[Indices, Vector]:
+        """The terms that are worth keeping, and the inverse document frequency of each."""
+        holders = tokens.holders(*self.matrix[1:], self.rows, len(self.keys))
+        kept = np.flatnonzero(holders > (len(self.rows) >= FEW_TEXTS))
+        return kept, 1 + np.log((1 + len(self.rows)) / (1 + holders[kept]))
+
+    def weighed(self, terms: Indices, columns: Indices, rarity: Vector) -> sparse.csr_array:
+        """The tf-idf of `terms`, which go to `columns`. Both are in rising order, and `rarity` is by column."""
+        places, starts = np.full(len(self.keys), -1, np.int32), self.matrix[2]
+        places[terms] = columns
+        words = self.keys[terms].searchsorted(tokens.GRAM)
+        first_gram = int(columns[words - 1]) + 1 if words else 0
+        data, indices, indptr = _room(len(self.rows), (starts[self.rows + 1] - starts[self.rows]).sum())
+        tokens.weigh(self.matrix, self.rows, places, rarity, first_gram, (data, indices, indptr))
+        entries = data[: indptr[-1]], indices[: indptr[-1]], indptr.astype(np.int32) if indptr[-1] < 2**31 else indptr
+        return sparse.csr_array(entries, shape=(len(self.rows), max(len(rarity), 1)))
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The terms of the training texts in alphabetical order, and the inverse document frequency of each."""
+    """The terms of the training texts as `Counts.names` spells them, and the inverse document frequency of each."""
 
     terms: tuple[str, ...]
     rarity: Vector
 
     @staticmethod
     def learn(counts: Counts) -> "Vocabulary":
-        texts = counts.matrix.shape[0]
-        holders = np.bincount(counts.matrix.indices, minlength=len(counts.terms))
-        kept = sorted(np.flatnonzero(holders > (texts >= FEW_TEXTS)).tolist(), key=counts.terms.__getitem__)
-        return Vocabulary(tuple(counts.terms[at] for at in kept), 1 + np.log((1 + texts) / (1 + holders[kept])))
+        kept, rarity = counts.rarities()
+        return Vocabulary(counts.names(kept), rarity)
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {term: place for place, term in enumerate(self.terms)}
+    def _keys(self) -> Array:
+        """Each term's key, and then one that is larger than any."""
+        codes, stops = _code_points(self.terms)
+        starts = np.append(0, stops)[:-1]
+        grams = codes[starts] == tokens.SPACE
+        keys = np.append(tokens.hashed(codes.copy(), starts + grams, stops, grams), ~np.uint64(0))
+        if (keys[1:] <= keys[:-1]).any():
+            raise ValueError("The vocabulary's terms are not in the order that they were learned in. Fit again.")
+        return keys
 
-    def entries(self, counts: Counts) -> tuple[Indices, Indices, Vector]:
-        """The rows, columns and values of the tf-idf matrix. A row that has any known term has length 1."""
-        matrix, places = counts.matrix, np.full(len(counts.terms), -1)
-        present = np.flatnonzero(np.bincount(matrix.indices))
-        places[present] = [self._places.get(counts.terms[at], -1) for at in present.tolist()]
-        columns = places[matrix.indices]
-        known = columns >= 0
-        rows, columns = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))[known], columns[known]
-        values = (1 + np.log(matrix.data[known])) * self.rarity[columns]
-        # Summing in the vocabulary's order makes a text's length the same to the last bit in any batch.
-        order = np.argsort(rows * len(self.terms) + columns)
-        rows, columns, values = rows[order], columns[order], values[order]
-        return rows, columns, values / np.sqrt(np.bincount(rows, values * values))[rows]
+    def apply(self, counts: Counts) -> sparse.csr_array:
+        """The tf-idf matrix, in float32. A row that has any known term has length 1."""
+        places = self._keys.searchsorted(counts.keys)
+        known = np.flatnonzero(self._keys[places] == counts.keys)
+        return counts.weighed(known, places[known], self.rarity)

@@ -1,0 +1,55 @@
+"""Rough one-vs-rest fits of sparse rows along a path of C: good enough to rank and calibrate, at a tenth of the cost.
+
+This is the method of `coordinate` under the squared hinge, with no certificate. It suits rows of about one length.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.compiled import many_classes
+from margrave.compiled.coordinates import shuffle
+from margrave.compiled.lanes import PADDING
+from margrave.compiled.many_classes import LANES
+from margrave.kernels.design import Design
+from margrave.kernels.rows import flat
+from margrave.problems.linear import outputs_of
+from margrave.solvers.linear.coordinate import stand_in_constant
+
+# Sweeps end once one of them began within about this share of the optimal objective. It ends several times closer.
+GAP = 0.1
+MOST_SWEEPS = 100
+
+
+def rough_path(
+    X: Rows, codes: Indices, classes: int, weights: Vector, costs: Sequence[float], held_out: Rows, gap: float = GAP
+) -> Iterator[Array]:
+    """For each of the rising `costs`, the decision values of `held_out` as `LinearSVC` would give them, by problem.
+
+    Both matrices are CSR in float32.
+    """
+    design, outputs = Design.of(X, None, centred=False), outputs_of(codes, classes)
+    paths = (_path(design, codes - first, weights, costs, held_out, gap) for first in outputs[::LANES])
+    for parts in zip(*paths, strict=True):
+        yield np.hstack(parts).T[: len(outputs)].astype(np.float64)
+
+
+def _path(
+    design: Design, labels: Indices, weights: Vector, costs: Sequence[float], held_out: Rows, gap: float
+) -> Iterator[Array]:
+    """The same for the classes whose `labels` are from 0 to `LANES`. Each C starts where the last ended."""
+    beta, intercepts = np.zeros((design.count, LANES), np.float32), np.zeros(LANES, np.float32)
+    table, order, rows = np.zeros(design.width * LANES + PADDING, np.float32), np.arange(design.count), flat(design.X)
+    for cost in costs:
+        own = cost * weights
+        constant = stand_in_constant(design, own.sum()) ** 2
+        for sweep in range(MOST_SWEEPS):
+            shuffle(order, sweep + 1)
+            heat, state = np.zeros(LANES, np.float32), (beta, table, intercepts)
+            for start, stop in design.stretches(design.count):
+                many_classes.sweep(rows, labels, design.squares, own, order[start:stop], state, constant, heat)
+            intercepts += constant * beta.sum(axis=0)
+            if heat.sum() <= gap * np.abs(beta).sum() / 2:  # At the optimum, the objective is half the sum of |β|.
+                break
+        yield many_classes.products(flat(held_out), table) + intercepts
