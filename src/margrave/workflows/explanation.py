@@ -1,0 +1,75 @@
+"""A linear model of text, read back as words."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Vector
+from margrave.runtime.extras import needs
+from margrave.tuning.plot import PLAIN
+from margrave.workflows.text import Counts, Vocabulary, words
+
+# The terms that are printed or drawn.
+SHOWN = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """Why a text is, or is not, of the class `label`.
+
+    `terms` has what each word and pair of words adds to the class's decision value, the strongest first. A word's share
+    includes that of its character n-grams. With `intercept`, they sum to the SVM's decision value.
+    """
+
+    label: Any
+    probability: float
+    terms: dict[str, float]
+    intercept: float
+
+    def __repr__(self) -> str:
+        lines = [f"{share:+7.3f}  {term}" for term, share in list(self.terms.items())[:SHOWN]]
+        rest = list(self.terms.values())[SHOWN:]
+        lines += [f"{sum(rest):+7.3f}  ({len(rest)} more)"] * bool(rest) + [f"{self.intercept:+7.3f}  (any text)"]
+        return "\n".join([self._title, *lines])
+
+    @property
+    def _title(self) -> str:
+        return f"{self.label}, with probability {self.probability:.3f}"
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the strongest terms as bars, and return the axes. Needs `pip install "margrave[plot]"`."""
+        with needs("plot", "plot()"):
+            import matplotlib.pyplot as plt
+        ax, shown = ax or plt.subplots(layout="constrained")[1], dict(list(self.terms.items())[:SHOWN])
+        places = -np.arange(len(shown))
+        ax.barh(places, list(shown.values()), color=["C0" if share > 0 else "C1" for share in shown.values()])
+        ax.set_yticks(places, list(shown), **PLAIN)
+        ax.set_title(self._title, **PLAIN)
+        ax.set_xlabel("Share of the decision value")
+        return ax
+
+
+def strongest(terms: Sequence[str], weights: Vector, count: int) -> dict[str, float]:
+    """The words and pairs that have the largest weights. N-grams are passed over, being hard to read."""
+    found: dict[str, float] = {}
+    for at in np.argsort(-weights[: len(terms)]):
+        if len(found) == count:
+            break
+        if not terms[at].startswith(" "):
+            found[terms[at]] = float(weights[at])
+    return found
+
+
+def shares(text: str, vocabulary: Vocabulary, weights: Vector) -> dict[str, float]:
+    """Each term's product with its weight, shared among the words that hold the term, by how often they occur."""
+    row, spoken = vocabulary.apply(Counts.of([text])), Counter(words(text))
+    products = row.data * weights[row.indices]
+    held = vocabulary.apply(Counts.of(list(spoken)))[:, row.indices].sign()
+    times = np.array(list(spoken.values()), float)
+    holders = times @ held
+    found = dict(zip(spoken, (times * (held @ (products / np.maximum(holders, 1)))).tolist(), strict=True))
+    found |= {vocabulary.terms[row.indices[at]]: float(products[at]) for at in np.flatnonzero(holders == 0)}
+    return dict(sorted(((term, share) for term, share in found.items() if share), key=lambda item: -abs(item[1])))
