@@ -112,6 +112,7 @@ class AutoModel(Estimator, ABC):
         "search_rows": [Interval(Integral, 10, None, closed="left"), None],
         "time_limit": [Interval(Real, 0, None, closed="right"), None],
     }
+    _contest: ClassVar = Contest
 
     kernel: str
     C: float | None
@@ -170,7 +171,7 @@ class AutoModel(Estimator, ABC):
         with self._all_or_nothing():
             check_parameters(self)
             end = perf_counter() + (inf if self.time_limit is None else self.time_limit)
-            table = Table.of(X)
+            table = self._table(X)
             count = table.shape[0]
             y, name = target_column(y, count, type(self).__name__)
             weights = None if sample_weight is None else checked_weights(sample_weight, count)
@@ -186,8 +187,14 @@ class AutoModel(Estimator, ABC):
             )
         return self
 
+    def _table(self, X: Any) -> Table:
+        return Table.of(X)
+
+    def _schema(self, table: Table, target: str | None) -> Schema:
+        return Schema.of(table, self.kinds or {}, self.drop, target)
+
     def _read_training(self, table: Table, target: str | None) -> tuple[Readings, list[str]]:
-        self.schema_ = Schema.of(table, self.kinds or {}, self.drop, target)
+        self.schema_ = self._schema(table, target)
         self.dropped_columns_ = {one.name: one.reason for one in self.schema_.fields if one.kind == "dropped"}
         self.n_features_in_ = table.shape[1]
         self.__dict__.pop("feature_names_in_", None)
@@ -212,7 +219,7 @@ class AutoModel(Estimator, ABC):
         metric, scorer = self._metric(lesson)
         fixed = {name: float(value) for name in ("C", "gamma") if (value := getattr(self, name)) is not None}
         kernels = self._kernels(readings)
-        contest = Contest(
+        contest = self._contest(
             readings, lesson.y, lesson.weights, lambda kernel: self._candidate(kernel, scorer), kernels, fixed,
             self._tunes_tube, scorer, self.n_jobs, self.verbose,
         )  # fmt: skip
@@ -321,7 +328,7 @@ class AutoModel(Estimator, ABC):
         return fitted
 
     def _findings(self, account: Summary, readings: Readings, lesson: Lesson) -> Iterator[str]:
-        bounded = account.metric in ("accuracy", "balanced_accuracy", "r2")
+        bounded = account.metric in ("accuracy", "balanced_accuracy", "macro-F1", "r2")
         yield from summary.score_findings(account, bounded, is_classifier(self))
         yield from summary.gap_findings(gap_shares(self.schema_, readings))
         if not self.estimator_.certificate_.converged:
@@ -348,7 +355,7 @@ class AutoModel(Estimator, ABC):
             check_is_fitted(self)
         if self.n_features_in_ > 1 and getattr(X, "ndim", 2) == 1 and hasattr(X, "to_dict"):
             X = X.to_dict()  # A row of a pandas frame.
-        readings, trouble = self.schema_.read(Table.of(X), type(self).__name__)
+        readings, trouble = self.schema_.read(self._table(X), type(self).__name__)
         unseen = zip(self.schema_.used["category"], self.encoding_.unseen(readings), strict=True)
         return readings, trouble.strays | {field.name: new for field, new in unseen if new}, trouble.doubts
 

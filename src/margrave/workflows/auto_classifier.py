@@ -23,15 +23,13 @@ from margrave.workflows.tables.frames import listed
 from margrave.workflows.tables.schema import Readings
 from margrave.workflows.targets import classes_of
 
-
-@documented(
-    """
+CLASS_ATTRIBUTES = """
     classes_, class_weight_
         The labels as they were written, and the factor on each.
-    """,
-    PARAMETERS,
-    ATTRIBUTES,
-)
+    """
+
+
+@documented(CLASS_ATTRIBUTES, PARAMETERS, ATTRIBUTES)
 class AutoSVC(ClassifierMixin, AutoModel):
     """Imputes, encodes and scales inside the folds, chooses a kernel, searches, calibrates and refits.
 

@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.kernel_checks import ScalingWarning
+from margrave.models.calibration import Scores
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.tuning.search import SVMSearchCV
 from margrave.workflows.splits import Split
@@ -43,6 +44,27 @@ class Choice:
     results: dict[str, Any] = field(default_factory=dict)
     # The parameters whose best value, with no rival near it, is the least or the greatest that the search tried.
     on_edge: tuple[str, ...] = ()
+    # Each problem's decision values on held-out rows, if the search kept ones that are fit for calibration.
+    held_out: Sequence[Scores] = ()
+
+    @staticmethod
+    def among(kernel: str, tame: bool, results: dict[str, Any], splits: int, dropped: list[Any]) -> "Choice":
+        """The best cell of a search's `cv_results_`. It also tried the cells `dropped`."""
+        scores = np.array([results[f"split{split}_test_score"] for split in range(splits)]).T
+        best = scores[np.argmin(results["rank_test_score"])]
+        if np.isnan(best).any():
+            raise ValueError(
+                "The score is undefined on some fold, as AUC is on one that lacks a class. Pass another scoring or cv."
+            )
+        # Scores often level off along a ridge of ever larger C, whose near end is faster and no worse.
+        level = [cell for cell, own in enumerate(scores) if not np.isnan(own).any() and not beats(best, own)]
+        chosen = min(level, key=lambda cell: (results["params"][cell].get("svm__C", 0), -scores[cell].mean()))
+        parameters = {name.removeprefix("svm__"): float(value) for name, value in results["params"][chosen].items()}
+        tried = {name: {cell[f"svm__{name}"] for cell in results["params"] + dropped} for name in parameters}
+        edges = (
+            name for name, values in tried.items() if len(values) > 1 and parameters[name] in (min(values), max(values))
+        )
+        return Choice(kernel, parameters, tame, scores[chosen], results, tuple(edges) if len(level) == 1 else ())
 
     @property
     def score(self) -> float:
@@ -122,7 +144,7 @@ class Contest:
             yield best[kernel]
         heavy_tails = len(Scaling.learn(self.readings.numbers[rows], tame=True).tamed) > 0
         for kernel in reversed(self.kernels) if heavy_tails else ():
-            if _beats(
+            if beats(
                 (tamed := self._search(kernel, True, self._grid(kernel), splits, end)).scores, best[kernel].scores
             ):
                 best[kernel] = tamed
@@ -143,9 +165,9 @@ class Contest:
         names = ("C",) if kernel == "linear" else ("C", "gamma")
         if not self.fixed.keys() & names:
             return None
-        # Each column of the table adds about 1 to a row's squared length.
+        # Each column of the table adds about 1 to a row's squared length, as ready features do in all.
         width = self.readings.numbers.shape[1] + len(self.readings.categories) + len(self.readings.texts)
-        usual = {"C": 1.0, "gamma": 1 / width}
+        usual = {"C": 1.0, "gamma": 1 / (width or 1)}
         return {
             name: [self.fixed[name]] if name in self.fixed else (usual[name] * MULTIPLES).tolist() for name in names
         }
@@ -168,34 +190,18 @@ class Contest:
         )
         weights = {} if self.weights is None else {"sample_weight": self.weights}
         results = search.fit(np.arange(len(self.y))[:, None], self.y, **weights).cv_results_
-        scores = np.array([results[f"split{split}_test_score"] for split in range(len(splits))]).T
-        best = scores[search.best_index_]
-        if np.isnan(best).any():
-            raise ValueError(
-                "The score is undefined on some fold, as AUC is on one that lacks a class. Pass another scoring or cv."
-            )
-        # Scores often level off along a ridge of ever larger C, whose near end is faster and no worse.
-        level = [cell for cell, own in enumerate(scores) if not np.isnan(own).any() and not _beats(best, own)]
-        chosen = min(level, key=lambda cell: (results["params"][cell].get("svm__C", 0), -scores[cell].mean()))
-        parameters = {name.removeprefix("svm__"): float(value) for name, value in results["params"][chosen].items()}
-        tried = {
-            name: {cell[f"svm__{name}"] for cell in results["params"] + search.dropped_params_} for name in parameters
-        }
-        edges = (
-            name for name, values in tried.items() if len(values) > 1 and parameters[name] in (min(values), max(values))
-        )
-        return Choice(kernel, parameters, tame, scores[chosen], results, tuple(edges) if len(level) == 1 else ())
+        return Choice.among(kernel, tame, results, len(splits), search.dropped_params_)
 
 
 def _ranked(choices: Sequence[Choice]) -> list[Choice]:
     ranked = sorted(choices, key=lambda choice: -choice.score)
     linear = next((choice for choice in ranked[1:] if choice.kernel == "linear"), None)
-    if linear is None or _beats(ranked[0].scores, linear.scores):
+    if linear is None or beats(ranked[0].scores, linear.scores):
         return ranked
     return [linear, *(choice for choice in ranked if choice is not linear)]
 
 
-def _beats(scores: Vector, simpler: Vector) -> bool:
+def beats(scores: Vector, simpler: Vector) -> bool:
     """Whether the scores on each split are ahead of a simpler model's by more than noise."""
     lead = scores - simpler
     return bool(lead.mean() > ALLOWANCE * lead.std() / sqrt(max(len(lead) - 1, 1)))

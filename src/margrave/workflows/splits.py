@@ -1,13 +1,14 @@
 """Folds and samples that work for any table, however small, and however rare a class."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
-from margrave.arrays import Indices
+from margrave.arrays import Indices, Vector
 from margrave.workflows.tables.columns import Factor
 
 Split = tuple[Indices, Indices]
@@ -33,6 +34,22 @@ def splits_of(cv: Any, strata: Indices, y: Any, groups: Any, seed: int, repeats:
         shuffled, folds = random.permutation(rows), np.full(len(strata), -1)
         folds[shuffled[strata[shuffled].argsort(kind="stable")]] = np.arange(len(rows)) % count
         splits += [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(count)]
+    return splits
+
+
+def later_splits(times: Vector, strata: Indices, count: int) -> list[Split]:
+    """The later half of the rows in up to `count` stretches, each to be predicted from all the rows before it.
+
+    Rows of one time stay together.
+    """
+    cuts = np.unique(np.quantile(times, np.linspace(0.5, 1, count, endpoint=False), method="higher"))
+    cuts = np.union1d(cuts[cuts > times.min()], np.unique(times)[1:2] if cuts[0] == times.min() else [])
+    splits = [
+        (np.flatnonzero(times < start), np.flatnonzero((start <= times) & (times < stop)))
+        for start, stop in pairwise([*cuts, np.inf])
+    ]
+    if not (splits := [(train, test) for train, test in splits if np.ptp(strata[train])]):
+        raise ValueError("No date has rows of two classes before it, so nothing can be scored. Leave out the dates.")
     return splits
 
 

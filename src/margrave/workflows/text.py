@@ -96,6 +96,11 @@ class Counts:
     def __getitem__(self, rows: Indices) -> "Counts":
         return replace(self, rows=self.rows[rows])
 
+    @property
+    def lengths(self) -> Indices:
+        """How many distinct terms each text has."""
+        return self.matrix[2][self.rows + 1] - self.matrix[2][self.rows]
+
     def names(self, terms: Indices) -> tuple[str, ...]:
         """How these terms are spelled. A space goes before each n-gram, to tell it from a word."""
         stream, grams = _decoded(self.stream), (self.keys[terms] >= tokens.GRAM).tolist()
@@ -112,11 +117,11 @@ class Counts:
 
     def weighed(self, terms: Indices, columns: Indices, rarity: Vector) -> sparse.csr_array:
         """The tf-idf of `terms`, which go to `columns`. Both are in rising order, and `rarity` is by column."""
-        places, starts = np.full(len(self.keys), -1, np.int32), self.matrix[2]
+        places = np.full(len(self.keys), -1, np.int32)
         places[terms] = columns
         words = self.keys[terms].searchsorted(tokens.GRAM)
         first_gram = int(columns[words - 1]) + 1 if words else 0
-        data, indices, indptr = _room(len(self.rows), (starts[self.rows + 1] - starts[self.rows]).sum())
+        data, indices, indptr = _room(len(self.rows), self.lengths.sum())
         tokens.weigh(self.matrix, self.rows, places, rarity, first_gram, (data, indices, indptr))
         entries = data[: indptr[-1]], indices[: indptr[-1]], indptr.astype(np.int32) if indptr[-1] < 2**31 else indptr
         return sparse.csr_array(entries, shape=(len(self.rows), max(len(rarity), 1)))

@@ -145,7 +145,7 @@ class TextClassifier(AutoSVC):
         svm.fit(X, lesson.strata, lesson.weights).set_params(probability=True)
         weights = svm.class_weight_[lesson.strata] * (1.0 if lesson.weights is None else lesson.weights)
         scheme = "binary" if len(sizes) == 2 else "ovr"
-        svm._calibrate(scheme, choice.held_out, Targets(lesson.strata, weights), thread_count(self.n_jobs))
+        svm._calibrate(scheme, choice.held_out, X, Targets(lesson.strata, weights), thread_count(self.n_jobs))
         return svm
 
     def top_features(self, n: int = 10) -> dict[Any, dict[str, float]]:

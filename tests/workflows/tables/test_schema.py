@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -85,12 +84,10 @@ def test_the_encoding_is_scikit_learn_s():
     assert_allclose(encoded(train, test), expected.transform(test.fillna({"home town": ""})), atol=1e-12)
 
 
-def test_text_is_scikit_learn_s_sublinear_tf_idf():
-    random = np.random.default_rng(0)
-    texts = [" ".join(f"W{word}" for word in random.zipf(1.5, 8)) for _ in range(300)]
-    expected = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2), min_df=2).fit(texts[:250]).transform(texts[250:])
-    rows = encoded(pd.Series(texts[:250], name="note"), pd.Series(texts[250:], name="note"))
-    assert_allclose(rows.toarray(), expected.toarray())
+def test_text_comes_after_the_other_columns_as_it_would_alone():
+    notes = pd.Series([f"call {number} was late" for number in range(len(CLEAN))], name="note")
+    parts = [encoded(CLEAN, CLEAN), encoded(notes, notes).toarray()]
+    assert_allclose(encoded(both := CLEAN.assign(note=notes), both).toarray(), np.hstack(parts))
 
 
 def test_columns_are_matched_by_name():

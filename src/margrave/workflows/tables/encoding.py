@@ -98,9 +98,8 @@ class Encoding:
 
     @cached_property
     def _starts(self) -> list[int]:
-        """The first column of each category and each text, and then the width."""
-        sizes = [*map(len, self.levels), *(len(one.terms) for one in self.vocabularies)]
-        return list(accumulate(sizes, initial=len(self.scaling.fills) + len(self.scaling.flagged)))
+        """The first column of each category, and then of the texts."""
+        return list(accumulate(map(len, self.levels), initial=len(self.scaling.fills) + len(self.scaling.flagged)))
 
     @cached_property
     def _places(self) -> list[dict[str, int]]:
@@ -109,10 +108,15 @@ class Encoding:
 
     def apply(self, readings: Readings) -> Rows:
         """The encoded rows. A category that the training rows lacked sets none of its columns."""
+        if readings.features is not None:
+            return readings.features
+        texts = [vocabulary.apply(counts) for vocabulary, counts in zip(self.vocabularies, readings.texts, strict=True)]
+        if len(texts) == 1 and not self._starts[-1]:
+            return texts[0]
         numbers = self.scaling.apply(readings.numbers)
         if not self.levels and not self.vocabularies:
             return numbers
-        shape = len(readings), max(self._starts[-1], 1)
+        shape = len(readings), self._starts[-1]
         hot = np.empty((len(self.levels), shape[0]), np.intp)
         for row, places, factor in zip(hot, self._places, readings.categories, strict=True):
             row[:] = np.array([places.get(value, -1) for value in factor.values])[factor.codes]
@@ -123,14 +127,11 @@ class Encoding:
             matrix[:, : numbers.shape[1]], matrix[rows, columns] = numbers, 1.0
             return matrix
         parts = [(*numbers.nonzero(), numbers[numbers != 0]), (rows, columns, np.ones(len(rows)))]
-        starts = self._starts[len(self.levels) :]
-        for vocabulary, counts, start in zip(self.vocabularies, readings.texts, starts, strict=False):
-            rows, columns, values = vocabulary.entries(counts)
-            parts.append((rows, start + columns, values))
         rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
         order = rows.argsort(kind="stable")
         entries = values[order], columns[order], np.searchsorted(rows, np.arange(shape[0] + 1), sorter=order)
-        return sparse.csr_array(entries, shape=shape)
+        matrix = sparse.csr_array(entries, shape=shape)
+        return sparse.hstack([matrix, *texts], format="csr") if texts else matrix
 
     def unseen(self, readings: Readings) -> list[Counter[str]]:
         """For each column of categories, the rows that hold each one that the training rows lacked."""

@@ -14,8 +14,7 @@ def followed_numbers(schema: Schema, readings: Readings) -> Rows:
     count = len(schema.used["number"])
     if count == readings.numbers.shape[1] and not readings.texts:
         return readings.numbers
-    terms = [np.asarray(counts.matrix.sum(axis=1)) for counts in readings.texts]
-    lengths = [np.log(np.where(own > 0, own, np.nan)) for own in terms]
+    lengths = [np.log(np.where(own.lengths > 0, own.lengths, np.nan)) for own in readings.texts]
     return np.column_stack([readings.numbers[:, :count], 0 * readings.numbers[:, count::DATE_WIDTH], *lengths])
 
 

@@ -39,14 +39,15 @@ class Readings:
     numbers: Rows
     categories: tuple[Factor, ...]
     texts: tuple[Counts, ...]
+    # Rows that the SVM takes as they are, such as embeddings. There is then nothing else.
+    features: Array | None = None
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
 
     def __getitem__(self, rows: Indices) -> "Readings":
-        return Readings(
-            self.numbers[rows], tuple(one[rows] for one in self.categories), tuple(one[rows] for one in self.texts)
-        )
+        categories, texts = tuple(one[rows] for one in self.categories), tuple(one[rows] for one in self.texts)
+        return Readings(self.numbers[rows], categories, texts, None if self.features is None else self.features[rows])
 
 
 @dataclass(frozen=True)
