@@ -15,6 +15,7 @@ from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.estimators.advice import advice
+from margrave.estimators.cluster import on_cluster, sharded_rows
 from margrave.estimators.devices import device_for
 from margrave.estimators.estimator import Estimator
 from margrave.estimators.inputs import checked_rows, checked_weights
@@ -130,7 +131,8 @@ class KernelSVM(Estimator, ABC):
         support, dual_coef, n_support = self._arrange(shared, targets, len(solved.outcomes))
         self.support_, self.n_support_ = support.astype(np.int32), n_support.astype(np.int32)
         self.support_vectors_ = support_vectors_of(kernel, X, support)
-        self.dual_coef_ = _as_csr(type(X), dual_coef) if sparse.issparse(X) and kernel.name != "callable" else dual_coef
+        as_sparse = sparse.issparse(self.support_vectors_) and kernel.name != "callable"
+        self.dual_coef_ = _as_csr(type(self.support_vectors_), dual_coef) if as_sparse else dual_coef
         self.shape_fit_ = getattr(X, "shape", (len(targets.values),))
         self.gamma_ = self._gamma = kernel.gamma
         self._fitted_kernel = kernel.function
@@ -189,6 +191,8 @@ class KernelSVM(Estimator, ABC):
             raise TypeError("Sparse precomputed kernels are not supported. Pass the matrix with .toarray().")
         if kernel == "precomputed" and fitting and isinstance(X, np.ndarray) and np.isfortran(X):
             X = X.T if X.T.shape == X.shape else X  # A kernel matrix is symmetric, and this order needs no copy.
+        if fitting and kernel != "precomputed" and on_cluster(X):
+            return sharded_rows(self, X, check_not_negative if kernel == "chi2" else None)
         X = checked_rows(self, X, fitting=fitting)
         if kernel == "chi2":
             check_not_negative(X)

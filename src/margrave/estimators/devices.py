@@ -7,8 +7,10 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from margrave.estimators.cluster import lazily, on_cluster
 from margrave.models.expansion import Expansion
 from margrave.models.on_device import DeviceExpansion
+from margrave.runtime.cluster import is_dask
 from margrave.runtime.device import Device, is_foreign, to_host
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -22,6 +24,8 @@ def device_for(estimator: Any, X: Any) -> Device | None:
             "device='cuda' computes the built-in kernels. A callable or precomputed kernel leaves it nothing to "
             "do: leave device unset."
         )
+    if estimator.device == "cuda" and on_cluster(X):
+        raise ValueError("A Dask array is fitted on the workers' processors. Leave device unset, or pass X.compute().")
     if estimator.device == "cpu" or supplied:
         return None
     if is_foreign(X) and not (device := Device.of(X)).is_host:
@@ -30,10 +34,12 @@ def device_for(estimator: Any, X: Any) -> Device | None:
 
 
 def where_the_rows_are(method: Method) -> Method:
-    """Make a method that takes rows run on their device, and answer in their kind of array."""
+    """Make a method that takes rows run on their device or their cluster, and answer in their kind of array."""
 
     @wraps(method)
     def run(self: Any, X: Any, *others: Any, **named: Any) -> Any:
+        if is_dask(X) and not others and not named:
+            return lazily(method.__name__, self, X)
         if type(X) is np.ndarray or not is_foreign(X):
             return method(self, X, *others, **named)
         device, model = Device.of(X), vars(self).get("_model")

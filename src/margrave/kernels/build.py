@@ -3,11 +3,13 @@
 from sklearn.utils.validation import _num_samples
 
 from margrave.arrays import Rows
-from margrave.kernels.computed import ComputedGram, LinearGram
+from margrave.kernels.computed import computed_gram
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
 from margrave.kernels.on_device import DeviceGram
+from margrave.kernels.sharded import ShardedGram
 from margrave.kernels.supplied import CallableGram, StoredGram, call_kernel
+from margrave.runtime.cluster import ShardedRows
 from margrave.runtime.device import Device
 
 # Up to this many rows, one call of the user's function for the whole matrix beats many calls for parts.
@@ -23,6 +25,8 @@ def gram_of(kernel: Kernel, X: Rows, threads: int, memory: int, device: Device |
         return CallableGram(kernel.function, X, count, memory // 4)
     if kernel.name == "precomputed":
         return StoredGram(X, threads)
+    if isinstance(X, ShardedRows):
+        return ShardedGram.of(kernel, X, threads)
     if device is not None:
         return DeviceGram.of(kernel, X, device, memory)
-    return (LinearGram if kernel.name == "linear" else ComputedGram).of(kernel, X, threads)
+    return computed_gram(kernel, X, threads)

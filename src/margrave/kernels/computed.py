@@ -103,6 +103,18 @@ class ComputedGram(Gram):
             sinks = Sinks(_one_output(coefficients), out[None], _NOTHING, _NOTHING, self._nothing_kept, False)
             self._evaluate(self.points, rows, columns, sinks, self.threads)
 
+    def apply_from(self, X: Rows, coefficients: Vector, rows: Indices, out: Vector) -> None:
+        """`apply` with the new rows `X` for its columns."""
+        sinks = Sinks(_NO_WEIGHTS, _NO_SUMS, coefficients, out, self._nothing_kept, True)
+        self._evaluate(self._points_of(X), np.arange(len(coefficients)), rows, sinks, self.threads)
+
+    def apply_to(self, X: Rows, columns: Indices, coefficients: Vector) -> Vector:
+        """What `apply` would add for the new rows `X`."""
+        return self.expand(X, columns, _one_output(coefficients), 1, self.threads)[0][0]
+
+    def _points_of(self, X: Rows) -> Points:
+        return self.formula.points(*self.layout.arrange(X.astype(np.float64, copy=False)))
+
     def apply_within(self, rows: Indices, coefficients: Vector, out: Vector) -> None:
         # Each band of rows meets itself and the rows after it, and its values count for both sides.
         band = padded(int(min(len(rows) / BANDS, LONGEST_TASK / (len(rows) * self.seconds_per_entry))) + 1)
@@ -130,7 +142,7 @@ class ComputedGram(Gram):
 
     def expand(self, X: Rows, columns: Indices, weights: Weights, outputs: int, threads: int) -> tuple[Array, Vector]:
         """For new rows, their sums of weighted kernel values, a row for each output; and their norms."""
-        points = self.formula.points(*self.layout.arrange(X))
+        points = self._points_of(X)
         count = len(points.norms)
         panel = PANEL if count > 3 * lane_count(self.dtype, 1) else (0,)
         out = np.zeros((outputs, padded(count, lane_count(self.dtype, len(panel)))))
@@ -181,12 +193,21 @@ class LinearGram(ComputedGram):
         return whole if np.array_equal(rows, np.arange(len(norms))) else whole[rows]
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
-        weights = weighted_sum(self.points[:3], self.features, columns, coefficients)
+        self._add_products(rows, weighted_sum(self.points[:3], self.features, columns, coefficients), out)
 
+    def apply_from(self, X: Rows, coefficients: Vector, rows: Indices, out: Vector) -> None:
+        columns = np.arange(len(coefficients))
+        self._add_products(rows, weighted_sum(self._points_of(X)[:3], self.features, columns, coefficients), out)
+
+    def _add_products(self, rows: Indices, weights: Vector, out: Vector) -> None:
         def task(start: int, stop: int) -> None:
             add_products(*self.points[:3], rows[start:stop], weights, out[start:stop])
 
         run_in_parts(task, len(rows), 1, 10 * len(rows) * self.seconds_per_entry, self.threads)
+
+
+def computed_gram(kernel: Kernel, X: Rows, threads: int) -> ComputedGram:
+    return (LinearGram if kernel.name == "linear" else ComputedGram).of(kernel, X, threads)
 
 
 def _one_output(coefficients: Vector) -> Weights:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
 from operator import iadd
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -37,6 +37,11 @@ class Design:
     constant: float
     free: bool
     threads: int = 1
+
+    # Whether compiled code can read `rows`, as the methods that go row by row must.
+    at_hand: ClassVar[bool] = True
+    # What a product takes besides its arithmetic.
+    call_time: ClassVar[float] = 15_000
 
     @staticmethod
     def of(X: Rows, intercept_scaling: float | None, threads: int = 1, centred: bool = True) -> "Design":
@@ -134,6 +139,10 @@ class Design:
 
     def subset(self, chosen: Indices) -> "Design":
         return replace(self, X=self.X[chosen] if self.sparse else self.X.take(chosen, axis=0))
+
+    def borrowed(self, chosen: Indices) -> tuple["Design", Indices]:
+        """A design that is `at_hand` and has these rows, and their positions in it."""
+        return self, chosen
 
     def hyperplane(self, weights: Array) -> tuple[Array, Array]:
         """The coefficients and intercepts, on the original rows, of one set of weights or a stack of them."""

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.compiled.rows import add_moments, add_rows, fill_first_copies
+from margrave.runtime.cluster import ShardedRows
 
 # Rows looked at to place the centre. A rough one serves; the count is odd so that the median is a true value.
 SAMPLE = 63
@@ -71,6 +72,7 @@ def distant_centre(X: Rows) -> Vector | None:
     """A point among the rows, if they lie far from zero for their spread, so that products would cancel."""
     if X.shape[1] > WIDEST:
         return None
+    X = X.sample().astype(np.float64) if isinstance(X, ShardedRows) else X
     few = X[np.linspace(0, X.shape[0] - 1, PROBES).astype(np.intp)]
     few = (few.toarray() if sparse.issparse(few) else few).astype(np.float64, copy=False)
     spreads, sizes = (np.sort(np.einsum("ij,ij->i", part, part)) for part in (few[1:] - few[:-1], few[1:]))
@@ -103,6 +105,9 @@ class Moments:
 
 def moments(X: Rows, weights: Vector) -> Moments:
     """Column moments in one pass, measured from one of the rows so that a large offset costs no digits."""
+    if isinstance(X, ShardedRows):
+        rows = np.flatnonzero(weights)
+        return _pooled(X.shards.on(_moments_of, X.shards.select(rows), values=weights[rows]))
     width, features = X.shape[1], features_in_use(X)
     X = renumbered(X, features)
     values, indices, starts = flat(X)
@@ -118,8 +123,26 @@ def moments(X: Rows, weights: Vector) -> Moments:
     return Moments(np.arange(width) if features is None else np.append(features, -1), origin + shift, variance, width)
 
 
+def _moments_of(X: Rows, rows: Indices, weights: Vector) -> tuple[float, Moments]:
+    return weights.sum(), moments(X, np.bincount(rows, weights, X.shape[0]).astype(float))
+
+
+def _pooled(parts: list[tuple[float, Moments]]) -> Moments:
+    """The moments of several sets of rows together, given each one's weight."""
+    columns = np.unique(np.concatenate([part.columns for _, part in parts]))
+    means, variances = np.zeros((2, len(parts), len(columns)))
+    for mean, variance, (_, part) in zip(means, variances, parts, strict=True):
+        places = columns.searchsorted(part.columns)
+        mean[places], variance[places] = part.mean, part.variance
+    shares = np.array([weight for weight, _ in parts]) / sum(weight for weight, _ in parts)
+    mean = means[0] + shares @ (means - means[0])
+    return Moments(columns, mean, shares @ (variances + (means - mean) ** 2), parts[0][1].width)
+
+
 def first_copies(X: Rows, tags: Vector) -> Indices:
-    """For each row, the first that has the same entries and the same tag."""
+    """For each row, the first that has the same entries and the same tag. Rows on a cluster are not compared."""
+    if isinstance(X, ShardedRows):
+        return np.arange(len(X))
     table = np.full(1 << (2 * X.shape[0]).bit_length(), -1)
     first = np.empty(X.shape[0], np.intp)
     fill_first_copies(*flat(X), read_only(tags), table, first)

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from margrave.arrays import Array, Rows, Vector
 from margrave.models.model import RowwiseModel
+from margrave.runtime.cluster import ShardedRows
 
 # Float32 entries widened at a time.
 CHUNK = 1 << 17
@@ -20,6 +21,8 @@ class Hyperplane(RowwiseModel):
     intercepts: Vector
 
     def values(self, X: Rows, n_jobs: int | None = None) -> Array:
+        if isinstance(X, ShardedRows):
+            return np.hstack(X.shards.each(self.values))
         if isinstance(X, np.ndarray) and X.dtype != np.float64:
             step = max(CHUNK // X.shape[1], 1)
             chunks = (X[start : start + step].astype(np.float64) for start in range(0, len(X), step))

@@ -96,6 +96,8 @@ class Descent:
         return Status.CONVERGED
 
     def _descend(self, problem: Subproblem, leg: Leg) -> None:
+        if (near := leg.gram.narrowed(problem.distinct)) is not leg.gram:
+            leg = replace(leg, gram=near)
         blocks = WorkingSet(problem, leg.gram, self._limit)
         if not blocks.whole and leg.gram.worth_keeping(problem.distinct_count):
             leg = self._with_cache(problem, leg, blocks.size)

@@ -1,5 +1,6 @@
 """`SVMSearchCV`: scikit-learn's interface to the search."""
 
+from dataclasses import replace
 from functools import partial
 from math import inf
 from numbers import Real
@@ -16,7 +17,9 @@ from sklearn.utils import indexable
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import _check_method_params, check_is_fitted
 
+from margrave.estimators.estimator import Estimator
 from margrave.estimators.parameters import CONSTRAINTS
+from margrave.runtime.cluster import current_client, is_dask
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import thread_count
 from margrave.tuning.explore import Climb
@@ -24,6 +27,7 @@ from margrave.tuning.folds import Data
 from margrave.tuning.plan import paths_of, stages_of
 from margrave.tuning.plot import plot_scores
 from margrave.tuning.scoring import Scoring
+from margrave.tuning.spread import SpreadTrials
 from margrave.tuning.trials import Trials
 
 
@@ -43,7 +47,8 @@ class SVMSearchCV(BaseSearchCV):
     cv, scoring, refit, error_score, return_train_score
         As for `GridSearchCV`.
     n_jobs : int or None, default=None
-        The number of threads; None is all the cores. The results do not depend on it.
+        The number of threads; None is all the cores. The results do not depend on it. While a
+        `dask.distributed` client is open, its workers do the search, unless this is 1.
     verbose : int, default=0
         Whether to show a progress bar.
     pre_dispatch : int or str
@@ -113,7 +118,9 @@ class SVMSearchCV(BaseSearchCV):
         """
         deadline = inf if self.time_limit is None else perf_counter() + self.time_limit
         scorer, _ = self._get_scorers()
-        X, y = indexable(X, y)
+        # Every fold needs all the rows. Only the refit can leave a Dask array on the workers.
+        given, stays_spread = X, is_dask(X) and isinstance(self.estimator, Estimator)
+        X, y = indexable(*(one.compute() if is_dask(one) else one for one in (X, y)))
         routed = self._get_routed_params_for_fit(_check_method_params(X, params))
         data = Data(X, y, routed.estimator.fit, routed.scorer.score)
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
@@ -123,11 +130,12 @@ class SVMSearchCV(BaseSearchCV):
         rounds = self.param_grid is None or self.time_limit is not None
         with counting_bar(type(self).__name__, bool(self.verbose)) as progress:
             threads = thread_count(self.n_jobs)
-            trials = Trials(self.estimator, data, splits, scoring, self.return_train_score, threads, rounds, progress)
+            kind = Trials if self.n_jobs == 1 or current_client() is None else SpreadTrials
+            trials = kind(self.estimator, data, splits, scoring, self.return_train_score, threads, rounds, progress)
             trials.deadline = deadline
             kept = self._explore(trials) if self.param_grid is None else self._sweep(trials)
         # Nothing is set until all is done, so that an error or Ctrl-C leaves the search as it was.
-        fitted = self._report(trials, kept)
+        fitted = self._report(trials, kept, replace(data, X=given) if stays_spread else data)
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)
         self.__dict__.update(fitted)
@@ -153,8 +161,8 @@ class SVMSearchCV(BaseSearchCV):
         numbers = range(len(trials.candidates))
         return list(filter(trials.succeeded, numbers)) or list(filter(trials.complete, numbers))
 
-    def _report(self, trials: Trials, kept: list[int]) -> dict[str, Any]:
-        """The fitted attributes."""
+    def _report(self, trials: Trials, kept: list[int], data: Data) -> dict[str, Any]:
+        """The fitted attributes, with the best candidate refitted on `data`."""
         scorer, count = trials.scoring.scorer, len(trials.splits)
         records = [trials.records[number][split] for number in kept for split in range(count)]
         _warn_or_raise_about_fit_failures(records, self.error_score)
@@ -178,7 +186,7 @@ class SVMSearchCV(BaseSearchCV):
             fitted["best_params_"] = results["params"][best]
             if not callable(self.refit):
                 fitted["best_score_"] = results[f"mean_test_{metric}"][best]
-        return fitted | self._refitted(trials.data, fitted["best_params_"]) if self.refit else fitted
+        return fitted | self._refitted(data, fitted["best_params_"]) if self.refit else fitted
 
     def _refitted(self, data: Data, parameters: dict[str, Any]) -> dict[str, Any]:
         start, best = perf_counter(), clone(self.estimator).set_params(**clone(parameters, safe=False))

@@ -1,9 +1,9 @@
 """Cross-validating candidates: which folds and paths run when, on what threads, and within what time."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import product
 from math import inf
 from threading import Lock
 from time import perf_counter
@@ -26,6 +26,8 @@ from margrave.tuning.walks import Fitted, Tables, Trail, Walk, by_refitting
 
 # One candidate on one split, in the form of scikit-learn's `_fit_and_score`.
 Record = dict[str, Any]
+# A path to walk, and the number of a split to walk it on.
+Errand = tuple[Path, int]
 
 # Transformed copies of the data held at once, when they need not be kept for later.
 FOLDS_AT_ONCE = 10
@@ -92,20 +94,25 @@ class Trials:
         self.progress(len(numbers) * len(splits), 0)
         self._hurried = any(map(self.succeeded, range(len(self.candidates))))
         paths = paths_of({number: self.candidates[number] for number in numbers}, self.prefix)
-        setups = {key_of(path.setup): path.setup for path in paths}
-        pairs, config = list(product(setups, splits)), get_config()
+        # Grids list their costly values last, and threads end together if those go first.
+        self._carry_out([(path, split) for split in splits for path in reversed(paths)])
+
+    def _carry_out(self, errands: Sequence[Errand]) -> None:
+        by_fold = defaultdict(list)
+        for path, split in errands:
+            by_fold[path.key[0], split].append((path, split))
+        groups, config = list(by_fold.values()), get_config()
 
         def task(item: tuple[Path, int, Fold | Exception]) -> None:
             with config_context(**config):
                 self._walk(*item)
 
         with suppress(TimeUp):
-            for first in range(0, len(pairs), FOLDS_AT_ONCE):
+            for first in range(0, len(groups), FOLDS_AT_ONCE):
                 items = []
-                for key, split in pairs[first : first + FOLDS_AT_ONCE]:
-                    fold = self.fold(setups[key], split)
-                    # Grids list their costly values last, and threads end together if those go first.
-                    items += [(path, split, fold) for path in reversed(paths) if path.key[0] == key]
+                for group in groups[first : first + FOLDS_AT_ONCE]:
+                    fold = self.fold(group[0][0].setup, group[0][1])
+                    items += [(path, split, fold) for path, split in group]
                 at_once = min(self._sharing(path, split, fold)[0] for path, split, fold in items)
                 if at_once < self.threads:  # Other threads may do the work now, and all cannot hold a share.
                     self._scratch = Scratch()

@@ -15,10 +15,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.advice import advice
+from margrave.estimators.cluster import on_cluster, sharded_rows
 from margrave.estimators.inputs import checked_rows, checked_weights
 from margrave.estimators.linear.fitted import LinearModel, overflow_error
 from margrave.estimators.parameters import check_parameters
 from margrave.kernels.design import Design
+from margrave.kernels.sharded_design import design_of
 from margrave.models.hyperplane import Hyperplane
 from margrave.problems.linear import JointProblem, LinearProblem
 from margrave.runtime.blas import single_threaded_blas
@@ -68,7 +70,7 @@ class ExactLinearModel(LinearModel, ABC):
         return False
 
     def _design(self, X: Rows, threads: int) -> Design:
-        return Design.of(X, self._scaling, threads)
+        return design_of(X, self._scaling, threads)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model.
@@ -83,7 +85,7 @@ class ExactLinearModel(LinearModel, ABC):
         """
         with self._all_or_nothing(), single_threaded_blas():
             check_parameters(self)
-            X = checked_rows(self, X, fitting=True)
+            X = sharded_rows(self, X) if on_cluster(X) else checked_rows(self, X, fitting=True)
             count = X.shape[0]
             targets, weights = self._targets(y, checked_weights(sample_weight, count))
             kept = None

@@ -12,6 +12,7 @@ from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Rows, Vector
+from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.estimator import Estimator
 from margrave.estimators.inputs import checked_rows
 from margrave.estimators.parameters import LINEAR_CONSTRAINTS
@@ -96,10 +97,14 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     class_weight: Any
     classes_: Array
 
+    score = where_the_rows_are(ClassifierMixin.score)
+
+    @where_the_rows_are
     def decision_function(self, X: Any) -> Array:
         """Decision values: of shape (n_samples,) for two classes, positive for the second; else one a class."""
         return self._values(X)
 
+    @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """The class of each row; after a multilabel fit, an indicator matrix."""
         values = self._values(X)
@@ -107,6 +112,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             return (values > 0).astype(np.intp)
         return self.classes_.take(values > 0 if values.ndim == 1 else values.argmax(axis=1))
 
+    @where_the_rows_are
     def distance(self, X: Any) -> Array:
         """The signed distance to the boundary; a column for each binary problem."""
         return self._over_norms(self._values(X))
@@ -134,6 +140,9 @@ class LinearRegressor(RegressorMixin, LinearModel):
     loss: str
     epsilon: float
 
+    score = where_the_rows_are(RegressorMixin.score)
+
+    @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """The predicted targets, in float64; a column for each if there are several."""
         return self._values(X)

@@ -8,10 +8,12 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from margrave.arrays import Array, Rows, Vector
+from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.linear.exact import ExactLinearModel, Statement
 from margrave.estimators.linear.manual import EXACT_ATTRIBUTES, EXACT_PARAMETERS
 from margrave.estimators.manual import documented
 from margrave.kernels.design import Design
+from margrave.kernels.sharded_design import design_of
 from margrave.problems.linear import one_class
 
 
@@ -71,24 +73,28 @@ class LinearOneClassSVM(OutlierMixin, ExactLinearModel):
         return [partial(one_class, weights, self.nu)]
 
     def _design(self, X: Rows, threads: int) -> Design:
-        return Design.of(X, None, threads, centred=False)
+        return design_of(X, None, threads, centred=False)
 
     @property
     def offset_(self) -> Vector:
         return -self.intercept_
 
+    @where_the_rows_are
     def decision_function(self, X: Any) -> Vector:
         """Negative for outliers."""
         return self._values(X)
 
+    @where_the_rows_are
     def score_samples(self, X: Any) -> Vector:
         """The decision value before the threshold is taken off: higher is more normal."""
         return self._values(X) + self.offset_
 
+    @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """1 for rows inside or on the boundary, and -1 for outliers."""
         return np.where(self._values(X) >= 0, 1, -1)
 
+    @where_the_rows_are
     def distance(self, X: Any) -> Vector:
         """The signed distance to the boundary, negative outside."""
         return self._over_norms(self._values(X))

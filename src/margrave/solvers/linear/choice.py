@@ -84,7 +84,7 @@ def _sharpened(design: Design, goal: Goal, factor: float = 100) -> Goal:
 
 def _passes_worth_trying(design: Design, stiffness: float, squared: bool) -> int:
     """How many passes of coordinate descent to allow: about what Newton's method would cost instead."""
-    if design.width <= _NARROW or design.X.size <= _SMALL:
+    if design.width <= _NARROW or design.X.size <= _SMALL or not design.at_hand:
         return 0
     gentle, wide = stiffness <= _GENTLE, design.count < design.width
     if design.sparse and design.width > _WIDE:

@@ -77,7 +77,7 @@ class JointSystem:
         return loose - np.stack([torn.pull(rows, one) for one in resisted]) / self.penalty
 
     def _iterate(self, force: Array, limit: float) -> tuple[Array, int]:
-        design, torn, curvature = self.design, self.torn, self.curvature
+        (design, torn), curvature = self.design.borrowed(self.torn), self.curvature
 
         def product(vectors: Array) -> Array:
             out = self.penalty * vectors

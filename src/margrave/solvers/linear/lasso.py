@@ -124,6 +124,7 @@ def _model_minimum_by_columns(design: Design, stiffness: Vector, weights: Vector
     """Also says whether the sweeps finished."""
     active = np.flatnonzero(stiffness != 0)
     roots = np.sqrt(2 * stiffness[active])
+    design, active = design.borrowed(active)
     if design.sparse:
         columns = sparse.vstack([design.X[active].T.tocsr(), np.full((1, len(active)), design.constant)], format="csr")
         columns.data = columns.data * roots[columns.indices]

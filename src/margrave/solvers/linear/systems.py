@@ -16,7 +16,6 @@ MAX_ITERATIONS = 1000  # Of conjugate gradients, for one step.
 DIAGONAL_SHARE = 0.01
 _ACCURACY = 0.1  # The share of the force that conjugate gradients may leave.
 _FEW_ITERATIONS = 12  # An exact step is worth this many of them.
-_CALLS = 15_000  # Nanoseconds of Python in each.
 _ROUNDING = np.finfo(float).eps
 
 
@@ -28,7 +27,7 @@ def rows_are_better(design: Design, curvature: float, by_rows: float, by_columns
     """Whether to factor over the rows, given both times. That loses more digits, so it must be much quicker."""
     if curvature * design.typical_square > 1e10 and by_columns < 30e6:
         return False
-    return by_rows + 10 * _CALLS < by_columns / 2
+    return by_rows + 10 * design.call_time < by_columns / 2
 
 
 def mirrored(lower: Array) -> Array:
@@ -126,7 +125,7 @@ class NewtonSystem:
         by_rows = factor_time(count)
         if not design.keeps_kernel:
             by_rows += count**2 * design.row_entries * (0.1 if design.sparse else FLOP)
-        iteration = count * design.row_time + 12 * DENSE_ENTRY * design.width + _CALLS
+        iteration = count * design.row_time + 12 * DENSE_ENTRY * design.width + design.call_time
         direct = min(by_columns, by_rows)
         if direct > self.spent + _FEW_ITERATIONS * iteration:
             limit = min((direct - self.spent) / iteration, MAX_ITERATIONS)

@@ -1,0 +1,113 @@
+"""A search whose paths are walked by the workers of a Dask cluster."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from time import perf_counter
+from typing import Any
+
+from sklearn import config_context, get_config
+
+from margrave.arrays import Indices
+from margrave.runtime.cluster import current_client, worker_threads, workers_of
+from margrave.tuning.folds import Data
+from margrave.tuning.scoring import Scoring
+from margrave.tuning.trials import Errand, Record, Trials
+
+# How often errands are handed out again, after the workers that had them were lost.
+ATTEMPTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Outpost:
+    """A worker's copy of the search. What it keeps from round to round only saves time, so it may be lost."""
+
+    estimator: Any
+    data: Data
+    splits: Sequence[tuple[Indices, Indices]]
+    scoring: Scoring
+    score_train: bool
+    keeps: bool
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {one.name: getattr(self, one.name) for one in fields(self)}
+
+    @cached_property
+    def trials(self) -> Trials:
+        return Trials(**self.__getstate__(), threads=worker_threads(), progress=lambda asked, done: None)
+
+    def carry_out(
+        self, errands: Sequence[Errand], cells: int, seconds: float, hurried: bool, config: dict[str, Any]
+    ) -> tuple[list[dict[int, Record]], list[Warning | str]]:
+        """The records of these errands by candidate and split, and the warnings on the way."""
+        trials = self.trials
+        # Folds are known by the identity of their parameters, which must therefore stay alive.
+        trials.candidates += [part for path, _ in errands for part in (path.setup, path.fixed)]
+        trials.records = [{} for _ in range(1 + max(max(path.numbers) for path, _ in errands))]
+        trials.cells, trials.deadline, trials._hurried = cells, perf_counter() + seconds, hurried
+        with config_context(**config), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            trials._carry_out(errands)
+        return trials.records, [one.message for one in caught]
+
+
+@dataclass
+class SpreadTrials(Trials):
+    """Each worker takes a run of the errands, fold by fold, so that it shares as much as it can among them."""
+
+    _outposts: dict[str, Any] = field(default_factory=dict)
+    # The worker that last walked each path on each split, and holds its solutions.
+    _walkers: dict[Hashable, str] = field(default_factory=dict)
+
+    def _carry_out(self, errands: Sequence[Errand]) -> None:
+        for _ in range(ATTEMPTS):
+            if not (errands := self._hand_out(errands)):
+                return
+        raise RuntimeError(
+            f"The search lost its Dask workers {ATTEMPTS} times. They may be short of memory: see their logs, "
+            "and lower cache_size or give them more."
+        )
+
+    def _hand_out(self, errands: Sequence[Errand]) -> list[Errand]:
+        """Record what the workers find, and return the errands of any that were lost."""
+        from distributed import KilledWorker, as_completed
+
+        client, lost = current_client(), []
+        terms = self.cells, self.deadline - perf_counter(), self._hurried, get_config()
+        shares = {
+            client.submit(Outpost.carry_out, self._outpost(client, worker), own, *terms, pure=False): (worker, own)
+            for worker, own in self._shares(errands, workers_of(client)).items()
+        }
+        for future in as_completed(shares, raise_errors=False):
+            try:
+                records, messages = future.result()
+            except (CancelledError, KilledWorker):
+                worker, own = shares[future]
+                del self._outposts[worker]
+                lost += own
+                continue
+            for message in messages:
+                warnings.warn(message, stacklevel=2)
+            for kept, found in zip(self.records, records, strict=False):
+                kept.update(found)
+            self.progress(0, sum(map(len, records)))
+        return lost
+
+    def _shares(self, errands: Sequence[Errand], workers: list[str]) -> dict[str, list[Errand]]:
+        """Equal runs. A path stays with the worker that has walked it before, while that one has room."""
+        room, shares = -(-len(errands) // len(workers)), defaultdict[str, list[Errand]](list)
+        for place, (path, split) in enumerate(errands):
+            wishes = self._walkers.get((path.key, split)), workers[place * len(workers) // len(errands)], *workers
+            worker = next(one for one in wishes if one in workers and len(shares.get(one, ())) < room)
+            shares[worker].append((path, split))
+            self._walkers[path.key, split] = worker
+        return shares
+
+    def _outpost(self, client: Any, worker: str) -> Any:
+        if worker not in self._outposts:
+            outpost = Outpost(*(getattr(self, one.name) for one in fields(Outpost)))
+            self._outposts[worker] = client.scatter(outpost, workers=[worker], hash=False)
+        return self._outposts[worker]
