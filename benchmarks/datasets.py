@@ -129,6 +129,14 @@ def board(count: int) -> Data:
     return Data.unsplit(X, X.astype(int).sum(axis=1) % 2).standardised()
 
 
+def noisy(count: int, columns: int = 50) -> Data:
+    """Two classes on either side of a curved boundary, with noise that puts one row in eight across it."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(count, columns))
+    score = X[:, :10].sum(axis=1) / 3 + X[:, 10] * X[:, 11] / 2 + random.normal(scale=0.45, size=count)
+    return Data.unsplit(X, (score > 0).astype(int))
+
+
 def clusters(count: int, columns: int, classes: int) -> Data:
     """Overlapping Gaussian clusters, two to a class, standardised."""
     X, y = make_classification(

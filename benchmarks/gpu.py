@@ -8,16 +8,8 @@ from typing import Any
 import numpy as np
 
 import margrave
-from benchmarks.datasets import FASHION_FOLDER, Data, clusters, fashion, friedman
+from benchmarks.datasets import FASHION_FOLDER, Data, clusters, fashion, friedman, noisy
 from margrave.runtime.device import Device, to_host
-
-
-def noisy(count: int, columns: int = 50) -> Data:
-    """Two classes on either side of a curved boundary, with noise that puts one row in eight across it."""
-    random = np.random.default_rng(0)
-    X = random.normal(size=(count, columns))
-    score = X[:, :10].sum(axis=1) / 3 + X[:, 10] * X[:, 11] / 2 + random.normal(scale=0.45, size=count)
-    return Data.unsplit(X, (score > 0).astype(int))
 
 
 def fashion_or_its_shape() -> Data:

@@ -35,10 +35,10 @@ def suite_report(name: str, suite: Suite, rows: dict[str, Row]) -> str:
                 [
                     "Objective no higher than any peer's",
                     f"{lowest} of {len(measured)}",
-                    _verdict(lowest == len(measured)),
+                    verdict(lowest == len(measured)),
                 ]
             )
-        sections += ["### Targets", _table(["Target", "Measured", "Verdict"], lines)]
+        sections += ["### Targets", table(["Target", "Measured", "Verdict"], lines)]
     return "\n\n".join(sections)
 
 
@@ -47,9 +47,9 @@ def startup_report(startup: Startup) -> str:
         ("In a new process", startup.new_process, NEW_PROCESS_TARGET),
         ("The first ever, with compilation", startup.first_ever, FIRST_EVER_TARGET),
     ]
-    lines = [[case, _duration(time), _duration(most), _verdict(time < most)] for case, time, most in cases]
+    lines = [[case, duration(time), duration(most), verdict(time < most)] for case, time, most in cases]
     header = ["First small fit, beyond importing scikit-learn", "Time", "Target", "Verdict"]
-    return "## Start-up\n\n" + _table(header, lines)
+    return "## Start-up\n\n" + table(header, lines)
 
 
 def scale_report(growths: list[Growth]) -> str:
@@ -57,9 +57,9 @@ def scale_report(growths: list[Growth]) -> str:
     for growth in growths:
         ratio, memory = growth.seconds[-1] / growth.seconds[0], growth.memory[-1]
         met = growth.converged and ratio <= GROWTH_TARGET and memory < MEMORY_TARGET
-        lines.append([growth.loss, *map(_duration, growth.seconds), _ratio(ratio), f"{memory:.0%}", _verdict(met)])
+        lines.append([growth.loss, *map(duration, growth.seconds), times(ratio), f"{memory:.0%}", verdict(met)])
     header = ["Loss", *(f"{size:,} rows" for size in SIZES), f"Growth, at most {GROWTH_TARGET}x"]
-    return "## Scale\n\n" + _table([*header, f"Memory beyond the data, under {MEMORY_TARGET:.0%}", "Verdict"], lines)
+    return "## Scale\n\n" + table([*header, f"Memory beyond the data, under {MEMORY_TARGET:.0%}", "Verdict"], lines)
 
 
 def streaming_report(races: list[Race]) -> str:
@@ -67,11 +67,11 @@ def streaming_report(races: list[Race]) -> str:
     for race in races:
         met = race.five_pass_accuracy >= race.exact_accuracy - ACCURACY_SLACK and race.least_speed_up >= SOONER_TARGET
         points = [race.five_passes, min(race.peer, key=lambda point: point.objective)]
-        cells = [f"{point.objective:.3f} in {_duration(point.seconds)}" for point in points]
+        cells = [f"{point.objective:.3f} in {duration(point.seconds)}" for point in points]
         accuracies = [f"{accuracy:.2%}" for accuracy in (race.exact_accuracy, race.five_pass_accuracy)]
-        lines.append([race.name, *accuracies, *cells, _ratio(race.least_speed_up), _verdict(met)])
+        lines.append([race.name, *accuracies, *cells, times(race.least_speed_up), verdict(met)])
     header = ["Workload", "Exact accuracy", "After five passes", "Objective over the least, five passes"]
-    return "## Streaming\n\n" + _table([*header, "`SGDClassifier`'s best", "Least speed-up", "Verdict"], lines)
+    return "## Streaming\n\n" + table([*header, "`SGDClassifier`'s best", "Least speed-up", "Verdict"], lines)
 
 
 def _lowest(row: Row) -> bool:
@@ -83,14 +83,14 @@ def _times(measured: Measured, measure: str) -> str:
     contenders = _contenders(measured)
     lines = []
     for workload, row in measured:
-        cells = {name: _duration(getattr(result, measure)) for name, result in row.items()}
-        ratio = _ratio(speed_up(workload, row, measure))
+        cells = {name: duration(getattr(result, measure)) for name, result in row.items()}
+        ratio = times(speed_up(workload, row, measure))
         against = rival(workload, row, measure) or MISSING
         lines.append([workload.name, *_in_columns(cells, row, contenders), against, ratio])
     if ratios := _speed_ups(measured, measure):
-        mean = _ratio(geometric_mean(ratios.values()))
+        mean = times(geometric_mean(ratios.values()))
         lines.append(["**Geometric mean**", *[""] * (len(contenders) + 1), f"**{mean}**"])
-    return _table(["Workload", *contenders, "Against", "Speed-up"], lines)
+    return table(["Workload", *contenders, "Against", "Speed-up"], lines)
 
 
 def _quality(measured: Measured, primal: bool) -> str:
@@ -109,7 +109,7 @@ def _quality(measured: Measured, primal: bool) -> str:
             for name, result in row.items()
         }
         lines.append([workload.name, *_in_columns(cells, row, contenders)])
-    return _table(["Workload", *contenders], lines)
+    return table(["Workload", *contenders], lines)
 
 
 def _verdicts(target: Target, suite: Suite, measured: Measured) -> Iterable[list[str]]:
@@ -123,8 +123,8 @@ def _verdicts(target: Target, suite: Suite, measured: Measured) -> Iterable[list
         worst = min(ratios, key=ratios.__getitem__)
         checks.append((f"each at least {target.each}x", f" ({worst})", ratios[worst], target.each))
     for goal, where, value, least in checks:
-        verdict = _verdict(value >= least) if len(ratios) == total else f"open: {len(ratios)} of {total} compared"
-        yield [f"{title}: {goal}", _ratio(value) + where, verdict]
+        outcome = verdict(value >= least) if len(ratios) == total else f"open: {len(ratios)} of {total} compared"
+        yield [f"{title}: {goal}", times(value) + where, outcome]
 
 
 def _speed_ups(measured: Measured, measure: str) -> dict[str, float]:
@@ -143,18 +143,18 @@ def _in_columns(cells: dict[str, str], row: Row, contenders: list[str]) -> list[
     return [cells.get(name, MISSING) + " (wrong)" * (name in wrong) for name in contenders]
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "µs")
     return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
 
 
-def _ratio(ratio: float | None) -> str:
+def times(ratio: float | None) -> str:
     return MISSING if ratio is None else f"{ratio:.2f}x" if ratio < 10 else f"{ratio:.1f}x"
 
 
-def _verdict(met: bool) -> str:
+def verdict(met: bool) -> str:
     return "met" if met else "**missed**"
 
 
-def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])

@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from benchmarks.contenders import CONTENDERS, OURS
 from benchmarks.datasets import arrays
 from benchmarks.measure import best_time
-from benchmarks.report import _duration, _ratio, _table, _verdict
+from benchmarks.report import duration, table, times, verdict
 
 GRIDLESS, PEERS = "gridless", ("scikit-learn", "intelex")
 DECADES = np.logspace(-3, 3, 7)
@@ -102,12 +102,12 @@ def report(rows: dict[str, Row], size: int) -> str:
         ratios = [theirs["seconds"] / ours["seconds"] for ours in (grid, gridless)]
         apart = float(np.abs(np.subtract(grid["scores"], theirs["scores"])).max())
         figures.append([*ratios, apart, max(grid["scores"]) - max(gridless["scores"])])
-        lines.append([name, f"{_duration(theirs['seconds'])} ({peer})"])
+        lines.append([name, f"{duration(theirs['seconds'])} ({peer})"])
         for ours, ratio in zip((grid, gridless), ratios, strict=True):
-            lines[-1] += [f"{_duration(ours['seconds'])} ({_ratio(ratio)})", f"{max(ours['scores']):.4f}"]
+            lines[-1] += [f"{duration(ours['seconds'])} ({times(ratio)})", f"{max(ours['scores']):.4f}"]
         lines[-1].append(f"{apart:.4f}")
     header = ["Workload", "`GridSearchCV`", "Grid", "Best score", "No grid", "Best score", "Largest gap in a cell"]
-    return _table(header, lines) + ("\n\n" + _targets(np.array(figures)) if len(figures) == size else "")
+    return table(header, lines) + ("\n\n" + _targets(np.array(figures)) if len(figures) == size else "")
 
 
 def _targets(figures: np.ndarray) -> str:
@@ -118,9 +118,9 @@ def _targets(figures: np.ndarray) -> str:
         ("No grid: each", gridless.min(), GRIDLESS_EACH),
     ]
     gaps = [("Grid: each cell's score", apart.max(), CELL_SLACK), ("No grid: best score", short.max(), BEST_SLACK)]
-    lines = [[f"{goal} at least {least}x", _ratio(value), _verdict(value >= least)] for goal, value, least in ratios]
-    lines += [[f"{goal} within {most}", f"{value:.4f}", _verdict(value <= most)] for goal, value, most in gaps]
-    return _table(["Target", "Measured", "Verdict"], lines)
+    lines = [[f"{goal} at least {least}x", times(value), verdict(value >= least)] for goal, value, least in ratios]
+    lines += [[f"{goal} within {most}", f"{value:.4f}", verdict(value <= most)] for goal, value, most in gaps]
+    return table(["Target", "Measured", "Verdict"], lines)
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -145,7 +145,7 @@ LINEAR = [
 SUITES = {
     "bundled": Suite(BUNDLED, needs_folder=False),
     "kernel": Suite(KERNEL, (Target("fit", 5, 2), Target("predict", 3, 1.5), Target("one_row", 3))),
-    "large": Suite(LARGE),
+    "large": Suite(LARGE, (Target("fit", 10, 3),)),
     "untuned": Suite(UNTUNED),
     "linear": Suite(LINEAR, (Target("fit", 5, 2),), primal=True),
 }
