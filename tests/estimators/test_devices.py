@@ -65,6 +65,14 @@ def test_every_formulation_reaches_the_cpu_s_optimum(kind, device):
 
 
 @pytest.mark.usefixtures("as_cuda")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kind", [SVC, NuSVR, SVDD])
+def test_landmarks_reach_the_cpu_s_optimum(kind, form):
+    rows, y = form(X), TARGETS.get(kind)
+    assert_same_fit(kind(n_landmarks=20, device="cuda").fit(rows, y), kind(n_landmarks=20).fit(rows, y), rows, y)
+
+
+@pytest.mark.usefixtures("as_cuda")
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, np.float32])
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_every_kernel_reaches_the_cpu_s_optimum(kernel, form):

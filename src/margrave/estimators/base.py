@@ -51,6 +51,7 @@ class KernelSVM(Estimator, ABC):
     verbose: bool
     warm_start: bool
     n_jobs: int | None
+    n_landmarks: int | None
     dual_coef_: Rows
     _model: Model
     _last: list[Start]
@@ -104,7 +105,7 @@ class KernelSVM(Estimator, ABC):
         X, y, sample_weight = self._rows(to_host(X), fitting=True), to_host(y), to_host(sample_weight)
         sample_weight = checked_weights(sample_weight, _num_samples(X) if callable(self.kernel) else X.shape[0])
         targets = self._targets(y, sample_weight)
-        kernel = kernel_for(self, X, sample_weight * targets.used, self._centred)
+        kernel = kernel_for(self, X, sample_weight * targets.used, self._centred and self.n_landmarks is None)
         return TrainingSet.of(self, X, targets, kernel, device)
 
     def _solve(self, training: TrainingSet, guess: list[Start] | None = None) -> Solved:
@@ -128,7 +129,16 @@ class KernelSVM(Estimator, ABC):
         shared = training.merger.shared(
             solved.coefficients, targets.weights, solved.costs, getattr(self, "quantile", None)
         )
-        support, dual_coef, n_support = self._arrange(shared, targets, len(solved.outcomes))
+        terms, problems = training.terms(solved), len(solved.outcomes)
+        if training.landmarks is None:
+            support, dual_coef, n_support = self._arrange(shared, targets, problems)
+            self._last = list(map(Start.of, solved.outcomes))
+            self.__dict__.pop("row_coef_", None)
+        else:  # Every landmark counts in every problem, so no class has any of its own.
+            support, dual_coef, n_support = KernelSVM._arrange(self, terms, targets, problems)
+            places = shared.problems, shared.rows
+            self.row_coef_ = sparse.csr_array((shared.values, places), shape=(problems, len(targets.values)))
+            self.__dict__.pop("_last", None)
         self.support_, self.n_support_ = support.astype(np.int32), n_support.astype(np.int32)
         self.support_vectors_ = support_vectors_of(kernel, X, support)
         as_sparse = sparse.issparse(self.support_vectors_) and kernel.name != "callable"
@@ -137,10 +147,9 @@ class KernelSVM(Estimator, ABC):
         self.gamma_ = self._gamma = kernel.gamma
         self._fitted_kernel = kernel.function
         self.intercept_ = solved.intercepts
-        self._model = model_of(kernel, self.support_vectors_, support, solved.coefficients, self.intercept_)
-        self._record(solved.outcomes, kernel.convex and not training.gram.shows_indefinite(support))
+        self._model = model_of(kernel, self.support_vectors_, support, terms, self.intercept_)
+        self._record(solved.outcomes, kernel.convex and not training.gram.shows_indefinite(support), training.landmarks)
         self._finish(training.gram, solved.outcomes)
-        self._last = list(map(Start.of, solved.outcomes))
 
     def _finish(self, gram: Gram, outcomes: Sequence[Outcome]) -> None:
         """Set what is particular to the estimator. A linear kernel's sum collapses to one dot product."""
@@ -149,9 +158,11 @@ class KernelSVM(Estimator, ABC):
             self._model = self._model.hyperplane()
             self.intercept_ = self._model.intercepts
 
-    def _record(self, outcomes: Sequence[Outcome], convex: bool) -> None:
+    def _record(self, outcomes: Sequence[Outcome], convex: bool, landmarks: Indices | None) -> None:
         solutions = [outcome.solution for outcome in outcomes]
         self.certificate_ = replace(Certificate.combine([one.certificate for one in solutions]), convex=convex)
+        if landmarks is not None:
+            self.certificate_ = replace(self.certificate_, convex=True, landmarks=len(landmarks))
         self.fit_status_ = int(not self.certificate_.converged)
         self._steps = np.array([min(one.steps, 2**31 - 1) for one in solutions], np.int32)
         self._norms = np.sqrt([max(one.quadratic, 0.0) for one in solutions])

@@ -46,11 +46,14 @@ PARAMETERS = {
     "multi_class": """"ovo" or "ovr", default="ovo"
         Whether to fit a binary problem for each pair of classes, or for each class against the rest.""",
     "random_state": """ignored
-        Fits use no randomness.""",
+        Fits always repeat.""",
     "warm_start": """bool, default=False
         Whether to start from the last solution, after a change of parameters or with rows appended.""",
     "device": """"cpu" or "cuda", optional
         Where to fit. By default, where the rows are: on the GPU for CuPy arrays and CUDA tensors.""",
+    "n_landmarks": """int, optional
+        Approximate the kernel through at most this many training rows. A fit then takes time in proportion to
+        the rows, and a prediction in proportion to `n_landmarks`. By default the kernel is exact.""",
     "n_jobs": """int, optional
         The number of threads. By default all the cores that the process may use. Results do not depend on it.""",
 }
@@ -59,7 +62,10 @@ ATTRIBUTES = """
     certificate_ : Certificate
         The KKT violation, duality gap and objective in float64, and whether the fit converged.
     support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, n_iter_, fit_status_, shape_fit_
-        As in scikit-learn.
+        As in scikit-learn. With `n_landmarks`, the vectors are the landmarks, and `dual_coef_` has a row for each
+        binary problem.
+    row_coef_ : sparse matrix of shape (n_problems, n_samples)
+        Only with `n_landmarks`: each training row's dual coefficient in the approximate problem.
     gamma_ : float
         The value that `gamma` came to.
     """

@@ -45,6 +45,7 @@ class KernelOutlierDetector(OutlierMixin, KernelSVM):
         warm_start: bool = False,
         n_jobs: int | None = None,
         device: str | None = None,
+        n_landmarks: int | None = None,
     ) -> None:
         self._set_parameters(locals())
 

@@ -37,6 +37,7 @@ CONSTRAINTS: Constraints = {
         Interval(Integral, None, -1, closed="right"),
         None,
     ],
+    "n_landmarks": [Interval(Integral, 1, None, closed="left"), None],
     "nu": [Interval(Real, 0, 1, closed="right")],
     "probability": ["boolean", StrOptions({"deprecated"})],
     "quantile": [Interval(Real, 0, 1, closed="neither"), None],

@@ -87,6 +87,7 @@ class SVR(KernelRegressor):
         warm_start: bool = False,
         n_jobs: int | None = None,
         device: str | None = None,
+        n_landmarks: int | None = None,
     ) -> None:
         self._set_parameters(locals())
 
@@ -143,6 +144,7 @@ class NuSVR(KernelRegressor):
         warm_start: bool = False,
         n_jobs: int | None = None,
         device: str | None = None,
+        n_landmarks: int | None = None,
     ) -> None:
         self._set_parameters(locals())
 

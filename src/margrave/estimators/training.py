@@ -12,6 +12,8 @@ from margrave.estimators.kernel_checks import check_kernel_matrix, overflow_erro
 from margrave.kernels.build import gram_of
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
+from margrave.kernels.landmarks import LandmarkGram
+from margrave.kernels.pivots import landmark_gram
 from margrave.kernels.supplied import StoredGram
 from margrave.problems.merging import Coefficients, Merger
 from margrave.runtime.device import Device
@@ -101,14 +103,32 @@ class TrainingSet:
     @staticmethod
     def of(estimator: Any, X: Rows, targets: Targets, kernel: Kernel, device: Device | None = None) -> "TrainingSet":
         threads, memory = thread_count(estimator.n_jobs), cache_bytes(estimator.cache_size)
-        gram = gram_of(kernel, X, threads, memory, device)
+        gram = gram_of(kernel, X, threads, memory, device, in_place=estimator.n_landmarks is not None)
         if isinstance(gram, StoredGram):
             check_kernel_matrix(gram.matrix)
         if not gram.worst_rounding + gram.longest_reach < 1e150:
             raise overflow_error()
         supplied = kernel.name in ("precomputed", "callable")
         merger = Merger(None) if supplied else Merger.of(X, targets.values, targets.used)
+        if estimator.n_landmarks is not None:
+            weights = merger.merged(targets.weights.reshape(len(targets.values), -1).mean(axis=1))
+            gram = landmark_gram(gram, weights, int(estimator.n_landmarks), memory // 4)
         return TrainingSet(X, targets, kernel, gram, merger, threads, memory)
+
+    @property
+    def landmarks(self) -> Indices | None:
+        """The rows through which the kernel is approximated, if it is."""
+        return self.gram.landmarks if isinstance(self.gram, LandmarkGram) else None
+
+    def terms(self, solved: Solved) -> Coefficients:
+        """The rows that each decision function is a sum over, with their coefficients."""
+        gram = self.gram
+        if not isinstance(gram, LandmarkGram):
+            return solved.coefficients
+        solutions = [outcome.solution for outcome in solved.outcomes]
+        values = gram.expansion(np.array([gram.pull(one.support, one.coefficients) for one in solutions]))
+        problems = np.arange(len(values)).repeat(gram.rank)
+        return Coefficients(problems, np.tile(gram.landmarks, len(values)), values.ravel())
 
     def settings(self, estimator: Any) -> Settings:
         """What the estimator's parameters ask of the solver on these rows."""

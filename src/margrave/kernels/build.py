@@ -1,11 +1,13 @@
 """Choosing the `Gram` that suits a kernel and its data."""
 
+import numpy as np
 from sklearn.utils.validation import _num_samples
 
 from margrave.arrays import Rows
 from margrave.kernels.computed import computed_gram
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
+from margrave.kernels.layout import Layout
 from margrave.kernels.on_device import DeviceGram
 from margrave.kernels.sharded import ShardedGram
 from margrave.kernels.supplied import CallableGram, StoredGram, call_kernel
@@ -14,10 +16,17 @@ from margrave.runtime.device import Device
 
 # Up to this many rows, one call of the user's function for the whole matrix beats many calls for parts.
 WHOLE = 2048
+# Rows are many from this many bytes.
+MANY_BYTES = 64 << 20
 
 
-def gram_of(kernel: Kernel, X: Rows, threads: int, memory: int, device: Device | None = None) -> Gram:
-    """The kernel matrix of the rows `X`, keeping no more than `memory` bytes of it."""
+def gram_of(
+    kernel: Kernel, X: Rows, threads: int, memory: int, device: Device | None = None, in_place: bool = False
+) -> Gram:
+    """The kernel matrix of the rows `X`, keeping no more than `memory` bytes of it.
+
+    With `in_place`, many dense rows are read where they lie, even if another layout would be faster.
+    """
     if callable(kernel.function):
         count = _num_samples(X)
         if count <= WHOLE and 16 * count**2 <= memory:
@@ -29,4 +38,5 @@ def gram_of(kernel: Kernel, X: Rows, threads: int, memory: int, device: Device |
         return ShardedGram.of(kernel, X, threads)
     if device is not None:
         return DeviceGram.of(kernel, X, device, memory)
-    return computed_gram(kernel, X, threads)
+    layout = Layout(sparse=False) if in_place and isinstance(X, np.ndarray) and X.nbytes > MANY_BYTES else None
+    return computed_gram(kernel, X, threads, layout)

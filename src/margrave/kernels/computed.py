@@ -58,8 +58,8 @@ class ComputedGram(Gram):
         self.lanes = lane_count(self.dtype, len(PANEL))
 
     @classmethod
-    def of(cls, kernel: Kernel, X: Rows, threads: int) -> "ComputedGram":
-        layout = Layout.of(kernel, X)
+    def of(cls, kernel: Kernel, X: Rows, threads: int, layout: Layout | None = None) -> "ComputedGram":
+        layout = layout or Layout.of(kernel, X)
         features = X.shape[1] if layout.features is None else len(layout.features) + 1
         formula = Formula.of(kernel, np.float64, layout.sparse, features, None)
         return cls(formula, layout, formula.points(*layout.arrange(X)), features, threads)
@@ -206,8 +206,8 @@ class LinearGram(ComputedGram):
         run_in_parts(task, len(rows), 1, 10 * len(rows) * self.seconds_per_entry, self.threads)
 
 
-def computed_gram(kernel: Kernel, X: Rows, threads: int) -> ComputedGram:
-    return (LinearGram if kernel.name == "linear" else ComputedGram).of(kernel, X, threads)
+def computed_gram(kernel: Kernel, X: Rows, threads: int, layout: Layout | None = None) -> ComputedGram:
+    return (LinearGram if kernel.name == "linear" else ComputedGram).of(kernel, X, threads, layout)
 
 
 def _one_output(coefficients: Vector) -> Weights:

@@ -35,6 +35,11 @@ class Dual:
         """Whether the bounds are infinite."""
         return bool(self.upper[0] - self.lower[0] == inf)
 
+    @property
+    def copies(self) -> int:
+        """The variables that each row has."""
+        return 2 if len(self.rows) > 1 and self.rows[0] == self.rows[1] else 1
+
     def spread(self, rows: Indices, coefficients: Vector, size: int) -> Vector:
         """For each variable, its row's entry of `coefficients`, or zero. The kernel matrix has `size` rows."""
         by_row = np.zeros(size)

@@ -41,6 +41,9 @@ class Certificate:
     convex : bool
         False for a kernel that is not positive semi-definite, such as the sigmoid. The certificate then
         shows a stationary point, which need not be the optimum.
+    landmarks : int or None
+        With `n_landmarks`, how many were used. The certificate is then for the problem with the approximate kernel,
+        and says nothing of the exact one.
     """
 
     kkt_violation: float
@@ -48,6 +51,7 @@ class Certificate:
     objective: float
     converged: bool
     convex: bool = True
+    landmarks: int | None = None
 
     @staticmethod
     def of_gap(gap: float, objective: float, tol: float, floor: float = 0.0) -> "Certificate":
@@ -65,11 +69,13 @@ class Certificate:
             objective=sum(part.objective for part in parts),
             converged=all(part.converged for part in parts),
             convex=all(part.convex for part in parts),
+            landmarks=parts[0].landmarks,
         )
 
     def __str__(self) -> str:
         reached = "optimal" if self.convex else "a stationary point (the kernel is indefinite)"
+        scope = f" for the approximate problem on {self.landmarks} landmarks" if self.landmarks else ""
         return (
-            f"{reached if self.converged else 'not converged'}: KKT violation {self.kkt_violation:.3g}, "
+            f"{reached if self.converged else 'not converged'}{scope}: KKT violation {self.kkt_violation:.3g}, "
             f"duality gap {self.duality_gap:.3g}, objective {self.objective:.8g}"
         )

@@ -12,6 +12,7 @@ from margrave.problems.dual import Dual
 from margrave.runtime.memory import Scratch
 from margrave.solvers.certificate import Status
 from margrave.solvers.descent import Descent, Halt
+from margrave.solvers.landmark_start import landmark_guess, needs_primal
 from margrave.solvers.linear_start import linear_guess
 from margrave.solvers.solution import Solution, conclude
 from margrave.solvers.start import feasible
@@ -61,7 +62,9 @@ def solve(
     count = len(dual.rows)
     scale = float(np.maximum.reduce(np.abs(dual.linear)))
     resolvable = _resolvable(gram, dual, scale or 1.0)
-    if guess is None and settings.max_steps is None and resolvable is dual:
+    if needs_primal(gram, dual):
+        guess = landmark_guess(gram, resolvable, settings.tol, report)
+    elif guess is None and settings.max_steps is None and resolvable is dual:
         guess = linear_guess(gram, dual)
     problem = Subproblem.of(resolvable, feasible(resolvable, guess))
     tol = settings.tol * POLISH if settings.polish else settings.tol

@@ -14,7 +14,7 @@ def linear_guess(gram: Gram, dual: Dual) -> Vector | None:
     """A point at or near the optimum of a C-SVC or ε-SVR problem; None where SMO would be as fast."""
     if not isinstance(gram, LinearGram) or any(dual.sums) or len(dual.rows) < LEAST_ROWS:
         return None
-    copies = 2 if dual.rows[0] == dual.rows[1] else 1
+    copies = dual.copies
     rows, up, down = dual.rows[::copies], slice(None, None, copies), slice(copies - 1, None, copies)
     if len(rows) < max(LEAST_ROWS, 0 if gram.layout.sparse else TALL * gram.features):
         return None

@@ -12,6 +12,7 @@ from margrave.problems.dual import Dual
 from margrave.solvers.certificate import Status
 from margrave.solvers.decomposition import Settings, refresh, solve
 from margrave.solvers.engines import Engine, Engines
+from margrave.solvers.landmark_start import needs_primal
 from margrave.solvers.solution import Solution, conclude
 from margrave.solvers.start import feasible
 from margrave.solvers.subproblem import Subproblem
@@ -72,7 +73,8 @@ class PathSolver:
 
     def solve(self, dual: Dual) -> Solution:
         self.watch()
-        if dual.hard or self.settings.max_steps is not None:  # A start would change the answer, or the error.
+        # A start would change the answer, or the error; or there is a better one.
+        if dual.hard or self.settings.max_steps is not None or needs_primal(self.gram, dual):
             self.start = self._carried = None
             return solve(self.gram, dual, self.settings, None, lambda _: self.watch())
         if self._stands(dual):

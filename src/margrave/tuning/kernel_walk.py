@@ -75,7 +75,7 @@ def _fitted(svm: KernelSVM, training: TrainingSet, solved: Any, values: dict[str
         if not values:
             svm._adopt(training, solved)
             return defaultdict(lambda: svm)
-        svm._record(solved.outcomes, training.kernel.convex)
+        svm._record(solved.outcomes, training.kernel.convex, training.landmarks)
         return {name: knowing(svm, known) for name, known in values.items()}
     except Exception as error:
         return error
@@ -146,9 +146,10 @@ def _values(
 ) -> dict[str, Iterator[Array]]:
     """For each side, each cell's decision values. A support vector is evaluated once for all the cells."""
     together = Solved([outcome for one in solved for outcome in one.outcomes])
-    support = np.flatnonzero(np.bincount(together.coefficients.rows))
+    terms = training.terms(together)
+    support = np.flatnonzero(np.bincount(terms.rows))
     vectors = support_vectors_of(training.kernel, training.X, support)
-    model = model_of(training.kernel, vectors, support, together.coefficients, together.intercepts)
+    model = model_of(training.kernel, vectors, support, terms, together.intercepts)
     return {
         name: iter(np.split(model.values(rows_of(svm, side), training.threads), len(solved)))
         for name, side in sides.items()

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.operations.reference.kernel_values import Kernel, callable_kernel, named_kernel
+from margrave.operations.reference.kernel_values import Kernel, LandmarkKernel, callable_kernel, named_kernel
 from margrave.operations.reference.points import pieces
 from margrave.operations.reference.training import UNKNOWN, Training, mismatch
 
@@ -59,8 +59,21 @@ class Fitted:
                 self.support = self._locate_support(X)
         dual_coef = model.dual_coef_.toarray() if sparse.issparse(model.dual_coef_) else model.dual_coef_
         self.rounding = ROUNDING[dual_coef.dtype.itemsize]
-        self.coefficients = np.zeros((len(dual_coef), len(self.rows)))
-        self.coefficients[:, self.support] = dual_coef
+        self.landmarks: int | None = None
+        self.disagreement = 0.0
+        if hasattr(model, "row_coef_"):
+            self._approximate(dual_coef)
+        else:
+            self.coefficients = np.zeros((len(dual_coef), len(self.rows)))
+            self.coefficients[:, self.support] = dual_coef
+
+    def _approximate(self, dual_coef: Array) -> None:
+        """Turn to the kernel through the landmarks, and see how far `dual_coef_` is from what `row_coef_` implies."""
+        exact, self.landmarks = self.kernel, len(self.support)
+        self.kernel = kernel = LandmarkKernel(exact.take, exact.block, exact.tile_rows, landmarks=self.support)
+        self.coefficients = self.model.row_coef_.toarray()
+        errors = dual_coef - [kernel.expansion(self.rows, own) for own in self.coefficients]
+        self.disagreement = float(np.abs(errors @ kernel.matrix).max())
 
     @property
     def from_scikit_learn(self) -> bool:
@@ -95,17 +108,19 @@ class Fitted:
         present = np.bincount(numbers[weights > 0], minlength=count) > 0
         if not present.all():
             raise mismatch(f"no row of positive weight has the label {self.model.classes_[~present][0]}")
-        in_pairs = count > 2 and len(self.coefficients) == count - 1
+        against_rest = len(self.coefficients) == count if self.landmarks is None else self.model.multi_class == "ovr"
+        in_pairs = count > 2 and not against_rest
         problems = self._pairs(numbers, count) if in_pairs else self._against_the_rest(count)
         for (rows, positive, coefficients), intercept in zip(problems, self.model.intercept_, strict=True):
             signs = np.where(numbers[rows] == positive, 1.0, -1.0)
             yield Binary(rows, signs, weights[rows], coefficients, float(intercept))
 
     def _pairs(self, numbers: Indices, count: int) -> Iterator[tuple[Indices, int, Array]]:
-        """LIBSVM's layout: a row's coefficients against the other classes, in their order."""
+        """LIBSVM's layout: a row's coefficients against the other classes, in their order. Landmarks: by pair."""
         members = [np.flatnonzero(numbers == number) for number in range(count)]
-        for first, second in combinations(range(count), 2):
-            parts = self.coefficients[second - 1, members[first]], self.coefficients[first, members[second]]
+        for number, (first, second) in enumerate(combinations(range(count), 2)):
+            one, other = (second - 1, first) if self.landmarks is None else (number, number)
+            parts = self.coefficients[one, members[first]], self.coefficients[other, members[second]]
             yield np.concatenate([members[first], members[second]]), first, np.concatenate(parts)
 
     def _against_the_rest(self, count: int) -> Iterator[tuple[Indices, int, Array]]:

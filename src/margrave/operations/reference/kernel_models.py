@@ -17,7 +17,7 @@ from margrave.solvers.certificate import Certificate
 def soft_margin(model: Any, training: Training) -> Certificate:
     """C-SVC."""
     fitted = Fitted(model, training)
-    return _whole(model, (_soft_margin(fitted, binary) for binary in fitted.binaries()))
+    return _whole(fitted, (_soft_margin(fitted, binary) for binary in fitted.binaries()))
 
 
 def _soft_margin(fitted: Fitted, binary: Binary) -> Certificate:
@@ -38,7 +38,7 @@ def nu_margin(model: Any, training: Training) -> Certificate:
     """ν-SVC, in the scale that it reports: divided by ρ, so that the margins are at ±1."""
     fitted = Fitted(model, training)
     binaries = fitted.binaries(use_class_weight=not fitted.from_scikit_learn)
-    return _whole(model, (_nu_margin(fitted, binary) for binary in binaries))
+    return _whole(fitted, (_nu_margin(fitted, binary) for binary in binaries))
 
 
 def _nu_margin(fitted: Fitted, binary: Binary) -> Certificate:
@@ -55,7 +55,7 @@ def _nu_margin(fitted: Fitted, binary: Binary) -> Certificate:
 def tube(model: Any, training: Training) -> Certificate:
     """ε-SVR. Each row has a coefficient for either side of the tube."""
     fitted = Fitted(model, training)
-    return _whole(model, (_tube(fitted, regression) for regression in fitted.regressions()))
+    return _whole(fitted, (_tube(fitted, regression) for regression in fitted.regressions()))
 
 
 def _tube(fitted: Fitted, regression: Regression) -> Certificate:
@@ -77,7 +77,7 @@ def _tube(fitted: Fitted, regression: Regression) -> Certificate:
 def nu_tube(model: Any, training: Training) -> Certificate:
     """ν-SVR. The model does not state its ε, so it is given the one that suits it best."""
     fitted = Fitted(model, training)
-    return _whole(model, (_nu_tube(fitted, regression) for regression in fitted.regressions()))
+    return _whole(fitted, (_nu_tube(fitted, regression) for regression in fitted.regressions()))
 
 
 def _nu_tube(fitted: Fitted, regression: Regression) -> Certificate:
@@ -116,7 +116,7 @@ def one_class(model: Any, training: Training) -> Certificate:
     beta, total = fitted.coefficients[0], model.nu * fitted.weights.sum()
     values = fitted.kernel.apply(fitted.rows, beta, total)
     group = _group(fitted, beta, values, fitted.weights, total)
-    return _whole(model, [certify([group], [-model.intercept_[0]], beta @ values / 2, model.tol)])
+    return _whole(fitted, [certify([group], [-model.intercept_[0]], beta @ values / 2, model.tol)])
 
 
 def sphere(model: Any, training: Training) -> Certificate:
@@ -132,7 +132,7 @@ def sphere(model: Any, training: Training) -> Certificate:
     terms = np.array([model.intercept_[0], beta @ from_origin / total / 2, -total * squared_radius / 2])
     disagreement = 0.0 if abs(terms.sum()) <= fitted.rounding * np.abs(terms).sum() else terms.sum()
     worse = max(multiplier - disagreement, multiplier, key=group.violation)
-    return _whole(model, [certify([group], [worse], beta @ (values / 2 + linear), model.tol)])
+    return _whole(fitted, [certify([group], [worse], beta @ (values / 2 + linear), model.tol)])
 
 
 def _costs(C: float, weights: Vector) -> Vector:
@@ -147,5 +147,8 @@ def _group(fitted: Fitted, coefficients: Vector, gradient: Vector, limits: Vecto
     )
 
 
-def _whole(model: Any, parts: Iterable[Certificate]) -> Certificate:
-    return replace(Certificate.combine(list(parts)), convex=is_convex(model))
+def _whole(fitted: Fitted, parts: Iterable[Certificate]) -> Certificate:
+    whole, convex = Certificate.combine(list(parts)), fitted.landmarks is not None or is_convex(fitted.model)
+    if not fitted.disagreement <= fitted.model.tol:
+        whole = Certificate(max(fitted.disagreement, whole.kkt_violation), np.inf, whole.objective, converged=False)
+    return replace(whole, convex=convex, landmarks=fitted.landmarks)

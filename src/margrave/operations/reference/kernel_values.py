@@ -1,11 +1,13 @@
 """Each kernel as its textbook formula, and its product with a vector of coefficients."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lu_factor, lu_solve
 from sklearn.utils import _safe_indexing
 
 from margrave.arrays import Array, Indices, Rows, Vector
@@ -76,12 +78,44 @@ class LinearKernel(Kernel):
         return values
 
 
+@dataclass(frozen=True, kw_only=True)
+class LandmarkKernel(Kernel):
+    """Nyström's K(x, L) K(L, L)⁻¹ K(L, z), for the rows L at `landmarks`. Its `diagonal` stays the exact one."""
+
+    landmarks: Indices
+
+    @cached_property
+    def matrix(self) -> Array:
+        return np.vstack([tile for _, tile in self._tiles(self.landmarks)])
+
+    @cached_property
+    def _factors(self) -> Any:
+        return lu_factor(self.matrix)
+
+    def expansion(self, rows: Indices, coefficients: Vector) -> Vector:
+        """The coefficients on the landmarks that give the same function as these on the rows."""
+        support, sums = np.flatnonzero(coefficients), np.zeros(len(self.landmarks))
+        for piece, tile in self._tiles(rows[support]):
+            sums += coefficients[support[piece]] @ tile
+        return lu_solve(self._factors, sums)
+
+    def apply(self, rows: Indices, coefficients: Vector, total: float) -> Vector:
+        expansion = self.expansion(rows, coefficients)
+        return np.concatenate([tile @ expansion for _, tile in self._tiles(rows)])
+
+    def _tiles(self, rows: Indices) -> Iterator[tuple[slice, Array]]:
+        groups = [self.take(self.landmarks[piece]) for piece in pieces(len(self.landmarks), self.tile_rows)]
+        for piece in pieces(len(rows), self.tile_rows):
+            taken = self.take(rows[piece])
+            yield piece, np.hstack([self.block(taken, group) for group in groups])
+
+
 def named_kernel(model: Any, X: Rows) -> Kernel:
     """The model's kernel on a checked matrix."""
     name = model.kernel
     if name == "precomputed":
         return Kernel(lambda rows: rows, lambda rows, columns: _dense(X[np.ix_(rows, columns)]))
-    points = Points(X, centre=name in ("linear", "rbf"))
+    points = Points(X, centre=name == "rbf" or (name == "linear" and not hasattr(model, "row_coef_")))
     if name == "linear":
         return LinearKernel(points.tile, Tile.products, points.tile_rows, points.origin)
     gamma = float(model._gamma)  # Only this attribute holds the number in every library.

@@ -1,6 +1,7 @@
 """Three ways to solve for a Newton step, and the choice among them."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg.lapack import dpotrs
@@ -74,10 +75,19 @@ def conjugate_gradients(
     return solution, iterations
 
 
+class Squarable(Protocol):
+    """Rows whose outer products can be summed, as a `Design`'s can."""
+
+    @property
+    def count(self) -> int: ...
+
+    def gram(self, chosen: Indices, scales: Vector) -> Array: ...
+
+
 class RunningGram:
     """Σ stiffness·xxᵀ, updated as rows enter and leave."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Squarable) -> None:
         self.design = design
         self.seen = np.zeros(design.count)
         self.matrix: Array | None = None

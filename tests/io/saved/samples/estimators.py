@@ -40,6 +40,7 @@ SAMPLES = {
     "svc-linear": fitted(mg.SVC(kernel="linear"), X + 1000, THREE, NEW + 1000),
     "svc-precomputed": fitted(mg.SVC(kernel="precomputed"), X @ X.T, TWO, NEW @ X.T),
     "svc-callable": fitted(mg.SVC(kernel=shared_letters), WORDS, [0] * 4 + [1] * 4, ["tact", "log"], shared_letters),
+    "svc-landmarks": fitted(mg.SVC(n_landmarks=8, probability=True), y=np.digitize(X[:, 0], [-0.6, 0, 0.6])),
     "nu-svc": fitted(mg.NuSVC(probability=True), y=TWO),
     "svr": fitted(mg.SVR(quantile=0.8), y=np.column_stack([TARGET, X[:, 0]])),
     "nu-svr": fitted(mg.NuSVR(kernel="sigmoid", gamma=0.05), y=TARGET),

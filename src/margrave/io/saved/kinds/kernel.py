@@ -40,6 +40,7 @@ def write(model: Any) -> dict[str, Any]:
         "norms": model._norms,
         "margins": model._margins,
         "start": _write_start(model._last) if "_last" in vars(model) else None,
+        "row_coefficients": vars(model).get("row_coef_"),
     }
     if isinstance(model, KernelClassifier):
         fields |= write_classes(model, model._scheme)
@@ -64,7 +65,10 @@ def read(model: Any, record: Record) -> None:
         model._last = _read_start(record.record("start"), problems, model.shape_fit_[0])
     if isinstance(model, KernelClassifier):
         model._scheme = read_classes(model, record, problems, "ovo", "ovr")
-    layers = len(model.classes_) - 1 if getattr(model, "_scheme", None) == "ovo" else problems
+    if "row_coefficients" in record:
+        model.row_coef_ = record.csr("row_coefficients", problems, model.shape_fit_[0])
+    by_class = getattr(model, "_scheme", None) == "ovo" and "row_coefficients" not in record
+    layers = len(model.classes_) - 1 if by_class else problems
     model.dual_coef_ = record.matrix("dual_coefficients", layers, len(model.support_))
     if isinstance(model, SVR):
         model.epsilon_ = record.number("epsilon")

@@ -23,12 +23,14 @@ def write_certificate(certificate: Certificate) -> dict[str, Any]:
         "objective": certificate.objective,
         "converged": bool(certificate.converged),
         "convex": bool(certificate.convex),
+        "landmarks": certificate.landmarks,
     }
 
 
 def read_certificate(record: Record) -> Certificate:
-    numbers = (record.number(name) for name in ("kkt_violation", "duality_gap", "objective"))
-    return Certificate(*numbers, converged=record.flag("converged"), convex=record.flag("convex"))  # type: ignore[misc]
+    violation, gap, objective = (record.number(name) for name in ("kkt_violation", "duality_gap", "objective"))
+    landmarks = record.count("landmarks") if "landmarks" in record else None
+    return Certificate(violation, gap, objective, record.flag("converged"), record.flag("convex"), landmarks)
 
 
 def write_classes(model: Any, scheme: str) -> dict[str, Any]:
