@@ -20,6 +20,7 @@ from margrave.estimators.devices import device_for
 from margrave.estimators.estimator import Estimator
 from margrave.estimators.inputs import checked_rows, checked_weights
 from margrave.estimators.kernel_checks import check_not_negative, kernel_for, overflow_error
+from margrave.estimators.lineage import fingerprint_of
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.training import Outcome, Solved, Start, Targets, TrainingSet
 from margrave.kernels.gram import Gram
@@ -27,6 +28,7 @@ from margrave.kernels.kernel import Kernel
 from margrave.kernels.rows import WIDEST
 from margrave.models.build import model_of, support_vectors_of
 from margrave.models.expansion import Expansion
+from margrave.models.fingerprint import Fingerprint
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.model import Model
 from margrave.problems.merging import Coefficients, Merger
@@ -55,6 +57,7 @@ class KernelSVM(Estimator, ABC):
     dual_coef_: Rows
     _model: Model
     _last: list[Start]
+    _fingerprint: Fingerprint | None = None
 
     @abstractmethod
     def _targets(self, y: Any, sample_weight: Vector) -> Targets: ...
@@ -96,6 +99,8 @@ class KernelSVM(Estimator, ABC):
         training = self._prepare(X, y, sample_weight)
         solved = self._solve(training, vars(self).get("_last") if self.warm_start else None)
         self._adopt(training, solved)
+        targets = training.targets
+        self._fingerprint = fingerprint_of(self.kernel, training.X, targets.values, targets.weights)
         return self
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:

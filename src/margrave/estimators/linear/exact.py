@@ -17,10 +17,12 @@ from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.advice import advice
 from margrave.estimators.cluster import on_cluster, sharded_rows
 from margrave.estimators.inputs import checked_rows, checked_weights
+from margrave.estimators.lineage import fingerprint_of
 from margrave.estimators.linear.fitted import LinearModel, overflow_error
 from margrave.estimators.parameters import check_parameters
 from margrave.kernels.design import Design
 from margrave.kernels.sharded_design import design_of
+from margrave.models.fingerprint import Fingerprint
 from margrave.models.hyperplane import Hyperplane
 from margrave.problems.linear import JointProblem, LinearProblem
 from margrave.runtime.blas import single_threaded_blas
@@ -57,6 +59,7 @@ class ExactLinearModel(LinearModel, ABC):
     warm_start: bool
     dual_coef_: Rows
     certificate_: Certificate
+    _fingerprint: Fingerprint | None = None
 
     @abstractmethod
     def _targets(self, y: Any, sample_weight: Vector) -> tuple[Array, Array]:
@@ -88,7 +91,7 @@ class ExactLinearModel(LinearModel, ABC):
             X = sharded_rows(self, X) if on_cluster(X) else checked_rows(self, X, fitting=True)
             count = X.shape[0]
             targets, weights = self._targets(y, checked_weights(sample_weight, count))
-            kept = None
+            self._fingerprint, kept = fingerprint_of(None, X, targets, weights), None
             if not (present := weights > 0 if weights.ndim == 1 else weights.any(axis=1)).all():
                 kept = np.flatnonzero(present)
                 X, targets, weights = X[kept], targets[kept], weights[kept]

@@ -8,7 +8,14 @@ from margrave.estimators.linear.classifier import LinearSVC
 from margrave.estimators.linear.fitted import LinearClassifier
 from margrave.estimators.linear.outliers import LinearOneClassSVM
 from margrave.estimators.linear.regressor import LinearSVR
-from margrave.io.saved.kinds.parts import read_certificate, read_classes, write_certificate, write_classes
+from margrave.io.saved.kinds.parts import (
+    read_certificate,
+    read_classes,
+    read_fingerprint,
+    write_certificate,
+    write_classes,
+    write_fingerprint,
+)
 from margrave.io.saved.record import Record
 
 CLASSES = (LinearSVC, LinearSVR, LinearOneClassSVM)
@@ -37,11 +44,13 @@ def write(model: Any) -> dict[str, Any]:
         "dual_coefficients": model.dual_coef_,
         "cost": model._last_cost,
         "certificate": write_certificate(model.certificate_),
+        **write_fingerprint(model),
     }
 
 
 def read(model: Any, record: Record) -> None:
     read_hyperplane(model, record)
     model.dual_coef_ = record.csr("dual_coefficients", len(model.intercept_), None)
+    read_fingerprint(model, record, model.dual_coef_.shape[1])
     model._last_cost = record.number("cost")
     model.certificate_ = read_certificate(record.record("certificate"))

@@ -6,6 +6,7 @@ from margrave.io.saved.kinds.drift import read_reference, write_reference
 from margrave.io.saved.models import is_fitted
 from margrave.io.saved.record import Record
 from margrave.models.calibration import Calibration
+from margrave.models.fingerprint import SUMS, Fingerprint
 from margrave.solvers.certificate import Certificate
 
 
@@ -31,6 +32,18 @@ def read_certificate(record: Record) -> Certificate:
     violation, gap, objective = (record.number(name) for name in ("kkt_violation", "duality_gap", "objective"))
     landmarks = record.count("landmarks") if "landmarks" in record else None
     return Certificate(violation, gap, objective, record.flag("converged"), record.flag("convex"), landmarks)
+
+
+def write_fingerprint(model: Any) -> dict[str, Any]:
+    known = model._fingerprint
+    return {"fingerprint": None if known is None else {"rows": known.rows, "sums": known.sums}}
+
+
+def read_fingerprint(model: Any, record: Record, rows: int) -> None:
+    if "fingerprint" in record:
+        known = record.record("fingerprint")
+        known.check(known.count("rows") == rows, "rows", "the number of training rows")
+        model._fingerprint = Fingerprint(rows, known.floats("sums", 3, SUMS, finite=False))
 
 
 def write_classes(model: Any, scheme: str) -> dict[str, Any]:
