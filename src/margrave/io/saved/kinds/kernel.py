@@ -10,7 +10,14 @@ from margrave.estimators.outliers import SVDD, OneClassSVM
 from margrave.estimators.regressors import SVR, NuSVR
 from margrave.estimators.training import Start
 from margrave.io.saved.container import Refusal
-from margrave.io.saved.kinds.parts import read_certificate, read_classes, write_certificate, write_classes
+from margrave.io.saved.kinds.parts import (
+    read_certificate,
+    read_classes,
+    read_fingerprint,
+    write_certificate,
+    write_classes,
+    write_fingerprint,
+)
 from margrave.io.saved.record import Record
 from margrave.io.saved.settings import UserKernel
 from margrave.kernels.kernel import KERNEL_NAMES, Kernel
@@ -41,6 +48,7 @@ def write(model: Any) -> dict[str, Any]:
         "margins": model._margins,
         "start": _write_start(model._last) if "_last" in vars(model) else None,
         "row_coefficients": vars(model).get("row_coef_"),
+        **write_fingerprint(model),
     }
     if isinstance(model, KernelClassifier):
         fields |= write_classes(model, model._scheme)
@@ -61,6 +69,7 @@ def read(model: Any, record: Record) -> None:
     model.fit_status_ = int(not model.certificate_.converged)
     model._steps = record.indices("steps", problems, below=2**31)
     model._norms, model._margins = (record.floats(name, problems, finite=False) for name in ("norms", "margins"))
+    read_fingerprint(model, record, model.shape_fit_[0])
     if "start" in record:
         model._last = _read_start(record.record("start"), problems, model.shape_fit_[0])
     if isinstance(model, KernelClassifier):
