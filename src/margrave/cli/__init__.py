@@ -1,5 +1,9 @@
 """The command `margrave`. Its modules import NumPy and the rest only when a command runs, so that help is quick."""
 
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -7,6 +11,7 @@ from typing import Any
 import click
 
 from margrave.cli import commands
+from margrave.cli.wording import reworded
 
 
 class _Commands(click.Group):
@@ -20,14 +25,68 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # Click ends quietly, as a command piped into `head` should.
-        except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-            raise click.ClickException(str(error)) from error
+            with _plain_warnings():
+                return super().invoke(ctx)
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:
+            path = (error.ctx or ctx).command_path
+            raise _failure(f"{error.format_message()}\nSee '{path} --help'.", error.exit_code) from error
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
+            raise  # Click ends quietly on a broken pipe, as a command piped into `head` should.
+        except KeyboardInterrupt as error:
+            raise _failure("Interrupted.", 130) from error
+        except Exception as error:
+            if os.environ.get("MARGRAVE_TRACEBACK"):
+                raise
+            raise _failure(_explanation(error)) from error
 
 
-@click.group(cls=_Commands)
+def _failure(message: str, status: int = 1) -> click.ClickException:
+    failure = click.ClickException(message)
+    failure.exit_code = status  # type: ignore[misc]
+    return failure
+
+
+def _explanation(error: Exception) -> str:
+    message = _one_line(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return message or "Out of memory. Use fewer rows or columns."
+    if isinstance(error, ValueError | TypeError | OSError | ImportError | RuntimeError):
+        return message
+    return f"{type(error).__name__}: {message}\nThis is a fault in Margrave. MARGRAVE_TRACEBACK=1 shows where."
+
+
+def _one_line(message: object) -> str:
+    return reworded(" ".join(str(message).splitlines()))
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Each distinct warning is one line on standard error."""
+    seen = set()
+
+    def show(message: Warning | str, *where: Any, **more: Any) -> None:
+        if (line := _one_line(message)) not in seen:
+            seen.add(line)
+            click.echo(f"Warning: {line}", err=True)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        yield
+
+
+@click.group(cls=_Commands, context_settings={"max_content_width": 110})
 @click.version_option(package_name="margrave")
 def main() -> None:
-    """Support vector machines: fast, tuned, calibrated and certified."""
+    """Support vector machines: fast, tuned, calibrated and certified.
+
+    \b
+    Examples:
+      margrave demo
+      margrave fit customers.csv --target churned -o churn.model
+      margrave predict churn.model new.xlsx --keep customer_id -o scores.csv
+    """

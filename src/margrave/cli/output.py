@@ -1,0 +1,111 @@
+"""What commands print and write."""
+
+import errno
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, fields, is_dataclass
+from math import isfinite
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Account:
+    """A result in two forms: `text` for people, and `facts` for --json."""
+
+    text: str
+    facts: Mapping[str, Any]
+
+    def __add__(self, other: "Account") -> "Account":
+        return Account("\n".join(filter(None, (self.text, other.text))), {**self.facts, **other.facts})
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def show(result: Any, as_json: bool) -> None:
+    """Print a result as it prints itself, or as JSON: an `Account`, a dataclass, or a dict or list of such."""
+    click.echo(json.dumps(plain(result), indent=2) if as_json else str(result))
+
+
+def plain(value: Any) -> Any:
+    """`value` in JSON's types. NaN and infinity, which JSON lacks, become null."""
+    if isinstance(value, Account):
+        value = value.facts
+    elif is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return value if isfinite(value) else None
+    return value if isinstance(value, int | str | None) else str(value)
+
+
+def titled(*lines: tuple[str, Any]) -> str:
+    """Lines that each start with a title, as a fit's summary does."""
+    return "\n".join(f"{title:<10} {text}" for title, text in lines)
+
+
+def grid(rows: Sequence[Sequence[Any]]) -> str:
+    """Rows in columns, the first to the left and the rest to the right."""
+    texts = [[_printable(f"{cell:.4f}" if isinstance(cell, float) else str(cell)) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*texts, strict=True))
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in texts)
+
+
+def _printable(text: str) -> str:
+    """A label must not move the cursor or recolour the terminal."""
+    return text if text.isprintable() else repr(text)
+
+
+def on_terminal() -> bool:
+    """Whether anyone is there to watch a progress bar."""
+    return sys.stderr.isatty()
+
+
+def check_output(path: str | None, *inputs: str) -> None:
+    """Refuse, before any work, a path that cannot be written or that would replace one of `inputs`."""
+    if path is None or path == "-":
+        return
+    if not path or os.path.isdir(path) or path.endswith(os.sep):
+        raise ValueError(f"The output {path!r} is a folder. Give the name of a file.")
+    if os.path.isfile(path) and any(os.path.samestat(os.stat(path), _status(one)) for one in inputs):
+        raise ValueError(f"The output {path} is also an input, and would be overwritten. Choose another name.")
+    try:
+        if os.path.exists(path) and not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        if os.path.isfile(path) or not os.path.exists(path):
+            TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+    except OSError as error:
+        raise ValueError(f"Cannot write {path}: {error.strerror}. Choose another output.") from error
+
+
+def _status(path: str) -> os.stat_result:
+    return os.stat(path) if path != "-" else os.fstat(0)
+
+
+def write_table(frames: Iterable["pl.DataFrame"], path: str | None, as_json: bool = False) -> None:
+    """Write rows as CSV, or as a JSON array of objects, to a file or else to standard output."""
+    from margrave.io.compression import compressing
+    from margrave.io.tables import csv_bytes
+
+    with nullcontext(sys.stdout.buffer) if path is None or path == "-" else compressing(path) as file:
+        for turn, frame in enumerate(frames):
+            if as_json:
+                file.write((",\n" if turn else "[\n").encode() + frame.write_ndjson()[:-1].replace("\n", ",\n").encode())
+            else:
+                file.write(csv_bytes(frame, header=not turn))
+        file.write(b"\n]\n" * as_json)
+        file.flush()

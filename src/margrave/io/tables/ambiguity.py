@@ -1,0 +1,84 @@
+"""Cells such as 1,234 and 03/04/2020, which mean what the rest of their file says, whichever chunk they are in."""
+
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
+
+import polars as pl
+
+from margrave.workflows.tables import bulk
+from margrave.workflows.tables.columns import numbers
+from margrave.workflows.tables.kinds import GLANCE, Field, field_of
+
+
+class Spellings:
+    """Rewrites a file's ambiguous cells so that they can be read only one way."""
+
+    def __init__(self, chunks: Callable[[], Iterator[pl.DataFrame]], separator: str) -> None:
+        self._chunks, self._separator = chunks, separator
+        self._settled: dict[str, str] = {}
+
+    def for_training(self, frame: pl.DataFrame, words: Collection[str] = ()) -> pl.DataFrame:
+        """The whole table. A column that shows its own spelling is left for the model to learn it; so are `words`."""
+        unsure = (
+            column
+            for column in frame
+            if column.name not in words and _in_doubt(column, "number") and not bulk.spelling(column, "number")
+        )
+        return self.apply(frame, {one.name: Field(one.name, "number") for one in unsure if _holds_numbers(one)})
+
+    def apply(self, chunk: pl.DataFrame, fields: Mapping[str, Field]) -> pl.DataFrame:
+        """`fields` says, by column, what a model expects there and how its training table spelled it."""
+        unsure = {name: field for name, field in fields.items() if _in_doubt(chunk[name], field.kind)}
+        new = {name: field for name, field in unsure.items() if name not in self._settled}
+        self._survey(new)
+        for name in new.keys() - self._settled.keys():
+            self._settled[name] = self._assumed(chunk[name], new[name])
+        return chunk.with_columns(
+            bulk.respelled(chunk[name], field.kind, self._settled[name])
+            for name, field in unsure.items()
+            if self._settled[name]
+        )
+
+    def _survey(self, fields: Mapping[str, Field]) -> None:
+        """Read from the top of the file until each of these columns has shown its spelling."""
+        for chunk in self._chunks() if fields else ():
+            for name in fields.keys() - self._settled.keys():
+                if shown := bulk.spelling(chunk[name], fields[name].kind):
+                    self._settled[name] = shown
+            if fields.keys() <= self._settled.keys():
+                return
+
+    def _assumed(self, column: pl.Series, field: Field) -> str:
+        """The spelling of a column that never shows its own; "" leaves the doubt for the model to report."""
+        if field.kind == "date":
+            return field.spelling
+        commas = column.str.contains(",", literal=True).any()
+        if self._separator == "," and not commas:
+            return "."
+        if mark := self._common_mark or field.spelling:
+            return mark
+        if self._separator == ";":
+            mark = "," if commas else "."
+            warnings.warn(
+                f"Column {column.name!r} has numbers like 1{mark}234, and nothing in the file shows the decimal mark, "
+                f"so {mark!r} is taken for it. If it separates thousands, save the numbers without it.",
+                stacklevel=2,
+            )
+        return mark
+
+    @cached_property
+    def _common_mark(self) -> str:
+        """The decimal mark, if the columns that show one agree."""
+        texts = (column for column in next(self._chunks()) if column.dtype == pl.String)
+        marks = {mark for column in texts if (mark := bulk.spelling(column, "number")) and _holds_numbers(column)}
+        return marks.pop() if len(marks) == 1 else ""
+
+
+def _in_doubt(column: pl.Series, kind: str) -> bool:
+    return column.dtype == pl.String and kind in bulk.AMBIGUOUS and bool(bulk.ambiguous(column, kind).any())
+
+
+def _holds_numbers(column: pl.Series) -> bool:
+    some = column.drop_nulls().gather_every(column.count() // GLANCE + 1).to_numpy()
+    return not numbers(some).strays or field_of("value", some, None, False, alone=True).kind == "number"

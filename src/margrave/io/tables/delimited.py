@@ -1,0 +1,120 @@
+"""CSV, TSV and their kin, a block at a time."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from io import StringIO
+from itertools import chain, islice
+from typing import Any
+
+import polars as pl
+
+from margrave.io.tables.layout import FIRST_ROWS, Header, usual_width
+
+# In order of preference: a comma is the likeliest to occur inside a cell.
+SEPARATORS = "\t;|,"
+# The most characters in a cell. It bounds the memory that a quote which is never closed can take.
+LONGEST_CELL = 1 << 26
+# A first line by which Excel is told the separator.
+_DECLARED = re.compile(r"sep=(.)\n")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    header: Header
+
+    @staticmethod
+    def find(text: str, source: str) -> "Dialect":
+        """The separator is the one that cuts the most of the first rows to one length."""
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+        declared = _DECLARED.match(text)
+        found = {
+            separator: list(islice(_reader(_lines(text), separator), FIRST_ROWS))
+            for separator in (declared[1] if declared else SEPARATORS)
+        }
+        shapes = {separator: usual_width(rows) for separator, rows in found.items()}
+        separator = max((one for one in found if shapes[one][0] > 1), key=lambda one: shapes[one][1], default=",")
+        rows = found.get(separator) or next(iter(found.values()))
+        return Dialect(separator, Header.find([[], *rows[1:]] if declared else rows, source))
+
+    def frames(self, blocks: Iterator[str], source: str) -> Iterator[pl.DataFrame]:
+        """A frame of text for each block. Python's `csv` defines the reading; Polars does the blocks that are plain."""
+        first = StringIO(next(blocks))
+        above = _reader(first, self.separator)
+        list(islice(above, self.header.skipped))
+        line, block = 1 + above.line_num, first.read()
+        del first, above
+        while block or (block := next(blocks, "")):
+            if (frame := self._plain(block)) is None:
+                frame, used, block = self._awkward(block, blocks, line, source)
+            else:
+                used, block = block.count("\n"), ""
+            line += used
+            yield frame
+
+    def _plain(self, block: str) -> pl.DataFrame | None:
+        """The block's rows if all have the header's length, and quotes only around whole cells."""
+        names, separator = self.header.names, f"\\x{ord(self.separator):02x}"
+        bare = pl.Series([block])
+        if '"' in block:
+            if not bare.str.contains(rf'\A(?:(?:[^"{separator}\n]*|"(?:[^"]|"")*")[{separator}\n])*\z').item():
+                return None
+            bare = bare.str.replace_all('"[^"]*"', "")
+        cuts, lines = (bare.str.count_matches(mark, literal=True).item() for mark in (self.separator, "\n"))
+        if len(names) > 1 and cuts == (len(names) - 1) * lines and not block.startswith("\ufeff"):
+            # Polars refuses a long row, so with this many separators no row is short.
+            with suppress(pl.exceptions.PolarsError):
+                frame = pl.read_csv(block.encode(), has_header=False, separator=self.separator, infer_schema=False)
+                return frame.rename(dict(zip(frame.columns, names, strict=True))) if frame.width == len(names) else None
+        return None
+
+    def _awkward(self, block: str, later: Iterator[str], line: int, source: str) -> tuple[pl.DataFrame, int, str]:
+        """The block's rows, the lines that they took, and what is left of any later block that the last ran into."""
+        current, held, rows, count = StringIO(block), list[str](), [], block.count("\n")
+
+        def lines() -> Iterator[str]:
+            nonlocal current
+            for text in chain([block], later):
+                current = StringIO(text)
+                for one in current:
+                    held.append(one)
+                    yield one
+            held.append("")  # Only an open quote asks for more.
+
+        reader = _reader(lines(), self.separator)
+        while reader.line_num < count:
+            where = f"{source}, line {line + reader.line_num}"
+            try:
+                row = next(reader)
+                if len(held) > 1:  # A stray quote must not swallow the rows after it.
+                    next(_reader(iter(held), self.separator, strict=True))
+            except csv.Error as error:
+                raise ValueError(f'{where}: a quote (") is not closed. Close it, or remove it.') from error
+            if row:
+                rows.append(self._fitted(row, where))
+            held.clear()
+        schema = dict.fromkeys(self.header.names, pl.String)
+        return pl.DataFrame(rows, schema, orient="row"), reader.line_num, current.read()
+
+    def _fitted(self, row: list[str], where: str) -> list[str]:
+        width = len(self.header.names)
+        if len(row) == width:
+            return row
+        if "".join(row[width:] if len(row) > width else row).strip():
+            remedy = f"Put quotes around any cell that holds {self.separator!r}" if len(row) > width else "Complete it"
+            raise ValueError(
+                f"{where}: the row has {len(row)} cell{'s' * (len(row) > 1)}, but the header has {width}. "
+                f"{remedy}, or delete the line: {self.separator.join(row)[:60]!r}"
+            )
+        return (row + [""] * width)[:width]
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer(r".*\n", text))
+
+
+def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

@@ -1,0 +1,117 @@
+"""Opening a data file of any format, to be read whole or in chunks."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from margrave.io import text
+from margrave.io.atomic import FilePath
+from margrave.io.compression import reading
+from margrave.io.tables.ambiguity import Spellings
+from margrave.io.tables.delimited import Dialect
+from margrave.io.tables.layout import data_rows
+
+# Cells in a chunk of a Parquet file or a workbook: about as many as in a block of text.
+CHUNK_CELLS = 1 << 20
+
+_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NUMBER = rb"[+-]?[\d.]+(?:e[+-]?\d+)?"
+# After any comments and rows with no entries, a line that starts with a label and an index:value entry.
+_LIBSVM = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?>[ \t]*(?:%b[ \t]*)?(?:#.*)?\r?\n)*[ \t]*%b[ \t]+(?:qid:\d+[ \t]+)?\d+:[^\s,;:]*(?:\s|$)"
+    % (_NUMBER, _NUMBER),
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file that can be read more than once. `name` is what the user calls it."""
+
+    path: str
+    name: str
+    start: bytes
+
+    @property
+    def is_libsvm(self) -> bool:
+        return _LIBSVM.match(self.start) is not None
+
+    def chunks(self) -> Iterator[pl.DataFrame]:
+        """The rows in order. Parquet keeps its types; other cells are text, or null if empty."""
+        if self.start.startswith(_PARQUET):
+            return self._parquet()
+        if self.is_libsvm:
+            raise ValueError(f"{self.name} is LIBSVM text, but this needs a table with named columns.")
+        return data_rows(self._sheet() if self.start.startswith(_WORKBOOKS) else self._delimited(), self.name)
+
+    def whole(self) -> pl.DataFrame:
+        return pl.concat(self.chunks(), rechunk=True)
+
+    def spellings(self, chunks: Callable[[], Iterator[pl.DataFrame]] | None = None) -> Spellings:
+        """What settles this file's ambiguous numbers and dates. `chunks` saves reading it again."""
+        separator = "," if self.start.startswith((_PARQUET, *_WORKBOOKS)) else self._dialect.separator
+        return Spellings(chunks or self.chunks, separator)
+
+    @cached_property
+    def _encoding(self) -> str:
+        return text.encoding_of(self.path, self.name)
+
+    @cached_property
+    def _dialect(self) -> Dialect:
+        return Dialect.find(next(text.blocks(self.path, self._encoding), ""), self.name)
+
+    def _delimited(self) -> Iterator[pl.DataFrame]:
+        return self._dialect.frames(text.blocks(self.path, self._encoding), self.name)
+
+    def _sheet(self) -> Iterator[pl.DataFrame]:
+        from margrave.io.tables.workbook import read_sheet
+
+        frame = read_sheet(self.path, self.name)
+        return frame.iter_slices(CHUNK_CELLS // frame.width)
+
+    def _parquet(self) -> Iterator[pl.DataFrame]:
+        try:
+            table = pl.scan_parquet(os.path.abspath(self.path), glob=False, hive_partitioning=False)
+            size = max(CHUNK_CELLS // max(table.collect_schema().len(), 1), 1)
+            batches = (batch for batch in table.collect_batches(chunk_size=size) if len(batch))
+            if (first := next(batches, None)) is None:
+                raise ValueError(f"{self.name} has no rows of data.")
+            yield from chain([first], batches)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise ValueError(f"{self.name} is cut short or damaged ({error}). Copy or write it again.") from error
+
+
+@contextmanager
+def opened(path: FilePath) -> Iterator[DataFile]:
+    """A file, compressed or not, or "-". What cannot be read twice in place is first copied to a temporary file."""
+    path = os.fspath(path)
+    name = "standard input" if path == "-" else path
+    with ExitStack() as stack:
+        with reading(path) as file:
+            start = file.read(1 << 16)
+            if path == "-" or not os.path.isfile(path) or _packed_binary(path, start):
+                path = os.path.join(stack.enter_context(TemporaryDirectory(prefix="margrave-")), name.split(os.sep)[-1])
+                with open(path, "wb") as copy:
+                    copy.write(start)
+                    shutil.copyfileobj(file, copy)
+        yield DataFile(path, name, start)
+
+
+def _packed_binary(path: str, start: bytes) -> bool:
+    with open(path, "rb") as file:
+        return start.startswith((_PARQUET, *_WORKBOOKS)) and file.read(4) != start[:4]
+
+
+def read_table(path: FilePath) -> pl.DataFrame:
+    """A whole table, for the Auto models. Only numbers such as 1,234 that other columns settle are respelled."""
+    with opened(path) as file:
+        frame = file.whole()
+        return file.spellings(lambda: iter([frame])).for_training(frame)
