@@ -1,0 +1,45 @@
+"""`margrave compare`."""
+
+from typing import Any
+
+import click
+
+from margrave.cli import options
+from margrave.cli.output import Account, on_terminal, show
+from margrave.cli.tasks.request import Request
+
+
+@click.command()
+@options.data
+@options.training_target
+@click.option("--task", type=click.Choice(["classification", "regression"]), help="By default, as for fit.")
+@options.drop
+@options.kinds
+@options.groups
+@options.scoring
+@click.option("--folds", metavar="N", type=click.IntRange(2), default=5, show_default=True, help="Folds to score on.")
+@click.option(
+    "--max-rows", metavar="N", type=click.IntRange(20), default=5000, show_default=True, help="Sample a larger table."
+)
+@options.as_json
+def command(
+    data: str, target: str | None, task: str | None, folds: int, max_rows: int, as_json: bool, **given: Any
+) -> None:
+    """Cross-validate the SVM beside five other usual models.
+
+    They are a linear model, a random forest, gradient boosting, k-NN and a small neural network. Each is tuned
+    inside each fold.
+
+    \b
+    Example:
+      margrave compare customers.csv --target churned
+    """
+    from margrave import compare
+    from margrave.cli.tasks.supervised import groups_in, prepared
+
+    request = Request(data, target, task, given)
+    rows, y, task, settings = prepared(request)
+    settings |= {"scoring": given["scoring"], "groups": groups_in(request, rows), "verbose": on_terminal()}
+    result = compare(rows.X, y, task=task, cv=folds, max_rows=max_rows, **settings)
+    entries = [vars(entry) | {"score": entry.score, "spread": entry.spread} for entry in result.entries]
+    show(Account(str(result), vars(result) | {"entries": entries, "task": task, "verdict": result.verdict}), as_json)

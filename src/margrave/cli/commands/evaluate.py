@@ -1,0 +1,26 @@
+"""`margrave evaluate`."""
+
+import click
+
+from margrave.cli import options
+from margrave.cli.output import show
+from margrave.cli.tasks import task_of
+
+
+@click.command()
+@options.model
+@options.data
+@options.target
+@options.as_json
+def command(model_path: str, data: str, target: str | None, as_json: bool) -> None:
+    """Score a model on rows whose answers are known.
+
+    \b
+    Examples:
+      margrave evaluate churn.model last_month.csv
+      margrave evaluate price.model sold.parquet --target final_price --json
+    """
+    from margrave import load
+
+    model = load(model_path)
+    show(task_of(model).evaluate(model, data, target), as_json)

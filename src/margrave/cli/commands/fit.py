@@ -1,0 +1,49 @@
+"""`margrave fit`."""
+
+from typing import Any
+
+import click
+
+from margrave.cli import options
+from margrave.cli.output import Account, check_output, show, titled
+from margrave.cli.tasks import BY_NAME, task_for
+from margrave.cli.tasks.request import Request
+
+
+@click.command()
+@options.data
+@options.training_target
+@options.output("Where to save the model.", required=True)
+@click.option("--task", type=click.Choice(list(BY_NAME)), help="By default, regression if the target has many numbers.")
+@click.option("--kernel", type=click.Choice(["auto", "linear", "rbf", "laplacian", "poly"]), help="Try only this one.")
+@click.option("-C", "C", type=options.positive, help="The cost of an error, instead of searching for it.")
+@click.option("--gamma", type=options.positive, help="The kernel's coefficient, instead of searching for it.")
+@click.option("--time-limit", metavar="SECONDS", type=options.positive, help="Search and fit within this time.")
+@options.drop
+@options.kinds
+@options.groups
+@options.scoring
+@click.option("--balanced", "class_weight", flag_value="balanced", default=None, help="Weigh all classes equally.")
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), help="With cuda, kernel models are fitted on the GPU.")
+@click.option("--seed", "random_state", metavar="N", type=click.IntRange(0, 2**32 - 1), help="Seeds the folds.")
+@options.as_json
+def command(data: str, target: str | None, output: str, task: str | None, as_json: bool, **given: Any) -> None:
+    """Fit a tuned, calibrated model, and save it.
+
+    DATA is CSV, TSV, Parquet, xlsx or LIBSVM text, compressed or not, or - for standard input.
+
+    \b
+    Examples:
+      margrave fit customers.csv --target churned -o churn.model
+      margrave fit houses.xlsx --target price --drop agent --time-limit 60 -o price.model
+      margrave fit a9a.xz --kernel rbf -C 1 --gamma 0.05 -o a9a.model
+    """
+    if output == "-":
+        raise click.UsageError("A model is saved to a file. Give its name after -o.")
+    check_output(output, data)
+    from margrave import save
+
+    request = Request(data, target, task, {name: one for name, one in given.items() if one not in (None, (), {})})
+    model, account = task_for(request).fit(request)
+    save(model, output)
+    show(account + Account("\n" + titled(("Saved", output)), {"path": output}), as_json)

@@ -1,0 +1,23 @@
+"""`margrave inspect`."""
+
+import click
+
+from margrave.cli import options
+from margrave.cli.output import show
+from margrave.cli.tasks import task_of
+
+
+@click.command()
+@options.model
+@options.as_json
+def command(model_path: str, as_json: bool) -> None:
+    """Describe a saved model.
+
+    \b
+    Example:
+      margrave inspect churn.model
+    """
+    from margrave import load
+
+    model = load(model_path)
+    show(task_of(model).describe(model), as_json)

@@ -1,0 +1,30 @@
+"""`margrave verify`."""
+
+import click
+
+from margrave.cli import options
+from margrave.cli.output import show
+from margrave.cli.tasks import task_of
+
+
+@click.command()
+@options.model
+@options.data
+@options.target
+@options.as_json
+def command(model_path: str, data: str, target: str | None, as_json: bool) -> None:
+    """Check that a model is the optimum for its training data.
+
+    The certificate is recomputed by code that shares nothing with the solvers. The exit status is 1 if it fails.
+
+    \b
+    Example:
+      margrave verify churn.model customers.csv
+    """
+    from margrave import load
+
+    model = load(model_path)
+    certificate = task_of(model).verify(model, data, target)
+    show(certificate, as_json)
+    if not certificate.converged:
+        raise ValueError("The model is not the optimum for this data. Is it the data that the model was fitted on?")

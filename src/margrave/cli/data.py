@@ -1,0 +1,154 @@
+"""Reading DATA: to train on, or as a fitted model wants it."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+
+from margrave.arrays import Array
+from margrave.cli.columns import column, column_names, labels_in, numbers_in, quantities_in
+from margrave.io.tables import DataFile, opened
+from margrave.workflows.tables.frames import listed
+from margrave.workflows.tables.kinds import Field
+from margrave.workflows.targets import as_classes
+
+
+@dataclass(frozen=True)
+class Data:
+    """Rows as a model takes them, their true answers if those were asked for, and the file's own cells.
+
+    LIBSVM text has one such column, "label".
+    """
+
+    X: Any
+    y: Any
+    frame: pl.DataFrame
+    # What a model that is fitted on these rows must remember, as attributes, to read other files alike.
+    conventions: dict[str, Any] = field(default_factory=dict)
+
+
+def training_data(path: str, target: str | None, words: Sequence[str] = (), labelled: bool = True) -> Data:
+    """A table less its target, and the target as a column of text. `words` are columns known not to be numbers."""
+    with opened(path) as file:
+        if file.is_libsvm:
+            return _libsvm_training_data(file, target)
+        frame = file.whole()
+        if target is None and labelled:
+            raise ValueError(f"Name the column to predict with --target. {file.name} has {listed(frame.columns, 20)}.")
+        X = file.spellings(lambda: iter([frame])).for_training(frame, column_names(frame, words, file.name, commas=False))
+    if target is None:
+        return Data(X, None, frame)
+    y = column(X, target, file.name)
+    if X.width == 1:
+        raise ValueError(f"{file.name} has no column but the target. Separate its cells by commas, semicolons or tabs.")
+    return Data(X.drop(y.name), y, frame, {"target_name_": y.name})
+
+
+def _libsvm_training_data(file: DataFile, target: str | None) -> Data:
+    from margrave.io.libsvm.data import read_lines
+
+    if target not in (None, "label"):
+        raise ValueError(f"{file.name} is LIBSVM text, whose lines start with their label. Leave out --target.")
+    lines = read_lines(file.path)
+    frame = _labels(lines.labels[:, 0])
+    return Data(lines.matrix(int(not lines.uses_zero)), frame["label"], frame, {"zero_based_": lines.uses_zero})
+
+
+def _labels(values: Array) -> pl.DataFrame:
+    whole = (values == np.round(values)).all() and np.abs(values).max() < 2**53
+    return pl.DataFrame({"label": values.astype(np.int64) if whole else values})
+
+
+def read_for(model: Any, path: str, target: str | None = None, labelled: bool = True) -> Data:
+    """All of DATA as `model` wants it. `y` holds the model's own labels, or numbers; a model of outliers has none."""
+    parts = list(chunks_for(model, path, target, labelled))
+    stack: Any = {pl.DataFrame: pl.concat, np.ndarray: np.concatenate}.get(type(parts[0].X), sparse.vstack)
+    X, frame = stack([part.X for part in parts]), pl.concat([part.frame for part in parts])
+    if parts[0].y is None:
+        return Data(X, None, frame)
+    y = pl.concat([part.y for part in parts])
+    if is_classifier(model):
+        return Data(X, as_classes(labels_in(y), model.classes_), frame)
+    return Data(X, quantities_in(y) if is_regressor(model) else y, frame)
+
+
+def chunks_for(
+    model: Any, path: str, target: str | None = None, labelled: bool = False, aside: Sequence[str] = ()
+) -> Iterator[Data]:
+    """DATA in constant memory. `y` is the target column as it is; `aside` names columns that are not features."""
+    labelled = labelled and (target is not None or is_classifier(model) or is_regressor(model))
+    with opened(path) as file:
+        if file.is_libsvm:
+            yield from _libsvm_chunks(model, file, labelled)
+            return
+        spellings, row, fields = file.spellings(), 0, None
+        for frame in file.chunks():
+            if fields is None:
+                answer = _target_name(model, frame, target, file.name, labelled)
+                fields = _fields(model, frame, [*filter(None, [answer]), *aside], file.name)
+                numeric = {answer: Field(answer, "number")} if answer and labelled and is_regressor(model) else {}
+            settled = spellings.apply(frame, fields | numeric)
+            yield Data(_features(model, settled, fields, row), settled[answer] if answer and labelled else None, frame)
+            row += len(frame)
+
+
+def _target_name(model: Any, frame: pl.DataFrame, target: str | None, source: str, needed: bool) -> str | None:
+    if target is not None:
+        return column(frame, target, source).name
+    known = getattr(model, "target_name_", None)
+    if not needed:
+        return known if known in frame.columns else None
+    try:
+        return column(frame, known or "label", source).name
+    except ValueError:
+        lack = f"{source} has no column {known!r}" if known else "The model does not know its target's name"
+        raise ValueError(
+            f"{lack}. Name the column of true answers with --target: the columns are {listed(frame.columns, 20)}."
+        ) from None
+
+
+def _fields(model: Any, frame: pl.DataFrame, aside: Sequence[str], source: str) -> dict[str, Field]:
+    """What the model expects of each column that it takes, in its own order, by the column's name in this file."""
+    if (schema := getattr(model, "schema_", None)) is not None:
+        named, fields = schema.named, list(schema.fields)
+    else:
+        named = hasattr(model, "feature_names_in_")
+        fields = [Field(name, "number") for name in (model.feature_names_in_ if named else [""] * model.n_features_in_)]
+    if named:
+        used = [one for one in fields if one.kind != "dropped"]
+        return dict(zip(column_names(frame, [one.name for one in used], source, commas=False), used, strict=True))
+    spare = set(column_names(frame, aside, source)) if frame.width > len(fields) else set()
+    if len(rest := [name for name in frame.columns if name not in spare]) != len(fields):
+        remedy = "Name the others with --target or --keep, or remove them" if len(rest) > len(fields) else "Add the rest"
+        raise ValueError(
+            f"The model takes {len(fields)} columns by position, but {source} has {len(rest)}: {listed(rest, 8)}. "
+            f"{remedy}."
+        )
+    return dict(zip(rest, fields, strict=True))
+
+
+def _features(model: Any, frame: pl.DataFrame, fields: dict[str, Field], row: int) -> Any:
+    """A model with a schema reads cells itself. Any other takes only numbers."""
+    read = (lambda cells: cells) if hasattr(model, "schema_") else (lambda cells: numbers_in(cells, row))
+    columns = [read(frame[name]).alias(one.name or name) for name, one in fields.items()]
+    by_name = hasattr(model, "schema_") or hasattr(model, "feature_names_in_")
+    return pl.DataFrame(columns) if by_name else pl.DataFrame(columns).to_numpy(order="c")
+
+
+def _libsvm_chunks(model: Any, file: DataFile, labelled: bool) -> Iterator[Data]:
+    from margrave.io.libsvm.data import read_batches, uses_zero
+
+    if hasattr(model, "feature_names_in_"):
+        raise ValueError(f"{file.name} is LIBSVM text, but the model finds its columns by name. Pass a table.")
+    width = model.n_features_in_
+    zero_based = model.zero_based_ if hasattr(model, "zero_based_") else uses_zero(file.path)
+    for X, y in read_batches(file.path, width, zero_based):
+        if X.shape[1] > width:
+            warnings.warn(f"{file.name} has features past the model's {width}, which are ignored.", stacklevel=2)
+        frame = pl.DataFrame({"label": y})
+        yield Data(X[:, :width], frame["label"] if labelled else None, frame)

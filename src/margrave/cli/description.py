@@ -1,0 +1,41 @@
+"""What a fitted model is, as `inspect` and `fit` print it."""
+
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import is_classifier, is_regressor
+
+from margrave.cli.output import Account, titled
+from margrave.cli.wording import reworded
+from margrave.workflows.parts import Parts
+from margrave.workflows.tables.frames import listed
+
+
+def described(model: Any) -> Account:
+    svm = Parts.of(model, "inspect").svm
+    task = "classification" if is_classifier(model) else "regression" if is_regressor(model) else "novelty"
+    target, classes = getattr(model, "target_name_", None), getattr(model, "classes_", None)
+    goal = f" of {target!r}" * bool(target) + ("" if classes is None else f" as {listed(classes.tolist(), 12)}")
+    facts = {"model": type(model).__name__, "task": task, "target": target, "classes": classes}
+    account = Account(titled(("Task", f"{task}{goal}, by {type(model).__name__}")), facts)
+    account += _summary(model) if hasattr(model, "summary_") else _estimator(model, svm)
+    certificate, support = getattr(svm, "certificate_", None), getattr(svm, "support_vectors_", None)
+    size = {"n_features": model.n_features_in_, "n_support": None if support is None else support.shape[0]}
+    text = titled(("Solution", certificate or "no certificate is kept for this model"))
+    return account + Account(text, {**size, "certificate": certificate})
+
+
+def _summary(model: Any) -> Account:
+    summary = replace(model.summary_, findings=[reworded(finding) for finding in model.summary_.findings])
+    return Account(str(summary), vars(summary))
+
+
+def _estimator(model: Any, svm: Any) -> Account:
+    names = getattr(model, "feature_names_in_", None)
+    lines = [
+        ("Model", " ".join(repr(model).split())),
+        ("Columns", f"{model.n_features_in_:,}, by position" if names is None else listed(names.tolist(), 12)),
+    ]
+    if hasattr(svm, "support_vectors_"):
+        lines.append(("Support", f"{svm.support_vectors_.shape[0]:,} support vectors"))
+    return Account(titled(*lines), {"svm": type(svm).__name__, "parameters": svm.get_params(), "columns": names})

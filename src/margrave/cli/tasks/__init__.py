@@ -1,0 +1,39 @@
+"""What `fit`, `predict`, `evaluate`, `inspect` and `verify` do for each kind of model.
+
+A task is a module here that defines `task`, an instance of a subclass of `base.Task`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from margrave.cli.tasks.base import Task
+    from margrave.cli.tasks.request import Request
+
+# The module for each value of --task.
+BY_NAME = {
+    "classification": "supervised",
+    "regression": "supervised",
+}
+# The module that an option of `fit` calls for, whatever --task says.
+BY_OPTION: dict[str, str] = {}
+# The module for a model, by the name of its class or of a base class. Others are served by `base.Task` as it is.
+BY_MODEL = {
+    "AutoSVC": "supervised",
+    "AutoSVR": "supervised",
+}
+
+
+def task_for(request: "Request") -> "Task":
+    """The task that fits what was asked for."""
+    asked = (module for option, module in BY_OPTION.items() if option in request.options)
+    return _task(next(asked, BY_NAME[request.task or "classification"]))
+
+
+def task_of(model: Any) -> "Task":
+    """The task that serves a fitted model."""
+    return _task(next((BY_MODEL[kind.__name__] for kind in type(model).__mro__ if kind.__name__ in BY_MODEL), "base"))
+
+
+def _task(module: str) -> "Task":
+    return import_module(f"{__name__}.{module}").task

@@ -1,0 +1,98 @@
+"""The task of any model that takes rows of a table. Other tasks override the steps in which they differ."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import is_classifier, is_regressor
+
+from margrave.arrays import Array
+from margrave.cli.columns import column_names
+from margrave.cli.data import Data, chunks_for, read_for
+from margrave.cli.output import Account, on_terminal, write_table
+from margrave.cli.tasks.request import Request
+from margrave.cli.unknown import UnknownCells
+from margrave.runtime.progress import row_counter
+from margrave.workflows.tables.frames import listed
+
+
+class Task:
+    def fit(self, request: Request) -> tuple[Any, Account]:
+        """A fitted model, and what to print about it."""
+        raise NotImplementedError
+
+    def read(self, model: Any, data: str, target: str | None) -> Data:
+        """All of DATA with its true answers, as the model takes them."""
+        return read_for(model, data, target)
+
+    def answers(self, model: Any, X: Any) -> dict[str, Array]:
+        """The columns that `predict` writes for these rows."""
+        predicted = model.predict(X)
+        if predicted.ndim == 2:
+            return {f"prediction_{at}": column for at, column in enumerate(predicted.T)}
+        if hasattr(model, "predict_proba"):
+            return with_probabilities(predicted, model.classes_, model.predict_proba(X))
+        if is_classifier(model) or is_regressor(model):
+            return {"prediction": predicted}
+        return {"prediction": predicted, "score": model.decision_function(X)}
+
+    def predictions(self, model: Any, data: str, target: str | None, keep: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """The output rows, a chunk at a time."""
+        unknown = UnknownCells(model)
+        for chunk in chunks_for(model, data, target, aside=keep):
+            kept = chunk.frame.select(chunk.frame[name] for name in column_names(chunk.frame, keep))
+            with unknown.counting(chunk.X):
+                answers = frame_of(self.answers(model, chunk.X))
+            if clash := [name for name in kept.columns if name in answers.columns]:
+                raise ValueError(f"--keep names {listed(clash)}, which predict writes itself. Rename it in the data.")
+            yield pl.DataFrame([*kept, *answers])
+        unknown.warn()
+
+    def predict(
+        self, model: Any, data: str, target: str | None, keep: Sequence[str], output: str | None, as_json: bool
+    ) -> None:
+        with row_counter("predict", on_terminal() and output not in (None, "-")) as counted:
+            write_table(map(counted, self.predictions(model, data, target, keep)), output, as_json)
+
+    def evaluate(self, model: Any, data: str, target: str | None) -> Account:
+        from margrave.cli import scores
+
+        rows = self.read(model, data, target)
+        if not is_classifier(model) and not is_regressor(model):
+            return scores.of_outliers(model.predict(rows.X))
+        predicted, *probabilities = self.answers(model, rows.X).values()
+        if is_regressor(model) and not probabilities:
+            return scores.of_quantities(rows.y, predicted)
+        if is_regressor(model) or (probabilities and model.predict(rows.X[:1]).ndim == 2):
+            raise ValueError("The model has several targets, and evaluate reads one. Score it from Python.")
+        return scores.of_classes(rows.y, predicted, model.classes_, np.array(probabilities).T if probabilities else None)
+
+    def describe(self, model: Any) -> Account:
+        """What `inspect` prints."""
+        from margrave.cli.description import described
+
+        return described(model)
+
+    def verify(self, model: Any, data: str, target: str | None) -> Any:
+        """The certificate, recomputed from the training data."""
+        from margrave.operations.verify import verify
+        from margrave.workflows.inner import svm_with_its_data
+
+        rows = self.read(model, data, target)
+        return verify(*svm_with_its_data(model, rows.X, rows.y))
+
+
+def with_probabilities(predicted: Array, classes: Array, probabilities: Array) -> dict[str, Array]:
+    names = (f"probability_{label}" for label in classes.tolist())
+    return {"prediction": predicted, **dict(zip(names, probabilities.T, strict=True))}
+
+
+def frame_of(columns: dict[str, Array]) -> pl.DataFrame:
+    return pl.DataFrame(
+        pl.Series(name, cells.tolist() if cells.dtype == object else cells, strict=False)
+        for name, cells in columns.items()
+    )
+
+
+task = Task()

@@ -1,0 +1,104 @@
+"""Classification and regression on a table, by the Auto models."""
+
+import warnings
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import is_classifier
+
+import margrave
+from margrave.arrays import Array
+from margrave.cli import scores
+from margrave.cli.columns import column, column_names, labels_in, quantities_in
+from margrave.cli.data import Data, training_data
+from margrave.cli.output import Account
+from margrave.cli.tasks.base import Task, with_probabilities
+from margrave.cli.tasks.request import Request
+from margrave.workflows.inner import held_out_classes
+from margrave.workflows.tables import cells, columns
+from margrave.workflows.tables.frames import cells_of, listed
+from margrave.workflows.targets import FEW_VALUES, is_quantity
+
+# The share of --time-limit that is kept for cross-validating each class.
+CHECKING_SHARE = 0.1
+
+
+class Supervised(Task):
+    def fit(self, request: Request) -> tuple[Any, Account]:
+        data, y, task, settings = prepared(request)
+        model = request.estimator(margrave.AutoSVC if task == "classification" else margrave.AutoSVR, "groups")
+        return self.fitted(model.set_params(**settings), data, y, groups_in(request, data))
+
+    def fitted(self, model: Any, data: Data, y: Array, groups: Any = None) -> tuple[Any, Account]:
+        """Fit an Auto model, and give its summary with each class's results."""
+        limit, start = model.time_limit, perf_counter()
+        if limit and is_classifier(model):
+            model.time_limit = limit * (1 - CHECKING_SHARE)
+        model.fit(data.X, y, groups=groups).set_params(time_limit=limit)
+        vars(model).update(data.conventions)
+        account = self.describe(model)
+        if is_classifier(model) and (pairs := held_out_classes(model, data.X, y, groups, start + (limit or np.inf))):
+            account += scores.of_each_class(*pairs, model.classes_, "Cross-validated")
+        return model, account
+
+    def answers(self, model: Any, X: Any) -> dict[str, Array]:
+        if not is_classifier(model):
+            return super().answers(model, X)
+        probabilities = model.predict_proba(X)
+        return with_probabilities(model.decide(probabilities), model.classes_, probabilities)
+
+
+def prepared(request: Request) -> tuple[Data, Array, str, dict[str, Any]]:
+    """The data, its target, the task, and the parameters `drop` and `kinds` in the file's own spelling."""
+    kinds, options = request.options.get("kinds", {}), request.options
+    data = training_data(request.data, request.target, [name for name, kind in kinds.items() if kind != "number"])
+    task = request.task or task_in(data.y)
+    y = quantities_in(data.y) if task == "regression" else _labels(data.y)
+    drop = [*options.get("drop", ()), *filter(None, [options.get("groups")])]
+    if isinstance(data.X, pl.DataFrame):
+        drop = [name for name in column_names(data.frame, drop) if name != data.y.name]
+    else:
+        drop = _positions(drop, data)
+    return data, y, task, {"drop": drop or None, "kinds": kinds or None}
+
+
+def _positions(features: Sequence[str], data: Data) -> list[int]:
+    """LIBSVM text names its features by their index."""
+    base, names = int(not data.conventions["zero_based_"]), [name for one in features for name in one.split(",")]
+    if wrong := [name for name in names if not name.isdecimal() or not 0 <= int(name) - base < data.X.shape[1]]:
+        raise ValueError(f"The features are numbered from {base} to {data.X.shape[1] + base - 1}, not {listed(wrong)}.")
+    return [int(name) - base for name in names]
+
+
+def groups_in(request: Request, data: Data) -> Any:
+    name = request.options.get("groups")
+    if name is None:
+        return None
+    found = columns.categories(cells_of(column(data.frame, name)))
+    return np.array(found.values, object)[found.codes]
+
+
+def task_in(target: pl.Series) -> str:
+    """Regression if the target holds many different numbers, even among a few words, and is no code such as 007."""
+    if target.dtype == pl.String and target.str.contains(r"^0\d+$").any():
+        return "classification"
+    read = columns.numbers(cells_of(target))
+    numbers = read.values[~np.isnan(read.values)]
+    mostly = len(np.unique(numbers)) > max(FEW_VALUES, 2 * len(read.strays)) or not read.strays
+    return "regression" if len(numbers) and mostly and is_quantity(numbers) else "classification"
+
+
+def _labels(target: pl.Series) -> Array:
+    labels = labels_in(target)
+    if doubtful := [label for label in columns.Factor.of(labels).values if cells.tidy(label) == cells.GAP]:
+        warnings.warn(
+            f"In the target, {listed(doubtful)} counts as a class. If it marks a gap, fill in or remove those rows.",
+            stacklevel=2,
+        )
+    return labels
+
+
+task = Supervised()

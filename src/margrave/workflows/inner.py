@@ -1,0 +1,51 @@
+"""The SVM inside a model, with the user's rows and labels as they reached it."""
+
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from margrave.arrays import Array, Indices
+from margrave.runtime.threads import OutOfTime, deadline
+from margrave.workflows.parts import Parts
+from margrave.workflows.splits import groups_of, sample_of, splits_of
+from margrave.workflows.tables.frames import Table
+from margrave.workflows.targets import classes_of, quantities_of
+
+FOLDS = 5
+
+
+def svm_with_its_data(model: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
+    """The SVM, its rows and its targets, given what `model` was fitted on."""
+    parts = Parts.of(model, "verify")
+    if not hasattr(model, "summary_") or y is None:
+        return parts.svm, parts.encode(X), y
+    if len(y) != model.summary_.rows:
+        raise ValueError(f"The model was fitted on {model.summary_.rows:,} rows, not {len(y):,}. Pass those rows.")
+    y = classes_of(y).codes if is_classifier(model) else model.target_scale_.apply(quantities_of(y))
+    strata = y if is_classifier(model) else np.zeros(len(y), np.intp)
+    rows = sample_of(strata, model.summary_.fitted_rows, model.random_state or 0)
+    return parts.svm, parts.encode(X)[rows], y[rows]
+
+
+def held_out_classes(model: Any, X: Any, y: Array, groups: Any, end: float) -> tuple[Indices, Indices] | None:
+    """The true and the predicted places in `classes_`, of as many rows as an `AutoSVC` searched on.
+
+    Each row is predicted by the chosen SVM, fitted without it, under the model's own encoding and calibration.
+    Only folds that are done by the time `end` count.
+    """
+    codes, seed, svm = classes_of(y).codes, model.random_state or 0, model.estimator_
+    rows = sample_of(codes, model.summary_.searched_rows, seed)
+    truth, guesses = [], []
+    with suppress(OutOfTime), deadline(end), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The fit has given them all.
+        encoded, own = model.encode(Table.of(X).take(rows)), codes[rows]
+        for train, test in splits_of(FOLDS, own, own, groups_of(groups, len(y), rows), seed):
+            if len(np.unique(own[train])) == len(model.classes_):
+                fold = clone(svm).set_params(probability=False).fit(encoded[train], own[train])
+                probabilities = np.exp(svm.calibration_.log_probabilities(fold._values(encoded[test])))
+                guesses.append((probabilities * model.class_weight_).argmax(axis=1))
+                truth.append(own[test])
+    return (np.concatenate(truth), np.concatenate(guesses)) if truth else None
