@@ -7,7 +7,7 @@ import polars as pl
 
 from margrave.arrays import Array, Vector
 from margrave.workflows.tables import columns
-from margrave.workflows.tables.frames import cells_of, listed, positions_of
+from margrave.workflows.tables.frames import cells_of, listed, positions_of, stored
 from margrave.workflows.targets import label_gaps
 
 
@@ -30,7 +30,7 @@ def column_names(frame: pl.DataFrame, given: Sequence[str], source: str = "The d
 
 def numbers_in(cells: pl.Series, first_row: int = 0) -> pl.Series:
     """A column in float64, for a model that takes neither gaps nor words."""
-    read = columns.numbers(cells_of(cells))
+    read = columns.numbers(stored(cells))
     if len(bad := np.flatnonzero(np.isnan(read.values))):
         cell = cells[int(bad[0])]
         raise ValueError(
@@ -47,7 +47,7 @@ def quantities_in(target: pl.Series) -> Vector:
 def labels_in(target: pl.Series) -> Array:
     """A target's labels as they were written: as whole numbers if those print the same, and otherwise as they are."""
     labels = cells_of(target)
-    if len(gaps := np.flatnonzero(label_gaps(labels))):
+    if len(gaps := np.flatnonzero(label_gaps(columns.Factor.of(labels)))):
         raise ValueError(
             f"The target {target.name!r} has a gap in {len(gaps):,} of its {len(target):,} rows: data row "
             f"{listed((gaps + 1).tolist())}. Fill in or remove those rows."

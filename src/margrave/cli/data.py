@@ -40,7 +40,9 @@ def training_data(path: str, target: str | None, words: Sequence[str] = (), labe
         frame = file.whole()
         if target is None and labelled:
             raise ValueError(f"Name the column to predict with --target. {file.name} has {listed(frame.columns, 20)}.")
-        X = file.spellings(lambda: iter([frame])).for_training(frame, column_names(frame, words, file.name, commas=False))
+        X = file.spellings(lambda: iter([frame])).for_training(
+            frame, column_names(frame, words, file.name, commas=False)
+        )
     if target is None:
         return Data(X, None, frame)
     y = column(X, target, file.name)
@@ -124,7 +126,9 @@ def _fields(model: Any, frame: pl.DataFrame, aside: Sequence[str], source: str) 
         return dict(zip(column_names(frame, [one.name for one in used], source, commas=False), used, strict=True))
     spare = set(column_names(frame, aside, source)) if frame.width > len(fields) else set()
     if len(rest := [name for name in frame.columns if name not in spare]) != len(fields):
-        remedy = "Name the others with --target or --keep, or remove them" if len(rest) > len(fields) else "Add the rest"
+        remedy = (
+            "Name the others with --target or --keep, or remove them" if len(rest) > len(fields) else "Add the rest"
+        )
         raise ValueError(
             f"The model takes {len(fields)} columns by position, but {source} has {len(rest)}: {listed(rest, 8)}. "
             f"{remedy}."

@@ -104,7 +104,9 @@ def write_table(frames: Iterable["pl.DataFrame"], path: str | None, as_json: boo
     with nullcontext(sys.stdout.buffer) if path is None or path == "-" else compressing(path) as file:
         for turn, frame in enumerate(frames):
             if as_json:
-                file.write((",\n" if turn else "[\n").encode() + frame.write_ndjson()[:-1].replace("\n", ",\n").encode())
+                file.write(
+                    (",\n" if turn else "[\n").encode() + frame.write_ndjson()[:-1].replace("\n", ",\n").encode()
+                )
             else:
                 file.write(csv_bytes(frame, header=not turn))
         file.write(b"\n]\n" * as_json)

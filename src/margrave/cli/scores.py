@@ -69,5 +69,7 @@ def of_each_class(truth: Indices, guess: Indices, classes: Array, title: str) ->
     ]
     shown = count if count <= WIDEST_CONFUSION else 0
     header = [title, *figures, *(f"as {label}" for label in labels[:shown])]
-    lines = [[str(one["label"]), *list(one.values())[1:], *row[:shown]] for one, row in zip(each, confusion, strict=True)]
+    lines = [
+        [str(one["label"]), *list(one.values())[1:], *row[:shown]] for one, row in zip(each, confusion, strict=True)
+    ]
     return Account("\n" + grid([header, *lines]), {"per_class": each, "confusion": confusion})

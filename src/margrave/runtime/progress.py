@@ -52,10 +52,26 @@ def counting_bar(title: str, shown: bool) -> Iterator[Callable[[int, int], None]
         yield report
 
 
-def _bar(title: str) -> Any:
+@contextmanager
+def row_counter(title: str, shown: bool) -> Iterator[Callable[[Any], Any]]:
+    """Yield a function that counts a batch's rows, whose total is unknown, and gives the batch back."""
+    if not shown:
+        yield lambda batch: batch
+        return
+
+    def counted(batch: Any) -> Any:
+        bar.advance(task, len(batch))
+        return batch
+
+    with _bar(title, "{task.completed:,.0f} rows") as bar:
+        task = bar.add_task(title, total=None)
+        yield counted
+
+
+def _bar(title: str, count: str | None = None) -> Any:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-    columns = (escape(title), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    columns = (escape(title), BarColumn(), count or TaskProgressColumn(), TimeElapsedColumn())
     return Progress(*columns, console=Console(stderr=True), redirect_stdout=False)

@@ -24,6 +24,7 @@ from margrave.estimators.inputs import checked_weights
 from margrave.estimators.kernel_checks import ScalingWarning
 from margrave.estimators.parameters import CONSTRAINTS, check_parameters
 from margrave.models.drift_reference import Decisions, DriftReference
+from margrave.runtime.device import Device
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows import summary
 from margrave.workflows.choice import Choice, Contest
@@ -67,6 +68,8 @@ PARAMETERS = {
         Columns to leave out.""",
     "kinds": """dict, optional
         "number", "date", "category" or "text" for any column whose kind is not to be guessed.""",
+    "device": """"cpu" or "cuda", optional
+        Where kernel models are searched and fitted. Linear ones, and prediction, stay on the CPU.""",
     "random_state": """int, default=0
         Seeds the folds and the sample.""",
 }
@@ -81,6 +84,8 @@ ATTRIBUTES = """
         Their cross-validated score. Being the best of many, it is a little optimistic.
     cv_results_ : dict
         The chosen kernel's search over C and γ.
+    target_name_ : str or None
+        The name of `y`, if it had one.
     dropped_columns_ : dict
         The columns that were left out, each with the reason.
     """
@@ -123,6 +128,7 @@ class AutoModel(Estimator, ABC):
     search_rows: int | None
     drop: Any
     kinds: dict[Any, str] | None
+    device: str | None = None
     random_state: int | None
     n_jobs: int | None
     verbose: bool
@@ -170,10 +176,13 @@ class AutoModel(Estimator, ABC):
         """
         with self._all_or_nothing():
             check_parameters(self)
+            if self.device == "cuda":
+                Device.cuda()  # Its absence must not wait for the linear search to end.
             end = perf_counter() + (inf if self.time_limit is None else self.time_limit)
             table = self._table(X)
             count = table.shape[0]
             y, name = target_column(y, count, type(self).__name__)
+            self.target_name_ = name or None
             weights = None if sample_weight is None else checked_weights(sample_weight, count)
             used = np.arange(count) if weights is None else np.flatnonzero(weights)
             if len(used) < 2:

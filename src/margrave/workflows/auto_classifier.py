@@ -57,6 +57,7 @@ class AutoSVC(ClassifierMixin, AutoModel):
         search_rows: int | None = 10_000,
         drop: Any = None,
         kinds: dict[Any, str] | None = None,
+        device: str | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -97,9 +98,9 @@ class AutoSVC(ClassifierMixin, AutoModel):
         if isinstance(asked, dict):
             asked = dict(zip(labels, self.class_weight_, strict=True))
         shared = {"class_weight": asked, "probability": probability, "n_jobs": self.n_jobs}
-        return (
-            LinearSVC(**shared) if kernel == "linear" else SVC(kernel=kernel, coef0=float(kernel == "poly"), **shared)
-        )
+        if kernel == "linear":
+            return LinearSVC(**shared)
+        return SVC(kernel=kernel, coef0=float(kernel == "poly"), device=self.device, **shared)
 
     def _candidate(self, kernel: str, scorer: Any) -> Any:
         labels = self.classes_.tolist() if callable(self.scoring) else range(len(self.classes_))
@@ -133,7 +134,10 @@ class AutoSVC(ClassifierMixin, AutoModel):
     def predict(self, X: Any) -> Array:
         """The most probable class; with `class_weight`, the one with the largest weight × probability."""
         rows = self.encode(X)
-        return self.classes_.take((self.estimator_.predict_proba(rows) * self.class_weight_).argmax(axis=1))
+        return self._decide(self.estimator_.predict_proba(rows))
+
+    def _decide(self, probabilities: Array) -> Array:
+        return self.classes_.take((probabilities * self.class_weight_).argmax(axis=1))
 
     def decision_function(self, X: Any) -> Array:
         """The logarithm of weight × probability for each class; for two, the second's less the first's."""

@@ -75,6 +75,7 @@ class AutoSVR(RegressorMixin, AutoModel):
         search_rows: int | None = 10_000,
         drop: Any = None,
         kinds: dict[Any, str] | None = None,
+        device: str | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -100,7 +101,7 @@ class AutoSVR(RegressorMixin, AutoModel):
     def _svm(self, kernel: str, linear: type[LinearSVR], general: type[SVR]) -> Any:
         shared: dict[str, Any] = {"quantile": self.quantile, "n_jobs": self.n_jobs}
         if kernel != "linear":
-            return general(kernel=kernel, coef0=float(kernel == "poly"), **shared)
+            return general(kernel=kernel, coef0=float(kernel == "poly"), device=self.device, **shared)
         return linear(loss="squared_" * (self.quantile is None) + "epsilon_insensitive", **shared)
 
     def _candidate(self, kernel: str, scorer: Any) -> Any:

@@ -1,8 +1,10 @@
 """Labels and regression targets as people have them: of any type, padded, re-cased or held as text."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -14,6 +16,7 @@ from margrave.workflows.tables.frames import listed
 
 # Numbers that take more values than this are a quantity, if any has a fraction or the task is left open.
 FEW_VALUES = 20
+_WHOLE = re.compile(r"^(-?\d+)\.0+$")
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ def is_quantity(y: Array) -> bool:
 def classes_of(y: Array) -> Classes:
     """Labels that differ only in padding or letter case are one class, under their commonest spelling."""
     factor = columns.Factor.of(y)
-    _refuse_gaps(np.array([_is_gap(label) for label in factor.values])[factor.codes])
+    _refuse_gaps(label_gaps(factor))
     fractions = any(isinstance(label, float) and not label.is_integer() for label in factor.values)
     if fractions and len(factor.values) > min(FEW_VALUES, len(y) / 2):
         raise ValueError(f"Unknown label type: y is continuous, with {len(factor.values)} values. Use AutoSVR.")
@@ -129,11 +132,35 @@ def classes_of(y: Array) -> Classes:
     return Classes(classes, np.array([places[_key(label)] for label in factor.values])[factor.codes], notes)
 
 
+def as_classes(y: Array, classes: Array) -> Array:
+    """`y` with each label as it is among `classes`: whatever its case, or else as "7.0" is 7. Others stay."""
+    factor, known = columns.Factor.of(y), classes.tolist()
+    exact, loose = {_key(str(label)): label for label in known}, defaultdict(list)
+    for label in known:
+        loose[_loose_key(label)].append(label)
+
+    def match(label: Any) -> Any:
+        alike = loose[_loose_key(label)]
+        return exact.get(_key(str(label)), alike[0] if len(alike) == 1 else label)
+
+    labels = [match(label) for label in factor.values]
+    return np.array(labels, classes.dtype if set(labels) <= set(known) else object)[factor.codes]
+
+
+def _loose_key(label: Any) -> Any:
+    value = cells.number(label)
+    return str(label).strip().casefold() if value is None or value != value else value
+
+
+def label_gaps(labels: columns.Factor) -> Array:
+    return np.array([_is_gap(label) for label in labels.values])[labels.codes]
+
+
 def _key(label: Any) -> Any:
     """A single letter keeps its case, since "a" and "A" are two classes in handwriting."""
     if not isinstance(label, str):
         return label
-    text = " ".join(label.split())
+    text = _WHOLE.sub(r"\1", normalize("NFC", " ".join(label.split())))
     return text.casefold() if len(text) > 1 else text
 
 

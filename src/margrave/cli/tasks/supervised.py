@@ -48,7 +48,7 @@ class Supervised(Task):
         if not is_classifier(model):
             return super().answers(model, X)
         probabilities = model.predict_proba(X)
-        return with_probabilities(model.decide(probabilities), model.classes_, probabilities)
+        return with_probabilities(model._decide(probabilities), model.classes_, probabilities)
 
 
 def prepared(request: Request) -> tuple[Data, Array, str, dict[str, Any]]:

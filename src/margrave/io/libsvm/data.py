@@ -61,6 +61,11 @@ def read_batches(path: FilePath, n_features: int, zero_based: bool) -> Iterator[
         yield batch.matrix(base, n_features), batch.labels[:, 0]
 
 
+def uses_zero(path: FilePath) -> bool:
+    """Whether any row has the index 0, in constant memory."""
+    return any(part.uses_zero for part in _parts(path, 0, HIGHEST_INDEX))
+
+
 def _enough(parts: Iterator[Lines]) -> Iterator[Lines]:
     size = 0
     for part in parts:

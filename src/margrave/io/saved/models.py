@@ -79,6 +79,7 @@ class ModelEncoder(Encoder):
             "features": known.get("n_features_in_"),
             "feature_names": None if names is None else names.tolist(),
             **({"target_name": known["target_name_"]} if "target_name_" in known else {}),
+            **({"zero_based": known["zero_based_"]} if "zero_based_" in known else {}),
             # Before the parameters, where the same kernel may turn up again.
             "fitted": _kind(name)[0].write(model) if is_fitted(model) else None,
             "parameters": Settings(model.get_params(deep=False)),
@@ -123,6 +124,8 @@ def _model(record: Record) -> Any:
         model.feature_names_in_ = np.array(record.texts("feature_names", vars(model).get("n_features_in_")), object)
     if record.has("target_name"):
         model.target_name_ = record.value("target_name", str, type(None))
+    if "zero_based" in record:
+        model.zero_based_ = record.value("zero_based", bool)
     if "fitted" in record:
         module.read(model, Record(record.value("fitted"), name))
     return model

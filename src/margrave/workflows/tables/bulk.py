@@ -1,7 +1,9 @@
 """Long columns of text, a column at a time. `cells` defines what they mean; this takes the common forms faster."""
 
+import numpy as np
 import polars as pl
 
+from margrave.arrays import Indices, Vector
 from margrave.workflows.tables import cells
 
 # Cells that have two readings: a number's mark may be decimal or not, and a date's day may be first or second.
@@ -10,8 +12,48 @@ AMBIGUOUS = {
     "date": r"^\s*(0?[1-9]|1[0-2])[-/](0?[1-9]|1[0-2])[-/](\d{4}|\d{2})\b",
 }
 _TELLING = {"number": r"\d[.,]|[.,]\d", "date": r"^\s*\d{1,2}[-/]\d{1,2}[-/]\d\d"}
+_ISO = r"^(?:1[89]|2[01])\d\d-\d\d?-\d\d?(?:[ T]\d\d?:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?Z?)?$"
+_CLOCKS = ("", " %H:%M", " %H:%M:%S%.f")
 # So many cells of a column decide its spelling.
 WITNESSES = 200
+
+
+def distinct(texts: pl.Series) -> tuple[list[str | None], Indices]:
+    """The distinct cells in order of appearance, and each row's position among them."""
+    values = texts.unique(maintain_order=True)
+    codes = texts.replace_strict(values, pl.int_range(len(values), eager=True), return_dtype=pl.Int64)
+    return values.to_list(), codes.to_numpy().astype(np.intp)
+
+
+def numbers(texts: pl.Series, mark: str) -> Vector:
+    """`cells.number`, or NaN for a cell that is left to it."""
+    mark, other = ",." if mark == "," else ".,"
+    bare = texts if mark == "." else texts.str.replace_many([",", "."], [".", ","])
+    values = _floats(bare)
+    if len(rest := np.flatnonzero(np.isnan(values))):
+        dressed = texts[rest].str.replace_all(cells.ORNAMENTS.pattern, "").str.replace_all("[\xa0\u202f]", " ")
+        dressed = dressed.str.strip_chars(" ")
+        whole = dressed.str.contains(f"^(?:{cells.NUMBERS[mark].pattern})$").fill_null(False).to_numpy()
+        bare = dressed.filter(whole).str.replace_many([other, " ", "'", "’", mark], ["", "", "", "", "."])
+        values[rest[whole]] = _floats(bare)
+    return values
+
+
+def _floats(texts: pl.Series) -> Vector:
+    values = texts.cast(pl.Float64, strict=False).to_numpy()
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def moments(texts: pl.Series, order: str) -> Vector:
+    """`cells.moment`, or NaN for a cell that is left to it."""
+    unique = iso = texts.unique()
+    for mark in "./-":
+        form = "${3}-${2}-${1}" if mark == "." or order == "dmy" else "${3}-${1}-${2}"
+        iso = iso.str.replace(rf"^(\d\d?)[{mark}](\d\d?)[{mark}](\d{{4}})\b", form)
+    iso = iso.set(~iso.str.contains(_ISO).fill_null(False), None).str.replace("T", " ").str.strip_suffix("Z")
+    times = (iso.str.to_datetime(f"%Y-%m-%d{clock}", time_unit="us", strict=False, cache=False) for clock in _CLOCKS)
+    ticks = pl.select(pl.coalesce(times)).to_series().cast(pl.Int64)
+    return texts.replace_strict(unique, ticks, return_dtype=pl.Int64).to_numpy() / 1e6
 
 
 def ambiguous(texts: pl.Series, kind: str) -> pl.Series:
@@ -20,11 +62,12 @@ def ambiguous(texts: pl.Series, kind: str) -> pl.Series:
 
 def spelling(texts: pl.Series, kind: str) -> str | None:
     """`cells.decimal_mark` or `cells.date_order`, of the first cells that can tell and a few that cannot."""
-    judge = cells.decimal_mark if kind == "number" else cells.date_order
     for part in texts.head(10 * WITNESSES), texts:
         marked = part.filter(part.str.contains(_TELLING[kind])).unique(maintain_order=True)
         unsure = ambiguous(marked, kind)
-        if shown := judge([*marked.filter(~unsure).head(WITNESSES), *marked.filter(unsure).head(WITNESSES)]):
+        if shown := cells.SPELLING[kind](
+            [*marked.filter(~unsure).head(WITNESSES), *marked.filter(unsure).head(WITNESSES)]
+        ):
             break
     return shown
 

@@ -20,8 +20,8 @@ GAPS = frozenset(
 )
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
-_ORNAMENTS = re.compile(r"[$€£¥₹%]")
-_NUMBERS = {
+ORNAMENTS = re.compile(r"[$€£¥₹%]")
+NUMBERS = {
     mark: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} '’]\d{{2,3}})*[{group} '’]\d{{3}})([{mark}]\d*)?(e[+-]?\d+)?")
     for mark, group in (".,", ",.")
 }
@@ -68,10 +68,10 @@ def number(cell: Any, mark: str = ".") -> float | None:
         return TRUTHS.get(text, nan)
     if clock := _CLOCK.fullmatch(text):
         return 3600 * float(clock[1]) + 60 * float(clock[2]) + float(clock[3] or 0)
-    text = _ORNAMENTS.sub("", text).strip()
+    text = ORNAMENTS.sub("", text).strip()
     if text.startswith("(") and text.endswith(")"):  # An accountant's minus sign.
         text = "-" + text[1:-1].strip()
-    if _NUMBERS[mark].fullmatch(text):
+    if NUMBERS[mark].fullmatch(text):
         with suppress(ValueError):  # A sign or a mark with no digit.
             value = float(re.sub(rf"[^\de+\-{mark}]", "", text).replace(",", "."))
             return value if isfinite(value) else None
@@ -121,3 +121,7 @@ def date_order(cells: Iterable[Any]) -> str | None:
     if lead := sum((first > 12) - (second > 12) for first, second in pairs):
         return "dmy" if lead > 0 else "mdy"
     return None if any(first != second for first, second in pairs) else ""
+
+
+# For each kind of column, what finds out how its ambiguous cells are meant.
+SPELLING = {"number": decimal_mark, "date": date_order}

@@ -1,15 +1,20 @@
 """Reading a whole column of cells as numbers, dates or categories. Each distinct cell is read once."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import nan
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Array, Indices, Vector
+from margrave.arrays import Indices, Vector
 from margrave.workflows.tables import cells
-from margrave.workflows.tables.frames import NUMERIC
+from margrave.workflows.tables.frames import NUMERIC, Column
+
+# From so many cells, a column of text is read faster in bulk.
+LONG = 1000
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,11 @@ class Factor:
     codes: Indices
 
     @staticmethod
-    def of(column: Array) -> "Factor":
+    def of(column: Column) -> "Factor":
+        if not isinstance(column, np.ndarray):
+            from margrave.workflows.tables import bulk
+
+            return Factor(*bulk.distinct(column))
         seen: dict[Any, int] = {}
         items = list(column) if column.dtype.kind in "mM" else column.tolist()
         try:
@@ -50,43 +59,70 @@ class Quantities:
     spelling: str | None = ""
 
 
-def categories(column: Array) -> Factor:
+def categories(column: Column) -> Factor:
     """Values that differ only in spelling get the same text, though not the same code."""
     factor = Factor.of(column)
     return Factor([cells.category(value) for value in factor.values], factor.codes)
 
 
-def numbers(column: Array, mark: str = "") -> Quantities:
+def numbers(column: Column, mark: str = "") -> Quantities:
     """`mark` is the decimal mark to assume where the column does not show its own."""
-    if column.dtype.kind == "m":
+    kind = column.dtype.kind if isinstance(column, np.ndarray) else "O"
+    if kind == "m":
         return Quantities(column / np.timedelta64(1, "s"))
-    if column.dtype.kind in NUMERIC and not np.isinf(column).any():
+    if kind in NUMERIC and not np.isinf(column).any():
         return Quantities(column.astype(np.float64))
-    factor = Factor.of(column)
-    shown = cells.decimal_mark(factor.values)
-    first, second = ",." if (shown or mark) == "," else ".,"
-    read = [cells.number(v, second) if (one := cells.number(v, first)) is None else one for v in factor.values]
-    return _spread(read, factor, shown)
+    return _read(column, "number", mark)
 
 
-def moments(column: Array, order: str = "") -> Quantities:
+def moments(column: Column, order: str = "") -> Quantities:
     """Seconds since 1970. `order` is that of day and month, to assume where the column does not show its own."""
-    if column.dtype.kind == "M":
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         return Quantities((column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-    factor = Factor.of(column)
-    shown = cells.date_order(factor.values)
-    return _spread([cells.moment(value, shown or order) for value in factor.values], factor, shown)
+    return _read(column, "date", order)
 
 
-def _spread(read: list[float | None], factor: Factor, spelling: str | None) -> Quantities:
+def _read(column: Column, kind: str, assumed: str) -> Quantities:
+    if (texts := _long_text(column)) is None:
+        factor = Factor.of(column)
+        shown = cells.SPELLING[kind](factor.values)
+        return Quantities(*_one_by_one(factor, kind, shown or assumed), shown)
+    from margrave.workflows.tables import bulk
+
+    shown = bulk.spelling(texts, kind)
+    values = (bulk.numbers if kind == "number" else bulk.moments)(texts, shown or assumed)
+    rest = np.flatnonzero(np.isnan(values))
+    values[rest], strays = _one_by_one(Factor.of(texts[rest]), kind, shown or assumed)
+    return Quantities(values, strays, shown)
+
+
+def _long_text(column: Column) -> Any:
+    """The column as a Polars Series, if it is text and has enough cells to gain from that."""
+    if len(column) < LONG or not isinstance(column, np.ndarray):
+        return column if len(column) >= LONG else None
+    if not set(map(type, items := column.tolist())) <= {str, NoneType}:
+        return None
+    import polars as pl
+
+    with suppress(UnicodeError):
+        return pl.Series(items, dtype=pl.String)
+    return None
+
+
+def _one_by_one(factor: Factor, kind: str, spelling: str) -> tuple[Vector, Counter[str]]:
+    if kind == "date":
+        read = [cells.moment(value, spelling) for value in factor.values]
+    else:
+        first, second = ",." if spelling == "," else ".,"
+        read = [cells.number(v, second) if (one := cells.number(v, first)) is None else one for v in factor.values]
     strays: Counter[str] = Counter()
     if None in read:
         for value, result, count in zip(factor.values, read, np.bincount(factor.codes).tolist(), strict=True):
             if result is None:
                 strays[str(value).strip()] += count
         read = [nan if result is None else result for result in read]
-    return Quantities(np.array(read)[factor.codes], strays, spelling)
+    return np.array(read)[factor.codes], strays
 
 
-def texts(column: Array) -> list[str]:
-    return [cells.tidy(cell) for cell in column.tolist()]
+def texts(column: Column) -> list[str]:
+    return [cells.tidy(cell) for cell in (column.tolist() if isinstance(column, np.ndarray) else column.to_list())]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from os import PathLike
 from typing import Any
+from unicodedata import normalize
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -18,6 +19,8 @@ from margrave.arrays import Array, Indices
 # A frame of up to so many rows is converted in one call, as asking for each column would take longer.
 FEW_ROWS = 16
 NUMERIC = "biuf"
+# An array; or text in a Polars Series, which is not made into a Python object for each cell.
+Column = Any
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ class Table:
         return not isinstance(self.cells, list) and self.cells.dtype.kind in NUMERIC
 
     def column(self, position: int) -> Array:
+        column = self.stored(position)
+        return column if isinstance(column, np.ndarray) else column.to_numpy()
+
+    def stored(self, position: int) -> Column:
+        """The column as it is held, which `columns` reads fastest."""
         return self.cells[position] if isinstance(self.cells, list) else self.cells[:, position]
 
     def plain_numbers(self, positions: Indices) -> Array | None:
@@ -103,15 +111,21 @@ def _of_frame(frame: nw.DataFrame[Any]) -> Table:
     if 0 in shape:
         raise ValueError(f"X has {shape[0]} rows and {shape[1]} columns. It needs at least one of each.")
     if shape[0] > FEW_ROWS:
-        return Table(tuple(map(str, names)), [cells_of(column) for column in frame.iter_columns()], shape)
+        return Table(tuple(map(str, names)), [stored(column) for column in frame.iter_columns()], shape)
     # pandas is slow to give rows, and Polars would turn dates into numbers to make one array.
     return _of_matrix(
         frame.to_native().to_numpy() if frame.implementation.is_pandas() else _objects(frame.rows()), names
     )
 
 
+def stored(column: Any) -> Column:
+    series = nw.from_native(column, series_only=True)
+    return series.to_native() if series.implementation.is_polars() and series.dtype == nw.String else cells_of(series)
+
+
 def cells_of(column: Any) -> Array:
     """A column as an array: of numbers, dates or durations where its type says so, else of objects."""
+    column = nw.from_native(column, series_only=True)
     if column.dtype.is_numeric() or column.dtype in (nw.Datetime, nw.Date, nw.Duration):
         return column.to_numpy()
     return np.fromiter(column.to_list(), object, len(column))
@@ -119,7 +133,7 @@ def cells_of(column: Any) -> Array:
 
 def plain_name(name: str) -> str:
     """One spelling for a column's name, so that " Hours-per-week" is "hours_per_week"."""
-    return re.sub(r"[\s_.\-\ufeff]+", " ", name.casefold()).strip().replace(" ", "_")
+    return re.sub(r"[\s_.\-\ufeff]+", " ", normalize("NFC", name).casefold()).strip().replace(" ", "_")
 
 
 @lru_cache(maxsize=64)

@@ -13,6 +13,8 @@ from margrave.workflows.tables.frames import Table, listed
 from margrave.workflows.tables.kinds import FEW_VALUES, GLANCE
 from margrave.workflows.tables.schema import Readings, Schema, Trouble
 
+UNKNOWN_CELLS = "Some cells hold a category unseen in training, or are not the number or date expected"
+
 
 class TableWarning(UserWarning):
     """Some cells are unknown, unreadable or ambiguous, and the message says how they were taken."""
@@ -24,7 +26,7 @@ def unknown_note(unknown: Mapping[str, Counter[str]]) -> str:
         for name, counts in unknown.items()
     )
     return (
-        f"Some cells hold a category unseen in training, or are not the number or date expected: {'; '.join(parts)}. "
+        f"{UNKNOWN_CELLS}: {'; '.join(parts)}. "
         "They are taken as unknown. Correct any misspellings, or fit again with such rows."
     )
 

@@ -125,7 +125,7 @@ class Schema:
             return Readings(_sparse_numbers(table, positions), (), ()), trouble
         table, count = table.dense(), len(used["number"])
         block = table.plain_numbers(positions[:count])
-        remaining = map(table.column, positions[0 if block is None else count :].tolist())
+        remaining = map(table.stored, positions[0 if block is None else count :].tolist())
 
         def quantities(field: Field) -> Array:
             read = (columns.numbers if field.kind == "number" else columns.moments)(next(remaining), field.spelling)
