@@ -22,7 +22,7 @@ def column_names(frame: pl.DataFrame, given: Sequence[str], source: str = "The d
     split = (one.split(",") if commas and one not in known else [one] for one in given)
     wanted = tuple(dict.fromkeys(name for names in split for name in names))
     try:
-        positions = positions_of(wanted, tuple(frame.columns)) if wanted else []
+        positions = positions_of(wanted, tuple(frame.columns)) if wanted else np.empty(0, np.intp)
     except ValueError as error:
         raise ValueError(str(error).replace("X has", f"{source} has", 1)) from None
     return np.array(frame.columns, object)[positions].tolist()
