@@ -16,6 +16,7 @@ from .io.libsvm.data import read_libsvm as read_libsvm
 from .io.libsvm.data import write_libsvm as write_libsvm
 from .io.saved.files import load as load
 from .io.saved.files import save as save
+from .io.scikit_learn import from_sklearn as from_sklearn
 from .operations.drift import Drift as Drift
 from .operations.drift import drift as drift
 from .operations.verify import verify as verify

@@ -55,7 +55,7 @@ def _rounded(digits: Any, power: int) -> float:
         return np.int64(digits) / TENS[-power] if power < 0 else np.int64(digits) * TENS[power]
     if abs(power) > WIDEST or not digits:
         return nan
-    shift = leading_zeros(digits)
+    shift: Any = leading_zeros(digits)  # type: ignore[call-arg]
     least = np.int64(_high_product(digits << shift, LEADING[power + WIDEST]) >> np.uint64(2))
     # Cutting the power and the product loses under 2 units, and cutting the digits under 2^62 / ROOM more.
     if float(least) != float(least + (7 if digits >= ROOM else 2)):

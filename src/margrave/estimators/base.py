@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from math import isfinite
 from typing import Any, ClassVar, Self
 
@@ -30,6 +31,7 @@ from margrave.models.build import model_of, support_vectors_of
 from margrave.models.expansion import Expansion
 from margrave.models.fingerprint import Fingerprint
 from margrave.models.hyperplane import Hyperplane
+from margrave.models.imported import OpenExpansion, Source, norms_of, resized
 from margrave.models.model import Model
 from margrave.problems.merging import Coefficients, Merger
 from margrave.runtime.device import to_host
@@ -58,6 +60,7 @@ class KernelSVM(Estimator, ABC):
     _model: Model
     _last: list[Start]
     _fingerprint: Fingerprint | None = None
+    _source: Source | None = None
 
     @abstractmethod
     def _targets(self, y: Any, sample_weight: Vector) -> Targets: ...
@@ -106,6 +109,7 @@ class KernelSVM(Estimator, ABC):
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         """Check the parameters and the input, and record its columns and classes."""
         check_parameters(self)
+        self.__dict__.pop("_source", None)
         device = device_for(self, X)
         X, y, sample_weight = self._rows(to_host(X), fitting=True), to_host(y), to_host(sample_weight)
         sample_weight = checked_weights(sample_weight, _num_samples(X) if callable(self.kernel) else X.shape[0])
@@ -209,10 +213,26 @@ class KernelSVM(Estimator, ABC):
             X = X.T if X.T.shape == X.shape else X  # A kernel matrix is symmetric, and this order needs no copy.
         if fitting and kernel != "precomputed" and on_cluster(X):
             return sharded_rows(self, X, check_not_negative if kernel == "chi2" else None)
+        if self._source and self._source.open_width and np.shape(X)[1:] != (self.n_features_in_,):
+            return self._rows_of_another_width(X)
         X = checked_rows(self, X, fitting=fitting)
         if kernel == "chi2":
             check_not_negative(X)
         return X
+
+    def _rows_of_another_width(self, X: Any) -> Rows:
+        """For a model from a LIBSVM file: rows may be wider than it, or if they are sparse, narrower."""
+        X, width = checked_rows(Estimator(), X, fitting=True), self.n_features_in_
+        if X.shape[1] > width and isinstance(self._model, OpenExpansion):
+            return X
+        if X.shape[1] > width and self._kernel_in_use != "rbf":
+            return checked_rows(self, X[:, :width], fitting=False)
+        return checked_rows(self, resized(X, width) if sparse.issparse(X) and X.shape[1] < width else X, fitting=False)
+
+    @cached_property
+    def _norms(self) -> Vector:
+        """‖w‖ of each problem. A fit sets it; an imported model works it out when it is first needed."""
+        return norms_of(self._model)
 
     def _values(self, X: Any) -> Array:
         """Decision values: a vector for a single problem, else a column for each."""

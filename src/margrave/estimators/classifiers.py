@@ -156,12 +156,16 @@ class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
     def predict(self, X: Any) -> Array:
         """The class of each row; after a multilabel fit, an indicator matrix."""
         X = self._rows(X)
-        if self._scheme == "ovo":
-            rule = voting.by_scores if self.break_ties else voting.by_votes
-        else:
-            rule = voting.by_highest if self._scheme == "ovr" else voting.by_sign
-        choices = self._model.decide(X, rule, self.n_jobs)
+        choices = self._model.decide(X, self._rule, self.n_jobs)
         return choices if self._scheme == "multilabel" else self.classes_.take(choices.reshape(-1))
+
+    @property
+    def _rule(self) -> voting.Rule:
+        if self._scheme == "ovo" and self.break_ties:
+            return voting.by_scores
+        if self._source and self._source.order:
+            return self._source.order.by_votes
+        return {"ovo": voting.by_votes, "ovr": voting.by_highest}.get(self._scheme, voting.by_sign)
 
     @where_the_rows_are
     def distance(self, X: Any) -> Array:

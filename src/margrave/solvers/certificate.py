@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from math import inf
+from math import inf, isnan, nan
 
 # A linear one-class objective can be zero. It counts as at least this share of what the same total of
 # coefficients would give on rows that all point the same way.
@@ -73,9 +73,15 @@ class Certificate:
         )
 
     def __str__(self) -> str:
+        if isnan(self.objective):
+            return "not certified: the model was imported, not fitted by Margrave"
         reached = "optimal" if self.convex else "a stationary point (the kernel is indefinite)"
         scope = f" for the approximate problem on {self.landmarks} landmarks" if self.landmarks else ""
         return (
             f"{reached if self.converged else 'not converged'}{scope}: KKT violation {self.kkt_violation:.3g}, "
             f"duality gap {self.duality_gap:.3g}, objective {self.objective:.8g}"
         )
+
+
+# The certificate of a model that another library fitted.
+UNCERTIFIED = Certificate(nan, nan, nan, converged=False)

@@ -106,17 +106,17 @@ def _complaint(status: int, text: bytes, at: int, lowest: int, highest: int) -> 
 
 
 def formatted(
-    labels: Array, X: sparse.csr_matrix, base: int = 1, number: str = "%r", end: str = "\n"
+    labels: Array, X: sparse.csr_matrix, base: int = 1, label: str = "%r", value: str = "%r", end: str = "\n"
 ) -> Iterator[bytes]:
     """Lines of text, in parts. `labels` has a row for each of `X`. By default every number reads back exactly."""
-    lead = labels.shape[1]
-    starts = X.indptr + lead * np.arange(len(X.indptr))
+    leading = " ".join([label] * labels.shape[1])
+    starts = X.indptr + labels.shape[1] * np.arange(len(X.indptr))
     cuts = np.unique(np.append(starts.searchsorted(np.arange(0, starts[-1], CHUNK_ENTRIES)), len(labels)))
     for first, last in pairwise(cuts.tolist()):
         span = slice(X.indptr[first], X.indptr[last])
         counts = np.diff(X.indptr[first : last + 1]).tolist()
         entries = [None] * (2 * sum(counts))
         entries[::2], entries[1::2] = (X.indices[span] + base).tolist(), X.data[span].tolist()
-        heads = (" ".join(map(repr, row)) for row in labels[first:last].tolist())
-        template = "".join(head + f" %d:{number}" * count + end for head, count in zip(heads, counts, strict=True))
+        heads = (leading % tuple(row) for row in labels[first:last].tolist())
+        template = "".join(head + f" %d:{value}" * count + end for head, count in zip(heads, counts, strict=True))
         yield (template % tuple(entries)).replace(".0 ", " ").replace(".0\n", "\n").encode()

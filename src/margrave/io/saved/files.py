@@ -50,6 +50,8 @@ def save(model: Any, path: FilePath) -> None:
 def load(path: FilePath, *, kernel: Callable[[Any, Any], Any] | None = None) -> Any:
     """Open a model that `save` wrote. It predicts the same bits, and no code from the file is run.
 
+    A LIBSVM model file opens too, as the estimator that predicts as `svm-predict` does.
+
     Parameters
     ----------
     path : str or path
@@ -64,7 +66,7 @@ def load(path: FilePath, *, kernel: Callable[[Any, Any], Any] | None = None) -> 
     name = os.fspath(path)
     with open(path, "rb") as file:
         if file.read(len(container.MAGIC)) != container.MAGIC:
-            raise ValueError(f"{name} is not a Margrave model. Pass a file that margrave.save or margrave fit wrote.")
+            return _foreign(name, kernel)
         try:
             node, arrays = container.read(file)
             decoder = ModelDecoder(arrays, kernel)
@@ -81,3 +83,15 @@ def load(path: FilePath, *, kernel: Callable[[Any, Any], Any] | None = None) -> 
     if kernel is not None and not decoder.used_kernel:
         raise ValueError(f"The model in {name} has no callable kernel. Leave out kernel=.")
     return model
+
+
+def _foreign(name: str, kernel: Any) -> Any:
+    from margrave.io.libsvm.models import is_model_file, load_model
+
+    if not is_model_file(name):
+        raise ValueError(
+            f"{name} is not a Margrave model. Pass a file that margrave.save, margrave fit or svm-train wrote."
+        )
+    if kernel is not None:
+        raise ValueError(f"The model in {name} has no callable kernel. Leave out kernel=.")
+    return load_model(name)

@@ -9,11 +9,13 @@ from margrave.estimators.classifiers import SVC, KernelClassifier, NuSVC
 from margrave.estimators.outliers import SVDD, OneClassSVM
 from margrave.estimators.regressors import SVR, NuSVR
 from margrave.estimators.training import Start
+from margrave.io.libsvm.layout import attach
 from margrave.io.saved.container import Refusal
 from margrave.io.saved.kinds.parts import (
     read_certificate,
     read_classes,
     read_fingerprint,
+    read_order,
     write_certificate,
     write_classes,
     write_fingerprint,
@@ -24,6 +26,7 @@ from margrave.kernels.kernel import KERNEL_NAMES, Kernel
 from margrave.kernels.supplied import call_kernel, row_count, take
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
 from margrave.models.hyperplane import Hyperplane
+from margrave.models.imported import Source
 from margrave.models.model import Model
 
 CLASSES = (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD)
@@ -50,6 +53,9 @@ def write(model: Any) -> dict[str, Any]:
         "row_coefficients": vars(model).get("row_coef_"),
         **write_fingerprint(model),
     }
+    if (source := model._source) is not None:
+        order = None if source.order is None else source.order.classes
+        fields["source"] = {"order": order, "open_width": source.open_width, "laplace_scale": source.laplace_scale}
     if isinstance(model, KernelClassifier):
         fields |= write_classes(model, model._scheme)
     if isinstance(model, SVR):
@@ -87,6 +93,16 @@ def read(model: Any, record: Record) -> None:
     if isinstance(model, SVDD):
         model.radius_, model._total = record.number("radius"), record.number("total")
         model._constant_diagonal = record.number("diagonal") if "diagonal" in record else None
+    if "source" in record:
+        attach(model, _read_source(model, record.record("source")))
+
+
+def _read_source(model: Any, record: Record) -> Source:
+    order = read_order(record, len(model.classes_)) if "order" in record else None
+    record.check(order is None or model._scheme in ("binary", "ovo"), "order", "of classes that meet in duels")
+    model.fit_status_ = 0
+    scale = record.number("laplace_scale") if "laplace_scale" in record else None
+    return Source(order, record.flag("open_width"), scale)
 
 
 def _read_support(model: Any, record: Record) -> None:

@@ -41,8 +41,8 @@ def read_hyperplane(model: Any, record: Record) -> None:
 
 def write(model: Any) -> dict[str, Any]:
     return write_hyperplane(model) | {
-        "dual_coefficients": model.dual_coef_,
-        "cost": model._last_cost,
+        "dual_coefficients": vars(model).get("dual_coef_"),
+        "cost": vars(model).get("_last_cost"),
         "certificate": write_certificate(model.certificate_),
         **write_fingerprint(model),
     }
@@ -50,7 +50,8 @@ def write(model: Any) -> dict[str, Any]:
 
 def read(model: Any, record: Record) -> None:
     read_hyperplane(model, record)
-    model.dual_coef_ = record.csr("dual_coefficients", len(model.intercept_), None)
-    read_fingerprint(model, record, model.dual_coef_.shape[1])
-    model._last_cost = record.number("cost")
+    if "dual_coefficients" in record:
+        model.dual_coef_ = record.csr("dual_coefficients", len(model.intercept_), None)
+        read_fingerprint(model, record, model.dual_coef_.shape[1])
+        model._last_cost = record.number("cost")
     model.certificate_ = read_certificate(record.record("certificate"))

@@ -7,6 +7,7 @@ from margrave.io.saved.models import is_fitted
 from margrave.io.saved.record import Record
 from margrave.models.calibration import Calibration
 from margrave.models.fingerprint import SUMS, Fingerprint
+from margrave.models.imported import Order, SweptCalibration
 from margrave.solvers.certificate import Certificate
 
 
@@ -49,11 +50,12 @@ def read_fingerprint(model: Any, record: Record, rows: int) -> None:
 def write_classes(model: Any, scheme: str) -> dict[str, Any]:
     """A classifier's labels, how they are split into binary problems, and any calibration."""
     fit = getattr(model, "calibration_", None)
+    swept = {"order": fit.order.classes} if isinstance(fit, SweptCalibration) else {}
     return {
         "classes": model.classes_,
         "class_weights": model.class_weight_,
         "scheme": scheme,
-        "calibration": None if fit is None else {"slopes": fit.slopes, "offsets": fit.offsets},
+        "calibration": None if fit is None else {"slopes": fit.slopes, "offsets": fit.offsets, **swept},
         **write_reference(model),
     }
 
@@ -71,5 +73,13 @@ def read_classes(model: Any, record: Record, problems: int, *schemes: str) -> st
         model.calibration_ = None
         if "calibration" in record:
             fit = record.record("calibration")
-            model.calibration_ = Calibration(scheme, fit.floats("slopes", problems), fit.floats("offsets", problems))
+            sigmoids = scheme, fit.floats("slopes", problems), fit.floats("offsets", problems)
+            order = read_order(fit, count) if "order" in fit and scheme in ("binary", "ovo") else None
+            model.calibration_ = SweptCalibration(*sigmoids, order) if order else Calibration(*sigmoids)
     return scheme
+
+
+def read_order(record: Record, classes: int) -> Order:
+    order = record.indices("order", classes, below=classes)
+    record.check(len(set(order.tolist())) == classes, "order", "of each class once")
+    return Order(order)

@@ -1,0 +1,171 @@
+"""Model files: a header of named fields, then a line for each support vector."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from io import BytesIO
+from typing import Any, BinaryIO
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Array, Vector
+from margrave.io.atomic import FilePath
+from margrave.io.compression import compressing, reading
+from margrave.io.libsvm.data import rows_to_write
+from margrave.io.libsvm.layout import KERNELS, TYPES, Layout, adopt
+from margrave.io.libsvm.lines import HIGHEST_INDEX, Lines, formatted, parse
+from margrave.kernels.kernel import Kernel
+
+_PARAMETERS = {"rbf": ("gamma",), "sigmoid": ("gamma", "coef0"), "poly": ("degree", "gamma", "coef0")}
+_FIELDS = "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label probA probB prob_density_marks nr_sv"
+
+
+def is_model_file(path: FilePath) -> bool:
+    """Whether the file starts as LIBSVM's models do."""
+    with reading(path) as file:
+        return _starts_a_model(file.read(64))
+
+
+def _starts_a_model(text: bytes) -> bool:
+    return text.removeprefix(BOM_UTF8).lstrip().startswith(b"svm_type")
+
+
+def load_model(path: FilePath) -> Any:
+    """The estimator that predicts as `svm-predict` does with this file."""
+    return estimator_of(read_model(path))
+
+
+def estimator_of(layout: Layout) -> Any:
+    if layout.labels is not None and len(layout.labels) < 2:
+        raise ValueError(f"The model knows only the class {layout.labels[0]}. Train it on at least two.")
+    kernel, model = layout.kernel, TYPES[layout.svm_type](kernel=layout.kernel.name)
+    model.set_params(**{name: getattr(kernel, name) for name in _PARAMETERS.get(kernel.name, ())})
+    if layout.labels is not None:
+        model.set_params(break_ties=False)
+    count = int(layout.support.max(initial=0)) + 1
+    model.n_features_in_ = count if kernel.name == "precomputed" else layout.vectors.shape[1]
+    return adopt(model, layout, (count, model.n_features_in_), from_file=True)
+
+
+class _Header:
+    """The fields before the line `SV`, each checked as it is taken."""
+
+    def __init__(self, file: BinaryIO, path: FilePath) -> None:
+        self.path, self.lines, self.fields = path, 0, dict[str, list[str]]()
+        for line in file:
+            self.lines += 1
+            name, *words = line.decode("utf-8-sig", "replace").split() or [""]
+            if name == "SV":
+                return
+            if name and name not in _FIELDS.split():
+                raise self.damage(f"line {self.lines} has the unknown field {name[:20]!r}")
+            self.fields[name] = words
+        raise self.damage("it ends before the line 'SV'")
+
+    def damage(self, cause: str) -> ValueError:
+        return ValueError(f"{self.path} is cut short or damaged: {cause}. Use another copy, or train the model again.")
+
+    def choice(self, name: str, choices: dict[str, Any]) -> str:
+        if (word := " ".join(self.fields.get(name, ()))) not in choices:
+            raise self.damage(f"{name} is {word[:20]!r}, and not one of {', '.join(choices)}")
+        return word
+
+    def numbers(self, name: str, count: int) -> Vector:
+        with suppress(ValueError):
+            numbers = np.array([float(word) for word in self.fields.get(name, ())])
+            if len(numbers) == count and np.isfinite(numbers).all():
+                return numbers
+        raise self.damage(f"{name} should hold {count} finite number{'s' * (count != 1)}")
+
+    def counts(self, name: str, count: int = 1, least: int = 0) -> Array:
+        numbers = self.numbers(name, count)
+        if not _whole(numbers) or (numbers < least).any():
+            raise self.damage(f"{name} should be whole, and from {least} to {HIGHEST_INDEX:,}")
+        return numbers.astype(np.intp)
+
+    def kernel(self) -> Kernel:
+        name = KERNELS[self.choice("kernel_type", KERNELS)]
+        given: dict[str, Any] = {
+            one: (self.counts(one) if one == "degree" else self.numbers(one, 1)).item()
+            for one in _PARAMETERS.get(name, ())
+        }
+        if given.get("gamma", 0) < 0:
+            raise self.damage("gamma is negative")
+        return replace(Kernel(name, 0.0), **given)
+
+    def classes(self, classes: int, total: int) -> dict[str, Any]:
+        labels, counts = self.numbers("label", classes), self.counts("nr_sv", classes)
+        if len(np.unique(labels)) < classes or counts.sum() != total:
+            raise self.damage("a label is repeated, or nr_sv does not add up to total_sv")
+        fields = {"labels": labels.astype(np.intp) if _whole(labels) else labels, "counts": counts}
+        if self.fields.keys() & {"probA", "probB"}:
+            duels = classes * (classes - 1) // 2
+            fields |= {"prob_a": self.numbers("probA", duels), "prob_b": self.numbers("probB", duels)}
+        return fields
+
+
+def _whole(numbers: Array) -> bool:
+    return bool(((numbers % 1 == 0) & (np.abs(numbers) <= HIGHEST_INDEX + 1)).all())
+
+
+def read_model(path: FilePath, base: int | None = None) -> Layout:
+    """`base` is the index of the first column. By default it is 1, unless a support vector has the index 0."""
+    with reading(path) as file:
+        if not _starts_a_model(start := file.read(64)):
+            raise ValueError(f"{path} is not a LIBSVM model. Pass a file that svm-train wrote.")
+        text = BytesIO(start + file.read())
+    header = _Header(text, path)
+    svm_type, kernel, total = header.choice("svm_type", TYPES), header.kernel(), header.counts("total_sv").item()
+    classes = header.counts("nr_class", least=1).item() if svm_type.endswith("svc") else 2
+    fields: dict[str, Any] = {"rho": header.numbers("rho", classes * (classes - 1) // 2)}
+    if svm_type.endswith("svc"):
+        fields |= header.classes(classes, total)
+    elif svm_type.endswith("svr") and "probA" in header.fields:
+        fields["prob_a"] = header.numbers("probA", 1)
+    lead = max(classes - 1, 1)
+    lines = Lines.joined(parse(text, path, lead=lead, line=header.lines + 1), lead)
+    if len(lines.labels) != total or text.getbuffer()[-1] != ord("\n"):
+        whole = len(lines.labels) - (text.getbuffer()[-1] != ord("\n"))
+        raise header.damage(f"it has {max(whole, 0)} whole lines of support vectors, and total_sv is {total}")
+    support = np.arange(total)
+    if kernel.name == "precomputed":
+        if lines.highest or len(lines.values) != total or not _whole(lines.values) or (lines.values < 1).any():
+            raise header.damage("each support vector of a precomputed kernel should be 0:serial number")
+        support = lines.values.astype(np.intp) - 1
+    vectors = lines.matrix(int(not lines.uses_zero) if base is None else base)
+    return Layout(svm_type, kernel, vectors, support, lines.labels, **fields)
+
+
+def write_model(path: FilePath, layout: Layout, base: int = 1) -> None:
+    """Every number is written exactly. `base` is the index of the first column."""
+    count, vectors = len(layout.support), layout.vectors
+    if layout.kernel.name == "precomputed":
+        vectors, base = sparse.csr_matrix(layout.support[:, None] + 1), 0
+    with compressing(path) as file:
+        file.write("".join(" ".join(map(str, line)) + "\n" for line in _header(layout)).encode())
+        if count:
+            file.writelines(formatted(layout.coefficients, rows_to_write(vectors), base, end=" \n"))
+
+
+def _header(layout: Layout) -> Iterator[list[Any]]:
+    kernel = layout.kernel
+    yield ["svm_type", layout.svm_type]
+    yield ["kernel_type", next(theirs for theirs, ours in KERNELS.items() if ours == kernel.name)]
+    yield from ([name, _exact(getattr(kernel, name))] for name in _PARAMETERS.get(kernel.name, ()))
+    yield ["nr_class", 2 if layout.labels is None else len(layout.labels)]
+    yield ["total_sv", len(layout.support)]
+    yield ["rho", *map(_exact, layout.rho)]
+    lists = {"label": layout.labels, "probA": layout.prob_a, "probB": layout.prob_b, "nr_sv": layout.counts}
+    yield from ([name, *map(_exact, items)] for name, items in lists.items() if items is not None and len(items))
+    yield ["SV"]
+
+
+def _exact(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+def whole_labels(labels: Array | None) -> bool:
+    """Whether LIBSVM's own tools can read these labels, which they hold as C integers."""
+    return labels is None or (labels.dtype.kind in "biuf" and _whole(labels.astype(np.float64)))
