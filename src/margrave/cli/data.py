@@ -66,11 +66,11 @@ def _labels(values: Array) -> pl.DataFrame:
     return pl.DataFrame({"label": values.astype(np.int64) if whole else values})
 
 
-def read_for(model: Any, path: str, target: str | None = None, labelled: bool = True) -> Data:
+def read_for(model: Any, path: str, target: str | None = None, labelled: bool = True, aside: Sequence[str] = ()) -> Data:
     """All of DATA as `model` wants it. `y` holds the model's own labels, or numbers; a model of outliers has none."""
-    parts = list(chunks_for(model, path, target, labelled))
-    stack: Any = {pl.DataFrame: pl.concat, np.ndarray: np.concatenate}.get(type(parts[0].X), sparse.vstack)
-    X, frame = stack([part.X for part in parts]), pl.concat([part.frame for part in parts])
+    parts = list(chunks_for(model, path, target, labelled, aside, whole=True))
+    X = sparse.vstack([part.X for part in parts]) if len(parts) > 1 else parts[0].X
+    frame = pl.concat([part.frame for part in parts])
     if parts[0].y is None:
         return Data(X, None, frame)
     y = pl.concat([part.y for part in parts])
@@ -80,16 +80,16 @@ def read_for(model: Any, path: str, target: str | None = None, labelled: bool = 
 
 
 def chunks_for(
-    model: Any, path: str, target: str | None = None, labelled: bool = False, aside: Sequence[str] = ()
+    model: Any, path: str, target: str | None = None, labelled: bool = False, aside: Sequence[str] = (), whole: bool = False
 ) -> Iterator[Data]:
-    """DATA in constant memory. `y` is the target column as it is; `aside` names columns that are not features."""
+    """DATA in constant memory, or a table `whole`. `y` is the target as it is; the columns `aside` are not features."""
     labelled = labelled and (target is not None or is_classifier(model) or is_regressor(model))
     with opened(path) as file:
         if file.is_libsvm:
             yield from _libsvm_chunks(model, file, labelled)
             return
         spellings, row, fields = file.spellings(), 0, None
-        for frame in file.chunks():
+        for frame in [file.whole()] if whole else file.chunks():
             if fields is None:
                 answer = _target_name(model, frame, target, file.name, labelled)
                 fields = _fields(model, frame, [*filter(None, [answer]), *aside], file.name)

@@ -28,17 +28,22 @@ class Spellings:
         return self.apply(frame, {one.name: Field(one.name, "number") for one in unsure if _holds_numbers(one)})
 
     def apply(self, chunk: pl.DataFrame, fields: Mapping[str, Field]) -> pl.DataFrame:
-        """`fields` says, by column, what a model expects there and how its training table spelled it."""
-        unsure = {name: field for name, field in fields.items() if _in_doubt(chunk[name], field.kind)}
+        """`fields` says, by column, what a model expects there and how its training table spelled it.
+
+        A column of plain numbers comes back as float64, which no model needs to read again.
+        """
+        plain = _plain_numbers(chunk, [name for name, field in fields.items() if field.kind == "number"])
+        sure = {name for name in plain if self._settled.get(name) == "."}
+        unsure = {name: one for name, one in fields.items() if name not in sure and _in_doubt(chunk[name], one.kind)}
         new = {name: field for name, field in unsure.items() if name not in self._settled}
         self._survey(new)
         for name in new.keys() - self._settled.keys():
             self._settled[name] = self._assumed(chunk[name], new[name])
-        return chunk.with_columns(
-            bulk.respelled(chunk[name], field.kind, self._settled[name])
-            for name, field in unsure.items()
-            if self._settled[name]
-        )
+        changed = {name: cells for name, cells in plain.items() if name not in unsure or self._settled[name] != ","}
+        for name in unsure.keys() - changed.keys():
+            if spelling := self._settled[name]:
+                changed[name] = bulk.respelled(chunk[name], fields[name].kind, spelling)
+        return pl.DataFrame(changed.get(column.name, column) for column in chunk)
 
     def _survey(self, fields: Mapping[str, Field]) -> None:
         """Read from the top of the file until each of these columns has shown its spelling."""
@@ -73,6 +78,13 @@ class Spellings:
         texts = (column for column in next(self._chunks()) if column.dtype == pl.String)
         marks = {mark for column in texts if (mark := bulk.spelling(column, "number")) and _holds_numbers(column)}
         return marks.pop() if len(marks) == 1 else ""
+
+
+def _plain_numbers(chunk: pl.DataFrame, names: list[str]) -> dict[str, pl.Series]:
+    """Those of these columns of text that hold only numbers as programs write them, in float64."""
+    texts = chunk[[name for name in names if chunk[name].dtype == pl.String]]
+    pairs = zip(texts, texts.cast(pl.Float64, strict=False), strict=True)
+    return {text.name: read for text, read in pairs if read.null_count() == text.null_count()}
 
 
 def _in_doubt(column: pl.Series, kind: str) -> bool:

@@ -3,22 +3,22 @@
 import csv
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from io import StringIO
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from margrave.io.tables.layout import FIRST_ROWS, Header, usual_width
+from margrave.io.tables.layout import FIRST_ROWS, Header, trimmed, usual_width
 
 # In order of preference: a comma is the likeliest to occur inside a cell.
 SEPARATORS = "\t;|,"
 # The most characters in a cell. It bounds the memory that a quote which is never closed can take.
 LONGEST_CELL = 1 << 26
 # A first line by which Excel is told the separator.
-_DECLARED = re.compile(r"sep=(.)\n")
+_DECLARED = re.compile(r"sep=([\t -~])\n")
 
 
 @dataclass(frozen=True)
@@ -48,28 +48,35 @@ class Dialect:
         line, block = 1 + above.line_num, first.read()
         del first, above
         while block or (block := next(blocks, "")):
-            if (frame := self._plain(block)) is None:
-                frame, used, block = self._awkward(block, blocks, line, source)
-            else:
-                used, block = block.count("\n"), ""
+            plain = self._plain(block)
+            frame, used, block = self._awkward(block, blocks, line, source) if plain is None else (*plain, "")
             line += used
             yield frame
 
-    def _plain(self, block: str) -> pl.DataFrame | None:
-        """The block's rows if all have the header's length, and quotes only around whole cells."""
-        names, separator = self.header.names, f"\\x{ord(self.separator):02x}"
-        bare = pl.Series([block])
-        if '"' in block:
-            if not bare.str.contains(rf'\A(?:(?:[^"{separator}\n]*|"(?:[^"]|"")*")[{separator}\n])*\z').item():
-                return None
-            bare = bare.str.replace_all('"[^"]*"', "")
-        cuts, lines = (bare.str.count_matches(mark, literal=True).item() for mark in (self.separator, "\n"))
-        if len(names) > 1 and cuts == (len(names) - 1) * lines and not block.startswith("\ufeff"):
-            # Polars refuses a long row, so with this many separators no row is short.
-            with suppress(pl.exceptions.PolarsError):
-                frame = pl.read_csv(block.encode(), has_header=False, separator=self.separator, infer_schema=False)
-                return frame.rename(dict(zip(frame.columns, names, strict=True))) if frame.width == len(names) else None
-        return None
+    def _plain(self, block: str) -> tuple[pl.DataFrame, int] | None:
+        """The block's rows and lines, if all rows have the header's length and quotes only around whole cells."""
+        names, quoted, content = self.header.names, '"' in block, block.encode()
+        if len(names) == 1 or block.startswith("\ufeff") or (quoted and not self._well_quoted(block)):
+            return None
+        codes = outside = np.frombuffer(content, np.uint8)
+        if quoted:
+            outside = codes[~np.logical_xor.accumulate(codes == ord('"'))]
+        rows = int(np.count_nonzero(outside == ord("\n")))
+        # Polars refuses a long row, so with this many separators no row is short.
+        if np.count_nonzero(outside == ord(self.separator)) != (len(names) - 1) * rows:
+            return None
+        try:
+            frame = pl.read_csv(content, has_header=False, separator=self.separator, infer_schema=False)
+            frame.columns = names
+        except pl.exceptions.PolarsError:
+            return None
+        blanks = rows * (len(names) if self.separator == "\t" else 1)
+        bare = not quoted and block.isascii() and np.count_nonzero(codes <= ord(" ")) == blanks
+        return (frame, rows) if bare else (trimmed(frame), block.count("\n"))
+
+    def _well_quoted(self, block: str) -> bool:
+        mark = f"\\x{ord(self.separator):02x}"
+        return pl.Series([block]).str.contains(rf'\A(?:(?:[^"{mark}\n]*|"(?:[^"]|"")*")[{mark}\n])*\z').item()
 
     def _awkward(self, block: str, later: Iterator[str], line: int, source: str) -> tuple[pl.DataFrame, int, str]:
         """The block's rows, the lines that they took, and what is left of any later block that the last ran into."""
@@ -97,7 +104,7 @@ class Dialect:
                 rows.append(self._fitted(row, where))
             held.clear()
         schema = dict.fromkeys(self.header.names, pl.String)
-        return pl.DataFrame(rows, schema, orient="row"), reader.line_num, current.read()
+        return trimmed(pl.DataFrame(rows, schema, orient="row")), reader.line_num, current.read()
 
     def _fitted(self, row: list[str], where: str) -> list[str]:
         width = len(self.header.names)

@@ -88,12 +88,15 @@ def _is_data(row: Row) -> bool:
     return 3 * len(numbers) > len(row) and not counts_up and not in_order
 
 
+def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
+    """The cells without their padding, and null if nothing else is in them."""
+    return frame.select(pl.all().str.strip_chars()).select(pl.when(pl.all() != "").then(pl.all()))
+
+
 def data_rows(frames: Iterable[pl.DataFrame], source: str) -> Iterator[pl.DataFrame]:
-    """The frames with their cells unpadded and empty ones null, less any rows that are empty or repeat the header."""
+    """The frames, less any rows that are empty or repeat the header."""
     last, skipped, trailing = None, 0, 0
     for frame in frames:
-        text = pl.all().str.strip_chars()
-        frame = frame.select(pl.when(text != "").then(text).name.keep())
         filler = _filler(frame)
         if len(kept := (~filler).arg_true()):
             skipped += trailing + kept[-1] + 1 - len(kept)
@@ -110,9 +113,12 @@ def data_rows(frames: Iterable[pl.DataFrame], source: str) -> Iterator[pl.DataFr
 
 
 def _filler(frame: pl.DataFrame) -> pl.Series:
-    if frame.width == 1:  # An empty cell is then a row with a gap.
+    """In a table of one column, an empty cell is a row with a gap."""
+    suspects = frame.to_series().fill_null(frame.columns[0]) == frame.columns[0]
+    if frame.width == 1 or not suspects.any():
         return pl.repeat(False, len(frame), eager=True)
-    heading = pl.all_horizontal(pl.nth(at).eq_missing(name) for at, name in enumerate(frame.columns[:LONG_SERIES]))
+    names = enumerate(frame.columns[:LONG_SERIES])
+    heading = pl.all_horizontal(pl.nth(at).fill_null(f"Unnamed: {at}") == name for at, name in names)
     return frame.select(pl.all_horizontal(pl.all().is_null()) | heading).to_series()
 
 

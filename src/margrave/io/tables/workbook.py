@@ -7,7 +7,7 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from margrave.io.tables.layout import FIRST_ROWS, Header
+from margrave.io.tables.layout import FIRST_ROWS, Header, trimmed
 
 
 def read_sheet(path: str, source: str) -> pl.DataFrame:
@@ -24,7 +24,7 @@ def read_sheet(path: str, source: str) -> pl.DataFrame:
     if len(book.sheet_names) > 1:
         warnings.warn(f"{source} has {len(book.sheet_names)} sheets, and only {sheet.name!r} is read.", stacklevel=2)
     header = Header.find(frame.head(FIRST_ROWS).fill_null("").rows(), source)
-    columns = zip_longest(frame.slice(header.skipped), header.names)
+    columns = zip_longest(trimmed(frame.slice(header.skipped)), header.names)
     return pl.DataFrame(
         column.alias(name or f"Unnamed: {at}") for at, (column, name) in enumerate(columns) if name or column.count()
     )

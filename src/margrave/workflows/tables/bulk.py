@@ -15,7 +15,7 @@ _TELLING = {"number": r"\d[.,]|[.,]\d", "date": r"^\s*\d{1,2}[-/]\d{1,2}[-/]\d\d
 _ISO = r"^(?:1[89]|2[01])\d\d-\d\d?-\d\d?(?:[ T]\d\d?:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?Z?)?$"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f")
 # So many cells of a column decide its spelling.
-WITNESSES = 200
+WITNESSES = 30
 
 
 def distinct(texts: pl.Series) -> tuple[list[str | None], Indices]:
@@ -57,7 +57,8 @@ def moments(texts: pl.Series, order: str) -> Vector:
 
 
 def ambiguous(texts: pl.Series, kind: str) -> pl.Series:
-    return texts.str.contains(AMBIGUOUS[kind])
+    marked = texts.str.contains("[.,/-]")  # Far quicker, and often enough.
+    return texts.str.contains(AMBIGUOUS[kind]) if marked.any() else marked
 
 
 def spelling(texts: pl.Series, kind: str) -> str | None:
