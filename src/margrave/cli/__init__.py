@@ -1,5 +1,7 @@
 """The command `margrave`. Its modules import NumPy and the rest only when a command runs, so that help is quick."""
 
+import atexit
+import gc
 import os
 import warnings
 from collections.abc import Iterator
@@ -90,3 +92,7 @@ def main() -> None:
       margrave fit customers.csv --target churned -o churn.model
       margrave predict churn.model new.xlsx --keep customer_id -o scores.csv
     """
+    # The libraries' imports make some 200,000 objects that never die. Sweeping them, again and again and once
+    # more at exit, is a quarter of a small job's time.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
+    atexit.register(gc.freeze)

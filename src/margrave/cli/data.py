@@ -66,7 +66,9 @@ def _labels(values: Array) -> pl.DataFrame:
     return pl.DataFrame({"label": values.astype(np.int64) if whole else values})
 
 
-def read_for(model: Any, path: str, target: str | None = None, labelled: bool = True, aside: Sequence[str] = ()) -> Data:
+def read_for(
+    model: Any, path: str, target: str | None = None, labelled: bool = True, aside: Sequence[str] = ()
+) -> Data:
     """All of DATA as `model` wants it. `y` holds the model's own labels, or numbers; a model of outliers has none."""
     parts = list(chunks_for(model, path, target, labelled, aside, whole=True))
     X = sparse.vstack([part.X for part in parts]) if len(parts) > 1 else parts[0].X
@@ -80,7 +82,12 @@ def read_for(model: Any, path: str, target: str | None = None, labelled: bool = 
 
 
 def chunks_for(
-    model: Any, path: str, target: str | None = None, labelled: bool = False, aside: Sequence[str] = (), whole: bool = False
+    model: Any,
+    path: str,
+    target: str | None = None,
+    labelled: bool = False,
+    aside: Sequence[str] = (),
+    whole: bool = False,
 ) -> Iterator[Data]:
     """DATA in constant memory, or a table `whole`. `y` is the target as it is; the columns `aside` are not features."""
     labelled = labelled and (target is not None or is_classifier(model) or is_regressor(model))

@@ -82,7 +82,7 @@ class Spellings:
 
 def _plain_numbers(chunk: pl.DataFrame, names: list[str]) -> dict[str, pl.Series]:
     """Those of these columns of text that hold only numbers as programs write them, in float64."""
-    texts = chunk[[name for name in names if chunk[name].dtype == pl.String]]
+    texts = pl.DataFrame([chunk[name] for name in names if chunk[name].dtype == pl.String])
     pairs = zip(texts, texts.cast(pl.Float64, strict=False), strict=True)
     return {text.name: read for text, read in pairs if read.null_count() == text.null_count()}
 
