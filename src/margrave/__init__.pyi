@@ -19,6 +19,9 @@ from .io.saved.files import save as save
 from .io.scikit_learn import from_sklearn as from_sklearn
 from .operations.drift import Drift as Drift
 from .operations.drift import drift as drift
+from .operations.recalibrate import recalibrate as recalibrate
+from .operations.refit import forget as forget
+from .operations.refit import update as update
 from .operations.verify import verify as verify
 from .solvers.certificate import Certificate as Certificate
 from .tuning.search import SVMSearchCV as SVMSearchCV

@@ -86,6 +86,8 @@ ATTRIBUTES = """
         The chosen kernel's search over C and γ.
     target_name_ : str or None
         The name of `y`, if it had one.
+    n_samples_fit_, fitted_rows_
+        The number of training rows, and the positions of those that `estimator_` was fitted on.
     dropped_columns_ : dict
         The columns that were left out, each with the reason.
     """
@@ -179,22 +181,25 @@ class AutoModel(Estimator, ABC):
             if self.device == "cuda":
                 Device.cuda()  # Its absence must not wait for the linear search to end.
             end = perf_counter() + (inf if self.time_limit is None else self.time_limit)
-            table = self._table(X)
-            count = table.shape[0]
-            y, name = target_column(y, count, type(self).__name__)
-            self.target_name_ = name or None
-            weights = None if sample_weight is None else checked_weights(sample_weight, count)
-            used = np.arange(count) if weights is None else np.flatnonzero(weights)
-            if len(used) < 2:
-                raise ValueError("X has 1 sample with any weight. A model needs at least two.")
-            lesson = self._lesson(y[used], None if weights is None else weights[used])
-            readings, notes = self._read_training(table.take(used) if len(used) < count else table, name)
-            for note in lesson.notes + notes:
-                warnings.warn(note, TableWarning, stacklevel=2)
-            self._learn(
-                readings, replace(lesson, notes=lesson.notes + notes), self._splits(lesson, used, y, groups), end
-            )
+            readings, lesson, used, y = self._take_in(self._table(X), y, sample_weight)
+            self._learn(readings, lesson, self._splits(lesson, used, y, groups), end)
+            self.fitted_rows_ = used[self.fitted_rows_]
         return self
+
+    def _take_in(self, table: Table, y: Any, sample_weight: Any) -> tuple[Readings, Lesson, Indices, Array]:
+        """Read the rows that have weight. Also returns their positions, and all of `y`."""
+        self.n_samples_fit_ = count = table.shape[0]
+        y, name = target_column(y, count, type(self).__name__)
+        self.target_name_ = name or None
+        weights = None if sample_weight is None else checked_weights(sample_weight, count)
+        used = np.arange(count) if weights is None else np.flatnonzero(weights)
+        if len(used) < 2:
+            raise ValueError("X has 1 sample with any weight. A model needs at least two.")
+        lesson = self._lesson(y[used], None if weights is None else weights[used])
+        readings, notes = self._read_training(table.take(used) if len(used) < count else table, name)
+        for note in lesson.notes + notes:
+            warnings.warn(note, TableWarning, stacklevel=3)
+        return readings, replace(lesson, notes=lesson.notes + notes), used, y
 
     def _table(self, X: Any) -> Table:
         return Table.of(X)
@@ -202,9 +207,12 @@ class AutoModel(Estimator, ABC):
     def _schema(self, table: Table, target: str | None) -> Schema:
         return Schema.of(table, self.kinds or {}, self.drop, target)
 
+    def _adopt_schema(self, schema: Schema) -> None:
+        self.schema_ = schema
+        self.dropped_columns_ = {one.name: one.reason for one in schema.fields if one.kind == "dropped"}
+
     def _read_training(self, table: Table, target: str | None) -> tuple[Readings, list[str]]:
-        self.schema_ = self._schema(table, target)
-        self.dropped_columns_ = {one.name: one.reason for one in self.schema_.fields if one.kind == "dropped"}
+        self._adopt_schema(self._schema(table, target))
         self.n_features_in_ = table.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if table.names is not None:
@@ -234,12 +242,10 @@ class AutoModel(Estimator, ABC):
         )  # fmt: skip
         choices, searched, notes = self._choose(contest, lesson, splits, end)
         best = choices[0] if choices else Choice(kernels[-1], fixed)
-        fitted = self._refit(best, readings, lesson, end)
+        self.fitted_rows_ = self._refit(best, readings, lesson, end)
 
         self.best_params_ = {"kernel": best.kernel, **best.parameters}
         self.best_score_, self.cv_results_ = best.score, best.results
-        svm, numbers = self.estimator_, self.schema_.used["number"]
-        support = svm.support_ if hasattr(svm, "support_") else np.unique(svm.dual_coef_.indices)
         account = Summary(
             kernel=best.kernel,
             parameters=best.parameters,
@@ -248,14 +254,22 @@ class AutoModel(Estimator, ABC):
             spread=float(best.scores.std()) if len(best.scores) else nan,
             baseline=contest.score_of(self._constant(), within(splits, searched)) if choices else nan,
             rivals={choice.kernel: choice.score for choice in choices[1:]},
-            rows=len(readings),
             searched_rows=len(searched),
-            fitted_rows=fitted,
-            support_share=len(support) / fitted,
+        )
+        self._sum_up(account, readings, lesson, notes)
+
+    def _sum_up(self, search: Summary, readings: Readings, lesson: Lesson, notes: list[str]) -> None:
+        """Complete the account of a search, and its `notes`, with that of the final fit."""
+        svm, numbers = self.estimator_, self.schema_.used["number"]
+        support = svm.support_ if hasattr(svm, "support_") else np.unique(svm.dual_coef_.indices)
+        account = replace(
+            search,
+            rows=len(readings),
+            fitted_rows=len(self.fitted_rows_),
+            support_share=len(support) / len(self.fitted_rows_),
             columns={kind: [one.name for one in fields] for kind, fields in self.schema_.used.items()},
             tamed=[numbers[at].name for at in self.encoding_.scaling.tamed if at < len(numbers)],
             dropped=self.dropped_columns_,
-            findings=[],
         )
         self.summary_ = replace(account, findings=[*lesson.notes, *notes, *self._findings(account, readings, lesson)])
 
@@ -296,12 +310,10 @@ class AutoModel(Estimator, ABC):
         if choices and choices[0].kernel == "linear" and len(contest.kernels) > 1 and len(searched) < len(lesson.y):
             choices, searched = self._second_round(contest, lesson, splits, choices, searched, end)
         if not splits or (not choices and end == inf):
-            return choices, searched, ["There are too few rows to cross-validate, so the settings are defaults."]
+            return choices, searched, [summary.TOO_FEW_ROWS]
         if not finished:
-            return choices, searched, ["Time ran out before the search was done. Raise time_limit."]
-        best = choices[0]
-        edges = [f"The best {name} is at the edge of what was tried. Pass a {name} beyond it." for name in best.on_edge]
-        return choices, searched, edges
+            return choices, searched, [summary.OUT_OF_TIME]
+        return choices, searched, list(map(summary.ON_EDGE.format, choices[0].on_edge))
 
     def _second_round(
         self,
@@ -320,17 +332,17 @@ class AutoModel(Estimator, ABC):
             return found, rows
         return finalists[::-1] if len(searched) < TELLING_ROWS else choices, searched
 
-    def _refit(self, choice: Choice, readings: Readings, lesson: Lesson, end: float) -> int:
-        """Fit the model on as many rows as there is time for, and return their number."""
-        fitted = 0
+    def _refit(self, choice: Choice, readings: Readings, lesson: Lesson, end: float) -> Indices:
+        """Fit the model on as many rows as there is time for, and return them."""
+        fitted = np.empty(0, np.intp)
         with suppress(OutOfTime), warnings.catch_warnings():
             warnings.simplefilter("ignore", ScalingWarning)  # Rare categories can set it off.
             for rows in self._samples(lesson, len(readings), end):
-                with deadline(end if fitted else inf):
+                with deadline(end if len(fitted) else inf):
                     own = readings[rows]
                     encoding = Encoding.learn(own, choice.tame)
                     self.estimator_ = self._final(choice, X := encoding.apply(own), lesson, rows)
-                    self.encoding_, fitted = encoding, len(rows)
+                    self.encoding_, fitted = encoding, rows
                     columns = columns_of(self.schema_, own, None if lesson.weights is None else lesson.weights[rows])
                     self.drift_reference_ = DriftReference(None, columns)  # It stays so if time runs out here.
                     self.drift_reference_ = DriftReference(self._decisions(X, lesson, rows), columns)

@@ -110,7 +110,7 @@ class AutoSVC(ClassifierMixin, AutoModel):
         return DummyClassifier()
 
     def _final(self, choice: Choice, X: Rows, lesson: Lesson, rows: Indices) -> Any:
-        svm = self._svm(choice.kernel, True, range(len(self.classes_))).set_params(**choice.parameters)
+        svm = choice.applied_to(self._svm(choice.kernel, True, range(len(self.classes_))))
         return svm.fit(X, lesson.strata[rows], None if lesson.weights is None else lesson.weights[rows])
 
     def _decisions(self, X: Rows, lesson: Lesson, rows: Indices) -> Decisions | None:

@@ -111,7 +111,7 @@ class AutoSVR(RegressorMixin, AutoModel):
         return DummyRegressor(strategy="mean" if self.quantile is None else "quantile", quantile=self.quantile)
 
     def _final(self, choice: Choice, X: Rows, lesson: Lesson, rows: Indices) -> Any:
-        svm = self._svm(choice.kernel, LinearSVR, SVR).set_params(**choice.parameters)
+        svm = choice.applied_to(self._svm(choice.kernel, LinearSVR, SVR))
         return svm.fit(
             X, self.target_scale_.apply(lesson.y[rows]), None if lesson.weights is None else lesson.weights[rows]
         )

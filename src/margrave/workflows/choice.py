@@ -46,6 +46,12 @@ class Choice:
     on_edge: tuple[str, ...] = ()
     # Each problem's decision values on held-out rows, if the search kept ones that are fit for calibration.
     held_out: Sequence[Scores] = ()
+    # Gives the final SVM a solution to start from.
+    start: Callable[[Any], Any] | None = None
+
+    def applied_to(self, svm: Any) -> Any:
+        svm.set_params(**self.parameters)
+        return svm if self.start is None else self.start(svm)
 
     @staticmethod
     def among(kernel: str, tame: bool, results: dict[str, Any], splits: int, dropped: list[Any]) -> "Choice":

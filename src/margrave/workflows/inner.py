@@ -11,8 +11,9 @@ from margrave.arrays import Array, Indices
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows.parts import Parts
 from margrave.workflows.splits import groups_of, sample_of, splits_of
+from margrave.workflows.tables.columns import Factor
 from margrave.workflows.tables.frames import Table
-from margrave.workflows.targets import classes_of, quantities_of
+from margrave.workflows.targets import as_classes, classes_of, quantities_of, target_column
 
 FOLDS = 5
 
@@ -22,12 +23,23 @@ def svm_with_its_data(model: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
     parts = Parts.of(model, "verify")
     if not hasattr(model, "summary_") or y is None:
         return parts.svm, parts.encode(X), y
-    if len(y) != model.summary_.rows:
-        raise ValueError(f"The model was fitted on {model.summary_.rows:,} rows, not {len(y):,}. Pass those rows.")
-    y = classes_of(y).codes if is_classifier(model) else model.target_scale_.apply(quantities_of(y))
-    strata = y if is_classifier(model) else np.zeros(len(y), np.intp)
-    rows = sample_of(strata, model.summary_.fitted_rows, model.random_state or 0)
-    return parts.svm, parts.encode(X)[rows], y[rows]
+    if len(y) != model.n_samples_fit_:
+        raise ValueError(f"The model was fitted on {model.n_samples_fit_:,} rows, not {len(y):,}. Pass those rows.")
+    return parts.svm, parts.encode(X)[model.fitted_rows_], svm_targets(model, y)
+
+
+def svm_targets(model: Any, y: Any) -> Array:
+    """The targets of an Auto model's SVM, given those of all its training rows."""
+    y = target_column(y, model.n_samples_fit_, type(model).__name__)[0][model.fitted_rows_]
+    return class_codes(y, model.classes_) if is_classifier(model) else model.target_scale_.apply(quantities_of(y))
+
+
+def class_codes(y: Array, classes: Array) -> Indices:
+    """Each label's position among `classes`, however it is spelled, or −1."""
+    places, labels = {label: place for place, label in enumerate(classes.tolist())}, Factor.of(y)
+    distinct = y[np.unique(labels.codes, return_index=True)[1]]
+    pairs = zip(distinct.tolist(), as_classes(distinct, classes).tolist(), strict=True)
+    return np.array([places.get(label, places.get(alike, -1)) for label, alike in pairs])[labels.codes]
 
 
 def held_out_classes(model: Any, X: Any, y: Array, groups: Any, end: float) -> tuple[Indices, Indices] | None:

@@ -1,7 +1,7 @@
 """What an automatic fit chose, how well it scored, and what looks wrong."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import isnan
 from textwrap import fill
 
@@ -16,6 +16,10 @@ CROWDED = 0.9
 GAPPY = 0.5
 # On at least so many rows, an accuracy or R² past this is too good to take on trust.
 PERFECT, PERFECT_ROWS = 0.9995, 100
+
+TOO_FEW_ROWS = "There are too few rows to cross-validate, so the settings are defaults."
+OUT_OF_TIME = "Time ran out before the search was done. Raise time_limit."
+ON_EDGE = "The best {0} is at the edge of what was tried. Pass a {0} beyond it."
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,16 +36,16 @@ class Summary:
     baseline: float
     # The best score of each kernel that was tried and not chosen.
     rivals: dict[str, float]
-    # The rows that were given, searched on and fitted.
-    rows: int
+    # The rows that were searched on, given and fitted. The search knows only the first, and nothing after it.
     searched_rows: int
-    fitted_rows: int
-    support_share: float
+    rows: int = 0
+    fitted_rows: int = 0
+    support_share: float = 0.0
     # The columns in use by kind, those on a logarithmic scale, and those left out with the reason.
-    columns: dict[str, list[str]]
-    tamed: list[str]
-    dropped: dict[str, str]
-    findings: list[str]
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    tamed: list[str] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)
+    findings: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value:.3g}" for name, value in self.parameters.items())
@@ -63,6 +67,12 @@ class Summary:
         return "\n".join(
             fill(text, 110, initial_indent=f"{title:<11}", subsequent_indent=" " * 11) for title, text in lines
         )
+
+
+def search_findings(summary: Summary) -> list[str]:
+    """The findings that are about the search, and quote nothing from the rows."""
+    known = {TOO_FEW_ROWS, OUT_OF_TIME, *map(ON_EDGE.format, summary.parameters)}
+    return [finding for finding in summary.findings if finding in known]
 
 
 def score_findings(summary: Summary, bounded: bool, classifies: bool) -> Iterator[str]:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
 from margrave.io.saved.kinds.drift import read_reference, write_reference
-from margrave.io.saved.kinds.parts import fitted_model
+from margrave.io.saved.kinds.parts import fitted_model, read_fitted_rows, write_fitted_rows
 from margrave.io.saved.kinds.tables import read_encoding, read_schema, write_encoding, write_schema
 from margrave.io.saved.record import Record
 from margrave.workflows.auto_classifier import AutoSVC
@@ -24,6 +24,7 @@ def write(model: Any) -> dict[str, Any]:
         "encoding": write_encoding(model.encoding_),
         "summary": _write_summary(model.summary_),
         "results": model.cv_results_,
+        **write_fitted_rows(model),
         **write_reference(model),
     }
     if is_classifier(model):
@@ -33,13 +34,13 @@ def write(model: Any) -> dict[str, Any]:
 
 def read(model: Any, record: Record) -> None:
     model.estimator_ = fitted_model(record, "estimator", ClassifierMixin if is_classifier(model) else RegressorMixin)
-    model.schema_ = read_schema(record.record("schema"), model.n_features_in_)
+    model._adopt_schema(read_schema(record.record("schema"), model.n_features_in_))
     model.encoding_ = read_encoding(record.record("encoding"), model.schema_)
-    model.dropped_columns_ = {one.name: one.reason for one in model.schema_.fields if one.kind == "dropped"}
     model.summary_ = summary = _read_summary(record.record("summary"))
     model.best_params_, model.best_score_ = {"kernel": summary.kernel, **summary.parameters}, summary.score
     model.cv_results_ = record.value("results", dict)
     read_reference(model, record)
+    read_fitted_rows(model, record)
     if is_classifier(model):
         count = len(model.estimator_.classes_)
         record.check(np.array_equal(model.estimator_.classes_, np.arange(count)), "estimator", "fitted on positions")

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from margrave.io.saved.kinds.drift import read_reference, write_reference
 from margrave.io.saved.models import is_fitted
 from margrave.io.saved.record import Record
@@ -45,6 +47,21 @@ def read_fingerprint(model: Any, record: Record, rows: int) -> None:
         known = record.record("fingerprint")
         known.check(known.count("rows") == rows, "rows", "the number of training rows")
         model._fingerprint = Fingerprint(rows, known.floats("sums", 3, SUMS, finite=False))
+
+
+def write_fitted_rows(model: Any) -> dict[str, Any]:
+    """How many rows a workflow was given, and a bit for each that says whether it reached the SVM."""
+    reached = np.zeros(model.n_samples_fit_, bool)
+    reached[model.fitted_rows_] = True
+    return {"training_rows": len(reached), "fitted_rows": np.packbits(reached)}
+
+
+def read_fitted_rows(model: Any, record: Record) -> None:
+    svm, model.n_samples_fit_ = model.estimator_, record.count("training_rows")
+    bits = record.array("fitted_rows", -(-model.n_samples_fit_ // 8))
+    model.fitted_rows_ = np.flatnonzero(np.unpackbits(bits, count=model.n_samples_fit_))
+    count = svm.shape_fit_[0] if hasattr(svm, "shape_fit_") else svm.dual_coef_.shape[1]
+    record.check(len(model.fitted_rows_) == count, "fitted_rows", "as many as the SVM was fitted on")
 
 
 def write_classes(model: Any, scheme: str) -> dict[str, Any]:

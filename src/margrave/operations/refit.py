@@ -1,0 +1,232 @@
+"""`forget` and `update`: the model that a fresh fit on fewer or more rows gives, found from the old one."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from margrave.arrays import Indices, Vector
+from margrave.estimators import lineage
+from margrave.estimators.base import KernelSVM
+from margrave.estimators.inputs import checked_weights
+from margrave.estimators.linear.exact import ExactLinearModel
+from margrave.estimators.linear.streaming import StreamingModel
+from margrave.kernels.supplied import row_count, take
+from margrave.runtime.device import to_host
+from margrave.workflows.auto import AutoModel
+from margrave.workflows.inner import svm_targets
+from margrave.workflows.parts import Parts
+from margrave.workflows.relearning import relearned
+
+# What the command line adds to a fitted model, and a fit does not.
+_NOTES = ("target_name_", "zero_based_")
+
+
+@dataclass(frozen=True)
+class _Data:
+    """The arguments of a fit. `pairwise` says that `X` is a kernel matrix, with a column for each row."""
+
+    X: Any
+    y: Any
+    weights: Vector | None
+    pairwise: bool
+
+    @staticmethod
+    def of(model: Any, X: Any, y: Any, sample_weight: Any) -> "_Data":
+        X, y = (one.tocsr() if sparse.issparse(one) else to_host(one) for one in (X, y))
+        if isinstance(X, Mapping) and not sparse.issparse(X):
+            X = [dict(zip(X, row, strict=True)) for row in zip(*X.values(), strict=True)]
+        if isinstance(X, str) or not (hasattr(X, "shape") or hasattr(X, "__len__")):
+            raise TypeError(f"X is a {type(X).__name__}, but it must be the training rows. Read them in first.")
+        count, pairwise = row_count(X), get_tags(model).input_tags.pairwise
+        if y is not None and row_count(y) != count:
+            raise ValueError(f"X has {count:,} rows, but y has {row_count(y):,}. Give one target a row.")
+        weights = None if sample_weight is None else checked_weights(to_host(sample_weight), count)
+        return _Data(np.asarray(X) if pairwise else X, y, weights, pairwise)
+
+    def __len__(self) -> int:
+        return row_count(self.X)
+
+    def __getitem__(self, rows: Any) -> "_Data":
+        X = self.X[rows][:, rows] if self.pairwise else take(self.X, rows)
+        y, weights = (None if one is None else take(one, rows) for one in (self.y, self.weights))
+        return _Data(X, y, weights, self.pairwise)
+
+
+def forget(model: Any, X: Any, y: Any, rows: Any, sample_weight: Any = None) -> Any:
+    """The model that a fresh fit without some training rows gives, at the same hyperparameters.
+
+    All that was learned from the rows is learned again: scaling, categories, vocabulary, `gamma="scale"`, balanced
+    weights, calibration and the drift reference. `model` is left as it is.
+
+    Parameters
+    ----------
+    model : fitted model
+        A kernel or linear estimator, alone or in a pipeline or a search; an Auto model; a text or image
+        classifier; or a novelty detector.
+    X, y, sample_weight
+        All the training data, as it was passed to `fit`. `y` is None for a model that takes none.
+    rows : positions or a boolean mask
+        The rows to remove, counted from 0. The new model's training data is what remains, in the same order.
+
+    Raises
+    ------
+    ValueError
+        If the data or the weights are not those that the model was trained on.
+
+    Examples
+    --------
+    >>> from margrave import SVC, forget
+    >>> X, y = [[0], [1], [2], [4], [5]], [0, 0, 0, 1, 1]
+    >>> forget(SVC(kernel="linear", C=10).fit(X, y), X, y, rows=[2]).support_vectors_.ravel()
+    array([1., 4.])
+    """
+    count, data = training_rows(model, "forget"), _Data.of(model, X, y, sample_weight)
+    if len(data) != count:
+        raise _mismatch(f"X has {len(data):,} rows, and the model was trained on {count:,}")
+    kept = np.ones(count, bool)
+    kept[_positions(rows, count)] = False
+    if not kept.any():
+        raise ValueError("rows names every training row, which leaves nothing to fit. Delete the model instead.")
+    _check(model, data)
+    return _refitted(model, data[np.flatnonzero(kept)], np.where(kept, kept.cumsum() - 1, -1))
+
+
+def update(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    """The model that a fresh fit on the old rows and some new ones gives, at the same hyperparameters.
+
+    It takes the same models as `forget`, learns the same things again, and leaves `model` as it is.
+
+    Parameters
+    ----------
+    model : fitted model
+    X, y, sample_weight
+        The training data as it was passed to `fit`, followed by the new rows.
+
+    Examples
+    --------
+    >>> from margrave import SVC, update
+    >>> X, y = [[0], [1], [4], [5], [2]], [0, 0, 1, 1, 0]
+    >>> update(SVC(kernel="linear", C=10).fit(X[:4], y[:4]), X, y).support_vectors_.ravel()
+    array([2., 4.])
+    """
+    count, data = training_rows(model, "update"), _Data.of(model, X, y, sample_weight)
+    if len(data) < count:
+        raise ValueError(
+            f"X has {len(data):,} rows, but the model was trained on {count:,}. Pass those, followed by the new ones."
+        )
+    _check(model, data[:count])
+    return _refitted(model, data, np.arange(count))
+
+
+def training_rows(model: Any, job: str) -> int:
+    """How many rows `model` was trained on. A model that `job` cannot fit again is refused."""
+    parts = Parts.of(model, job)
+    if isinstance(parts.svm, StreamingModel):
+        remedy = "Use partial_fit" if job == "update" else "Fit it again without them"
+        raise TypeError(f"{job} does not take a {type(parts.svm).__name__}, which has no exact solution. {remedy}.")
+    if parts.svm._fingerprint is None:
+        raise ValueError(
+            f"{job} cannot tell what this {type(parts.svm).__name__} was trained on, as it was converted, "
+            "compressed or fitted on a cluster. Fit it again instead."
+        )
+    workflow = _workflow(parts)
+    return int(parts.svm._fingerprint.rows if workflow is None else workflow.n_samples_fit_)
+
+
+def held_rows(model: Any) -> Indices:
+    """The positions in the training data of the rows that `model` holds, in order. A linear estimator holds none."""
+    parts = Parts.of(model, "held_rows")
+    if not isinstance(parts.svm, KernelSVM) or parts.svm._kernel_in_use == "precomputed":
+        return np.empty(0, np.intp)
+    support, workflow = np.sort(parts.svm.support_).astype(np.intp), _workflow(parts)
+    return support if workflow is None else workflow.fitted_rows_[support]
+
+
+def _workflow(parts: Parts) -> Any:
+    return next((one for one in parts.wrappers if not isinstance(one, BaseSearchCV | Pipeline)), None)
+
+
+def _positions(rows: Any, count: int) -> Indices:
+    given = np.atleast_1d(list(rows) if isinstance(rows, Iterable) and not hasattr(rows, "shape") else rows)
+    if given.dtype == bool and given.shape == (count,):
+        return np.flatnonzero(given)
+    if given.ndim != 1 or (len(given) and given.dtype.kind not in "iu"):
+        raise ValueError(f"rows must be whole positions, or a mask with a truth value for each of {count:,} rows.")
+    if len(outside := given[(given < 0) | (given >= count)]):
+        raise ValueError(f"rows holds {outside[0]}, but the training rows have the positions 0 to {count - 1}.")
+    return given.astype(np.intp)
+
+
+def _mismatch(detail: str) -> ValueError:
+    return ValueError(
+        f"This is not the model's training data: {detail}. Pass the rows, targets and weights that it was fitted "
+        "on, in the same order, less any that it has forgotten."
+    )
+
+
+def _check(model: Any, data: _Data) -> None:
+    parts = Parts.of(model, "refit")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The refit gives those that still apply.
+        data = replace(data, X=parts.encode(data.X))
+        if (workflow := _workflow(parts)) is not None:
+            data = _reaching_the_svm(workflow, data)
+        if detail := lineage.difference(parts.svm, data.X, data.y, data.weights):
+            raise _mismatch(detail)
+
+
+def _reaching_the_svm(workflow: Any, data: _Data) -> _Data:
+    if not isinstance(workflow, AutoModel):
+        if data.weights is not None:
+            raise TypeError(f"A {type(workflow).__name__} takes no weights. Leave out sample_weight.")
+        return replace(data, y=None)[workflow.fitted_rows_]
+    if (len(data) if data.weights is None else np.count_nonzero(data.weights)) != workflow.summary_.rows:
+        raise _mismatch("the weights differ")
+    y = svm_targets(workflow, data.y)
+    if is_classifier(workflow) and y.min() < 0:
+        raise _mismatch("y holds a label that is not among its classes")
+    return replace(replace(data, y=None)[workflow.fitted_rows_], y=y)
+
+
+def _refitted(model: Any, data: _Data, places: Indices) -> Any:
+    """`model` on `data`, among whose rows the old ones are at `places`."""
+    if isinstance(model, KernelSVM | ExactLinearModel):
+        new = lineage.carry_over(model, clone(model), places).fit(data.X, data.y, data.weights)
+        new.warm_start = model.warm_start
+    elif isinstance(model, BaseSearchCV):
+        new = copy(model)
+        new.best_estimator_ = _refitted(model.best_estimator_, data, places)
+    elif isinstance(model, Pipeline):
+        new = _refitted_pipeline(model, data, places)
+    elif isinstance(model, AutoModel):
+        new = relearned(model, data.X, data.y, data.weights, places)
+    else:
+        new = copy(model).refit(data.X)
+    vars(new).update((name, vars(model)[name]) for name in _NOTES if name in vars(model))
+    return new
+
+
+def _refitted_pipeline(model: Pipeline, data: _Data, places: Indices) -> Pipeline:
+    new, X = copy(model), data.X
+    new.steps = []
+    for name, step in model.steps[:-1]:
+        if step is not None and step != "passthrough":
+            # A scaler that was given the weights has counted them, and not the rows.
+            seen = np.max(getattr(step, "n_samples_seen_", len(places)))
+            weighted = data.weights is not None and seen != len(places) and has_fit_parameter(step, "sample_weight")
+            step = clone(step)
+            X = step.fit_transform(X, data.y, **({"sample_weight": data.weights} if weighted else {}))
+        new.steps.append((name, step))
+    name, last = model.steps[-1]
+    new.steps.append((name, _refitted(last, replace(data, X=X), places)))
+    return new

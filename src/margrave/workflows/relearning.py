@@ -1,0 +1,54 @@
+"""Fitting an Auto model again on changed rows, with the settings that its search chose."""
+
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Indices
+from margrave.estimators.lineage import carry_over
+from margrave.workflows import summary
+from margrave.workflows.choice import Choice
+from margrave.workflows.tables.frames import Table, plain_name
+from margrave.workflows.tables.schema import Schema
+
+
+def relearned(old: Any, X: Any, y: Any, sample_weight: Any, places: Indices) -> Any:
+    """A new model on all these rows, whatever the time limit. `places` has each old row's position here, or −1."""
+    new, (table, absent) = copy(old), _in_training_order(old.schema_, old._table(X))
+    readings, lesson, used, _ = new._take_in(table, y, sample_weight)
+    if absent:
+        fields = (old.schema_.fields[at] if at in absent else one for at, one in enumerate(new.schema_.fields))
+        new._adopt_schema(replace(new.schema_, fields=tuple(fields)))
+    among_used = np.full(table.shape[0] + 1, -1)  # The last entry serves the place −1.
+    among_used[used] = np.arange(len(used))
+    start = partial(carry_over, old.estimator_, places=among_used[places[old.fitted_rows_]])
+    account = old.summary_
+    choice = Choice(account.kernel, account.parameters, len(old.encoding_.scaling.tamed) > 0, start=start)
+    new.fitted_rows_ = used[new._refit(choice, readings, lesson, inf)]
+    new.estimator_.warm_start = False
+    new._sum_up(account, readings, lesson, summary.search_findings(account))
+    return new
+
+
+def _in_training_order(schema: Schema, table: Table) -> tuple[Table, set[int]]:
+    """The table with the training table's columns, and the positions of dropped ones that it lacks. Those are blank."""
+    names = tuple(field.name for field in schema.fields)
+    if not schema.named:
+        return replace(table, names=None), set()
+    table = replace(table, names=table.names or names)
+    found = dict(zip(schema._wanted[0], schema.positions(table).tolist(), strict=True))
+    spare = {plain_name(name): at for at, name in enumerate(table.names or ()) if at not in found.values()}
+    # The target stays out, though `y` may no longer carry its name.
+    sources = [
+        None if one.reason == "the target" else found.get(one.name, spare.get(plain_name(one.name)))
+        for one in schema.fields
+    ]
+    if sources == list(range(table.shape[1])):
+        return replace(table, names=names), set()
+    cells = [np.full(table.shape[0], None) if at is None else table.stored(at) for at in sources]
+    absent = {place for place, at in enumerate(sources) if at is None}
+    return replace(table, names=names, cells=cells, shape=(table.shape[0], len(names))), absent
