@@ -3,10 +3,13 @@
 import atexit
 import gc
 import os
+import signal
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from io import TextIOWrapper
 from pkgutil import iter_modules
 from typing import Any
 
@@ -27,7 +30,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _plain_warnings():
+            with _plain_warnings(), _stopping_cleanly():
                 return super().invoke(ctx)
         except click.exceptions.NoArgsIsHelpError:
             raise
@@ -66,6 +69,16 @@ def _one_line(message: object) -> str:
 
 
 @contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """`kill` acts as Ctrl-C does, so that no temporary file is left behind."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
 def _plain_warnings() -> Iterator[None]:
     """Each distinct warning is one line on standard error."""
     seen = set()
@@ -96,3 +109,5 @@ def main() -> None:
     # more at exit, is a quarter of a small job's time.
     gc.set_threshold(*gc.get_threshold()[:2], 200)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, TextIOWrapper):  # A label that the terminal's encoding lacks must not end the command.
+        sys.stdout.reconfigure(errors="backslashreplace")

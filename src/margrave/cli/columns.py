@@ -10,6 +10,9 @@ from margrave.workflows.tables import columns
 from margrave.workflows.tables.frames import cells_of, listed, positions_of, stored
 from margrave.workflows.targets import label_gaps
 
+# These can name a class, as NA does North America, but not among numbers or truth values.
+_NOT_AVAILABLE = ("na", "n/a", "#n/a", "nan", "null")
+
 
 def column(frame: pl.DataFrame, name: str, source: str = "The data") -> pl.Series:
     """The column of this name, whatever its padding and letter case."""
@@ -47,7 +50,11 @@ def quantities_in(target: pl.Series) -> Vector:
 def labels_in(target: pl.Series) -> Array:
     """A target's labels as they were written: as whole numbers if those print the same, and otherwise as they are."""
     labels = cells_of(target)
-    if len(gaps := np.flatnonzero(label_gaps(columns.Factor.of(labels)))):
+    factor = columns.Factor.of(labels)
+    absent = label_gaps(factor)
+    if target.dtype == pl.String and not columns.numbers(labels).strays:
+        absent |= np.array([str(label).casefold() in _NOT_AVAILABLE for label in factor.values])[factor.codes]
+    if len(gaps := np.flatnonzero(absent)):
         raise ValueError(
             f"The target {target.name!r} has a gap in {len(gaps):,} of its {len(target):,} rows: data row "
             f"{listed((gaps + 1).tolist())}. Fill in or remove those rows."

@@ -3,19 +3,23 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import ceil
 from typing import Any
 
-import numpy as np
 import polars as pl
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
-from margrave.arrays import Array
 from margrave.cli.columns import column, column_names, labels_in, numbers_in, quantities_in
 from margrave.io.tables import DataFile, opened
 from margrave.workflows.tables.frames import listed
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.targets import as_classes
+
+# The most rows that a model is given at once. Encoded, they can be far wider than in the file.
+CHUNK_ROWS = 1 << 15
+# An Auto model keeps a record of each column, which for LIBSVM text means each index up to the highest.
+MOST_FEATURES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -57,13 +61,18 @@ def _libsvm_training_data(file: DataFile, target: str | None) -> Data:
     if target not in (None, "label"):
         raise ValueError(f"{file.name} is LIBSVM text, whose lines start with their label. Leave out --target.")
     lines = read_lines(file.path)
-    frame = _labels(lines.labels[:, 0])
-    return Data(lines.matrix(int(not lines.uses_zero)), frame["label"], frame, {"zero_based_": lines.uses_zero})
+    if lines.highest > MOST_FEATURES:
+        raise ValueError(
+            f"{file.name} has the index {lines.highest:,}, past this command's limit of {MOST_FEATURES:,}. "
+            "Renumber the features, hash them, or use svm-train."
+        )
+    y = pl.Series("label", lines.labels[:, 0])
+    y = whole if (whole := y.cast(pl.Int64, strict=False)).equals(y) else y
+    return Data(lines.matrix(int(not lines.uses_zero)), y, _as_written(y), {"zero_based_": lines.uses_zero})
 
 
-def _labels(values: Array) -> pl.DataFrame:
-    whole = (values == np.round(values)).all() and np.abs(values).max() < 2**53
-    return pl.DataFrame({"label": values.astype(np.int64) if whole else values})
+def _as_written(labels: pl.Series) -> pl.DataFrame:
+    return labels.cast(pl.String).str.strip_suffix(".0").to_frame()
 
 
 def read_for(
@@ -71,7 +80,7 @@ def read_for(
 ) -> Data:
     """All of DATA as `model` wants it. `y` holds the model's own labels, or numbers; a model of outliers has none."""
     parts = list(chunks_for(model, path, target, labelled, aside, whole=True))
-    X = sparse.vstack([part.X for part in parts]) if len(parts) > 1 else parts[0].X
+    X = parts[0].X if len(parts) == 1 else _stacked([part.X for part in parts])
     frame = pl.concat([part.frame for part in parts])
     if parts[0].y is None:
         return Data(X, None, frame)
@@ -79,6 +88,11 @@ def read_for(
     if is_classifier(model):
         return Data(X, as_classes(labels_in(y), model.classes_), frame)
     return Data(X, quantities_in(y) if is_regressor(model) else y, frame)
+
+
+def _stacked(batches: list[Any]) -> Any:
+    width = max(X.shape[1] for X in batches)
+    return sparse.vstack([sparse.csr_matrix((X.data, X.indices, X.indptr), (X.shape[0], width)) for X in batches])
 
 
 def chunks_for(
@@ -96,7 +110,7 @@ def chunks_for(
             yield from _libsvm_chunks(model, file, labelled)
             return
         spellings, row, fields = file.spellings(), 0, None
-        for frame in [file.whole()] if whole else file.chunks():
+        for frame in [file.whole()] if whole else _in_slices(file.chunks()):
             if fields is None:
                 answer = _target_name(model, frame, target, file.name, labelled)
                 fields = _fields(model, frame, [*filter(None, [answer]), *aside], file.name)
@@ -104,6 +118,11 @@ def chunks_for(
             settled = spellings.apply(frame, fields | numeric)
             yield Data(_features(model, settled, fields, row), settled[answer] if answer and labelled else None, frame)
             row += len(frame)
+
+
+def _in_slices(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        yield from frame.iter_slices(ceil(len(frame) / ceil(len(frame) / CHUNK_ROWS)))
 
 
 def _target_name(model: Any, frame: pl.DataFrame, target: str | None, source: str, needed: bool) -> str | None:
@@ -156,10 +175,12 @@ def _libsvm_chunks(model: Any, file: DataFile, labelled: bool) -> Iterator[Data]
 
     if hasattr(model, "feature_names_in_"):
         raise ValueError(f"{file.name} is LIBSVM text, but the model finds its columns by name. Pass a table.")
-    width = model.n_features_in_
+    width, source = model.n_features_in_, getattr(model, "_source", None)
     zero_based = model.zero_based_ if hasattr(model, "zero_based_") else uses_zero(file.path)
     for X, y in read_batches(file.path, width, zero_based):
-        if X.shape[1] > width:
+        if X.shape[1] > width and not (source and source.open_width):
             warnings.warn(f"{file.name} has features past the model's {width}, which are ignored.", stacklevel=2)
-        frame = pl.DataFrame({"label": y})
-        yield Data(X[:, :width], frame["label"] if labelled else None, frame)
+            X = X[:, :width]
+        for start in range(0, len(y), CHUNK_ROWS):
+            labels = pl.Series("label", y[start : start + CHUNK_ROWS])
+            yield Data(X[start : start + CHUNK_ROWS], labels if labelled else None, _as_written(labels))

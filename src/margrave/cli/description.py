@@ -1,6 +1,7 @@
 """What a fitted model is, as `inspect` and `fit` print it."""
 
 from dataclasses import replace
+from math import isnan
 from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
@@ -20,6 +21,7 @@ def described(model: Any) -> Account:
     account = Account(titled(("Task", f"{task}{goal}, by {type(model).__name__}")), facts)
     account += _summary(model) if hasattr(model, "summary_") else _estimator(model, svm)
     certificate, support = getattr(svm, "certificate_", None), getattr(svm, "support_vectors_", None)
+    certificate = None if certificate is None or isnan(certificate.objective) else certificate
     size = {"n_features": model.n_features_in_, "n_support": None if support is None else support.shape[0]}
     text = titled(("Solution", certificate or "no certificate is kept for this model"))
     return account + Account(text, {**size, "certificate": certificate})

@@ -101,6 +101,8 @@ def write_table(frames: Iterable["pl.DataFrame"], path: str | None, as_json: boo
     from margrave.io.compression import compressing
     from margrave.io.tables import csv_bytes
 
+    if path and path.lower().endswith((".parquet", ".xlsx", ".xls")):
+        raise ValueError(f"The output is {'JSON' if as_json else 'CSV'}, so {path} would not open. Give another name.")
     with nullcontext(sys.stdout.buffer) if path is None or path == "-" else compressing(path) as file:
         for turn, frame in enumerate(frames):
             if as_json:

@@ -16,6 +16,8 @@ from margrave.workflows.tables.frames import Table
 from margrave.workflows.targets import as_classes, classes_of, quantities_of, target_column
 
 FOLDS = 5
+# Up to so many rows, each fold is calibrated afresh. With more, one row's part in the model's calibration is slight.
+FEW_ROWS = 1000
 
 
 def svm_with_its_data(model: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
@@ -45,7 +47,7 @@ def class_codes(y: Array, classes: Array) -> Indices:
 def held_out_classes(model: Any, X: Any, y: Array, groups: Any, end: float) -> tuple[Indices, Indices] | None:
     """The true and the predicted places in `classes_`, of as many rows as an `AutoSVC` searched on.
 
-    Each row is predicted by the chosen SVM, fitted without it, under the model's own encoding and calibration.
+    Each row is predicted by the chosen SVM, fitted without it, under the model's own encoding.
     Only folds that are done by the time `end` count.
     """
     codes, seed, svm = classes_of(y).codes, model.random_state or 0, model.estimator_
@@ -56,8 +58,9 @@ def held_out_classes(model: Any, X: Any, y: Array, groups: Any, end: float) -> t
         encoded, own = model.encode(Table.of(X).take(rows)), codes[rows]
         for train, test in splits_of(FOLDS, own, own, groups_of(groups, len(y), rows), seed):
             if len(np.unique(own[train])) == len(model.classes_):
-                fold = clone(svm).set_params(probability=False).fit(encoded[train], own[train])
-                probabilities = np.exp(svm.calibration_.log_probabilities(fold._values(encoded[test])))
+                fold = clone(svm).set_params(probability=len(y) <= FEW_ROWS).fit(encoded[train], own[train])
+                calibration = fold.calibration_ or svm.calibration_
+                probabilities = np.exp(calibration.log_probabilities(fold._values(encoded[test])))
                 guesses.append((probabilities * model.class_weight_).argmax(axis=1))
                 truth.append(own[test])
     return (np.concatenate(truth), np.concatenate(guesses)) if truth else None

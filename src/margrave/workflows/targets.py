@@ -160,7 +160,7 @@ def _key(label: Any) -> Any:
     """A single letter keeps its case, since "a" and "A" are two classes in handwriting."""
     if not isinstance(label, str):
         return label
-    text = _WHOLE.sub(r"\1", normalize("NFC", " ".join(label.split())))
+    text = _WHOLE.sub(r"\1", normalize("NFKC", " ".join(label.split())))
     return text.casefold() if len(text) > 1 else text
 
 

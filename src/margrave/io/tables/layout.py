@@ -39,6 +39,8 @@ class Header:
         if _is_data(rows[at]):
             warnings.warn(f"{source} has no header, so its columns are called x0, x1 and so on.", stacklevel=2)
             return Header([f"x{place}" for place in range(len(rows[at]))], at)
+        if len(_numbers(rows[at])) == width and rows[at][0] != "0":
+            warnings.warn(f"{source}: the numbers in the first row are taken for the columns' names.", stacklevel=2)
         names = [name or f"Unnamed: {place}" for place, name in enumerate(rows[at][:width])]  # As pandas has it.
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"{source} has more than one column called {listed(repeated)}. Give each its own name.")
@@ -83,9 +85,12 @@ def _is_data(row: Row) -> bool:
     whole = all(value.is_integer() for value in numbers)
     if len(numbers) == 1:
         return not whole or (len(row) == 1 and row[0] != "0")
-    counts_up = whole and steps == {1} and (numbers[0] == 0 or len(numbers) > 2 or len(numbers) < _extent(row))
-    in_order = len(numbers) >= LONG_SERIES and (min(steps) > 0 or max(steps) < 0)
-    return 3 * len(numbers) > len(row) and not counts_up and not in_order
+    if 3 * len(numbers) <= len(row):
+        return False
+    rising = whole and min(steps) > 0
+    years = rising and numbers[0] >= 1900 and numbers[-1] <= 2100
+    even = rising and len(steps) == 1 and (len(numbers) > 2 or (numbers[0] in (0, 1) and steps == {1}))
+    return not (years or even or (len(numbers) >= LONG_SERIES and (min(steps) > 0 or max(steps) < 0)))
 
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
@@ -101,7 +106,10 @@ def data_rows(frames: Iterable[pl.DataFrame], source: str) -> Iterator[pl.DataFr
         if len(kept := (~filler).arg_true()):
             skipped += trailing + kept[-1] + 1 - len(kept)
             trailing = len(frame) - kept[-1] - 1
-            yield (last := frame.filter(~filler))
+            frame = frame.filter(~filler)
+            if last is None and _starts_with_units(frame):
+                raise ValueError(f"The row under the header of {source} holds units or notes, not data. Delete it.")
+            yield (last := frame)
         else:
             trailing += len(frame)
     if last is None:
@@ -120,6 +128,17 @@ def _filler(frame: pl.DataFrame) -> pl.Series:
     names = enumerate(frame.columns[:LONG_SERIES])
     heading = pl.all_horizontal(pl.nth(at).fill_null(f"Unnamed: {at}") == name for at, name in names)
     return frame.select(pl.all_horizontal(pl.all().is_null()) | heading).to_series()
+
+
+def _starts_with_units(frame: pl.DataFrame) -> bool:
+    """Whether all that the first row has is words, each above a column of numbers."""
+    filled = [at for at, cell in enumerate(frame.row(0)) if cells.tidy(cell) != cells.GAP]
+
+    def heads_numbers(at: int) -> bool:
+        first, *below = (cell for cell in frame.to_series(at).head(FIRST_ROWS) if cells.tidy(cell) != cells.GAP)
+        return not first[0].isdigit() and not _numbers([first]) and 1 < len(_numbers(below)) == len(below)
+
+    return frame.width > 1 and bool(filled) and all(map(heads_numbers, filled))
 
 
 def _ends_in_totals(frame: pl.DataFrame) -> bool:

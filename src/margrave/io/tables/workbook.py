@@ -11,13 +11,16 @@ from margrave.io.tables.layout import FIRST_ROWS, Header, trimmed
 
 
 def read_sheet(path: str, source: str) -> pl.DataFrame:
-    """The first visible sheet that has any cells."""
+    """The first visible sheet that has several columns, or else any cells."""
     try:
         book = fastexcel.read_excel(Path(path).read_bytes())
         sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names)
-        sheet = next((one for one in sheets if one.height and one.visible == "visible"), None)
+        filled = (one for one in sheets if one.height and one.visible == "visible")
+        sheet = next(filled, None)
         if sheet is None:
             raise ValueError(f"{source} has no sheet with any cells.")
+        if sheet.width == 1:
+            sheet = next((one for one in filled if one.width > 1), sheet)
         frame = _in_full(sheet.to_polars(), book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars())
     except fastexcel.FastExcelError as error:
         raise ValueError(f"{source} is a zip archive or a damaged workbook. Unpack it, or save it again.") from error

@@ -1,5 +1,6 @@
 """What to tell the user about a table that did not read cleanly."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
@@ -8,12 +9,13 @@ from scipy import sparse
 
 from margrave.arrays import Array
 from margrave.workflows.tables import cells
-from margrave.workflows.tables.columns import Factor, numbers
+from margrave.workflows.tables.columns import Factor, numbers, texts
 from margrave.workflows.tables.frames import Table, listed
 from margrave.workflows.tables.kinds import FEW_VALUES, GLANCE
 from margrave.workflows.tables.schema import Readings, Schema, Trouble
 
 UNKNOWN_CELLS = "Some cells hold a category unseen in training, or are not the number or date expected"
+_MEASURE = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,]{1,10}[23]?)")
 
 
 class TableWarning(UserWarning):
@@ -49,7 +51,21 @@ def fitting_notes(schema: Schema, table: Table, trouble: Trouble) -> list[str]:
                 f"Column {field.name!r} has many numbers, but too many cells like {listed(words, 3)} to be read as "
                 f"numbers. To take those cells as gaps, pass kinds={{{field.name!r}: 'number'}}."
             )
+        if field.kind != "number" and field.reason in ("", "identifier") and (unit := _unit(table, at)):
+            notes.append(
+                f"Column {field.name!r} is not read as numbers, since they have the unit {unit!r} beside them. "
+                "Move the unit to the column's name."
+            )
     return trouble.doubts + notes
+
+
+def _unit(table: Table, position: int) -> str:
+    """The one word that follows many different numbers, in every filled cell of a column."""
+    if table.numeric:
+        return ""
+    some = set(texts(table.column(position)[:: table.shape[0] // GLANCE + 1])) - {cells.GAP}
+    units = {found[1] if (found := _MEASURE.fullmatch(text)) else "" for text in some}
+    return units.pop() if len(units) == 1 and len(some) > FEW_VALUES else ""
 
 
 def _among_numbers(table: Table, position: int) -> list[str]:
