@@ -27,6 +27,24 @@ def described(model: Any) -> Account:
     return account + Account(text, {**size, "certificate": certificate})
 
 
+def held(model: Any) -> Account:
+    """The training rows that are inside the model, which a deletion request is about."""
+    from margrave.operations.refit import held_rows
+
+    try:
+        rows = held_rows(model)
+    except TypeError:  # Not an SVM on the user's own rows.
+        return Account("", {})
+    if rows is None:
+        text = "training rows as its support vectors, but not their positions"
+    elif len(rows):
+        text = f"{len(rows):,} training rows, counted from 0: {listed(rows.tolist(), 12)}"
+        text += " (--json lists all)" * (len(rows) > 12)
+    else:
+        text = "no training rows"
+    return Account(titled(("Holds", text)), {"held_rows": rows})
+
+
 def _summary(model: Any) -> Account:
     summary = replace(model.summary_, findings=[reworded(finding) for finding in model.summary_.findings])
     return Account(str(summary), vars(summary))

@@ -20,6 +20,10 @@ def output(help: str, required: bool = False) -> Callable[[Any], Any]:
     return click.option("-o", "--output", metavar="FILE", type=click.Path(), required=required, help=help)
 
 
+new_model = output("Where to save the new model. It may be MODEL itself.", required=True)
+weights = click.option("--weights", metavar="COLUMN", help="The column of sample weights, if there are any.")
+
+
 def _kinds(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs = [one.rpartition("=")[::2] for one in given]
     if not all(name and kind in ("number", "date", "category", "text") for name, kind in pairs):

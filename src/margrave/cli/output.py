@@ -92,6 +92,12 @@ def check_output(path: str | None, *inputs: str) -> None:
         raise ValueError(f"Cannot write {path}: {error.strerror}. Choose another output.") from error
 
 
+def check_model_output(path: str, *inputs: str) -> None:
+    if path == "-":
+        raise click.UsageError("A model is saved to a file. Give its name after -o.")
+    check_output(path, *inputs)
+
+
 def _status(path: str) -> os.stat_result:
     return os.stat(path) if path != "-" else os.fstat(0)
 

@@ -42,12 +42,7 @@ def recalibrate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     >>> recalibrate(model, [[0], [1], [2], [3], [4]], list("aaaab")).predict_proba([[3]]).argmax(axis=1)
     array([0])
     """
-    parts = Parts.of(model, "recalibrate")
-    if not isinstance(parts.svm, Probabilistic):
-        raise TypeError(
-            f"recalibrate does not take a {type(parts.svm).__name__}, which gives no "
-            "probabilities. It takes SVC, NuSVC, LinearSVC and the models that are built on them."
-        )
+    parts = calibrated_parts(model)
     svm, scheme = copy(parts.svm), scheme_of(parts.svm)
     values = values_of(svm, to_host(parts.encode(X)))
     count = values.shape[1]
@@ -60,6 +55,17 @@ def recalibrate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     svm.probability = True
     svm.calibration_ = Calibration.fit(scheme, scores, codes, weights, thread_count(svm.n_jobs))
     return parts.with_svm(svm)
+
+
+def calibrated_parts(model: Any) -> Parts:
+    """The parts of a model that can have probabilities."""
+    parts = Parts.of(model, "recalibrate")
+    if not isinstance(parts.svm, Probabilistic):
+        raise TypeError(
+            f"recalibrate does not take a {type(parts.svm).__name__}, which gives no "
+            "probabilities. It takes SVC, NuSVC, LinearSVC and the models that are built on them."
+        )
+    return parts
 
 
 def _codes(y: Array, classes: Array, weights: Vector) -> Indices:

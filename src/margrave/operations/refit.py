@@ -143,11 +143,16 @@ def training_rows(model: Any, job: str) -> int:
     return int(parts.svm._fingerprint.rows if workflow is None else workflow.n_samples_fit_)
 
 
-def held_rows(model: Any) -> Indices:
-    """The positions in the training data of the rows that `model` holds, in order. A linear estimator holds none."""
+def held_rows(model: Any) -> Indices | None:
+    """The positions in the training data of the rows that `model` holds, in order. A linear estimator holds none.
+
+    None for a model from a LIBSVM file, which does not say.
+    """
     parts = Parts.of(model, "held_rows")
     if not isinstance(parts.svm, KernelSVM) or parts.svm._kernel_in_use == "precomputed":
         return np.empty(0, np.intp)
+    if parts.svm._source is not None and parts.svm._source.open_width:
+        return None
     support, workflow = np.sort(parts.svm.support_).astype(np.intp), _workflow(parts)
     return support if workflow is None else workflow.fitted_rows_[support]
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from margrave.cli import options
-from margrave.cli.output import Account, check_output, show, titled
+from margrave.cli.output import Account, check_model_output, show, titled
 from margrave.cli.tasks import BY_NAME, task_for
 from margrave.cli.tasks.request import Request
 
@@ -38,9 +38,7 @@ def command(data: str, target: str | None, output: str, task: str | None, as_jso
       margrave fit houses.xlsx --target price --drop agent --time-limit 60 -o price.model
       margrave fit a9a.xz --kernel rbf -C 1 --gamma 0.05 -o a9a.model
     """
-    if output == "-":
-        raise click.UsageError("A model is saved to a file. Give its name after -o.")
-    check_output(output, data)
+    check_model_output(output, data)
     from margrave import save
 
     request = Request(data, target, task, {name: one for name, one in given.items() if one not in (None, (), {})})

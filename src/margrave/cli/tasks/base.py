@@ -22,9 +22,9 @@ class Task:
         """A fitted model, and what to print about it."""
         raise NotImplementedError
 
-    def read(self, model: Any, data: str, target: str | None) -> Data:
-        """All of DATA with its true answers, as the model takes them."""
-        return read_for(model, data, target)
+    def read(self, model: Any, data: str, target: str | None, aside: Sequence[str] = ()) -> Data:
+        """All of DATA with its true answers, as the model takes them. The columns `aside` are no features."""
+        return read_for(model, data, target, aside=aside)
 
     def answers(self, model: Any, X: Any) -> dict[str, Array]:
         """The columns that `predict` writes for these rows."""

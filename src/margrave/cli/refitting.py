@@ -1,0 +1,48 @@
+"""What `forget`, `update` and `recalibrate` share: reading their rows, and saving their result."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from margrave import save
+from margrave.arrays import Indices, Vector
+from margrave.cli.columns import column, quantities_in
+from margrave.cli.data import Data
+from margrave.cli.output import Account, show, titled
+from margrave.cli.tasks import task_of
+from margrave.workflows.tables.frames import listed
+
+
+def rows_for(
+    model: Any, path: str, target: str | None, weights: str | None, id_column: str | None = None
+) -> tuple[Data, Vector | None]:
+    """All of DATA as the model takes it, and the weights in the column `weights`."""
+    data = task_of(model).read(model, path, target, [name for name in (weights, id_column) if name])
+    X, y = data.X, data.y
+    if isinstance(X, pl.DataFrame):  # New rows may bring a column to life that the old ones left unused.
+        idle = [name for name, why in getattr(model, "dropped_columns_", {}).items() if why in ("constant", "empty")]
+        X = X.with_columns(data.frame[name] for name in idle if name in data.frame.columns)
+    if y is not None and y.dtype == object and len(set(map(type, y))) == 1:  # As it is when a class is new.
+        y = np.array(y.tolist())
+    return Data(X, y, data.frame), None if weights is None else quantities_in(column(data.frame, weights, path))
+
+
+def rows_with(ids: list[str], cells: pl.Series) -> Indices:
+    """The positions of all rows with these identifiers. Only padding is ignored, as "007" need not be "7"."""
+    if cells.dtype.is_float() and (cells == cells.round()).all():
+        cells = cells.cast(pl.Int64, strict=False)
+    texts = cells.cast(pl.String).str.strip_chars()
+    known = set(texts.drop_nulls())
+    wanted = [one.strip() for given in ids for one in ([given] if given.strip() in known else given.split(","))]
+    if unknown := [one for one in dict.fromkeys(wanted) if one and one not in known]:
+        raise ValueError(
+            f"Column {cells.name!r} has no {listed(unknown)}, so nothing was forgotten. "
+            "Write each identifier as the data has it."
+        )
+    return texts.is_in([one for one in wanted if one]).arg_true().to_numpy().astype(np.intp)
+
+
+def finish(model: Any, output: str, done: tuple[str, str], facts: dict[str, Any], as_json: bool) -> None:
+    save(model, output)
+    show(Account(titled(done, ("Saved", output)), {**facts, "path": output}), as_json)
