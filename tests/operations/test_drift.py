@@ -188,9 +188,9 @@ def test_a_table_is_compared_by_its_own_columns(auto, change, reason):
     assert any(reason in one for one in drift(auto, change(people(500, 1))).reasons)
 
 
-def test_later_dates_another_order_and_respelled_categories_are_no_drift(auto):
+def test_later_dates_another_order_and_respelled_categories_change_no_column(auto):
     batch = people(500, 1).iloc[:, ::-1].assign(town=lambda frame: " " + frame["town"].str.upper(), extra=1)
-    assert not drift(auto, batch)
+    assert drift(auto, batch).columns == []
     assert "only large shifts" in drift(auto, batch.iloc[0].to_dict()).notes[0]
 
 

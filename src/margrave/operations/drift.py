@@ -15,7 +15,17 @@ from margrave.kernels.supplied import row_count, take
 from margrave.models.drift_reference import Columns, Decisions, DriftReference, columns_at, rows_for, verdicts
 from margrave.operations import shifts
 from margrave.operations.shifts import Check
-from margrave.operations.subject import at_most, encoded_names, has_columns, scheme_of, trained_on, values_of
+from margrave.operations.subject import (
+    at_most,
+    classes_of,
+    encoded_columns,
+    has_columns,
+    input_of,
+    scheme_of,
+    trained_on,
+    values_of,
+    workflow_of,
+)
 from margrave.workflows.parts import Parts
 from margrave.workflows.tables.frames import NUMERIC, Table
 from margrave.workflows.tables.profile import columns_of, followed_numbers
@@ -90,7 +100,7 @@ def drift(model: Any, X: Any, *, reference: Any = None) -> Drift:
     (False, ['x2'])
     """
     parts = Parts.of(model, "drift")
-    owner = next((one for one in parts.wrappers if hasattr(one, "schema_")), parts.svm)
+    owner = workflow_of(parts) or parts.svm
     if reference is None and getattr(owner, "drift_reference_", None) is None:
         raise ValueError(
             f"This {type(owner).__name__} keeps no reference to compare with. Pass rows that were held out of training "
@@ -120,7 +130,7 @@ class _Batch:
     def of(parts: Parts, owner: Any, schema: Schema | None, X: Any) -> "_Batch":
         X, svm, readings, strays = at_most(X, MOST_ROWS), parts.svm, None, {}
         if owner is not svm:
-            readings, strays, _ = owner._read(Parts(parts.wrappers[: parts.wrappers.index(owner)], owner).encode(X))
+            readings, strays, _ = owner._read(input_of(parts, X))
             rows = owner.encoding_.apply(readings)
         else:
             rows = parts.encode(X)
@@ -183,7 +193,7 @@ def _compared(known: DriftReference, batch: _Batch, notes: list[str]) -> Drift:
 def _column_checks(old: Columns, batch: _Batch) -> Iterator[tuple[str, Check]]:
     schema, readings = batch.schema, batch.readings
     if schema is None or readings is None:
-        names, numbers = encoded_names(batch.parts), batch.matrix
+        names, numbers = encoded_columns(batch.parts)[0], batch.matrix
         in_units = not any(isinstance(one, Pipeline) and len(one) > 1 for one in batch.parts.wrappers)
     else:
         names = [field.name for kind in ("number", "date", "text") for field in schema.used[kind]]
@@ -216,5 +226,5 @@ def _decision_checks(old: Decisions, values: Array, parts: Parts) -> Iterator[Ch
     shares = chosen.mean(axis=1)
     p_value, at = shifts.share_test(old.shares, old.rows, shares, count)
     at = len(shares) - 1 if scheme == "binary" else 0 if scheme == "outliers" else at
-    label = "an outlier" if scheme == "outliers" else repr((*parts.wrappers, parts.svm)[0].classes_.tolist()[at])
+    label = "an outlier" if scheme == "outliers" else repr(classes_of(parts)[at])
     yield Check(p_value, f"The decision is {label} in {shifts.against(shares[at], old.shares[at])}")

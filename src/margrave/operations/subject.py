@@ -1,18 +1,27 @@
-"""Questions that `drift` and `report` ask of any SVM: its kind, its values, and whether it has seen some rows."""
+"""Questions that `drift`, `report` and `compare_refits` ask of any SVM, whatever holds it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
-from math import sqrt
+from copy import copy
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_outlier_detector, is_regressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.kernels.supplied import row_count, take
+from margrave.solvers.certificate import Certificate
+from margrave.workflows.auto import AutoModel
 from margrave.workflows.parts import Parts
+from margrave.workflows.tables.columns import Factor
+from margrave.workflows.tables.frames import listed
+from margrave.workflows.tables.profile import encoded_names
+from margrave.workflows.targets import as_classes
 
 # Rows are the training rows if they hold this much of the share of support vectors that those did.
 FAMILIAR = 0.75
@@ -35,22 +44,87 @@ def values_of(svm: Any, rows: Rows) -> Array:
     return values.reshape(len(values), -1).T
 
 
+def unnamed(svm: Any) -> Any:
+    """The SVM, taking arrays even if it was fitted on a frame."""
+    vars(svm := copy(svm)).pop("feature_names_in_", None)
+    return svm
+
+
 def has_columns(svm: Any) -> bool:
     """A precomputed or callable kernel's input is no table."""
     kernel = getattr(svm, "_kernel_in_use", None)
     return kernel != "precomputed" and not callable(kernel)
 
 
-def encoded_names(parts: Parts) -> list[str]:
-    """The names of the columns that reach the SVM, as far as any are known."""
+def workflow_of(parts: Parts) -> Any:
+    """The Auto model or other workflow that holds the SVM, or None."""
+    return next((one for one in parts.wrappers if hasattr(one, "encode")), None)
+
+
+def input_of(parts: Parts, X: Any) -> Any:
+    """The rows of `X` as they reach the workflow; with none, the SVM."""
+    return Parts(tuple(takewhile(lambda one: not hasattr(one, "encode"), parts.wrappers)), parts.svm).encode(X)
+
+
+def classes_of(parts: Parts) -> list[Any]:
+    """The labels as the user wrote them, in the order of the SVM's."""
+    return (workflow_of(parts) or parts.svm).classes_.tolist()
+
+
+def codes_among(y: Array, classes: Array) -> Indices:
+    """Each label's position among `classes`, however it is spelled, or -1."""
+    labels, places = Factor.of(y), {label: at for at, label in enumerate(classes.tolist())}
+    matched = as_classes(np.fromiter(labels.values, object), classes).tolist()
+    codes = np.array([places.get(own, places.get(like, -1)) for own, like in zip(labels.values, matched, strict=True)])[
+        labels.codes
+    ]
+    if (codes < 0).all():
+        raise ValueError(f"y holds {listed(labels.values)}, but the model's classes are {listed([*places], 20)}.")
+    return codes
+
+
+def encoded_columns(parts: Parts) -> tuple[list[str], list[str]]:
+    """For each column that reaches the SVM: its name, and that of the user's column from which it comes."""
+    width, workflow = parts.svm.n_features_in_, workflow_of(parts)
+    if isinstance(workflow, AutoModel) and len(found := encoded_names(workflow.schema_, workflow.encoding_)) == width:
+        return [name for name, _ in found], [source for _, source in found]
     names = None
-    for wrapper in parts.wrappers:
+    for wrapper in parts.wrappers if workflow is None else ():
         if isinstance(wrapper, Pipeline) and len(wrapper) > 1:
             given, names = names, None
             with suppress(AttributeError):  # Not every step can name its output.
                 names = wrapper[:-1].get_feature_names_out(given)
-    names = getattr(parts.svm, "feature_names_in_", names)
-    return [f"x{at}" for at in range(parts.svm.n_features_in_)] if names is None else [*map(str, names)]
+    names = [
+        *map(
+            str, getattr(parts.svm, "feature_names_in_", [f"x{at}" for at in range(width)] if names is None else names)
+        )
+    ]
+    return names, names
+
+
+def support_of(svm: Any) -> tuple[int, int] | None:
+    """The number of support vectors, and of training rows. A streaming model and a LIBSVM file keep too little."""
+    if getattr(getattr(svm, "_source", None), "open_width", False):
+        return None
+    if (coefficients := getattr(svm, "row_coef_", None)) is None and hasattr(svm, "support_"):
+        return len(svm.support_), svm.shape_fit_[0]
+    if coefficients is None and (coefficients := getattr(svm, "dual_coef_", None)) is None:
+        return None
+    return len(np.unique(coefficients.indices)), coefficients.shape[1]
+
+
+def certificate_of(svm: Any) -> Certificate | None:
+    """A streaming or an imported model has none."""
+    certificate = getattr(svm, "certificate_", None)
+    return None if certificate is None or np.isnan(certificate.objective) else certificate
+
+
+def row_cost(svm: Any) -> float:
+    """About how many multiplications one row's decision values take."""
+    if hasattr(svm, "coef_") or not has_columns(svm):
+        return float(min(getattr(svm, "n_features_in_", 1000), 1000) * len(svm.intercept_))
+    vectors = svm.support_vectors_
+    return float(vectors.size + vectors.shape[0] * (20 + len(getattr(svm, "classes_", ()))) + 20 * len(svm.intercept_))
 
 
 def sampled(count: int, size: int) -> Indices:
@@ -58,47 +132,50 @@ def sampled(count: int, size: int) -> Indices:
     return np.arange(count) if count <= size else np.sort(np.random.default_rng(0).choice(count, size, replace=False))
 
 
+def sliceable(X: Any) -> Any:
+    return X.tocsr() if sparse.issparse(X) else X
+
+
 def at_most(X: Any, size: int) -> Any:
     """A sample of the rows of `X`, if it has more than `size`."""
-    X = X.tocsr() if sparse.issparse(X) else X
+    X = sliceable(X)
     if not sparse.issparse(X) and (isinstance(X, Mapping | str) or not hasattr(X, "__len__")):
         return X
     return X if row_count(X) <= size else take(X, sampled(row_count(X), size))
 
 
 def matrix_of(rows: Rows) -> Rows:
-    """Rows that the SVM has accepted, as an array or a CSR matrix."""
-    return sparse.csr_array(rows) if sparse.issparse(rows) else np.asarray(rows, np.float64)
+    """Rows that the SVM has accepted, as an array or a CSR matrix of floats."""
+    rows = check_array(rows, accept_sparse="csr", dtype=(np.float64, np.float32), order="C", ensure_all_finite=False)
+    return sparse.csr_array(rows) if sparse.issparse(rows) else rows
 
 
 def trained_on(svm: Any, rows: Rows) -> bool | None:
-    """Whether `rows` are mostly the SVM's training rows, or None if it keeps nothing to tell by.
+    """Whether `rows` are mostly the SVM's training rows, or None if it keeps too little to tell.
 
-    A linear model knows them only if they are all there, in their order.
+    A linear model keeps no rows, so it knows them only if they are all there, in their order.
     """
-    if not has_columns(svm) or not hasattr(svm, "dual_coef_") or getattr(svm, "_l1", False):
+    if not has_columns(svm):
         return None
-    rows = matrix_of(rows)
-    if not hasattr(svm, "support_vectors_"):
-        if rows.shape[0] != svm.dual_coef_.shape[1]:
-            return False
-        weights = svm._weights()
-        allowed = 2 * sqrt(2 * max(svm.certificate_.duality_gap, 0)) + 1e-4 * _size(weights)
-        return _size(svm.dual_coef_ @ rows - weights) <= allowed
-    if not len(own := np.unique(_fingerprints(matrix_of(svm.support_vectors_)))):
+    rows, known = matrix_of(rows), getattr(svm, "_fingerprint", None)
+    if known and known.rows == rows.shape[0] and not replace(known, sums=known.sums[:1]).differences(rows)[0]:
+        return True
+    if not len(getattr(svm, "support_", ())):
         return None
-    given, count = _fingerprints(rows), len(svm.support_)
+    own, given, count = np.unique(_marks(svm.support_vectors_)), _marks(rows), len(svm.support_)
     familiar = np.isin(given, own).mean() >= FAMILIAR * count / svm.shape_fit_[0] and len(own) >= DISTINCT * count
     return bool(familiar or np.isin(own, given).all())
 
 
-def _size(matrix: Rows) -> float:
-    return float(np.linalg.norm(matrix.data if sparse.issparse(matrix) else matrix))
+def support_among(svm: Any, rows: Rows) -> Indices:
+    """The positions of the `rows` that are support vectors."""
+    if hasattr(svm, "support_vectors_"):
+        return np.flatnonzero(np.isin(_marks(matrix_of(rows)), _marks(svm.support_vectors_)))
+    return np.unique(svm.dual_coef_.indices) if trained_on(svm, rows) else np.empty(0, np.intp)
 
 
-def _fingerprints(rows: Rows) -> Vector:
-    """A number for each row, which equal rows share. A sparse product sums each row in the same order."""
+def _marks(rows: Rows) -> Vector:
+    """A number for each row, which equal rows share. Unlike BLAS, a sparse product sums each in the same order."""
     direction = np.random.default_rng(0).random(rows.shape[1])
-    if sparse.issparse(rows):
-        return rows @ direction
-    return np.concatenate([sparse.csr_array(part) @ direction for part in np.array_split(rows, rows.size // 10**6 + 1)])
+    parts = [rows] if sparse.issparse(rows) else map(sparse.csr_array, np.array_split(rows, rows.size // 10**6 + 1))
+    return np.concatenate([part @ direction for part in parts])

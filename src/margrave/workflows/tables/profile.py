@@ -1,4 +1,4 @@
-"""A table's columns as `drift` follows them."""
+"""A table's columns as `drift` follows them, and as a report names them."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from margrave.arrays import Rows, Vector
 from margrave.models.drift_reference import Columns, Sample, rows_for
+from margrave.workflows.tables.encoding import Encoding
 from margrave.workflows.tables.schema import DATE_WIDTH, Readings, Schema
 
 
@@ -30,3 +31,19 @@ def columns_of(schema: Schema, readings: Readings, weights: Vector | None = None
         counts.append(np.asarray(totals[totals > 0], np.float64))
     columns = Columns.of(numbers, Sample.of(weights, rows_for(numbers.shape[1])))
     return replace(columns, levels=tuple(levels), counts=tuple(counts))
+
+
+def encoded_names(schema: Schema, encoding: Encoding) -> list[tuple[str, str]]:
+    """For each encoded column: its name, and the name of the table's column. A part of a word is in "…"."""
+    used = {kind: [field.name for field in fields] for kind, fields in schema.used.items()}
+    cycles = [f"{wave} of the {cycle}" for wave in ("sine", "cosine") for cycle in ("year", "week", "day")]
+    names = [(name, name) for name in used["number"]]
+    names += [(f"{name}: {part}", name) for name in used["date"] for part in ("time", *cycles)]
+    names += [(f"{names[at][0]} is a gap", names[at][1]) for at in encoding.scaling.flagged.tolist()]
+    for name, levels in zip(used["category"], encoding.levels, strict=True):
+        names += [(f"{name} = {level}" if level else f"{name} is a gap", name) for level in levels]
+    for name, vocabulary in zip(used["text"], encoding.vocabularies, strict=True):
+        lead = f"{name}: " * (len(schema.fields) > 1)
+        terms = (f"…{term[1:]}…" if term.startswith(" ") else term for term in vocabulary.terms or ("no words",))
+        names += [(lead + term, name) for term in terms]
+    return names

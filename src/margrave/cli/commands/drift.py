@@ -1,0 +1,42 @@
+"""`margrave drift`."""
+
+import click
+
+from margrave.cli import options
+from margrave.cli.output import show
+
+# Click ends with 1 on a failure and with 2 on wrong usage.
+DRIFTED = 3
+
+
+@click.command()
+@options.model
+@options.data
+@click.option(
+    "--reference",
+    metavar="DATA",
+    type=click.Path(exists=True),
+    help="Rows to compare with, best held out of training. Most models from fit keep a reference of their own.",
+)
+@click.option("-q", "--quiet", is_flag=True, help="Print nothing unless there is drift, as suits cron.")
+@options.as_json
+def command(model_path: str, data: str, reference: str | None, quiet: bool, as_json: bool) -> None:
+    """Check, without labels, whether new rows still look like the training rows.
+
+    The exit status is 0 if they do, 3 if they have drifted, and 1 or 2 if the check itself failed.
+
+    \b
+    Examples:
+      margrave drift churn.model today.csv
+      margrave drift price.model today.csv --reference held_out.csv --quiet
+    """
+    from margrave import drift, load
+    from margrave.cli.data import read_for
+    from margrave.workflows.parts import Parts
+
+    Parts.of(model := load(model_path), "drift")
+    batch, known = (read_for(model, path, labelled=False).X if path else None for path in (data, reference))
+    found = drift(model, batch, reference=known)
+    if found.drifted or not quiet:
+        show(found, as_json)
+    click.get_current_context().exit(DRIFTED if found.drifted else 0)

@@ -1,0 +1,41 @@
+"""A model's size and speed, measured here and now."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+from margrave.io.saved.files import save
+
+# A call is timed this often, or until so many seconds have gone.
+MOST_CALLS, MOST_SECONDS = 200, 0.15
+
+
+def saved_bytes(model: Any) -> int | None:
+    """The size of the model's file, or None if no file can hold it."""
+    with suppress(TypeError, ValueError), TemporaryDirectory() as folder:
+        save(model, path := Path(folder, "model"))
+        return path.stat().st_size
+    return None
+
+
+def latency(call: Callable[[], Any]) -> float:
+    """The median seconds of a call, after a first one that may have code to load."""
+    times: list[float] = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        call()
+        while len(times) < 3 or (len(times) < MOST_CALLS and sum(times) < MOST_SECONDS):
+            start = perf_counter()
+            call()
+            times.append(perf_counter() - start)
+    return median(times)
+
+
+def duration(seconds: float) -> str:
+    unit, size = next((pair for pair in (("s", 1), ("ms", 1e-3)) if seconds >= 0.9995 * pair[1]), ("µs", 1e-6))
+    return f"{seconds / size:.3g} {unit}"

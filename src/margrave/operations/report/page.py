@@ -1,0 +1,132 @@
+"""Puts the page together, and writes it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+from rich.filesize import decimal
+
+from margrave.io.atomic import FilePath, writing
+from margrave.kernels.supplied import row_count, take
+from margrave.operations import subject
+from margrave.operations.footprint import duration, latency, saved_bytes
+from margrave.operations.report import sections
+from margrave.operations.report.findings import Finding, findings_of
+from margrave.operations.report.sections import Section, figure, percent
+from margrave.operations.trial import Trial
+from margrave.runtime.extras import needs
+
+# A batch is timed on this many rows.
+BATCH = 500
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Where the page is, and its findings, each with a `problem` and a `remedy`."""
+
+    path: str
+    findings: list[Finding]
+
+    def __repr__(self) -> str:
+        lines = [fill(f"- {finding}", 110, subsequent_indent="  ") for finding in self.findings]
+        return "\n".join([*(lines or ["Nothing looks wrong."]), f"The report is in {self.path}."])
+
+
+def report(model: Any, X: Any, y: Any, path: FilePath) -> Report:
+    """Write one HTML page on a fitted model, which opens with what looks wrong and needs no network.
+
+    Needs Matplotlib and Jinja: `pip install "margrave[plot]"`.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        One of Margrave's SVMs, alone or in a pipeline or a search; or an Auto model or another workflow.
+    X, y : rows as `predict` takes them, and their labels or targets
+        Best, rows that were held out of training; the page says if they were not. An outlier detector ignores `y`.
+    path : str or path
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from margrave import SVC, report
+    >>> X, y = load_wine(return_X_y=True)
+    >>> report(SVC(gamma=1e-4).fit(X[::2], y[::2]), X[1::2], y[1::2], "wine.html").findings[0].problem
+    "The columns are unscaled: the spread of 'x12', 'x4' is up to ... times that of others, which then count..."
+    """
+    with needs("plot", "report"):
+        import jinja2
+        import matplotlib  # noqa: F401
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
+    with writing(path) as file:  # A path that cannot be written is refused before the work.
+        trial = Trial.of(model, X, y, "report")
+        findings = findings_of(trial)
+        page = template.render(
+            kind=type(subject.workflow_of(trial.parts) or trial.parts.svm).__name__,
+            settings=_settings(trial),
+            rows=_origin(trial),
+            seen=trial.seen,
+            headline=sections.headline(trial) | _support(trial.parts.svm),
+            findings=findings,
+            sections=_sections(model, X, y, trial),
+        )
+        file.write(page.encode("utf-8", "replace"))
+    return Report(os.fspath(path), findings)
+
+
+def _sections(model: Any, X: Any, y: Any, trial: Trial) -> list[Section]:
+    return [
+        *sections.certificate(trial),
+        *sections.margins(trial),
+        *sections.boundary(model, X, y, trial),
+        *sections.classes(trial),
+        *sections.reliability(trial),
+        *sections.search(trial),
+        *sections.violators(X, trial),
+        *sections.importance(trial),
+        _footprint(model, X),
+    ]
+
+
+def _settings(trial: Trial) -> str:
+    svm = trial.parts.svm
+    kernel = getattr(svm, "_kernel_in_use", "linear")
+    values = {name: getattr(svm, name, None) for name in ("C", "nu", "alpha", "quantile")}
+    values |= {"γ": getattr(svm, "gamma_", None), "ε": trial.tube.mean() if trial.scheme == "regression" else None}
+    shown = [f"{name} = {figure(value)}" for name, value in values.items() if value]
+    return ", ".join([f"{'callable' if callable(kernel) else kernel} kernel", *shown])
+
+
+def _origin(trial: Trial) -> str:
+    count = len(trial.positions)
+    rows = (
+        f"{count:,} rows" if count + trial.unknown == trial.given else f"a sample of {count:,} of {trial.given:,} rows"
+    )
+    if trial.seen is None:
+        return f"Measured on {rows}, taken to be fresh. If the model was trained on some, the results are too kind."
+    if trial.seen:
+        return f"Measured on {rows} that the model was trained on, so the results are too kind. Pass held-out rows."
+    return f"Measured on {rows}, which look fresh: not those that the model was trained on."
+
+
+def _support(svm: Any) -> dict[str, str]:
+    if (support := subject.support_of(svm)) is None:
+        return {}
+    return {f"Support vectors: {support[0]:,} of {support[1]:,}": percent(support[0] / support[1])}
+
+
+def _footprint(model: Any, X: Any) -> Section:
+    facts = {} if (size := saved_bytes(model)) is None else {"Saved file": decimal(size)}
+    if not isinstance(X, Mapping):
+        X = subject.sliceable(X)
+        one, batch = (take(X, np.arange(min(count, row_count(X)))) for count in (1, BATCH))
+        facts["One row"] = duration(latency(partial(model.predict, one)))
+        facts[f"Each row of {row_count(batch)}"] = duration(latency(partial(model.predict, batch)) / row_count(batch))
+    return Section(
+        "Size and latency", "The time of predict, with any preprocessing, on this machine.", facts=facts, wide=True
+    )

@@ -1,0 +1,136 @@
+import re
+import sys
+from base64 import b64decode
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+import margrave
+from margrave import SVC, SVDD, AutoSVC, AutoSVR, LinearSVC, LinearSVR, SVMSearchCV, TextClassifier, report
+
+random = np.random.default_rng(0)
+X = random.normal(size=(300, 3))
+TARGET = X[:, 0] + 0.3 * random.normal(size=len(X))
+y = np.digitize(TARGET, [-0.5, 0.5])
+
+
+class Page(HTMLParser):
+    """A page's tags, addresses, text and titles, and the text in its pictures."""
+
+    def __init__(self, model, X, y, folder):
+        super().__init__()
+        self.tags, self.addresses, self.cells, self.titles = [], [], [], []
+        self.findings = report(model, X, y, folder / "page.html").findings
+        self.source = (folder / "page.html").read_text("utf-8")
+        self.feed(self.source)
+        pictures = [ElementTree.fromstring(b64decode(one.partition(",")[2])) for one in self.addresses]
+        self.drawn = [[node.text for node in one.iter("{http://www.w3.org/2000/svg}text")] for one in pictures]
+        self.text = " ".join(self.cells)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.addresses += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        if data.strip():
+            self.cells.append(data)
+            self.titles += [data] * (self.tags[-1] == "h2")
+
+    def after(self, cell):
+        return self.cells[self.cells.index(cell) + 1]
+
+
+def test_a_loaded_search_gets_every_section_and_needs_no_network(tmp_path):
+    grid = {"svc__C": [0.1, 1], "svc__gamma": [0.1, 1]}
+    search = SVMSearchCV(make_pipeline(StandardScaler(), SVC(probability=True)), grid, cv=2).fit(X[:200], y[:200])
+    margrave.save(search, tmp_path / "model")
+    page = Page(margrave.load(tmp_path / "model"), X[200:], y[200:], tmp_path)
+    assert page.titles == [
+        *("Findings", "Certificate", "Margin", "Results by class", "Reliability", "Search", "Worst violators"),
+        *("Permutation importance", "Size and latency"),
+    ]
+    assert all(address.startswith("data:image/svg+xml") for address in page.addresses)
+    assert not re.search(r"https?:|url\(|@import", page.source)
+    assert page.after("Accuracy") == f"{accuracy_score(y[200:], search.predict(X[200:])):.1%}"
+    assert page.after("Saved file") == f"{(tmp_path / 'model').stat().st_size / 1000:.1f} kB"
+    assert "look fresh" in page.text
+
+
+def test_labels_and_names_stay_text(tmp_path):
+    names, labels = ["<script>alert(1)</script>", "$x_ {{7*7}} $"], np.array(["_low", "$x_$", "<b>高\0"], object)
+    frame = pd.DataFrame(X[:, :2] * [1000, 1], columns=names)
+    page = Page(LinearSVC(probability=True).fit(frame, labels[y]), frame, labels[y], tmp_path)
+    assert "script" not in page.tags
+    assert page.tags.count("b") == len(page.findings) > 0
+    assert {"_low", "$x_$"} <= set(page.cells)
+    assert all(name in page.text for name in names)
+    boundary, confusion = page.drawn[1:3]
+    assert {*names, "_low", "$x_$"} <= set(boundary)
+    assert {"_low", "$x_$", "<b>高 "} <= set(confusion)
+    assert "that the model was trained on" in page.text
+
+
+def test_an_auto_regressor_is_shown_in_the_targets_units(tmp_path):
+    table = pl.DataFrame({"size": X[:, 0], "$x_$": np.where(X[:, 1] > 0, "a", "b")})
+    prices = 1e5 + 1e4 * (TARGET + (X[:, 1] > 0))
+    model = AutoSVR(C=1, gamma=0.3, cv=2).fit(table[:200], prices[:200])
+    prices[230] += 9e4
+    page = Page(model, table[200:], prices[200:], tmp_path)
+    assert float(page.after("R²")) == pytest.approx(r2_score(prices[200:], model.predict(table[200:])), abs=1e-3)
+    assert page.cells[page.cells.index("Error") + 1 :][:2] == ["30", f"{prices[230]:,.0f}"]
+    assert {"size", "$x_$", "Fall in R²"} <= set(page.drawn[-1])
+
+
+def test_a_text_model_shows_its_words_and_the_texts_that_it_doubts(tmp_path):
+    topics = {"card": "my card is lost", "refund": "refund my money", "<i>": "close the account"}
+    texts, labels = [f"{text} {n}" for n in range(12) for text in topics.values()], [*topics] * 12
+    model = TextClassifier(C=1, cv=2).fit(texts, labels)
+    page = Page(model, ["a lost card <img src=x>", *texts[1:9]], ["Refund ", *labels[1:9]], tmp_path)
+    assert "a lost card <img src=x>" in page.cells
+    assert "account" in page.cells[len(page.cells) - page.cells[::-1].index("<i>")]
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "y", "title"),
+    [
+        (LinearSVC(probability=True), sparse.coo_array(X), X > 0.2, "Results by label"),
+        (LinearSVR(), X.tolist(), X[:, :2], "Weights"),
+        (SVDD(nu=0.1), X, None, "Permutation importance"),
+        (SVC(kernel="precomputed"), X @ X.T, y, "Margin"),
+        (margrave.StreamingSVC(random_state=0), X, y > 0, "Weights"),
+    ],
+)
+def test_other_kinds_of_model_have_a_page(model, X, y, title, tmp_path):
+    assert title in Page(model.fit(X, y), X, y, tmp_path).titles
+
+
+def test_one_row_is_enough(tmp_path):
+    model = AutoSVC(kernel="linear", C=1, cv=2).fit([{"a": a, "b": b} for a, b in X[:, :2]], y)
+    assert Page(model, {"a": 3.0, "b": None}, [2], tmp_path).after("Accuracy") == "100.0%"
+
+
+def test_bad_input_leaves_the_old_page(tmp_path, monkeypatch):
+    (path := tmp_path / "page.html").write_text("old")
+    model = SVC().fit(X, y)
+    for arguments, error, words in [
+        ((DecisionTreeClassifier().fit(X, y), X, y), TypeError, "report does not take a DecisionTreeClassifier"),
+        ((model, X, y[1:]), ValueError, "inconsistent numbers"),
+        ((model, X[:, :2], y), ValueError, "2 features"),
+        ((model, X, y + 10), ValueError, "the model's classes are 0, 1, 2"),
+        ((model, X, None), ValueError, "requires y"),
+    ]:
+        with pytest.raises(error, match=words):
+            report(*arguments, path)
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    with pytest.raises(ImportError, match=r"margrave\[plot\]"):
+        report(model, X, y, path)
+    assert [one.read_text() for one in tmp_path.iterdir()] == ["old"]
