@@ -31,10 +31,10 @@ def column_names(frame: pl.DataFrame, given: Sequence[str], source: str = "The d
     return np.array(frame.columns, object)[positions].tolist()
 
 
-def numbers_in(cells: pl.Series, first_row: int = 0) -> pl.Series:
-    """A column in float64, for a model that takes neither gaps nor words."""
+def numbers_in(cells: pl.Series, first_row: int = 0, gaps: bool = False) -> pl.Series:
+    """A column in float64, for a model that takes neither gaps nor words. With `gaps`, those are NaN."""
     read = columns.numbers(stored(cells))
-    if len(bad := np.flatnonzero(np.isnan(read.values))):
+    if not gaps and len(bad := np.flatnonzero(np.isnan(read.values))):
         cell = cells[int(bad[0])]
         raise ValueError(
             f"Column {cells.name!r} has {'a gap' if cell is None else repr(cell)} in data row "

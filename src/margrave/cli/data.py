@@ -76,10 +76,18 @@ def _as_written(labels: pl.Series) -> pl.DataFrame:
 
 
 def read_for(
-    model: Any, path: str, target: str | None = None, labelled: bool = True, aside: Sequence[str] = ()
+    model: Any,
+    path: str,
+    target: str | None = None,
+    labelled: bool = True,
+    aside: Sequence[str] = (),
+    gaps: bool = False,
 ) -> Data:
-    """All of DATA as `model` wants it. `y` holds the model's own labels, or numbers; a model of outliers has none."""
-    parts = list(chunks_for(model, path, target, labelled, aside, whole=True))
+    """All of DATA as `model` wants it. `y` holds the model's own labels, or numbers; a model of outliers has none.
+
+    With `gaps`, a cell that is no number is NaN even for a model that takes none.
+    """
+    parts = list(chunks_for(model, path, target, labelled, aside, whole=True, gaps=gaps))
     X = parts[0].X if len(parts) == 1 else _stacked([part.X for part in parts])
     frame = pl.concat([part.frame for part in parts])
     if parts[0].y is None:
@@ -102,6 +110,7 @@ def chunks_for(
     labelled: bool = False,
     aside: Sequence[str] = (),
     whole: bool = False,
+    gaps: bool = False,
 ) -> Iterator[Data]:
     """DATA in constant memory, or a table `whole`. `y` is the target as it is; the columns `aside` are not features."""
     labelled = labelled and (target is not None or is_classifier(model) or is_regressor(model))
@@ -116,7 +125,9 @@ def chunks_for(
                 fields = _fields(model, frame, [*filter(None, [answer]), *aside], file.name)
                 numeric = {answer: Field(answer, "number")} if answer and labelled and is_regressor(model) else {}
             settled = spellings.apply(frame, fields | numeric)
-            yield Data(_features(model, settled, fields, row), settled[answer] if answer and labelled else None, frame)
+            yield Data(
+                _features(model, settled, fields, row, gaps), settled[answer] if answer and labelled else None, frame
+            )
             row += len(frame)
 
 
@@ -162,9 +173,9 @@ def _fields(model: Any, frame: pl.DataFrame, aside: Sequence[str], source: str) 
     return dict(zip(rest, fields, strict=True))
 
 
-def _features(model: Any, frame: pl.DataFrame, fields: dict[str, Field], row: int) -> Any:
+def _features(model: Any, frame: pl.DataFrame, fields: dict[str, Field], row: int, gaps: bool) -> Any:
     """A model with a schema reads cells itself. Any other takes only numbers."""
-    read = (lambda cells: cells) if hasattr(model, "schema_") else (lambda cells: numbers_in(cells, row))
+    read = (lambda cells: cells) if hasattr(model, "schema_") else (lambda cells: numbers_in(cells, row, gaps))
     columns = [read(frame[name]).alias(one.name or name) for name, one in fields.items()]
     by_name = hasattr(model, "schema_") or hasattr(model, "feature_names_in_")
     return pl.DataFrame(columns) if by_name else pl.DataFrame(columns).to_numpy(order="c")

@@ -35,7 +35,7 @@ def command(model_path: str, data: str, reference: str | None, quiet: bool, as_j
     from margrave.workflows.parts import Parts
 
     Parts.of(model := load(model_path), "drift")
-    batch, known = (read_for(model, path, labelled=False).X if path else None for path in (data, reference))
+    batch, known = (read_for(model, path, labelled=False, gaps=True).X if path else None for path in (data, reference))
     found = drift(model, batch, reference=known)
     if found.drifted or not quiet:
         show(found, as_json)

@@ -8,17 +8,23 @@ from margrave.cli.tasks import task_of
 
 
 @click.command()
-@options.model
+@click.argument("paths", metavar="MODEL...", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
 @options.as_json
-def command(model_path: str, as_json: bool) -> None:
+def command(paths: tuple[str, ...], as_json: bool) -> None:
     """Describe a saved model, and tell which training rows it holds.
 
+    Given several refits, the oldest first, set them side by side and flag a rising share of support vectors.
+
     \b
-    Example:
+    Examples:
       margrave inspect churn.model
+      margrave inspect january.model february.model march.model
     """
-    from margrave import load
+    import margrave
     from margrave.cli.description import held
 
-    model = load(model_path)
-    show(task_of(model).describe(model) + held(model), as_json)
+    model, *later = map(margrave.load, paths)
+    if later:
+        show(margrave.compare_refits(model, *later, names=paths), as_json)
+    else:
+        show(task_of(model).describe(model) + held(model), as_json)
