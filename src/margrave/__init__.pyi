@@ -12,6 +12,7 @@ from .estimators.outliers import SVDD as SVDD
 from .estimators.outliers import OneClassSVM as OneClassSVM
 from .estimators.regressors import SVR as SVR
 from .estimators.regressors import NuSVR as NuSVR
+from .io.exports import export as export
 from .io.libsvm.data import read_libsvm as read_libsvm
 from .io.libsvm.data import write_libsvm as write_libsvm
 from .io.saved.files import load as load

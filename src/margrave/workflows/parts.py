@@ -48,8 +48,8 @@ class Parts:
         """The rows of `X` as they reach the SVM."""
         for wrapper in self.wrappers:
             if isinstance(wrapper, Pipeline):
-                for _, step in wrapper.steps[:-1]:
-                    X = X if step is None or step == "passthrough" else step.transform(X)
+                for step in preprocessors(wrapper):
+                    X = step.transform(X)
             elif not isinstance(wrapper, BaseSearchCV):
                 X = wrapper.encode(X)
         return X
@@ -64,6 +64,11 @@ class Parts:
                 setattr(wrapper, "best_estimator_" if isinstance(wrapper, BaseSearchCV) else "estimator_", model)
             model = wrapper
         return model
+
+
+def preprocessors(pipeline: Pipeline) -> list[Any]:
+    """The steps before the last that do something."""
+    return [step for _, step in pipeline.steps[:-1] if step is not None and step != "passthrough"]
 
 
 def _inner(wrapper: Any, job: str) -> Any:

@@ -46,6 +46,8 @@ class Layout:
     # The first class of a duel has the chance 1 / (1 + exp(A × value + B)). A regressor's A is its Laplace scale.
     prob_a: Vector = field(default_factory=lambda: np.empty(0))
     prob_b: Vector = field(default_factory=lambda: np.empty(0))
+    # The index that a file gives the first column.
+    base: int = 1
 
     @property
     def terms(self) -> Coefficients:

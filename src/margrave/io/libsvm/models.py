@@ -46,6 +46,7 @@ def estimator_of(layout: Layout) -> Any:
         model.set_params(break_ties=False)
     count = int(layout.support.max(initial=0)) + 1
     model.n_features_in_ = count if kernel.name == "precomputed" else layout.vectors.shape[1]
+    model.zero_based_ = not layout.base
     return adopt(model, layout, (count, model.n_features_in_), from_file=True)
 
 
@@ -134,19 +135,21 @@ def read_model(path: FilePath, base: int | None = None) -> Layout:
         if lines.highest or len(lines.values) != total or not _whole(lines.values) or (lines.values < 1).any():
             raise header.damage("each support vector of a precomputed kernel should be 0:serial number")
         support = lines.values.astype(np.intp) - 1
-    vectors = lines.matrix(int(not lines.uses_zero) if base is None else base)
-    return Layout(svm_type, kernel, vectors, support, lines.labels, **fields)
+    if base is None:
+        base = int(kernel.name == "precomputed" or not lines.uses_zero)
+    vectors = np.empty((0, 1)) if kernel.name == "precomputed" else lines.matrix(base)
+    return Layout(svm_type, kernel, vectors, support, lines.labels, **fields, base=base)
 
 
-def write_model(path: FilePath, layout: Layout, base: int = 1) -> None:
-    """Every number is written exactly. `base` is the index of the first column."""
-    count, vectors = len(layout.support), layout.vectors
+def write_model(path: FilePath, layout: Layout) -> None:
+    """Every number is written exactly."""
+    count, vectors, base = len(layout.support), layout.vectors, layout.base
     if layout.kernel.name == "precomputed":
         vectors, base = sparse.csr_matrix(layout.support[:, None] + 1), 0
     with compressing(path) as file:
         file.write("".join(" ".join(map(str, line)) + "\n" for line in _header(layout)).encode())
         if count:
-            file.writelines(formatted(layout.coefficients, rows_to_write(vectors), base, end=" \n"))
+            file.writelines(formatted(layout.coefficients, rows_to_write(vectors, not base), base, end=" \n"))
 
 
 def _header(layout: Layout) -> Iterator[list[Any]]:

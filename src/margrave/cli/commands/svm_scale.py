@@ -1,0 +1,61 @@
+"""`margrave svm-scale`."""
+
+import sys
+
+import click
+
+from margrave.cli.output import check_output
+
+
+@click.command("svm-scale")
+@click.argument("data_file")
+@click.option("-l", "lower", default=-1.0, help="The features' lower limit (default -1).")
+@click.option("-u", "upper", default=1.0, help="Their upper limit (default 1).")
+@click.option("-y", "label_limits", type=(float, float), metavar="LOWER UPPER", help="Scale the labels too.")
+@click.option("-s", "save", metavar="FILE", help="Save the ranges.")
+@click.option("-r", "restore", metavar="FILE", help="Use saved ranges, and their limits.")
+def command(
+    data_file: str,
+    lower: float,
+    upper: float,
+    label_limits: tuple[float, float] | None,
+    save: str | None,
+    restore: str | None,
+) -> None:
+    """Scale features as LIBSVM's svm-scale does, to standard output.
+
+    \b
+      margrave svm-scale -s range train > train.scale
+      margrave svm-scale -r range test > test.scale
+    """
+    from dataclasses import replace
+
+    from margrave.io.libsvm.data import read_lines
+    from margrave.io.libsvm.lines import formatted
+    from margrave.io.libsvm.ranges import Ranges
+
+    if not lower < upper or (label_limits and not label_limits[0] < label_limits[1]):
+        raise ValueError("Each lower limit must be below its upper one. Check -l, -u and -y.")
+    if save and restore:
+        raise ValueError("-s saves new ranges and -r uses old ones. Pass only one of them.")
+    if save:
+        check_output(save, data_file)
+    lines = read_lines(data_file)
+    ranges = Ranges.learn(lines, (lower, upper), label_limits)
+    if restore:
+        saved = Ranges.read(restore)
+        ranges = replace(saved, labels=saved.labels or ranges.labels)
+        if len(unseen := ranges.unseen(lines)):
+            named = ", ".join(map(str, unseen[:10])) + ", …" * (len(unseen) > 10)
+            click.echo(f"WARNING: {restore} has no range for the feature index {named}. It is scaled to 0.", err=True)
+    if save:
+        ranges.write(save)
+    entries, output = 0, sys.stdout.buffer
+    for labels, X in ranges.apply(lines):
+        output.writelines(formatted(labels, X, 0, label="%.17g", value="%g", end=" \n"))
+        entries += X.nnz
+    output.flush()
+    if entries > len(lines.values):
+        click.echo(
+            f"WARNING: {len(lines.values)} entries became {entries}. To keep sparse data sparse, pass -l 0.", err=True
+        )

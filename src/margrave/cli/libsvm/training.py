@@ -1,0 +1,145 @@
+"""Training and cross-validation, with LIBSVM's order of classes and its log."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.cli.libsvm.folds import folds_of
+from margrave.cli.libsvm.prediction import outputs
+from margrave.io.libsvm.layout import TYPES, Layout, layout_of
+from margrave.io.libsvm.lines import Lines
+from margrave.io.libsvm.models import whole_labels
+from margrave.kernels.kernel import Kernel
+from margrave.models.imported import Order, Source
+from margrave.workflows.targets import FEW_VALUES
+
+# LIBSVM's estimate of a regressor's errors takes this many folds, and leaves out those past so many deviations.
+LAPLACE_FOLDS, OUTLYING = 5, 5
+
+
+@dataclass(frozen=True)
+class Task:
+    """What the flags ask of the rows of one file."""
+
+    svm_type: str
+    # The estimators' parameters. Each type takes those that it has.
+    parameters: dict[str, Any]
+    weights: dict[float, float]
+    lines: Lines
+    say: Callable[[str], None]
+
+    @property
+    def classifies(self) -> bool:
+        return self.svm_type.endswith("svc")
+
+    @cached_property
+    def labels(self) -> Vector:
+        return self.lines.labels[:, 0]
+
+    @cached_property
+    def _base(self) -> int:
+        return int(self.parameters["kernel"] != "precomputed" and not self.lines.uses_zero)
+
+    @cached_property
+    def _X(self) -> Rows:
+        return self.lines.matrix(self._base)
+
+    @cached_property
+    def _serials(self) -> Indices:
+        """With a precomputed kernel, the index under which each row's kernel values are in the others."""
+        serials = self._X[:, [0]].toarray()[:, 0]
+        if (wrong := (serials % 1 != 0) | (serials < 1) | (serials > self.lines.highest)).any():
+            raise ValueError(
+                f"With -t 4 each row starts with 0:serial number, from 1 to {self.lines.highest}, and then has its "
+                f"kernel values. Row {wrong.argmax() + 1} does not."
+            )
+        return serials.astype(np.intp)
+
+    def check_classes(self) -> None:
+        classes = np.unique(self.labels)
+        if len(classes) > FEW_VALUES and (classes % 1).any():
+            raise ValueError(f"The labels take {len(classes)} values, with fractions. For regression, pass -s 3.")
+
+    def train(self, rows: Indices) -> Layout:
+        kernel = Kernel(*(self.parameters[name] for name in ("kernel", "gamma", "degree", "coef0")))
+        y, supplied = self.labels[rows], kernel.name == "precomputed"
+        if self.classifies and np.ptp(y) == 0:
+            self.say("WARNING: training data in only one class.\nTotal nSV = 0")
+            none = sparse.csr_matrix((0, 1)), np.empty(0, np.intp), np.empty((0, 1)), np.empty(0)
+            return Layout(self.svm_type, kernel, *none, y[:1], np.zeros(1, np.intp))
+        X, model = self._X[rows][:, self._serials[rows]].toarray() if supplied else self._X[rows], self._estimator()
+        if self.classifies:
+            self._fit_classes(model, X, y)
+        else:
+            model.fit(X, y)
+        layout = replace(layout_of(model), base=self._base)
+        self.say("\n".join(self._log(model, layout, y)))
+        return replace(layout, support=self._serials[rows][layout.support] - 1) if supplied else layout
+
+    def _fit_classes(self, model: Any, X: Rows, y: Vector) -> None:
+        classes, order = _classes_of(y)
+        # Our estimators take labels with fractions for a mistake, so those go by their positions.
+        names = classes.astype(np.intp) if whole_labels(classes) else np.arange(len(classes))
+        factors = [self.weights.get(label, 1.0) for label in classes.tolist()]
+        model.set_params(class_weight=dict(zip(names.tolist(), factors, strict=True)))
+        model.fit(X, names[classes.searchsorted(y)])
+        kept = np.isin(names, model.classes_)  # A class with no weight is left out.
+        model.classes_, model._source = classes[kept], Source(Order((kept.cumsum() - 1)[order[kept[order]]]))
+
+    def _estimator(self) -> Any:
+        model = TYPES[self.svm_type]()
+        return model.set_params(**{name: self.parameters[name] for name in model.get_params().keys() & self.parameters})
+
+    def _log(self, model: Any, layout: Layout, y: Vector) -> Iterator[str]:
+        """LIBSVM's lines on each binary problem."""
+        terms, problems, rows, factors = layout.terms, [0], [len(y)], np.ones((1, 2))
+        if layout.labels is not None:
+            order, pairs = model._source.order, np.array(np.triu_indices(len(layout.labels), 1)).T
+            problems, factors = order.duels[0].tolist(), model.class_weight_[order.classes][pairs]
+            rows = np.array([np.count_nonzero(y == label) for label in layout.labels])[pairs].sum(axis=1)
+        by_duel = terms.problems.argsort(kind="stable")
+        ends = np.bincount(terms.problems, minlength=len(problems)).cumsum()[:-1]
+        for duel, (problem, values) in enumerate(zip(problems, np.split(terms.values[by_duel], ends), strict=True)):
+            found = model._last[problem]
+            bounds = found.cost * np.where(values > 0, *factors[duel])
+            yield f"*\noptimization finished, #iter = {model._steps[problem]}"
+            if self.svm_type in ("c_svc", "epsilon_svr") and np.ptp(factors[duel]) == 0:
+                yield f"nu = {np.abs(values / bounds).sum() / rows[duel]:f}"
+            elif self.svm_type.startswith("nu"):
+                yield f"C = {found.cost:f}" if self.classifies else f"epsilon = {model._margins[0] / 2:f}"
+            yield f"obj = {found.objective:f}, rho = {layout.rho[duel]:f}"
+            yield f"nSV = {len(values)}, nBSV = {np.count_nonzero(np.abs(values) >= bounds * (1 - 1e-9))}"
+        if self.classifies:
+            yield f"Total nSV = {len(layout.support)}"
+
+    def cross_validate(self, folds: int) -> Vector:
+        """Each row's prediction by the model of the other folds."""
+        groups, predicted = [np.arange(len(self.labels))], np.empty(len(self.labels))
+        if len(self.labels) < 2:
+            raise ValueError("Cross-validation needs at least two rows.")
+        if self.classifies and folds < len(self.labels):
+            classes, order = _classes_of(self.labels)
+            groups = [np.flatnonzero(self.labels == label) for label in classes[order]]
+        for train, test in folds_of(groups, min(folds, len(self.labels))):
+            if not len(train):
+                raise ValueError("Every class has one row, so no fold has anything to learn from. Add rows.")
+            predict = outputs(self.train(train), self.classifies and self.parameters["probability"])
+            predicted[test] = predict(self._X[test])[:, 0]
+        return predicted
+
+    def laplace_scale(self) -> float:
+        """The mean size of a regressor's cross-validated errors, less the outlying ones."""
+        errors = np.abs(self.labels - self.cross_validate(LAPLACE_FOLDS))
+        return float(errors[errors <= OUTLYING * sqrt(2) * errors.mean()].mean())
+
+
+def _classes_of(labels: Vector) -> tuple[Array, Indices]:
+    """The sorted classes, and their order for LIBSVM: as they first occur, except that +1 comes before a lone −1."""
+    classes, firsts = np.unique(labels, return_index=True)
+    return classes, np.array([1, 0]) if classes.tolist() == [-1, 1] else firsts.argsort()
