@@ -1,0 +1,106 @@
+"""A whole model's graph: its inputs, its preprocessing, its SVM and its outputs."""
+
+import json
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from onnx import helper
+from sklearn.base import is_classifier, is_regressor
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.pipeline import Pipeline
+
+from margrave.arrays import Array
+from margrave.io.onnx import classes
+from margrave.io.onnx.decisions import decision_values
+from margrave.io.onnx.graph import DOUBLE, INT64, Graph, Value, unfit
+from margrave.io.onnx.scalers import transformed
+from margrave.io.onnx.tables import encoded
+from margrave.workflows.auto_classifier import AutoSVC
+from margrave.workflows.auto_regressor import AutoSVR
+from margrave.workflows.parts import Parts, preprocessors
+
+# The first operator set that has RegexFullMatch.
+OPSET = 20
+
+
+def serialised(parts: Parts) -> bytes:
+    """The content of the ONNX file."""
+    graph, svm, outermost = Graph(), parts.svm, (*parts.wrappers, parts.svm)[0]
+    rows, auto = _prepared(graph, parts)
+    values, problems = decision_values(rows, svm), len(svm.intercept_)
+    if is_regressor(svm):
+        scale = auto and auto.target_scale_
+        _output("prediction", values.Identity() * scale.spread + scale.centre if scale else values, problems)
+    elif auto:
+        chances = classes.probabilities(values, svm.calibration_, len(auto.classes_))
+        _label(classes.highest(chances * auto.class_weight_), auto.classes_)
+        _output("probabilities", chances, len(auto.classes_))
+    elif is_classifier(svm):
+        _classifier(values, svm)
+    else:
+        _label((values >= 0.0).Cast(to=INT64).Reshape([-1]), np.array([-1, 1]))
+        _output("scores", values, 1)
+    model = helper.make_model_gen_version(
+        graph.finished(type(outermost).__name__),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        producer_name="margrave",
+        producer_version=version("margrave"),
+    )
+    facts = {
+        "classes": getattr(auto or svm, "classes_", None),
+        "columns": getattr(outermost, "feature_names_in_", None),
+    }
+    helper.set_model_props(
+        model, {key: json.dumps(one.tolist(), default=str) for key, one in facts.items() if one is not None}
+    )
+    return model.SerializeToString()
+
+
+def _prepared(graph: Graph, parts: Parts) -> tuple[Value, Any]:
+    """The rows as they reach the SVM, and the Auto model around it if there is one."""
+    steps, auto = [], None
+    for wrapper in parts.wrappers:
+        if isinstance(wrapper, Pipeline):
+            steps += preprocessors(wrapper)
+        elif type(wrapper) in (AutoSVC, AutoSVR):
+            auto = wrapper
+        elif not isinstance(wrapper, BaseSearchCV):
+            raise unfit(f"A {type(wrapper).__name__}")
+    if auto and steps:
+        raise unfit(f"The step {type(steps[0]).__name__} before an Auto model", "Export the Auto model alone")
+    # Scalers keep the width, and any other step is refused.
+    rows = encoded(graph, auto) if auto else graph.input("X", DOUBLE, getattr(parts.svm, "n_features_in_", 1))
+    for step in steps:
+        rows = transformed(rows, step)
+    return rows, auto
+
+
+def _classifier(values: Value, svm: Any) -> None:
+    count, scheme, chosen = len(svm.classes_), classes.scheme_of(svm), classes.choices(values, svm)
+    if scheme == "multilabel":
+        values.graph.output("label", chosen, INT64, count)
+    else:
+        _label(chosen, svm.classes_)
+    if getattr(svm, "calibration_", None) is not None:
+        _output("probabilities", classes.probabilities(values, svm.calibration_, count), count)
+    if scheme == "ovo" and svm.decision_function_shape == "ovr":
+        _output("scores", classes.class_scores(values, count), count)
+    else:
+        _output("scores", values, len(svm.intercept_))
+
+
+def _label(chosen: Value, labels: Array) -> None:
+    """Labels are truth values, int64, float64, or else text."""
+    kind = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}.get(labels.dtype.kind)
+    labels = labels.astype(kind) if kind else np.array([str(label) for label in labels], object)
+    graph = chosen.graph
+    graph.output("label", graph.node("Gather", labels, chosen), helper.np_dtype_to_tensor_dtype(labels.dtype))
+
+
+def _output(name: str, values: Value, width: int) -> None:
+    """A single column becomes a vector, as it does in Python."""
+    if width == 1:
+        values.graph.output(name, values.Reshape([-1]), DOUBLE)
+    else:
+        values.graph.output(name, values, DOUBLE, width)

@@ -1,0 +1,113 @@
+"""From decision values to classes and probabilities, as `models.voting` and `models.calibration` have it."""
+
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array
+from margrave.compiled.coupling import LEVEL, SWEEPS
+from margrave.io.onnx.decisions import CHUNK
+from margrave.io.onnx.graph import BOOL, DOUBLE, INT64, Value
+from margrave.models.calibration import SUREST, Calibration
+from margrave.models.imported import SweptCalibration
+
+
+def scheme_of(svm: Any) -> str:
+    if hasattr(svm, "_scheme"):
+        return svm._scheme
+    return "multilabel" if svm._multilabel else "binary" if len(svm.intercept_) == 1 else "ovr"
+
+
+def choices(values: Value, svm: Any) -> Value:
+    """Each row's position among the classes; for multilabel targets, an indicator matrix."""
+    scheme, classes, source = scheme_of(svm), len(svm.classes_), vars(svm).get("_source")
+    if scheme == "ovo" and svm.break_ties:
+        return highest(class_scores(values, classes))
+    if source and source.order:
+        problems, signs = source.order.duels
+        winners = highest(_wins(values.Gather(problems, axis=1) * signs, classes))
+        return values.graph.node("Gather", source.order.classes, winners)
+    if scheme in ("ovo", "ovr"):
+        return highest(_wins(values, classes) if scheme == "ovo" else values)
+    chosen = (values >= 0.0 if hasattr(svm, "_model") else values > 0.0).Cast(to=INT64)
+    return chosen if scheme == "multilabel" else chosen.Reshape([-1])
+
+
+def highest(scores: Value) -> Value:
+    return scores.ArgMax(axis=1, keepdims=0)
+
+
+def _sides(classes: int) -> Array:
+    """For each duel, 1 under its first class and −1 under its second."""
+    first, second = np.eye(classes)[np.array(np.triu_indices(classes, 1))]
+    return first - second
+
+
+def _wins(values: Value, classes: int) -> Value:
+    """Class i comes second in i duels, and wins each of them that the first does not."""
+    return (values > 0.0).floats() @ _sides(classes) + np.arange(classes, dtype=np.float64)
+
+
+def class_scores(values: Value, classes: int) -> Value:
+    confidence = values @ _sides(classes)
+    return _wins(values, classes) + confidence / (3.0 * (confidence.Abs() + 1.0))
+
+
+def probabilities(values: Value, calibration: Calibration, classes: int) -> Value:
+    graph, logits = values.graph, values.Identity() * calibration.slopes + calibration.offsets
+    most = CHUNK // classes**2 + 1
+    if isinstance(calibration, SweptCalibration):
+        problems, signs = calibration.order.duels
+        duels = _sigmoid(logits.Gather(problems, axis=1) * signs)
+        shares = graph.in_chunks(duels, most, lambda chunk: _swept(_coupling(chunk, classes), classes), classes)
+        return shares.Gather(calibration.order.classes.argsort(), axis=1)
+    if calibration.scheme == "ovo":
+        duels = _sigmoid(logits)
+        return graph.in_chunks(duels, most, lambda chunk: _solved(_coupling(chunk, classes), classes), classes)
+    if calibration.scheme == "ovr":
+        return logits.Softmax(axis=1)
+    return _sigmoid(logits * [-1.0, 1.0] if calibration.scheme == "binary" else logits)
+
+
+def _sigmoid(logits: Value) -> Value:
+    return 1.0 / (1.0 + logits.Neg().Exp())
+
+
+def _coupling(duels: Value, classes: int) -> Value:
+    """For each row, the matrix Q of the quadratic form that the probabilities minimise."""
+    first, second = np.triu_indices(classes, 1)
+    duels, places = duels.Clip(1 - SUREST, SUREST), np.full((classes, classes), 2 * len(first))
+    places[first, second], places[second, first] = np.arange(2 * len(first)).reshape(2, -1)
+    chances = duels.graph.joined([duels, 1.0 - duels]).Pad([0, 0, 0, 1])
+    beats, beaten = chances.Gather(places, axis=1), chances.Gather(places.T, axis=1)
+    return (beaten * beaten).total(axis=2) * np.eye(classes) - beats * beaten
+
+
+def _solved(matrix: Value, classes: int) -> Value:
+    """Solve (Q + 11ᵀ)p = 1 by Gauss-Jordan elimination. The matrix is definite, so it needs no pivoting."""
+    system = matrix.Pad([0, 0, 0, 0, 0, 1]) + 1.0
+    for own, unit in enumerate(np.eye(classes)):
+        column, system = system.Slice([0], [1], [2]), system.Slice([1], [classes + 1], [2])
+        row = system.Slice([own], [own + 1], [1]) / column.Slice([own], [own + 1], [1])
+        system = system - (column - unit[:, None]) @ row
+    shares = system.Squeeze([2]).Max(1e-15)
+    return shares / shares.total()
+
+
+def _swept(matrix: Value, classes: int) -> Value:
+    """The sweeps of `compiled.coupling`. A row that is level stays as it is while the others go on."""
+
+    def slack(shares: Value) -> Value:
+        pulls = matrix @ shares
+        return (shares * pulls).total() - pulls
+
+    def sweep(turn: Value, going: Value, shares: Value) -> list[Value]:
+        uneven = (slack(shares).Abs().ReduceMax([1]) >= LEVEL / classes).floats()
+        for unit in np.eye(classes):
+            shares = shares + slack(shares) / diagonal * uneven * unit[:, None]
+            shares = shares / shares.total()
+        return [uneven.ReduceMax(keepdims=0) > 0.0, shares]
+
+    diagonal = (matrix * np.eye(classes)).total(axis=2)
+    body = matrix.graph.body(sweep, [INT64, BOOL, DOUBLE], [BOOL, DOUBLE])
+    return matrix.graph.node("Loop", max(SWEEPS, classes), True, diagonal * 0.0 + 1 / classes, body=body).Squeeze([2])

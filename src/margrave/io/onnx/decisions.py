@@ -1,0 +1,125 @@
+"""Decision values: hyperplanes and kernel expansions."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Array, Rows
+from margrave.estimators.outliers import SVDD
+from margrave.io.onnx.graph import DOUBLE, Graph, Value, unfit
+from margrave.kernels.kernel import Kernel
+from margrave.models.expansion import Expansion, PrecomputedExpansion
+from margrave.models.hyperplane import Hyperplane
+
+# Kernel values held at a time, and the fewest rows that keep a matrix product efficient.
+CHUNK, FEWEST_ROWS = 1 << 17, 32
+# RBF goes by a matrix product while γ‖vector − centre‖² is below this, where cancellation costs about 1e-11.
+CANCELLING = 1e5
+# The exponential is slow where it underflows, and values this small are lost in any sum.
+LEAST_EXPONENT = -500.0
+TINY = np.finfo(np.float64).tiny
+
+
+def decision_values(rows: Value, svm: Any) -> Value:
+    """A column for each binary problem."""
+    model = svm._model if hasattr(svm, "_model") else Hyperplane(svm._weights(), svm.intercept_)
+    if isinstance(model, Hyperplane):
+        return rows @ _dense(rows.graph, model.weights).T + model.intercepts
+    if not isinstance(model, Expansion | PrecomputedExpansion):
+        raise unfit("A callable kernel", "Use a built-in or a precomputed one")
+    if not model.coefficients.nnz:
+        return rows @ np.zeros((svm.n_features_in_, len(model.intercepts))) + model.intercepts
+    if isinstance(model, PrecomputedExpansion):
+        if isinstance(svm, SVDD):
+            raise unfit("SVDD with a precomputed kernel", "Use a built-in kernel")
+        return _weighted(rows.Gather(model.support, axis=1), model.coefficients, svm) + model.intercepts
+    kernel, vectors = model.kernel, _dense(rows.graph, model.vectors)
+    if kernel.origin is not None:
+        rows, vectors = rows - kernel.origin, vectors - kernel.origin
+
+    def sums(chunk: Value) -> Value:
+        return _weighted(_kernel_values(chunk, vectors, kernel), model.coefficients, svm)
+
+    most = max(CHUNK // len(vectors), FEWEST_ROWS)
+    values = rows.graph.in_chunks(rows, most, sums, len(model.intercepts)) + model.intercepts
+    return values * [[2 / svm._total]] - _diagonal(rows, kernel) if isinstance(svm, SVDD) else values
+
+
+def _dense(graph: Graph, matrix: Rows) -> Array:
+    graph.check_room(8 * matrix.shape[0] * matrix.shape[1])
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, np.float64)
+
+
+def _weighted(values: Value, coefficients: sparse.csr_array, svm: Any) -> Value:
+    """`values @ coefficients`. In one-vs-one, each class's vectors meet only the columns of its own duels."""
+    graph, classes = values.graph, len(svm.n_support_)
+    if getattr(svm, "_scheme", None) != "ovo" or classes == 1 or not svm.n_support_.all():
+        return values @ _dense(graph, coefficients)
+    sides = np.array(np.triu_indices(classes, 1))
+    spans, parts = (
+        pairwise(np.append(0, svm.n_support_.cumsum())),
+        values.Split(svm.n_support_, axis=1, outputs=classes),
+    )
+    sums = graph.joined([
+        part @ coefficients[start:stop][:, np.flatnonzero((sides == own).any(axis=0))].toarray()
+        for own, (part, (start, stop)) in enumerate(zip(parts, spans, strict=True))
+    ])  # fmt: skip
+    first, second = sides
+    return sums.Gather(first * (classes - 1) + second - 1, axis=1) + sums.Gather(second * (classes - 1) + first, axis=1)
+
+
+def _kernel_values(rows: Value, vectors: Array, kernel: Kernel) -> Value:
+    # Factors go into the constants: ONNX Runtime would round a scalar next to a matrix product to float32.
+    if kernel.name in _DISTANCES:
+        centre = np.median(vectors, axis=0)
+        norms = kernel.gamma * ((vectors - centre) ** 2).sum(axis=1)
+        if kernel.name == "rbf" and norms.max() < CANCELLING:
+            moved = rows - centre
+            extended = rows.graph.joined([moved, (moved * moved).total()])
+            exponents = (
+                extended @ np.vstack([2 * kernel.gamma * (vectors - centre).T, np.full(len(norms), -kernel.gamma)])
+                - norms
+            )
+        else:
+            exponents = _by_column(rows, vectors, _DISTANCES[kernel.name]) * -kernel.gamma
+        return exponents.Clip(LEAST_EXPONENT, 0.0).Exp()
+    if kernel.name == "cosine":
+        lengths = np.linalg.norm(vectors, axis=1)
+        return rows / (rows * rows).total().Sqrt().Max(TINY) @ (vectors.T / np.maximum(lengths, TINY))
+    return _of_products(rows @ (vectors.T * _slope(kernel)), kernel)
+
+
+def _slope(kernel: Kernel) -> float:
+    return 1.0 if kernel.name == "linear" else kernel.gamma
+
+
+def _of_products(products: Value, kernel: Kernel) -> Value:
+    if kernel.name == "linear":
+        return products
+    base = products + float(kernel.coef0)
+    return base.Tanh() if kernel.name == "sigmoid" else base.Pow(float(kernel.degree))
+
+
+def _diagonal(rows: Value, kernel: Kernel) -> Value | float:
+    if kernel.name in _DISTANCES:
+        return 1.0
+    squares = (rows * rows).total()
+    return squares.Sign() if kernel.name == "cosine" else _of_products(squares * _slope(kernel), kernel)
+
+
+_DISTANCES: dict[str, Callable[[Value, Value], Value]] = {
+    "rbf": lambda row, vector: (apart := row - vector) * apart,
+    "laplacian": lambda row, vector: (row - vector).Abs(),
+    "chi2": lambda row, vector: (apart := row - vector) * apart / (row + TINY + vector),
+}
+
+
+def _by_column(rows: Value, vectors: Array, term: Callable[[Value, Value], Value]) -> Value:
+    """Σ `term` over the columns, one at a time, so that no tensor has an axis each for rows, vectors and columns."""
+    graph = rows.graph
+    zeros = graph.joined([rows.Shape(end=1), [len(vectors)]], axis=0).ConstantOfShape().floats()
+    body = graph.body(lambda total, row, vector: [total + term(row, vector)], [DOUBLE] * 3, [DOUBLE])
+    return zeros.Scan(rows.Transpose().Unsqueeze([2]), vectors.T, body=body, num_scan_inputs=2)
