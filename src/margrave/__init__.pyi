@@ -1,4 +1,5 @@
 # The public names. `__init__.py` reads this file, and imports each on first use.
+from . import structures as structures
 from .estimators.classifiers import SVC as SVC
 from .estimators.classifiers import NuSVC as NuSVC
 from .estimators.kernel_checks import ScalingWarning as ScalingWarning
@@ -12,6 +13,7 @@ from .estimators.outliers import SVDD as SVDD
 from .estimators.outliers import OneClassSVM as OneClassSVM
 from .estimators.regressors import SVR as SVR
 from .estimators.regressors import NuSVR as NuSVR
+from .estimators.structured import StructuredSVM as StructuredSVM
 from .io.exports import export as export
 from .io.libsvm.data import read_libsvm as read_libsvm
 from .io.libsvm.data import write_libsvm as write_libsvm

@@ -38,7 +38,9 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
     """Start loading the element at this flat position. A position outside the array does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        bare = isinstance(array, types.CPointer)
+        first = values[0] if bare else context.make_array(array)(context, builder, values[0]).data
+        address = builder.gep(first, [values[1]])
         word, byte = ir.IntType(32), ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)

@@ -44,6 +44,9 @@ class Certificate:
     landmarks : int or None
         With `n_landmarks`, how many were used. The certificate is then for the problem with the approximate kernel,
         and says nothing of the exact one.
+    exact_decoding : bool
+        False for a structured model whose decoder may miss the best output. The objective and the gap then count
+        only the outputs that it found, so both may be too low.
     """
 
     kkt_violation: float
@@ -52,6 +55,7 @@ class Certificate:
     converged: bool
     convex: bool = True
     landmarks: int | None = None
+    exact_decoding: bool = True
 
     @staticmethod
     def of_gap(gap: float, objective: float, tol: float, floor: float = 0.0) -> "Certificate":
@@ -77,6 +81,7 @@ class Certificate:
             return "not certified: the model was imported, not fitted by Margrave"
         reached = "optimal" if self.convex else "a stationary point (the kernel is indefinite)"
         scope = f" for the approximate problem on {self.landmarks} landmarks" if self.landmarks else ""
+        scope += "" if self.exact_decoding else " over the outputs that approximate decoding found"
         return (
             f"{reached if self.converged else 'not converged'}{scope}: KKT violation {self.kkt_violation:.3g}, "
             f"duality gap {self.duality_gap:.3g}, objective {self.objective:.8g}"

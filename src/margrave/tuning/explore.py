@@ -52,6 +52,7 @@ def axes_of(fold: Fold) -> list[Axis]:
         raw = is_regressor(svm) and not getattr(svm, "_standardises_target", False)
         spread = float(np.std(np.asarray(fold.arrivals.y_, float))) if raw else 1.0
         centre = 10.0 ** (1 + round(log10(spread))) if 0 < spread < np.inf else 10.0
+        centre = getattr(svm, "_usual_cost", centre)
         axes.append(Axis("C", lambda decades: centre * 10**decades, -5, 4))
     elif hasattr(svm, "nu"):
         axes.append(Axis("nu", lambda decades: 1 / (1 + 4 * 10 ** (decades / 2)), -3, 4))

@@ -1,0 +1,106 @@
+"""Feature dicts to columns. Python would walk them too slowly, so this calls CPython's stable API.
+
+Objects are passed by `id`. The caller keeps them alive, and the GIL is held throughout.
+
+A feature is known by a 64-bit key made from Python's hashes of its name and text, which hold for one process only.
+Among a million features, two share a key about once in forty million fits.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.jit import compiled, compiled_brief, inner
+from margrave.compiled.row_access import prefetch
+
+_OBJECT: Any = types.intp
+_item = types.ExternalFunction("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
+_append = types.ExternalFunction("PyList_Append", types.intc(_OBJECT, _OBJECT))
+_next = types.ExternalFunction("PyDict_Next", types.intc(_OBJECT, types.intp, types.intp, types.intp))
+_is_instance = types.ExternalFunction("PyObject_IsInstance", types.intc(_OBJECT, _OBJECT))
+_hash = types.ExternalFunction("PyObject_Hash", types.intp(_OBJECT))
+_float = types.ExternalFunction("PyFloat_AsDouble", types.float64(_OBJECT))
+_error = types.ExternalFunction("PyErr_Occurred", _OBJECT())
+_clear_error = types.ExternalFunction("PyErr_Clear", types.void())
+
+_AHEAD = 16  # Keys whose slots are fetched early.
+
+
+@compiled_brief
+def read(dicts: int, text: int, counts: Indices, keys: Array, values: Vector, objects: Array) -> int:
+    """Fill in the key and value of each entry of a list of dicts, and the ids of its name and what that maps to.
+
+    `text` is the type `str`. `objects` has a row to spare. Returns the first dict that holds a name which is no
+    text, or a value which is neither a text nor a finite number; or else −1.
+    """
+    at, base, size = 0, np.intp(objects.ctypes.data), objects.itemsize
+    for row in range(len(counts)):
+        one, objects[-1, 0] = _item(dicts, row), 0
+        for _ in range(counts[row]):
+            if not _next(one, base + (objects.size - 2) * size, base + 2 * at * size, base + (2 * at + 1) * size):
+                return row
+            name, given = objects[at, 0], objects[at, 1]
+            if _is_instance(given, text) == 1:
+                keys[at], values[at] = _hash(given), 1.0
+            else:
+                keys[at], values[at] = -1, _float(given)  # No hash is −1.
+            if _is_instance(name, text) != 1 or not np.isfinite(values[at]) or (keys[at] == -1 and _error()):
+                _clear_error()
+                return row
+            keys[at] += _hash(name) * 0x2545F4914F6CDD1D
+            at += 1
+    return -1
+
+
+@inner
+def _slot(table: Array, key: int) -> int:
+    """The row of `table` that holds the key, or where it would go. A row is a key, and its column plus one."""
+    slot = key & (len(table) - 1)
+    while table[slot, 1] and table[slot, 0] != key:
+        slot = (slot + 1) & (len(table) - 1)
+    return slot
+
+
+@compiled
+def look_up(
+    table: Array, width: int, keys: Array, counts: Indices, values: Vector, columns: Array, new: Indices
+) -> Any:
+    """Find the entries' columns, packing those that are known and not zero to the front. Returns how many they are.
+
+    Unless `new` is empty, unknown keys get the columns from `width` on, and it lists their entries. The second
+    result is the width then.
+    """
+    at, kept, first = 0, 0, width
+    for row in range(len(counts)):
+        for _ in range(counts[row]):
+            prefetch(table, 2 * (keys[min(at + _AHEAD, len(keys) - 1)] & (len(table) - 1)))
+            slot = _slot(table, keys[at])
+            if len(new) and not table[slot, 1]:
+                new[width - first], width = at, width + 1
+                table[slot, 0], table[slot, 1] = keys[at], width
+            if table[slot, 1] and values[at] != 0:
+                columns[kept], values[kept], kept = table[slot, 1] - 1, values[at], kept + 1
+            else:
+                counts[row] -= 1
+            at += 1
+    return kept, width
+
+
+@compiled
+def enlarged(table: Array, slots: int) -> Array:
+    larger = np.zeros((slots, 2), np.int64)
+    for row in range(len(table)):
+        if table[row, 1]:
+            slot = _slot(larger, table[row, 0])
+            larger[slot, 0], larger[slot, 1] = table[row, 0], table[row, 1]
+    return larger
+
+
+@compiled_brief
+def collect(objects: Array, entries: Indices, names: int, given: int) -> None:
+    """Append the names of these entries to one list, and what they map to to another."""
+    for at in entries:
+        _append(names, objects[at, 0])
+        _append(given, objects[at, 1])

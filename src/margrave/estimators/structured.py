@@ -1,0 +1,160 @@
+"""`StructuredSVM`: scikit-learn's interface to the structured solver."""
+
+import sys
+import warnings
+from functools import partial
+from math import isfinite
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_is_fitted
+
+from margrave.estimators.advice import advice
+from margrave.estimators.estimator import Estimator
+from margrave.estimators.inputs import checked_weights
+from margrave.estimators.linear.fitted import overflow_error
+from margrave.estimators.parameters import LINEAR_CONSTRAINTS, check_parameters
+from margrave.runtime.blas import single_threaded_blas
+from margrave.runtime.progress import progress_bar
+from margrave.runtime.threads import thread_count
+from margrave.solvers.linear.solution import Goal
+from margrave.solvers.structured.ascent import StructuredSolution, solve
+from margrave.structures.base import Structure
+
+_BRIEF_AIM = 1e-4  # The share of `tol` to which a fit goes on, for as long as it has cost next to nothing.
+
+
+class StructuredSVM(Estimator):
+    """A linear SVM whose outputs are sequences, trees, segmentations, sets of labels or structures of your own.
+
+    It minimises ½‖w‖² + C Σᵢ maxᵧ [loss(yᵢ, y) + w·φ(xᵢ, y) − w·φ(xᵢ, yᵢ)], where φ is the structure's joint feature.
+
+    Parameters
+    ----------
+    structure : margrave.structures.Structure
+        `Chain()`, `Tree()`, `Grid()`, `Graph()`, `MultiLabel()` or your own. It says what an example is.
+    C : float, default=1.0
+        The cost of an error, as in `LinearSVC(multi_class="crammer_singer")`. Text does best at 0.1 or less.
+    tol : float, default=1.0
+        The largest duality gap that counts as converged, as a percentage of the objective.
+    max_iter : int, default=-1
+        The most rounds, each of which decodes every example once; -1 leaves it to the solver.
+    warm_start : bool, default=False
+        Whether to go on from the last fit, after a change of parameters or with examples appended.
+    n_jobs : int or None, default=None
+        The threads that decode a built-in structure; None is all the cores. The results do not depend on it.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_weights,)
+        The weights, in the order of the structure's joint feature.
+    structure_ : Structure
+        The structure, with the labels and columns that it has learned.
+    certificate_ : Certificate
+        The primal objective and the duality gap. Its `exact_decoding` is False where decoding is approximate.
+    n_iter_ : int
+        The rounds that the fit took.
+
+    Examples
+    --------
+    >>> from margrave.structures import Chain
+    >>> X = [[[1, 0], [0, 0], [0, 0]], [[0, 1], [0, 0]]]  # Only the first position shows the label.
+    >>> model = StructuredSVM(Chain()).fit(X, [["a", "a", "a"], ["b", "b"]])
+    >>> model.predict([[[0, 1], [0, 0], [0, 0]]])[0].tolist(), model.certificate_.converged
+    (['b', 'b', 'b'], True)
+    """
+
+    _parameter_constraints: ClassVar = {**LINEAR_CONSTRAINTS, "structure": [Structure]}
+    # Where a search with no grid starts.
+    _usual_cost = 0.1
+
+    structure: Structure
+    C: float
+    tol: float
+    max_iter: int
+    warm_start: bool
+    n_jobs: int | None
+    verbose: int
+
+    def __init__(
+        self,
+        structure: Structure,
+        C: float = 1.0,
+        *,
+        tol: float = 1.0,
+        max_iter: int = -1,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def fit(self, X: Any, Y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model to a list of inputs and a list of their outputs.
+
+        A `sample_weight` of 2 counts an example twice, and one of 0 leaves it out.
+        """
+        with self._all_or_nothing(), single_threaded_blas():
+            check_parameters(self)
+            X, Y = _examples(X, "X"), _examples(Y, "Y")
+            if _count(X) != _count(Y) or not _count(X):
+                raise ValueError(f"X has {_count(X)} examples and Y has {_count(Y)}. Give an output for each input.")
+            weights = checked_weights(sample_weight, _count(X))
+            if not weights.all():
+                X, Y, weights = (_safe_indexing(part, np.flatnonzero(weights)) for part in (X, Y, weights))
+            self.structure_, examples = self.structure._learn(X, Y)
+            start = vars(self).get("_last") if self.warm_start else None
+            limit, tol = sys.maxsize if self.max_iter < 0 else self.max_iter, float(self.tol)
+            with progress_bar(type(self).__name__, 1, bool(self.verbose)) as report, np.errstate(all="ignore"):
+                goal = Goal(tol, _BRIEF_AIM * tol, limit, partial(report, 0))
+                self._record(solve(examples, self.C * weights, goal, thread_count(self.n_jobs), start))
+        return self
+
+    def _record(self, solution: StructuredSolution) -> None:
+        certificate = solution.certificate
+        if not isfinite(certificate.objective + certificate.duality_gap):
+            raise overflow_error()
+        self.coef_, self.certificate_, self.n_iter_, self._last = (
+            solution.weights,
+            certificate,
+            solution.rounds,
+            solution,
+        )
+        if self.structure_.exact and not certificate.exact_decoding:
+            warnings.warn(
+                f"{type(self.structure).__name__}.decode missed a better output that it had found before. Given the "
+                "truth, it must maximise the score plus the loss. If it is approximate, give the class exact = False.",
+                stacklevel=3,
+            )
+        if not certificate.converged:
+            warnings.warn(advice(solution.status, certificate, self.tol, self.max_iter), ConvergenceWarning, 3)
+
+    def predict(self, X: Any) -> Any:
+        """The best output for each input: a list, or for `MultiLabel` a matrix."""
+        check_is_fitted(self, "coef_")
+        return self.structure_._predict(_examples(X, "X"), self.coef_, thread_count(self.n_jobs))
+
+    def score(self, X: Any, Y: Any, sample_weight: Any = None) -> float:
+        """The structure's score: the share of right positions, or for `MultiLabel` of wholly right rows."""
+        predicted = self.predict(X)
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(predicted))
+        return self.structure_.score(_examples(Y, "Y"), predicted, weights)
+
+
+def _examples(given: Any, name: str) -> Any:
+    """A list, an array or a CSR matrix, whose items or rows are the examples."""
+    if sparse.issparse(given):
+        return sparse.csr_array(given)
+    if given is None or isinstance(given, str | dict):
+        raise TypeError(f"{name} must be a list of examples, not {type(given).__name__}.")
+    array = np.asarray(given) if hasattr(given, "shape") else None
+    return array if array is not None and array.dtype != object else list(given if array is None else array)
+
+
+def _count(examples: Any) -> int:
+    return len(examples) if isinstance(examples, list) else examples.shape[0]

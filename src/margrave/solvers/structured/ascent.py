@@ -1,0 +1,167 @@
+"""Block-coordinate Frank-Wolfe with pairwise steps over remembered planes, inside a proximal-point method.
+
+A round decodes each example once, and then sweeps over the planes in hand, which needs no decoding. The weights follow
+the dual's pull by only a `gain` from a centre, which keeps moving to them. That steadies them as a smaller C would,
+and leaves the optimum where it is. Once sweeps have cost more than exact solves would, those take over.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from margrave.arrays import Vector
+from margrave.compiled.bundles import recentre
+from margrave.compiled.parts import violations
+from margrave.solvers.certificate import Certificate, Status
+from margrave.solvers.linear.solution import Goal
+from margrave.solvers.structured import interior
+from margrave.solvers.structured.bundle import Bundle, Kept, in_turns
+from margrave.structures.examples import Examples
+
+_BATCHES = 16  # The weights move at least so often in a round of decoding.
+_PATIENCE = 3  # Rounds for which an unused plane is kept.
+_SWEEPS = 2, 40  # The fewest and the most in a round. Between those, they take about as long as its decoding.
+_SETTLED = 0.1  # Sweeps end early at this share of the gap that decoding found.
+# The weights' distance from the pull is a share of the gap. The gain halves below this range, and doubles above it.
+_BALANCE = 0.03, 0.3
+_LEAST_GAIN = 1e-8
+_OPTIMISM = 1.3  # The gap met while the weights move is about so many times the true one after the sweeps.
+_EXACT_SOLVES = 3  # Exact solves take over when the fit has already cost as much as so many of them.
+_BRIEF = 0.05  # A fit that has taken fewer seconds, by the cost model, goes on to the goal's `aim`.
+_CRAWL = 300  # The solver has stalled if so many rounds do not halve the gap.
+_ROUNDING = 1e-9  # A gap, in percent, that float64 barely resolves.
+
+
+@dataclass(frozen=True)
+class StructuredSolution:
+    weights: Vector
+    certificate: Certificate
+    status: Status
+    rounds: int
+    # What a warm start needs besides the weights.
+    kept: Kept
+    gain: float
+
+
+def solve(
+    examples: Examples, cost: Vector, goal: Goal, threads: int, start: StructuredSolution | None = None
+) -> StructuredSolution:
+    """Minimise ½‖w‖² + Σ cost × the most by which a rival's score plus loss exceeds the truth's score."""
+    ascent, rounds, milestone, limit = _Ascent(examples, cost, threads), 0, np.inf, _CRAWL
+    checking = start is not None and ascent.resume(start)
+    while True:
+        last = rounds >= min(goal.max_iter, limit)
+        if checking or last:
+            certificate = ascent.certify(goal.tol)
+            gap = certificate.kkt_violation
+            if last or not gap > ascent.aim(goal):
+                break
+            ascent.follow()
+        else:
+            gap = ascent.explore()
+        goal.report(gap / goal.tol)
+        rounds += 1
+        if gap < milestone / 2:
+            milestone, limit = gap, rounds + _CRAWL
+        checking = ascent.settle() or not gap > _OPTIMISM * ascent.aim(goal)
+    stopped = Status.MAX_ITER if rounds >= goal.max_iter else Status.STALLED if last else Status.ROUNDING
+    status = Status.CONVERGED if certificate.converged else stopped
+    return StructuredSolution(ascent.weights, certificate, status, rounds, ascent.bundle.keep(), ascent.gain)
+
+
+class _Ascent:
+    def __init__(self, examples: Examples, cost: Vector, threads: int) -> None:
+        self.examples, self.cost, self.threads, self.exact = examples, cost, threads, examples.exact
+        self.bundle, self.random = Bundle(examples, cost), np.random.default_rng(0)
+        self.weights, self.centre = np.zeros(examples.size), np.zeros(examples.size)
+        self.lifts, self.gain = np.zeros(examples.nonnegative), 1.0
+        self.tail = slice(examples.size - examples.nonnegative, None)
+        # ‖w‖², and the square of its distance from the pull, when last they were seen.
+        self.square = self.mismatch = 0.0
+        # Seconds by the cost model, so that no choice depends on the clock.
+        self.decoding, self.spent = examples.seconds.sum() + 5e-5 * min(len(examples), _BATCHES), 0.0
+        self.visits = _SWEEPS[1]  # To each example, in the last round.
+
+    def aim(self, goal: Goal) -> float:
+        return max(goal.aim if self.spent < _BRIEF else goal.tol, _ROUNDING)
+
+    def resume(self, start: StructuredSolution) -> bool:
+        if not self.bundle.resume(start.kept):
+            return False
+        if len(start.weights) == len(self.weights):
+            self.weights[:], self.gain = start.weights, start.gain
+        else:
+            self.bundle.pull(self.weights)
+        self.weights[self.tail] = np.maximum(self.weights[self.tail], 0.0)
+        return True
+
+    def _decode(self, gain: float) -> None:
+        """Decode every example, in batches, and visit each batch at once."""
+        self.bundle.begin()
+        self.spent += self.decoding + self.bundle.seconds
+        for batch in in_turns(self.random.permutation(len(self.cost)), self.decoding, _BATCHES):
+            planes = self.examples.planes(batch, self.weights, self.threads)
+            self.bundle.add(batch, planes, _PATIENCE * self.visits)
+            self.bundle.sweep(batch, (self.weights, self.lifts, gain))
+            if self.exact and not gain:
+                known = self.bundle.found[0, batch]
+                missed = known - violations(self.examples.features, planes, self.weights)
+                self.exact = not (missed > 1e-4 * (known + planes.losses.max() + 1)).any()
+
+    def explore(self) -> float:
+        """A round of decoding during which the weights move. Returns an estimate of the gap, in percent."""
+        self._decode(self.gain)
+        hinges, gaps = self.bundle.found
+        objective = self.square / 2 + self.cost @ hinges
+        return Certificate.of_gap(gaps.sum() + self.mismatch / 2, objective, 0.0).kkt_violation
+
+    def certify(self, tol: float) -> Certificate:
+        """A round of decoding at fixed weights, which gives their true gap. It leaves pull − weights in `centre`."""
+        self._decode(0.0)
+        (hinges, gaps), away = self.bundle.found, self.centre
+        self.bundle.pull(away)
+        self.lifts[:] = np.maximum(-away[self.tail], 0.0)
+        away[self.tail] += self.lifts
+        away -= self.weights
+        gap = gaps.sum() + away @ away / 2 + self.lifts @ self.weights[self.tail]
+        certificate = Certificate.of_gap(max(gap, 0.0), self.weights @ self.weights / 2 + self.cost @ hinges, tol)
+        return replace(certificate, exact_decoding=self.exact)
+
+    def follow(self) -> None:
+        """After `certify`, make the weights the centre, and move on from there towards the pull."""
+        self.centre *= self.gain
+        self.centre += self.weights
+        self.lifts *= self.gain
+        self.weights, self.centre = self.centre, self.weights
+
+    def settle(self) -> bool:
+        """Improve the dual weights of the planes in hand. Returns whether that was done exactly."""
+        starts = self.bundle.starts
+        seconds = interior.seconds(starts[-1], len(self.weights))
+        if _EXACT_SOLVES * seconds > self.spent:
+            self._sweep()
+            return False
+        self.weights, shares = interior.solve(*self.bundle.spelt_out(), starts, self.cost, len(self.lifts))
+        self.bundle.share(shares)
+        self.spent, self.visits = self.spent + seconds, _PATIENCE
+        return True
+
+    def _sweep(self) -> None:
+        gaps, seconds, contested = self.bundle.found[1], self.bundle.seconds, self.bundle.contested
+        found, often = gaps.sum(), 2e-9 * len(self.weights) < seconds
+        self.visits = 1
+        for _ in range(int(np.clip(1.5 + self.decoding / seconds, *_SWEEPS))):
+            if often:
+                self._recentre(self.gain)
+            for batch in in_turns(self.random.permutation(contested), seconds):
+                self.bundle.sweep(batch, (self.weights, self.lifts, self.gain))
+            self.spent, self.visits = self.spent + seconds, self.visits + 1
+            if gaps.sum() + self.mismatch / 2 < _SETTLED * found:
+                break
+        low, high = (2 * share * found for share in _BALANCE)
+        factor = 0.5 if self.mismatch < low else 2.0 if self.mismatch > high else 1.0
+        self._recentre(min(max(factor * self.gain, _LEAST_GAIN), 1.0))
+
+    def _recentre(self, gain: float) -> None:
+        self.square, self.mismatch = recentre((self.weights, self.lifts, self.gain), self.centre, gain)
+        self.gain = gain

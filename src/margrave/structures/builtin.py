@@ -1,0 +1,214 @@
+"""What the built-in structures share: each labels positions, counts the wrong ones, and decodes in compiled code."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Self
+from zlib import crc32
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.multiclass import check_classification_targets
+
+from margrave.arrays import Array, Indices, Vector, read_only
+from margrave.compiled.parts import spell_out
+from margrave.runtime.threads import run_in_parts
+from margrave.structures.base import Structure
+from margrave.structures.columns import Columns
+from margrave.structures.examples import Examples, Features, Planes
+
+NO_TRUTH = np.empty(0, np.intp)
+_AT_ONCE = 2000  # Examples whose rows are stacked together to predict them.
+_SECONDS = 2e-9  # To score an entry, for a vector of labels.
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Example `i` has the rows from `rows[i]` to `rows[i + 1]`, and likewise the `positions` to be labelled."""
+
+    features: Features
+    rows: Indices
+    positions: Indices
+    # For a graph, as `compiled.potts` has it.
+    graph: Any = None
+    # The shape of each output, if it is not flat.
+    shapes: list[tuple[int, ...]] = field(default_factory=list)
+
+    def shape(self, i: int) -> tuple[int, ...]:
+        return self.shapes[i] if self.shapes else (int(self.positions[i + 1] - self.positions[i]),)
+
+
+class Builtin(Structure):
+    """The three methods of a structure work on the fitted copy, `StructuredSVM.structure_`."""
+
+    classes_: Array
+    columns_: Columns
+    # Whether rows get a last column of ones.
+    _constant = False
+
+    @abstractmethod
+    def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs: ...
+
+    @abstractmethod
+    def _decode(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
+        """Write the codes of the best labels in their positions, counting the loss unless `truth` is empty."""
+
+    @abstractmethod
+    def _planes(self, inputs: Inputs, batch: Indices, truth: Indices, rival: Indices) -> Any: ...
+
+    @property
+    def _stride(self) -> int:
+        return len(self.classes_)
+
+    @property
+    def _tail(self) -> int:
+        """How many weights follow those of the columns."""
+        return 0
+
+    @property
+    def _size(self) -> int:
+        return (self.columns_.width + self._constant) * self._stride + self._tail
+
+    def _stack(self, items: Sequence[Any], learn: bool) -> tuple[Features, Indices]:
+        if not hasattr(self, "columns_"):
+            raise NotFittedError(f"{self!r} learns its labels and columns in a fit. Use the model's structure_.")
+        return self.columns_.stack(items, self._stride, learn, self._constant)
+
+    def _learn_outputs(self, labels: Array, count: int) -> None:
+        """Note the classes, given the labels of so many examples end to end."""
+        if labels.dtype.kind in "fO":
+            check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) < 2:
+            raise ValueError(f"Y must have at least two different labels, but has only {self.classes_.tolist()}.")
+
+    def _codes(self, labels: Array, inputs: Inputs) -> Indices:
+        codes = np.searchsorted(self.classes_, labels).clip(max=len(self.classes_) - 1)
+        if len(unknown := labels[self.classes_[codes] != labels]):
+            raise ValueError(f"The label {unknown.tolist()[0]!r} is not among those that the model was fitted on.")
+        return codes
+
+    def _outputs(self, codes: Indices, inputs: Inputs) -> list[Array]:
+        labels = self.classes_[codes] if hasattr(self, "classes_") else codes
+        outputs = [labels[first:last] for first, last in pairwise(inputs.positions.tolist())]
+        return list(map(np.reshape, outputs, inputs.shapes)) if inputs.shapes else outputs
+
+    def _learn(self, X: Any, Y: Any) -> tuple[Self, Examples]:
+        fitted, outputs = copy(self), list(map(np.asarray, Y))
+        labels, fitted.columns_ = end_to_end(outputs), Columns()
+        fitted._learn_outputs(labels, len(outputs))
+        inputs = fitted._inputs(X, learn=True)
+        _check_shapes(outputs, inputs)
+        return fitted, _Labelled(fitted, inputs, fitted._codes(labels, inputs))
+
+    def _predict(self, X: Any, weights: Vector, threads: int) -> Any:
+        return [output for part in _parts(X) for output in self._best(part, weights, threads)]
+
+    def _best(self, X: Any, weights: Vector, threads: int) -> list[Array]:
+        inputs = self._inputs(X, learn=False)
+        codes, weights = np.empty(inputs.positions[-1], np.intp), read_only(weights)
+
+        def decode(first: int, last: int) -> None:
+            self._decode(inputs, np.arange(first, last), weights, NO_TRUTH, codes)
+
+        run_in_parts(decode, len(inputs.rows) - 1, 1, self._seconds(inputs).sum(), threads)
+        return self._outputs(codes, inputs)
+
+    def _seconds(self, inputs: Inputs) -> Vector:
+        """About how long each example takes to decode."""
+        entries, rows = np.diff(inputs.features.starts[inputs.rows]), np.diff(inputs.rows)
+        return _SECONDS * (50 + (entries + rows * self._stride) * -(-self._stride // 8))
+
+    def _one(self, x: Any, y: Any) -> tuple[Inputs, Indices]:
+        inputs = self._inputs([x], learn=False)
+        if y is None:
+            return inputs, NO_TRUTH
+        _check_shapes([np.asarray(y)], inputs)
+        return inputs, self._codes(np.ravel(y), inputs)
+
+    def joint_feature(self, x: Any, y: Any) -> Vector:
+        inputs, codes = self._one(x, y)
+        planes = self._planes(inputs, np.arange(1), codes, np.full_like(codes, -1))
+        return spell_out(inputs.features, Planes(*planes), self._size)[0]
+
+    def loss(self, truth: Any, y: Any) -> float:
+        """The number of wrong positions."""
+        return float(np.count_nonzero(np.asarray(truth) != np.asarray(y)))
+
+    def decode(self, x: Any, weights: Vector, truth: Any = None) -> Array:
+        inputs, codes = self._one(x, truth)
+        weights, out = np.ascontiguousarray(weights, np.float64), np.empty(inputs.positions[-1], np.intp)
+        if weights.shape != (self._size,):
+            raise ValueError(f"weights has shape {weights.shape}, but this structure has {self._size} of them.")
+        self._decode(inputs, np.arange(1), read_only(weights), codes, out)
+        return self._outputs(out, inputs)[0]
+
+    def score(self, Y: Sequence[Any], predicted: Sequence[Any], sample_weight: Any = None) -> float:
+        """The share of positions that are right."""
+        sizes, right = matches(Y, predicted)
+        weights = None if sample_weight is None else np.repeat(sample_weight, sizes)
+        return float(np.average(right, weights=weights))
+
+
+class _Labelled(Examples):
+    def __init__(self, structure: Builtin, inputs: Inputs, truth: Indices) -> None:
+        self.structure, self.inputs, self.truth, self.rival = structure, inputs, truth, np.empty_like(truth)
+        self.features, self.size, self.exact = inputs.features, structure._size, structure.exact
+        self.nonnegative, self.seconds = structure._tail if inputs.graph else 0, structure._seconds(inputs)
+        # Where an example has more positions than there are weights, its planes are shorter spelt out.
+        self.spelt = len(truth) > self.size * len(self)
+
+    def planes(self, batch: Indices, weights: Vector, threads: int) -> Planes:
+        def decode(first: int, last: int) -> None:
+            self.structure._decode(self.inputs, batch[first:last], read_only(weights), self.truth, self.rival)
+
+        run_in_parts(decode, len(batch), 1, self.seconds[batch].sum(), threads)
+        planes = Planes(*self.structure._planes(self.inputs, batch, self.truth, self.rival))
+        return Planes.of(spell_out(self.features, planes, self.size), planes.losses) if self.spelt else planes
+
+    def fingerprints(self) -> list[int]:
+        (starts, columns, values, stride), rows, graph = self.features, self.inputs.rows, self.inputs.graph
+        runs = [
+            (rows, starts[1:]),
+            (starts[rows], columns),
+            (starts[rows], values),
+            (self.inputs.positions, self.truth),
+        ]
+        runs += [(graph[0], graph[1]), (graph[0], graph[2])] if graph else []
+        pairs = np.ravel(getattr(self.structure, "pairs_", 0)).tolist()
+        shared = crc32(repr((self.structure, stride, pairs, self.spelt and self.size)).encode())
+        prints = [shared ^ row for row in rows[:-1].tolist()]
+        for ends, array in runs:
+            spans = zip(pairwise(ends.tolist()), prints, strict=True)
+            prints = [crc32(array[first:last], old) for (first, last), old in spans] if len(array) else prints
+        return prints
+
+
+def end_to_end(outputs: Sequence[Any]) -> Array:
+    """The labels of all the outputs in one vector."""
+    flat = [labels for labels in map(np.ravel, outputs) if len(labels)]
+    return np.concatenate(flat) if flat else np.empty(0, np.intp)
+
+
+def matches(Y: Sequence[Any], predicted: Sequence[Any]) -> tuple[list[int], Array]:
+    """The size of each output, and whether each position is right."""
+    if len(Y) != len(predicted):
+        raise ValueError(f"There are {len(Y)} true outputs and {len(predicted)} predictions. They must pair up.")
+    truths, others = list(map(np.asarray, Y)), list(map(np.asarray, predicted))
+    for i, (truth, other) in enumerate(zip(truths, others, strict=True)):
+        if truth.shape != other.shape:
+            raise ValueError(f"Example {i} has labels of shape {truth.shape}, but its prediction has {other.shape}.")
+    return [truth.size for truth in truths], end_to_end(truths) == end_to_end(others)
+
+
+def _check_shapes(outputs: Sequence[Array], inputs: Inputs) -> None:
+    for i, output in enumerate(outputs):
+        if output.shape != inputs.shape(i):
+            raise ValueError(f"Example {i} needs labels of shape {inputs.shape(i)}, but they have {output.shape}.")
+
+
+def _parts(X: Any) -> Iterator[Any]:
+    count = X.shape[0] if hasattr(X, "shape") else len(X)
+    return (X[first : first + _AT_ONCE] for first in range(0, count, _AT_ONCE))

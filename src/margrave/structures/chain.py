@@ -1,0 +1,40 @@
+"""Sequences of labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from margrave.arrays import Indices, Vector
+from margrave.compiled import chains
+from margrave.structures.builtin import Builtin, Inputs
+
+
+class Chain(Builtin):
+    """A label for each position of a sequence, decoded exactly by Viterbi's algorithm.
+
+    An input has a row for each position: a dense or sparse matrix, or a list of feature dicts. In a dict, a text value
+    makes a feature of its own, and a number is the value of its name's feature. The loss counts wrong labels.
+
+    The weights are a matrix of columns by labels, and then one of each label by the next.
+
+    Examples
+    --------
+    >>> from margrave import StructuredSVM
+    >>> X = [[{"word": word} for word in text.split()] for text in ("they can fish", "a can", "they fish")]
+    >>> Y = [["PRON", "AUX", "VERB"], ["DET", "NOUN"], ["PRON", "VERB"]]
+    >>> StructuredSVM(Chain()).fit(X, Y).predict([[{"word": "a"}, {"word": "fish"}]])[0].tolist()
+    ['DET', 'NOUN']
+    """
+
+    @property
+    def _tail(self) -> int:
+        return self._stride**2
+
+    def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
+        features, rows = self._stack(X, learn)
+        return Inputs(features, rows, rows)
+
+    def _decode(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
+        chains.decode(inputs.features, inputs.positions, batch, weights, truth, out)
+
+    def _planes(self, inputs: Inputs, batch: Indices, truth: Indices, rival: Indices) -> Any:
+        return chains.planes(self._stride, inputs.positions, batch, truth, rival)

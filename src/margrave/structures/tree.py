@@ -1,0 +1,79 @@
+"""Dependency trees."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.compiled import arborescences
+from margrave.structures.builtin import Builtin, Inputs
+from margrave.structures.columns import offsets
+
+
+class Tree(Builtin):
+    """A head for each word, decoded exactly as the maximum spanning tree with one root. Arcs may cross.
+
+    Heads count from 1, as in CoNLL-U, and the root's is 0. For n words, an input is an array of shape
+    (n, n + 1, features), indexed by word and then by head; or those n(n + 1) rows in that order, as a sparse matrix or
+    a list of feature dicts. A word's arc from itself is ignored. The loss counts wrong heads.
+
+    There is a weight for each feature.
+    """
+
+    @property
+    def _stride(self) -> int:
+        return 1
+
+    def _learn_outputs(self, labels: Array, count: int) -> None:
+        """Heads are their own codes."""
+
+    def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
+        features, rows = self._stack(list(map(_arcs, X)), learn)
+        arcs = np.diff(rows)
+        words = np.sqrt(arcs).astype(np.intp)
+        for i in np.flatnonzero(words * (words + 1) != arcs):
+            raise ValueError(
+                f"Example {i} has {arcs[i]} arcs, but n words need n(n + 1): for each word, its arcs from the root "
+                "and from every word."
+            )
+        return Inputs(features, rows, offsets(words))
+
+    def _codes(self, labels: Array, inputs: Inputs) -> Indices:
+        if labels.dtype.kind not in "iuf" or (labels % 1 != 0).any():
+            raise ValueError(f"Heads must be whole numbers, but these begin {labels[:5].tolist()}.")
+        heads, lengths = labels.astype(np.intp), np.diff(inputs.positions)
+        sentence = np.repeat(np.arange(len(lengths)), lengths)
+        _refuse(sentence[(heads < 0) | (heads > lengths[sentence])], "a head that is not one of its words")
+        roots = np.bincount(sentence[heads == 0], minlength=len(lengths))
+        _refuse(np.flatnonzero((roots != 1) & (lengths > 0)), "no root, or several")
+        above = np.where(heads == 0, np.arange(len(heads)), inputs.positions[sentence] + heads - 1)
+        for _ in range(int(lengths.max()).bit_length()):
+            above = above[above]
+        _refuse(sentence[heads[above] != 0], "a cycle")
+        return heads
+
+    def _decode(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
+        arborescences.decode(inputs.features, inputs.positions, inputs.rows, batch, weights, truth, out)
+
+    def _planes(self, inputs: Inputs, batch: Indices, truth: Indices, rival: Indices) -> Any:
+        return arborescences.planes(inputs.positions, inputs.rows, batch, truth, rival)
+
+
+def _arcs(x: Any) -> Any:
+    """An example with a row for each arc."""
+    if isinstance(x, list) and x and isinstance(x[0], list) and x[0] and isinstance(x[0][0], dict):
+        return [arc for word in x for arc in word]
+    if isinstance(x, list | np.ndarray) and np.ndim(x) == 3:
+        words, heads, width = np.shape(x)
+        if heads != words + 1:
+            raise ValueError(f"An example has shape {np.shape(x)}, but n words need (n, n + 1, features).")
+        return np.reshape(x, (words * heads, width))
+    return x
+
+
+def _refuse(examples: Indices, fault: str) -> None:
+    if len(examples):
+        raise ValueError(
+            f"Example {examples[0]} is not a tree: it has {fault}. Words count from 1, and just one has the head 0."
+        )

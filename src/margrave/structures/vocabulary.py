@@ -1,0 +1,57 @@
+"""The columns of feature dicts."""
+
+from collections.abc import Sequence
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array, Vector
+from margrave.compiled import dicts as compiled
+from margrave.runtime.threads import checkpoint
+
+DICTS = 1000  # Looked up together: enough to hide the calls, and few enough to stay in the cache.
+
+
+class Vocabulary:
+    """Column `j` is for the name `names[j]` with the text `given[j]`; or, if that is a number, for its numbers."""
+
+    def __init__(self, names: Sequence[str] = (), given: Sequence[Any] = ()) -> None:
+        self.names: list[str] = []
+        self.given: list[Any] = []
+        self._table = np.zeros((1, 2), np.int64)
+        for at in range(0, len(names), DICTS):
+            pairs = zip(names[at : at + DICTS], given[at : at + DICTS], strict=True)
+            self.rows([{name: value} for name, value in pairs], learn=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self.names, self.given)  # The table's keys mean nothing to another process.
+
+    def rows(self, dicts: list[Any], learn: bool) -> tuple[Array, Array, Vector]:
+        """The number of entries in each row, their columns and their values. New features are learned or left out."""
+        checkpoint()
+        for kind in set(map(type, dicts)):
+            if not issubclass(kind, dict):
+                raise TypeError(f"The examples are lists of feature dicts, but one has a {kind.__name__} for a row.")
+        counts = np.fromiter(map(len, dicts), np.intp, len(dicts))
+        size, width = int(counts.sum()), len(self.names)
+        keys, values, objects = np.empty(size, np.int64), np.empty(size), np.empty((size + 1, 2), np.intp)
+        if (bad := compiled.read(id(dicts), id(str), counts, keys, values, objects)) >= 0:
+            raise _complaint(dicts[bad])
+        if learn and 2 * (width + size) > len(self._table):
+            self._table = compiled.enlarged(self._table, 2 << (width + size).bit_length())
+        columns, new = np.empty(size, np.int32), np.empty(size if learn else 0, np.intp)
+        kept, wider = compiled.look_up(self._table, width, keys, counts, values, columns, new)
+        if learn:
+            compiled.collect(objects, new[: wider - width], id(self.names), id(self.given))
+        return counts, columns[:kept], values[:kept]
+
+
+def _complaint(features: dict[Any, Any]) -> ValueError:
+    for name, value in features.items():
+        if not isinstance(name, str):
+            return ValueError(f"A feature is named {name!r}. Names must be texts.")
+        if not isinstance(value, str | np.bool_) and not (isinstance(value, Real) and isfinite(value)):
+            return ValueError(f"The feature {name!r} is {value!r}. Give a text or a finite number, or leave it out.")
+    return ValueError("A feature dict changed while it was being read.")
