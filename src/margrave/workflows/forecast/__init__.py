@@ -1,0 +1,1 @@
+"""Forecasts of one series: SVRs on its lags, seasons and drivers, tuned and checked on rolling origins."""

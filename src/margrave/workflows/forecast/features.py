@@ -1,0 +1,81 @@
+"""What an SVR sees of the past and the calendar: lags, rolling means and Fourier terms."""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from margrave.arrays import Array, Indices
+
+# Single lags go back at most so far, with this many values of the series for each.
+MOST_LAGS, VALUES_A_LAG = 6, 15
+# The mean ages of the rolling means, whose weights fall off exponentially and end at four times that age.
+AGES = (2, 6, 18, 54)
+# Means over earlier turns of a season: the weight of each turn beside the next, and the most turns.
+SEASON_DECAYS, MOST_TURNS = (0.0, 0.5, 0.9), 8
+# No lag is longer than this. A longer season has Fourier terms alone.
+LONGEST_LAG = 21_000
+# The Fourier terms of the shortest season, and of each longer one.
+HARMONICS, LONG_HARMONICS = 12, 6
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Weighted sums of earlier values: `weights` has a row for each of `lags`, and a column for each feature."""
+
+    lags: Indices
+    weights: Array
+
+    @staticmethod
+    def of(count: int, seasons: tuple[float, ...]) -> "Filters":
+        """As many as `count` values can support."""
+        singles = [_spike(lag) for lag in range(1, min(ceil(count / VALUES_A_LAG), MOST_LAGS) + 1)]
+        means = [_rolling_mean(age) for age in AGES if age == AGES[0] or 4 * age <= count]
+        filters = singles + means
+        for season in seasons:
+            if (turns := min(int((count - 2) / season), int(LONGEST_LAG / season), MOST_TURNS)) < 1:
+                continue
+            for decay in SEASON_DECAYS[:turns]:
+                earlier = _seasonal_mean(season, decay, turns)
+                # How the last few values compare with those of earlier turns says how this turn is going.
+                filters += [earlier, np.convolve(earlier, singles[0]), np.convolve(earlier, means[0])]
+        weights = np.zeros((max(map(len, filters)), len(filters)))
+        for column, one in zip(weights.T, filters, strict=True):
+            column[: len(one)] = one
+        lags = np.flatnonzero(weights.any(axis=1))
+        return Filters(lags, weights[lags])
+
+    @property
+    def memory(self) -> int:
+        return int(self.lags[-1])
+
+
+def _spike(lag: int) -> Array:
+    return np.eye(1, lag + 1, lag)[0]
+
+
+def _rolling_mean(age: int) -> Array:
+    return np.r_[0.0, (1 - 1 / (age + 1)) ** np.arange(4 * age) / (age + 1)]
+
+
+def _seasonal_mean(season: float, decay: float, turns: int) -> Array:
+    """A season that is no whole number of steps shares each turn's weight between the two nearest."""
+    shares = decay ** np.arange(turns if decay else 1)
+    lags, parts = np.divmod(season * np.arange(1, len(shares) + 1), 1)
+    weights = np.r_[shares * (1 - parts), shares * parts] / shares.sum()
+    return np.bincount(np.r_[lags, lags + 1].astype(np.intp), weights)
+
+
+def fourier_terms(steps: Indices, seasons: tuple[float, ...]) -> Array:
+    """Sines and cosines, along a new last axis."""
+    counts = [min(int(season / 2), LONG_HARMONICS if at else HARMONICS) for at, season in enumerate(seasons)]
+    rates = [order / season for season, count in zip(seasons, counts, strict=True) for order in range(1, count + 1)]
+    angles = 2 * np.pi * (steps[..., None] * np.array(rates) % 1)
+    return np.concatenate([np.sin(angles), np.cos(angles)], axis=-1)
+
+
+def differenced(values: Array, lags: tuple[int, ...]) -> Array:
+    """Differences down the first axis. Those that have no earlier value are left out, so the result is shorter."""
+    for lag in lags:
+        values = values[lag:] - values[:-lag]
+    return values

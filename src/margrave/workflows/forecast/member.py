@@ -1,0 +1,111 @@
+"""One SVR that predicts the next change in a series, and feeds on its own predictions to go further."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Mask, Vector
+from margrave.workflows.forecast.features import Filters, differenced, fourier_terms
+from margrave.workflows.forecast.shape import ROUNDING
+
+# Lags are held within this many times the largest that training saw, so that feedback cannot run away.
+REACH = 1.5
+
+
+@dataclass(frozen=True)
+class Past:
+    """A scaled series with its gaps filled, and which values were `known`. The `drivers` may run on past its end."""
+
+    values: Vector
+    known: Mask
+    drivers: Array
+
+    def before(self, step: int) -> "Past":
+        return Past(self.values[:step], self.known[:step], self.drivers)
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a series is made steady: by `differences` at these lags, or by taking off a `trend`, or not at all."""
+
+    differences: tuple[int, ...]
+    trend: bool
+    seasons: tuple[float, ...]
+
+    def __str__(self) -> str:
+        if self.differences:
+            return f"differences at lag {' and '.join(map(str, self.differences))}" + ", no season" * (not self.seasons)
+        return "about a trend" if self.trend else "levels"
+
+
+@dataclass(frozen=True)
+class Member:
+    """The target of `svm` is the differenced series, less `centre` + `slope` × the step, over `spread`."""
+
+    form: Form
+    centre: float
+    slope: float
+    spread: float
+    filters: Filters
+    limit: float
+    # Features are standardised by these.
+    means: Vector
+    factors: Vector
+    svm: Any = None
+
+    @staticmethod
+    def prepare(form: Form, past: Past, most: int) -> tuple["Member", Array, Vector, Indices]:
+        """A member with no SVM yet, and at most `most` rows to fit one on: their features, targets and steps."""
+        lost, changes = sum(form.differences), differenced(past.values, form.differences)
+        steps = np.arange(lost, len(past.values))
+        slope, centre = np.polyfit(steps, changes, 1) if form.trend else (0.0, changes.mean())
+        spread = max(float((changes - centre - slope * steps).std()), ROUNDING)
+        filters, none = Filters.of(len(changes), form.seasons), np.empty(0)
+        member = Member(form, float(centre), float(slope), spread, filters, 0.0, none, none)
+        targets = member._targets(past)
+        # The first rows have no lags to speak of. As many go as can be spared.
+        steps = steps[min(round(max(form.seasons, default=0)) + len(filters.weights.T), len(steps) // 6) :]
+        steps = steps[past.known[steps]] if past.known[steps].sum() > 1 else steps
+        if len(steps) > most:  # At random, as an even stride could skip part of every season.
+            steps = np.sort(np.random.default_rng(0).choice(steps, most, replace=False))
+        places = steps + filters.memory
+        rows = np.hstack([targets[places[:, None] - filters.lags] @ filters.weights, member._outside(past, steps)])
+        spreads = rows.std(axis=0)
+        factors = 1 / np.where(spreads > 1e-6, spreads, np.inf)
+        member = replace(member, limit=REACH * float(np.abs(targets).max()), means=rows.mean(axis=0), factors=factors)
+        return member, (rows - member.means) * factors, targets[places], steps
+
+    def _targets(self, past: Past) -> Vector:
+        """The target at every step, after a memory's length of zeros."""
+        lost, changes = sum(self.form.differences), differenced(past.values, self.form.differences)
+        line = self.centre + self.slope * np.arange(lost, len(past.values))
+        return np.r_[np.zeros(self.filters.memory + lost), (changes - line) / self.spread]
+
+    def _outside(self, past: Past, steps: Indices) -> Array:
+        """The features that do not come from the series: Fourier terms, and drivers differenced as it is."""
+        removed = [lag for lag in self.form.differences if lag > 1]
+        seasons = tuple(one for one in self.form.seasons if not any(lag % round(one) == 0 for lag in removed))
+        drivers = differenced(past.drivers, self.form.differences)
+        now = steps - sum(self.form.differences)
+        lagged = [drivers.take(now - lag, axis=0, mode="clip") for lag in (0, 1)]
+        return np.concatenate([fourier_terms(steps, seasons), *lagged], axis=-1)
+
+    def paths(self, past: Past, origins: Indices, horizon: int) -> Array:
+        """For each origin, the forecasts of that step and those after it, from the values before it."""
+        memory, lags, count = self.filters.memory, self.filters.lags, len(self.filters.weights.T)
+        steps, targets = origins + np.arange(horizon)[:, None], np.empty((memory + horizon, len(origins)))
+        targets[:memory] = self._targets(past)[origins + np.arange(memory)[:, None]]
+        rows, predicted = np.empty((len(origins), len(self.means))), np.empty(steps.shape)
+        outside = self._outside(past, steps)
+        for ahead in range(horizon):
+            rows[:, :count], rows[:, count:] = targets[memory + ahead - lags].T @ self.filters.weights, outside[ahead]
+            predicted[ahead] = self.svm.predict((rows - self.means) * self.factors)
+            targets[memory + ahead] = predicted[ahead].clip(-self.limit, self.limit)
+        values = predicted * self.spread + self.centre + self.slope * steps
+        for done, lag in reversed(list(enumerate(self.form.differences))):
+            earlier = differenced(past.values, self.form.differences[:done])
+            values[:lag] += earlier[steps[:lag] - lag - sum(self.form.differences[:done])]
+            for ahead in range(lag, horizon):
+                values[ahead] += values[ahead - lag]
+        return values.T

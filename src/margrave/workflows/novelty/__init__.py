@@ -1,0 +1,1 @@
+"""Alerts on rows unlike the normal ones: a one-class SVM, with a threshold that keeps to a false-alarm rate."""

@@ -1,0 +1,291 @@
+"""`NoveltyDetector`: learn what is normal, and alert on the rest at a known rate of false alarms."""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.estimators.estimator import Estimator
+from margrave.estimators.outliers import SVDD, OneClassSVM
+from margrave.estimators.parameters import check_parameters
+from margrave.runtime.blas import single_threaded_blas
+from margrave.runtime.threads import run_all, thread_count
+from margrave.workflows.auto import AutoModel
+from margrave.workflows.novelty import boundary, folds, reading
+from margrave.workflows.novelty.evaluation import AlertScores, anomalies_of, score_alerts
+from margrave.workflows.novelty.plot import plot_alerts
+from margrave.workflows.novelty.space import Columns, Space
+from margrave.workflows.splits import Split
+from margrave.workflows.tables.frames import Table
+from margrave.workflows.tables.notes import TableWarning, fitting_notes, unknown_note
+from margrave.workflows.tables.schema import Readings
+
+# The fewest rows to fit on; with a window, so many windows.
+FEWEST_ROWS = 5
+# Rows are scored in batches of about this many encoded cells.
+BATCH_CELLS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a fit chooses before it fits the SVM. The positions are those of `folds.fixed_columns`."""
+
+    gamma: float
+    time_series: bool
+    constants: tuple[int, ...]
+    closed_categories: tuple[int, ...]
+
+
+class NoveltyDetector(OutlierMixin, Estimator):
+    """Learns from normal rows, and flags new rows that are unlike them, at a set rate of false alarms.
+
+    Parameters
+    ----------
+    false_alarm_rate : float in (0, 1), default=0.01
+        The share of fresh normal rows that may be flagged. It takes at least 1 / rate training rows.
+    nu : float in (0, 1], default=0.05
+        The share of the training rows that may be anomalies, and that the boundary may leave out.
+    gamma : float, optional
+        The RBF kernel's coefficient on the encoded rows. By default, the largest that does not hug them.
+    method : "one-class" or "svdd", default="one-class"
+        `OneClassSVM` or `SVDD`. With the RBF kernel both draw the same boundary.
+    window : int, optional
+        For sensors: also judge each row by the mean and spread of this many rows up to it.
+    time_series : bool, optional
+        Whether rows are held out in blocks. By default they are if there is a window or a column of times, or if
+        neighbouring rows are alike.
+    max_rows : int, default=5000
+        Given over twice this many rows, the SVM takes this many, and the others set the threshold.
+    drop, kinds, random_state, n_jobs
+        As for `AutoSVC`.
+
+    Attributes
+    ----------
+    estimator_ : OneClassSVM or SVDD
+        The fitted SVM, which takes the rows that `encode` gives. `fitted_rows_` says which training rows it took.
+    held_out_scores_ : ndarray
+        The sorted scores of normal rows, each from a model that had not seen it.
+    offset_ : float
+        The threshold on `score_samples`.
+    false_alarm_rate_ : float
+        The rate to expect: about the one asked for, or more if there were too few rows.
+    settings_, schema_, space_, dropped_columns_
+        What was chosen, what each column holds, what was learned of them, and the columns left out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from margrave import NoveltyDetector
+    >>> detector = NoveltyDetector().fit(np.random.default_rng(0).normal(size=(500, 3)))
+    >>> detector.predict([[0, 1, 0], [0, 9, 0]])
+    array([ 1, -1])
+    >>> detector.explain([[0, 9, 0]], top=1)
+    [{'x1': 0.9...}]
+    """
+
+    _parameter_constraints: ClassVar = {
+        **AutoModel._parameter_constraints,
+        "false_alarm_rate": [Interval(Real, 0, 1, closed="neither")],
+        "max_rows": [Interval(Integral, 100, None, closed="left")],
+        "method": [StrOptions({"one-class", "svdd"})],
+        "time_series": ["boolean", None],
+        "window": [Interval(Integral, 2, None, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        false_alarm_rate: float = 0.01,
+        nu: float = 0.05,
+        *,
+        gamma: float | None = None,
+        method: str = "one-class",
+        window: int | None = None,
+        time_series: bool | None = None,
+        max_rows: int = 5000,
+        drop: Any = None,
+        kinds: dict[Any, str] | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.false_alarm_rate, self.nu, self.gamma, self.method = false_alarm_rate, nu, gamma, method
+        self.window, self.time_series, self.max_rows = window, time_series, max_rows
+        self.drop, self.kinds, self.random_state, self.n_jobs = drop, kinds, random_state, n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from `X`, a frame, array or list of dicts whose rows are normal. `y` is ignored."""
+        with self._all_or_nothing(), single_threaded_blas():
+            check_parameters(self)
+            table = self._enough(Table.of(X))
+            self.schema_ = reading.schema_of(table, self.kinds or {}, self.drop)
+            self.dropped_columns_ = {one.name: one.reason for one in self.schema_.fields if one.kind == "dropped"}
+            self.n_features_in_ = table.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            if table.names is not None:
+                self.feature_names_in_ = np.array(table.names, object)
+            readings, trouble = reading.read(self.schema_, table)
+            notes = fitting_notes(self.schema_, table, trouble)
+            for note in notes + (reading.out_of_order(self.schema_, table) if self.window else []):
+                warnings.warn(note, TableWarning, stacklevel=2)
+            self.settings_ = self._choose(readings)
+            self._learn(readings)
+        return self
+
+    def refit(self, X: Any) -> Self:
+        """Fit again on `X` with the same columns and `settings_`. All else is learned anew, the threshold too."""
+        check_is_fitted(self)
+        with self._all_or_nothing(), single_threaded_blas():
+            self._learn(reading.read(self.schema_, self._enough(Table.of(X)))[0])
+        return self
+
+    def _enough(self, table: Table) -> Table:
+        if table.shape[0] < (fewest := FEWEST_ROWS * self._span):
+            why = f" for window={self.window}. Add rows, or shorten the window" if self.window else ". Add normal rows"
+            raise ValueError(f"X has {table.shape[0]} sample(s), but a detector needs at least {fewest}{why}.")
+        return table
+
+    @property
+    def _span(self) -> int:
+        return self.window or 1
+
+    def _sample(self, readings: Readings, ordered: bool) -> tuple[Indices, list[Split]]:
+        seed, most = self.random_state or 0, max(self.max_rows, FEWEST_ROWS * self._span)
+        rows = folds.sample_of(len(readings), most, ordered, self._span, seed)
+        return rows, folds.folds_of(rows, ordered, self._span, seed)
+
+    def _choose(self, readings: Readings) -> Settings:
+        if self.window and (self.time_series is False or not readings.numbers.shape[1]):
+            raise ValueError("A window needs a time series with columns of numbers. Leave out window.")
+        timed = bool(self.window) or reading.TIME in self.dropped_columns_.values()
+        ordered = timed or folds.follow_on(readings.numbers) if self.time_series is None else bool(self.time_series)
+        rows, splits = self._sample(readings, ordered)
+        fixed = folds.fixed_columns(readings, splits, self.false_alarm_rate)
+        if self.gamma is not None:
+            return Settings(float(self.gamma), ordered, *fixed)
+        points = Space.learn(Columns.learn(readings[rows], *fixed), self.window, readings, rows)[1]
+        return Settings(boundary.choose_gamma(partial(self._svm, points), points, self.nu), ordered, *fixed)
+
+    def _svm(self, points: Array, gamma: float) -> Any:
+        kind = SVDD if self.method == "svdd" else OneClassSVM
+        return kind(nu=self.nu, gamma=gamma, n_jobs=self.n_jobs).fit(points)
+
+    def _fitted(self, readings: Readings, rows: Indices) -> tuple[Space, Any]:
+        columns = Columns.learn(readings[rows], self.settings_.constants, self.settings_.closed_categories)
+        space, points = Space.learn(columns, self.window, readings, rows)
+        return space, self._svm(points, self.settings_.gamma)
+
+    def _held_out(self, readings: Readings, split: Split) -> Vector:
+        (space, svm), own = self._fitted(readings, split[0]), _scores(self.space_, self.estimator_, readings, split[1])
+        return boundary.held_out_scores(self.estimator_, own, svm, space.apply(readings, split[1]))
+
+    def _learn(self, readings: Readings) -> None:
+        """Fit with `settings_`, and score rows that were held out."""
+        rows, splits = self._sample(readings, self.settings_.time_series)
+        self.n_samples_fit_, self.fitted_rows_ = len(readings), rows
+        self.space_, self.estimator_ = self._fitted(readings, rows)
+        if len(spare := folds.left_over(len(readings), rows, self._span, self.false_alarm_rate)):
+            scores = [_scores(self.space_, self.estimator_, readings, spare)]
+        else:
+            scores = run_all(partial(self._held_out, readings), splits, thread_count(self.n_jobs))
+        self.held_out_scores_ = np.sort(np.concatenate(scores))
+        count = len(self.held_out_scores_)
+        # A fresh normal row is as likely to fall in any of the count + 1 spaces between held-out scores.
+        rank = int(self.false_alarm_rate * (count + 1) + 1e-9)
+        self.offset_ = float(self.held_out_scores_[max(rank, 1) - 1])
+        self.false_alarm_rate_ = max(rank, 1) / (count + 1)
+        if not rank:
+            warnings.warn(
+                f"With {count} rows to set the threshold, about {self.false_alarm_rate_:.2%} of normal rows will be "
+                f"flagged. false_alarm_rate={self.false_alarm_rate} needs {ceil(1 / self.false_alarm_rate) - 1} rows.",
+                stacklevel=3,
+            )
+        if self.gamma is not None and len(self.estimator_.support_) > max(0.5, self.nu + boundary.HUGGING) * len(rows):
+            warnings.warn(
+                f"With gamma={self.gamma} the boundary hugs its rows: {len(self.estimator_.support_)} of {len(rows)} "
+                "are support vectors. Lower gamma, or leave it out.",
+                stacklevel=3,
+            )
+
+    def _read(self, X: Any) -> Readings:
+        check_is_fitted(self)
+        if self.n_features_in_ > 1 and getattr(X, "ndim", 2) == 1 and hasattr(X, "to_dict"):
+            X = X.to_dict()  # A row of a pandas frame.
+        readings, trouble = reading.read(self.schema_, Table.of(X))
+        for note in [*trouble.doubts, unknown_note(trouble.strays)] if trouble.strays else trouble.doubts:
+            warnings.warn(note, TableWarning, stacklevel=4)
+        return readings
+
+    def encode(self, X: Any) -> Array:
+        """The rows of `X` as `estimator_` takes them."""
+        readings = self._read(X)
+        return np.vstack(
+            [self.space_.apply(readings, rows) for rows in _batches(self.space_, np.arange(len(readings)))]
+        )
+
+    def score_samples(self, X: Any) -> Vector:
+        """Higher is more normal. The score is minus a distance from the support vectors, and has no lower limit."""
+        readings = self._read(X)
+        with single_threaded_blas():
+            return _scores(self.space_, self.estimator_, readings, np.arange(len(readings)))
+
+    def decision_function(self, X: Any) -> Vector:
+        """Negative for an alert."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """-1 for an alert, and 1 for a normal row."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def p_values(self, X: Any) -> Vector:
+        """For each row, the chance that a normal row scores as low. Those up to `false_alarm_rate_` are alerts."""
+        scores = self.score_samples(X)
+        return (self.held_out_scores_.searchsorted(scores, "right") + 1) / (len(self.held_out_scores_) + 1)
+
+    def explain(self, X: Any, top: int = 3) -> list[dict[str, float]]:
+        """For each row, the `top` columns that most set it apart, each with its share of the squared distance."""
+        if not isinstance(top, Integral) or top < 1:
+            raise ValueError(f"top={top!r}, but it must be a whole number of columns, at least 1.")
+        readings, found = self._read(X), []
+        names = [field.name for kind in ("number", "category") for field in self.schema_.used[kind]]
+        for rows in _batches(self.space_, np.arange(len(readings))):
+            offsets = boundary.offsets_of(self.estimator_, self.space_.apply(readings, rows))
+            shares = self.space_.blame(readings, rows, offsets)
+            shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+            order = np.argsort(-shares, axis=1, kind="stable")[:, :top]
+            pairs = zip(order.tolist(), np.take_along_axis(shares, order, 1).tolist(), strict=True)
+            found += [{names[at]: share for at, share in zip(*pair, strict=True)} for pair in pairs]
+        return found
+
+    def evaluate(self, X: Any, y: Any, k: int | None = None) -> AlertScores:
+        """Score the alerts on labelled rows that were not in training. See `evaluate_novelty` for `y` and `k`."""
+        margins = self.decision_function(X)
+        return score_alerts(margins, anomalies_of(y, len(margins)), None, k)
+
+    def plot(self, X: Any, y: Any = None, *, ax: Any = None) -> Any:
+        """Draw each row's distance, the threshold and the alerts, over any true episodes `y`. Returns the axes."""
+        scores = self.score_samples(X)
+        return plot_alerts(-scores, -self.offset_, None if y is None else anomalies_of(y, len(scores)), ax)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "offset_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+
+def _batches(space: Space, rows: Indices) -> list[Indices]:
+    return np.array_split(rows, min(len(rows) * len(space.projection.centre) // BATCH_CELLS + 1, len(rows)))
+
+
+def _scores(space: Space, svm: Any, readings: Readings, rows: Indices) -> Vector:
+    return np.concatenate([boundary.scores_of(svm, space.apply(readings, batch)) for batch in _batches(space, rows)])

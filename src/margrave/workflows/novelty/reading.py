@@ -1,0 +1,65 @@
+"""Which of a table's columns a detector watches. Unlike a classifier, it keeps constants and leaves out the clock."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array
+from margrave.workflows.tables import columns
+from margrave.workflows.tables.frames import Table, listed
+from margrave.workflows.tables.kinds import GLANCE, Field
+from margrave.workflows.tables.schema import Readings, Schema, Trouble
+
+# Why a column is dropped when it tells the time: every later row would be new in it.
+TIME = "time"
+
+_CLOCK = re.compile(r"(?i)(^|[\W_])(t|ts|time|timestamp|date|datetime|epoch|step|second|minute|hour|day)s?($|[\W_])")
+
+
+def schema_of(table: Table, kinds: Mapping[Any, str], drop: Any) -> Schema:
+    schema = Schema.of(table, kinds, drop)
+    if schema.sparse:
+        raise ValueError("X is a large sparse matrix. Reduce it first, as with TruncatedSVD, or use OneClassSVM.")
+    table = table.dense()
+    fields = tuple(_watched(field, table.column(at), field.name in kinds) for at, field in enumerate(schema.fields))
+    if all(field.kind == "dropped" for field in fields):
+        reasons = listed([f"{field.name} ({field.reason})" for field in fields])
+        raise ValueError(f"No column is left to watch: {reasons}. Add columns of numbers or categories.")
+    return replace(schema, fields=fields)
+
+
+def _watched(field: Field, column: Array, chosen: bool) -> Field:
+    if field.kind == "date" or (field.kind == "number" and not chosen and _counts_time(field.name, column)):
+        return Field(field.name, "dropped", reason=TIME)
+    if field.kind == "text":
+        return Field(field.name, "dropped", reason="free text")
+    if field.reason != "constant":
+        return field
+    if not columns.numbers(column[:1]).strays:
+        return Field(field.name, "number")
+    return Field(field.name, "category") if columns.moments(column[:1]).strays else replace(field, reason=TIME)
+
+
+def _counts_time(name: str, column: Array) -> bool:
+    return bool(_CLOCK.search(name)) and bool((np.diff(columns.numbers(column[:GLANCE]).values) > 0).all())
+
+
+def out_of_order(schema: Schema, table: Table) -> list[str]:
+    """Notes on date columns by which the first rows do not mostly run forwards."""
+    dated = ((field.name, table.column(at)) for at, field in enumerate(schema.fields) if field.reason == TIME)
+    return [
+        f"The rows are not in order of {name!r}, but windows go by the order of the rows. Sort them, oldest first."
+        for name, column in dated
+        if np.mean(np.diff(columns.moments(column[:GLANCE]).values) < 0) > 0.25
+    ]
+
+
+def read(schema: Schema, table: Table) -> tuple[Readings, Trouble]:
+    """As `Schema.read`, but infinity is refused: taken as a gap, it would pass for a typical value."""
+    readings, trouble = schema.read(table, "NoveltyDetector")
+    if infinite := [name for name, cells in trouble.strays.items() if cells.keys() & {"inf", "-inf"}]:
+        raise ValueError(f"X has infinity in {listed(infinite)}. Put a large number there, or NaN for a gap.")
+    return readings, trouble

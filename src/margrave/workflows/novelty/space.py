@@ -1,0 +1,142 @@
+"""The space in which a detector measures distance, and the way back from it to the table's columns."""
+
+from dataclasses import dataclass, replace
+from math import sqrt
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.workflows.novelty.windows import Windows
+from margrave.workflows.tables.cells import GAP
+from margrave.workflows.tables.encoding import Encoding
+from margrave.workflows.tables.schema import Readings
+
+# More dimensions than this are reduced: to at most as many, with so many rows for each.
+MOST_DIMENSIONS, ROWS_A_DIMENSION = 32, 10
+# Whitening adds this share of the mean variance to each direction's, so that it does not blow up rounding.
+# Window features have been weighted on purpose, and get a larger share so that they keep their weights.
+RIDGE, WINDOW_RIDGE = 0.05, 1.0
+# What never varies in normal rows has no spread to scale by. A change of its own size counts as this many spreads.
+STRICTNESS = 100.0
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Whitens along the principal axes, so that columns that part company stand out.
+
+    Where axes are left out, the length of what they held is one more coordinate.
+    """
+
+    centre: Vector
+    axes: Array
+    factors: Vector
+    remainder_factor: float
+
+    @staticmethod
+    def learn(rows: Array, ridge: float, most: int) -> "Projection":
+        """If there are over `MOST_DIMENSIONS` columns, at most `most` axes are kept."""
+        centre, (count, width) = rows.mean(axis=0), rows.shape
+        rows = rows - centre
+        total = float(np.einsum("ij,ij", rows, rows)) / count or 1.0
+        if width <= MOST_DIMENSIONS:
+            variances, axes = np.linalg.eigh(rows.T @ rows / count)
+            return Projection(centre, axes, 1 / np.sqrt(variances + ridge * total / width), 0.0)
+        _, sizes, axes = randomized_svd(rows, most, n_iter=2, random_state=0)
+        variances = sizes**2 / count
+        # An axis that noise could give, by the Marchenko-Pastur law, fits the training rows and not fresh ones.
+        noise = (total - variances.cumsum() + variances) / (width - np.arange(len(variances)))
+        kept = max(int(np.cumprod(variances > noise * (1 + sqrt(width / count)) ** 2).sum()), 1)
+        axes, factors = axes[:kept].T.copy(), 1 / np.sqrt(variances[:kept] + ridge * total / width)
+        lengths = np.linalg.norm(rows - rows @ axes @ axes.T, axis=1)
+        # In many dimensions the lengths hardly differ, and a new row's is a little longer than a training row's.
+        spread = max(lengths.std(), lengths.mean() / 10, sqrt(total) / 1000)
+        return Projection(centre, axes, factors, sqrt(max(len(factors) / 4, 1)) / spread)
+
+    def apply(self, rows: Array) -> Array:
+        along = (rows := rows - self.centre) @ self.axes
+        if not self.remainder_factor:
+            return along * self.factors
+        lengths = np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows) - np.einsum("ij,ij->i", along, along), 0.0))
+        return np.column_stack([along * self.factors, lengths * self.remainder_factor])
+
+    def blame(self, rows: Array, offsets: Array) -> Array:
+        """The squared length of each of `offsets`, which lead to the projected `rows`, shared among their columns."""
+        shares = (offsets[:, : len(self.factors)] @ self.axes.T) ** 2
+        if self.remainder_factor:
+            rest = (rows - self.centre - (rows - self.centre) @ self.axes @ self.axes.T) ** 2
+            shares += offsets[:, -1:] ** 2 * rest / np.maximum(rest.sum(axis=1, keepdims=True), 1e-300)
+        return shares
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A table's encoding, changed so that what never varies in normal rows is still watched.
+
+    `strict` has the positions of the category columns in which a new value is a plain novelty.
+    """
+
+    encoding: Encoding
+    strict: tuple[int, ...]
+
+    @staticmethod
+    def learn(readings: Readings, constants: tuple[int, ...], strict: tuple[int, ...]) -> "Columns":
+        """Any change in the number columns `constants` is a plain novelty. Other constants get a typical scale."""
+        encoding = Encoding.learn(readings, tame=True)
+        scaling, fixed = encoding.scaling, list(constants)
+        varying = scaling.factors[scaling.factors > 0]
+        factors = np.where(scaling.factors > 0, scaling.factors, np.median(varying) if len(varying) else 1.0)
+        factors[fixed] = STRICTNESS / np.where(scaling.fills[fixed] == 0, 1.0, np.abs(scaling.fills[fixed]))
+        return Columns(replace(encoding, scaling=replace(scaling, factors=factors)), strict)
+
+    def apply(self, readings: Readings) -> Array:
+        rows = self.encoding.apply(readings)
+        parts = [rows.toarray() if sparse.issparse(rows) else rows]
+        for at in self.strict:
+            known, factor = {GAP, *self.encoding.levels[at]}, readings.categories[at]
+            parts.append(STRICTNESS * np.array([value not in known for value in factor.values])[factor.codes])
+        return np.column_stack(parts) if self.strict else parts[0]
+
+    def owners(self) -> Indices:
+        """For each encoded column, the position of its source among the number columns and then the categories."""
+        count, sizes = len(self.encoding.scaling.fills), [len(levels) for levels in self.encoding.levels]
+        categories = np.r_[np.repeat(np.arange(len(sizes)), sizes), self.strict]
+        return np.r_[np.arange(count), self.encoding.scaling.flagged, count + categories].astype(np.intp)
+
+
+@dataclass(frozen=True)
+class Space:
+    """Everything that is learned from normal rows before the SVM sees them."""
+
+    columns: Columns
+    windows: Windows | None
+    projection: Projection
+
+    @staticmethod
+    def learn(columns: Columns, window: int | None, readings: Readings, rows: Indices) -> tuple["Space", Array]:
+        """The space of these `rows`, and their points in it."""
+        windows = None
+        if window is not None:
+            windows = Windows.learn(columns.encoding.scaling, readings.numbers, rows, window)
+        features = _features(columns, windows, readings, rows)
+        # Every fold keeps as many axes as the final model, or their scores would not compare.
+        most = min(MOST_DIMENSIONS, max(len(readings) // ROWS_A_DIMENSION, 1))
+        projection = Projection.learn(features, RIDGE if windows is None else WINDOW_RIDGE, most)
+        return Space(columns, windows, projection), projection.apply(features)
+
+    def apply(self, readings: Readings, rows: Indices) -> Array:
+        """The points of these `rows`, which are in order. The other rows of `readings` may fill their windows."""
+        return self.projection.apply(_features(self.columns, self.windows, readings, rows))
+
+    def blame(self, readings: Readings, rows: Indices, offsets: Array) -> Array:
+        """The squared length of each row's offset, shared among the number columns and then the categories."""
+        shares = self.projection.blame(_features(self.columns, self.windows, readings, rows), offsets)
+        owners = self.columns.owners()
+        owners = np.r_[owners, np.arange(shares.shape[1] - len(owners)) % max(readings.numbers.shape[1], 1)]
+        return shares @ sparse.csr_array((np.ones(len(owners)), (np.arange(len(owners)), owners)))
+
+
+def _features(columns: Columns, windows: Windows | None, readings: Readings, rows: Indices) -> Array:
+    encoded = columns.apply(readings[rows])
+    return encoded if windows is None else windows.extend(encoded, columns.encoding.scaling, readings.numbers, rows)
