@@ -2,7 +2,6 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,12 +13,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.utils import Tags
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.estimators.estimator import Estimator
 from margrave.estimators.inputs import checked_weights
 from margrave.estimators.kernel_checks import ScalingWarning
 from margrave.estimators.parameters import CONSTRAINTS, check_parameters
@@ -32,9 +29,10 @@ from margrave.workflows.splits import Split, groups_of, sample_of, splits_of, wi
 from margrave.workflows.summary import Summary
 from margrave.workflows.tables.encoding import Encoding
 from margrave.workflows.tables.frames import Table
-from margrave.workflows.tables.notes import TableWarning, fitting_notes, gap_shares, unknown_note
+from margrave.workflows.tables.model import TableModel
+from margrave.workflows.tables.notes import TableWarning, gap_shares
 from margrave.workflows.tables.profile import columns_of
-from margrave.workflows.tables.schema import Readings, Schema
+from margrave.workflows.tables.schema import Readings
 from margrave.workflows.targets import target_column
 
 # Under a time limit, samples grow by this factor from about so many rows.
@@ -103,7 +101,7 @@ class Lesson:
     notes: list[str]
 
 
-class AutoModel(Estimator, ABC):
+class AutoModel(TableModel, ABC):
     """A subclass reads its target, and makes and fits its SVMs."""
 
     _parameter_constraints: ClassVar = {
@@ -128,8 +126,6 @@ class AutoModel(Estimator, ABC):
     cv: Any
     time_limit: float | None
     search_rows: int | None
-    drop: Any
-    kinds: dict[Any, str] | None
     device: str | None = None
     random_state: int | None
     n_jobs: int | None
@@ -200,25 +196,6 @@ class AutoModel(Estimator, ABC):
         for note in lesson.notes + notes:
             warnings.warn(note, TableWarning, stacklevel=3)
         return readings, replace(lesson, notes=lesson.notes + notes), used, y
-
-    def _table(self, X: Any) -> Table:
-        return Table.of(X)
-
-    def _schema(self, table: Table, target: str | None) -> Schema:
-        return Schema.of(table, self.kinds or {}, self.drop, target)
-
-    def _adopt_schema(self, schema: Schema) -> None:
-        self.schema_ = schema
-        self.dropped_columns_ = {one.name: one.reason for one in schema.fields if one.kind == "dropped"}
-
-    def _read_training(self, table: Table, target: str | None) -> tuple[Readings, list[str]]:
-        self._adopt_schema(self._schema(table, target))
-        self.n_features_in_ = table.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if table.names is not None:
-            self.feature_names_in_ = np.array(table.names, object)
-        readings, trouble = self.schema_.read(table)
-        return readings, fitting_notes(self.schema_, table, trouble)
 
     def _splits(self, lesson: Lesson, used: Indices, y: Array, groups: Any) -> list[Split]:
         """Splits of the rows `used`. The user's own are of all the rows."""
@@ -359,31 +336,3 @@ class AutoModel(Estimator, ABC):
         """What was chosen, its cross-validated score, the share of support vectors, and what looks wrong."""
         check_is_fitted(self)
         return self.summary_
-
-    def unknown_values(self, X: Any) -> dict[str, Counter[str]]:
-        """By column, how many rows hold each category unseen in training, or each cell that cannot be read."""
-        return self._read(X)[1]
-
-    def encode(self, X: Any) -> Rows:
-        """The rows of `X` as `estimator_` takes them. Unknown values are counted in a `TableWarning`."""
-        readings, unknown, doubts = self._read(X)
-        for note in [*doubts, unknown_note(unknown)] if unknown else doubts:
-            warnings.warn(note, TableWarning, stacklevel=3)
-        return self.encoding_.apply(readings)
-
-    def _read(self, X: Any) -> tuple[Readings, dict[str, Counter[str]], list[str]]:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        if self.n_features_in_ > 1 and getattr(X, "ndim", 2) == 1 and hasattr(X, "to_dict"):
-            X = X.to_dict()  # A row of a pandas frame.
-        readings, trouble = self.schema_.read(self._table(X), type(self).__name__)
-        unseen = zip(self.schema_.used["category"], self.encoding_.unseen(readings), strict=True)
-        return readings, trouble.strays | {field.name: new for field, new in unseen if new}, trouble.doubts
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "estimator_" in vars(self)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        return tags

@@ -11,6 +11,7 @@ from sklearn.utils import gen_batches
 
 from margrave.arrays import Array, Vector
 from margrave.estimators.outliers import SVDD
+from margrave.workflows.novelty.space import BATCH_CELLS
 
 # γ is tried at these multiples of one over the median squared distance between rows, smoothest first.
 LADDER = 2.0 ** np.arange(-2, 6)
@@ -23,8 +24,6 @@ FAINT = 1e-6
 # Inside its boundary the SVM is all but level, and would rank rows by rounding. So the distance from the middle
 # counts too, with this weight.
 CENTRAL = 0.1
-# Distances to support vectors are computed this many at a time.
-BATCH_CELLS = 1 << 20
 
 
 def choose_gamma(fit: Callable[[float], Any], points: Array, nu: float) -> float:

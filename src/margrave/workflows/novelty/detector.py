@@ -9,12 +9,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
-from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.estimators.estimator import Estimator
 from margrave.estimators.outliers import SVDD, OneClassSVM
 from margrave.estimators.parameters import check_parameters
 from margrave.runtime.blas import single_threaded_blas
@@ -25,14 +23,13 @@ from margrave.workflows.novelty.evaluation import AlertScores, anomalies_of, sco
 from margrave.workflows.novelty.plot import plot_alerts
 from margrave.workflows.novelty.space import Columns, Space
 from margrave.workflows.splits import Split
-from margrave.workflows.tables.frames import Table
-from margrave.workflows.tables.notes import TableWarning, fitting_notes, unknown_note
-from margrave.workflows.tables.schema import Readings
+from margrave.workflows.tables.frames import Table, listed
+from margrave.workflows.tables.model import TableModel
+from margrave.workflows.tables.notes import TableWarning
+from margrave.workflows.tables.schema import Readings, Schema, Trouble
 
 # The fewest rows to fit on; with a window, so many windows.
 FEWEST_ROWS = 5
-# Rows are scored in batches of about this many encoded cells.
-BATCH_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class Settings:
     closed_categories: tuple[int, ...]
 
 
-class NoveltyDetector(OutlierMixin, Estimator):
+class NoveltyDetector(OutlierMixin, TableModel):
     """Learns from normal rows, and flags new rows that are unlike them, at a set rate of false alarms.
 
     Parameters
@@ -78,7 +75,7 @@ class NoveltyDetector(OutlierMixin, Estimator):
         The threshold on `score_samples`.
     false_alarm_rate_ : float
         The rate to expect: about the one asked for, or more if there were too few rows.
-    settings_, schema_, space_, dropped_columns_
+    settings_, schema_, encoding_, dropped_columns_
         What was chosen, what each column holds, what was learned of them, and the columns left out.
 
     Examples
@@ -125,14 +122,7 @@ class NoveltyDetector(OutlierMixin, Estimator):
         with self._all_or_nothing(), single_threaded_blas():
             check_parameters(self)
             table = self._enough(Table.of(X))
-            self.schema_ = reading.schema_of(table, self.kinds or {}, self.drop)
-            self.dropped_columns_ = {one.name: one.reason for one in self.schema_.fields if one.kind == "dropped"}
-            self.n_features_in_ = table.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
-            if table.names is not None:
-                self.feature_names_in_ = np.array(table.names, object)
-            readings, trouble = reading.read(self.schema_, table)
-            notes = fitting_notes(self.schema_, table, trouble)
+            readings, notes = self._read_training(table, None)
             for note in notes + (reading.out_of_order(self.schema_, table) if self.window else []):
                 warnings.warn(note, TableWarning, stacklevel=2)
             self.settings_ = self._choose(readings)
@@ -143,8 +133,18 @@ class NoveltyDetector(OutlierMixin, Estimator):
         """Fit again on `X` with the same columns and `settings_`. All else is learned anew, the threshold too."""
         check_is_fitted(self)
         with self._all_or_nothing(), single_threaded_blas():
-            self._learn(reading.read(self.schema_, self._enough(Table.of(X)))[0])
+            self._learn(self._readings(self._enough(Table.of(X)))[0])
         return self
+
+    def _schema(self, table: Table, target: str | None) -> Schema:
+        return reading.schema_of(table, self.kinds or {}, self.drop)
+
+    def _readings(self, table: Table) -> tuple[Readings, Trouble]:
+        """Infinity is refused: taken as a gap, it would pass for a typical value."""
+        readings, trouble = super()._readings(table)
+        if infinite := [name for name, cells in trouble.strays.items() if cells.keys() & {"inf", "-inf"}]:
+            raise ValueError(f"X has infinity in {listed(infinite)}. Put a large number there, or NaN for a gap.")
+        return readings, trouble
 
     def _enough(self, table: Table) -> Table:
         if table.shape[0] < (fewest := FEWEST_ROWS * self._span):
@@ -182,17 +182,21 @@ class NoveltyDetector(OutlierMixin, Estimator):
         space, points = Space.learn(columns, self.window, readings, rows)
         return space, self._svm(points, self.settings_.gamma)
 
+    def _scores(self, readings: Readings, rows: Indices) -> Vector:
+        points = (self.encoding_.apply(readings, batch) for batch in self.encoding_.batches(rows))
+        return np.concatenate([boundary.scores_of(self.estimator_, own) for own in points])
+
     def _held_out(self, readings: Readings, split: Split) -> Vector:
-        (space, svm), own = self._fitted(readings, split[0]), _scores(self.space_, self.estimator_, readings, split[1])
+        (space, svm), own = self._fitted(readings, split[0]), self._scores(readings, split[1])
         return boundary.held_out_scores(self.estimator_, own, svm, space.apply(readings, split[1]))
 
     def _learn(self, readings: Readings) -> None:
         """Fit with `settings_`, and score rows that were held out."""
         rows, splits = self._sample(readings, self.settings_.time_series)
         self.n_samples_fit_, self.fitted_rows_ = len(readings), rows
-        self.space_, self.estimator_ = self._fitted(readings, rows)
+        self.encoding_, self.estimator_ = self._fitted(readings, rows)
         if len(spare := folds.left_over(len(readings), rows, self._span, self.false_alarm_rate)):
-            scores = [_scores(self.space_, self.estimator_, readings, spare)]
+            scores = [self._scores(readings, spare)]
         else:
             scores = run_all(partial(self._held_out, readings), splits, thread_count(self.n_jobs))
         self.held_out_scores_ = np.sort(np.concatenate(scores))
@@ -214,27 +218,11 @@ class NoveltyDetector(OutlierMixin, Estimator):
                 stacklevel=3,
             )
 
-    def _read(self, X: Any) -> Readings:
-        check_is_fitted(self)
-        if self.n_features_in_ > 1 and getattr(X, "ndim", 2) == 1 and hasattr(X, "to_dict"):
-            X = X.to_dict()  # A row of a pandas frame.
-        readings, trouble = reading.read(self.schema_, Table.of(X))
-        for note in [*trouble.doubts, unknown_note(trouble.strays)] if trouble.strays else trouble.doubts:
-            warnings.warn(note, TableWarning, stacklevel=4)
-        return readings
-
-    def encode(self, X: Any) -> Array:
-        """The rows of `X` as `estimator_` takes them."""
-        readings = self._read(X)
-        return np.vstack(
-            [self.space_.apply(readings, rows) for rows in _batches(self.space_, np.arange(len(readings)))]
-        )
-
     def score_samples(self, X: Any) -> Vector:
         """Higher is more normal. The score is minus a distance from the support vectors, and has no lower limit."""
-        readings = self._read(X)
+        readings = self._read_and_warn(X)
         with single_threaded_blas():
-            return _scores(self.space_, self.estimator_, readings, np.arange(len(readings)))
+            return self._scores(readings, np.arange(len(readings)))
 
     def decision_function(self, X: Any) -> Vector:
         """Negative for an alert."""
@@ -246,18 +234,23 @@ class NoveltyDetector(OutlierMixin, Estimator):
 
     def p_values(self, X: Any) -> Vector:
         """For each row, the chance that a normal row scores as low. Those up to `false_alarm_rate_` are alerts."""
-        scores = self.score_samples(X)
+        return self._p_values(self.score_samples(X))
+
+    def _p_values(self, scores: Vector) -> Vector:
         return (self.held_out_scores_.searchsorted(scores, "right") + 1) / (len(self.held_out_scores_) + 1)
 
-    def explain(self, X: Any, top: int = 3) -> list[dict[str, float]]:
-        """For each row, the `top` columns that most set it apart, each with its share of the squared distance."""
+    def explain(self, X: Any, top: int = 3, *, rows: Any = None) -> list[dict[str, float]]:
+        """For each row, the `top` columns that most set it apart, each with its share of the squared distance.
+
+        `rows` is a mask, such as `predict(X) < 0`, of the only rows to explain. The others still fill their windows.
+        """
         if not isinstance(top, Integral) or top < 1:
             raise ValueError(f"top={top!r}, but it must be a whole number of columns, at least 1.")
-        readings, found = self._read(X), []
+        readings, found = self._read_and_warn(X), []
         names = [field.name for kind in ("number", "category") for field in self.schema_.used[kind]]
-        for rows in _batches(self.space_, np.arange(len(readings))):
-            offsets = boundary.offsets_of(self.estimator_, self.space_.apply(readings, rows))
-            shares = self.space_.blame(readings, rows, offsets)
+        for batch in self.encoding_.batches(np.unique(np.arange(len(readings))[... if rows is None else rows])):
+            offsets = boundary.offsets_of(self.estimator_, self.encoding_.apply(readings, batch))
+            shares = self.encoding_.blame(readings, batch, offsets)
             shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
             order = np.argsort(-shares, axis=1, kind="stable")[:, :top]
             pairs = zip(order.tolist(), np.take_along_axis(shares, order, 1).tolist(), strict=True)
@@ -273,19 +266,3 @@ class NoveltyDetector(OutlierMixin, Estimator):
         """Draw each row's distance, the threshold and the alerts, over any true episodes `y`. Returns the axes."""
         scores = self.score_samples(X)
         return plot_alerts(-scores, -self.offset_, None if y is None else anomalies_of(y, len(scores)), ax)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "offset_" in vars(self)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        return tags
-
-
-def _batches(space: Space, rows: Indices) -> list[Indices]:
-    return np.array_split(rows, min(len(rows) * len(space.projection.centre) // BATCH_CELLS + 1, len(rows)))
-
-
-def _scores(space: Space, svm: Any, readings: Readings, rows: Indices) -> Vector:
-    return np.concatenate([boundary.scores_of(svm, space.apply(readings, batch)) for batch in _batches(space, rows)])

@@ -11,7 +11,7 @@ from margrave.arrays import Array
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.frames import Table, listed
 from margrave.workflows.tables.kinds import GLANCE, Field
-from margrave.workflows.tables.schema import Readings, Schema, Trouble
+from margrave.workflows.tables.schema import Schema
 
 # Why a column is dropped when it tells the time: every later row would be new in it.
 TIME = "time"
@@ -55,11 +55,3 @@ def out_of_order(schema: Schema, table: Table) -> list[str]:
         for name, column in dated
         if np.mean(np.diff(columns.moments(column[:GLANCE]).values) < 0) > 0.25
     ]
-
-
-def read(schema: Schema, table: Table) -> tuple[Readings, Trouble]:
-    """As `Schema.read`, but infinity is refused: taken as a gap, it would pass for a typical value."""
-    readings, trouble = schema.read(table, "NoveltyDetector")
-    if infinite := [name for name, cells in trouble.strays.items() if cells.keys() & {"inf", "-inf"}]:
-        raise ValueError(f"X has infinity in {listed(infinite)}. Put a large number there, or NaN for a gap.")
-    return readings, trouble

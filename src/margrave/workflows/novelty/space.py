@@ -1,5 +1,6 @@
 """The space in which a detector measures distance, and the way back from it to the table's columns."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from math import sqrt
 
@@ -20,6 +21,8 @@ MOST_DIMENSIONS, ROWS_A_DIMENSION = 32, 10
 RIDGE, WINDOW_RIDGE = 0.05, 1.0
 # What never varies in normal rows has no spread to scale by. A change of its own size counts as this many spreads.
 STRICTNESS = 100.0
+# Rows are encoded in batches of about this many cells.
+BATCH_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,8 @@ class Projection:
     centre: Vector
     axes: Array
     factors: Vector
-    remainder_factor: float
+    remainder_centre: float = 0.0
+    remainder_factor: float = 0.0
 
     @staticmethod
     def learn(rows: Array, ridge: float, most: int) -> "Projection":
@@ -42,7 +46,7 @@ class Projection:
         total = float(np.einsum("ij,ij", rows, rows)) / count or 1.0
         if width <= MOST_DIMENSIONS:
             variances, axes = np.linalg.eigh(rows.T @ rows / count)
-            return Projection(centre, axes, 1 / np.sqrt(variances + ridge * total / width), 0.0)
+            return Projection(centre, axes, 1 / np.sqrt(variances + ridge * total / width))
         _, sizes, axes = randomized_svd(rows, most, n_iter=2, random_state=0)
         variances = sizes**2 / count
         # An axis that noise could give, by the Marchenko-Pastur law, fits the training rows and not fresh ones.
@@ -52,14 +56,14 @@ class Projection:
         lengths = np.linalg.norm(rows - rows @ axes @ axes.T, axis=1)
         # In many dimensions the lengths hardly differ, and a new row's is a little longer than a training row's.
         spread = max(lengths.std(), lengths.mean() / 10, sqrt(total) / 1000)
-        return Projection(centre, axes, factors, sqrt(max(len(factors) / 4, 1)) / spread)
+        return Projection(centre, axes, factors, float(lengths.mean()), sqrt(max(len(factors) / 4, 1)) / spread)
 
     def apply(self, rows: Array) -> Array:
         along = (rows := rows - self.centre) @ self.axes
         if not self.remainder_factor:
             return along * self.factors
         lengths = np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows) - np.einsum("ij,ij->i", along, along), 0.0))
-        return np.column_stack([along * self.factors, lengths * self.remainder_factor])
+        return np.column_stack([along * self.factors, (lengths - self.remainder_centre) * self.remainder_factor])
 
     def blame(self, rows: Array, offsets: Array) -> Array:
         """The squared length of each of `offsets`, which lead to the projected `rows`, shared among their columns."""
@@ -125,9 +129,19 @@ class Space:
         projection = Projection.learn(features, RIDGE if windows is None else WINDOW_RIDGE, most)
         return Space(columns, windows, projection), projection.apply(features)
 
-    def apply(self, readings: Readings, rows: Indices) -> Array:
-        """The points of these `rows`, which are in order. The other rows of `readings` may fill their windows."""
-        return self.projection.apply(_features(self.columns, self.windows, readings, rows))
+    def apply(self, readings: Readings, rows: Indices | None = None) -> Array:
+        """The points of all the rows, or of `rows`, which are in order. The others may still fill their windows."""
+        batches = self.batches(np.arange(len(readings)) if rows is None else rows)
+        return np.vstack(
+            [self.projection.apply(_features(self.columns, self.windows, readings, one)) for one in batches]
+        )
+
+    def batches(self, rows: Indices) -> list[Indices]:
+        size = BATCH_CELLS // len(self.projection.centre) + 1
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+    def unseen(self, readings: Readings) -> list[Counter[str]]:
+        return self.columns.encoding.unseen(readings)
 
     def blame(self, readings: Readings, rows: Indices, offsets: Array) -> Array:
         """The squared length of each row's offset, shared among the number columns and then the categories."""

@@ -1,0 +1,77 @@
+"""What every model of a raw table does with its columns, in training and afterwards."""
+
+import warnings
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from margrave.arrays import Rows
+from margrave.estimators.estimator import Estimator
+from margrave.workflows.tables.frames import Table
+from margrave.workflows.tables.notes import TableWarning, fitting_notes, unknown_note
+from margrave.workflows.tables.schema import Readings, Schema, Trouble
+
+
+class TableModel(Estimator):
+    """A subclass fits an `encoding_`, which has `apply` and `unseen` as `Encoding` does, and then an `estimator_`."""
+
+    drop: Any
+    kinds: dict[Any, str] | None
+    encoding_: Any
+
+    def _table(self, X: Any) -> Table:
+        return Table.of(X)
+
+    def _schema(self, table: Table, target: str | None) -> Schema:
+        return Schema.of(table, self.kinds or {}, self.drop, target)
+
+    def _adopt_schema(self, schema: Schema) -> None:
+        self.schema_ = schema
+        self.dropped_columns_ = {one.name: one.reason for one in schema.fields if one.kind == "dropped"}
+
+    def _read_training(self, table: Table, target: str | None) -> tuple[Readings, list[str]]:
+        self._adopt_schema(self._schema(table, target))
+        self.n_features_in_ = table.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if table.names is not None:
+            self.feature_names_in_ = np.array(table.names, object)
+        readings, trouble = self._readings(table)
+        return readings, fitting_notes(self.schema_, table, trouble)
+
+    def _readings(self, table: Table) -> tuple[Readings, Trouble]:
+        return self.schema_.read(table, type(self).__name__)
+
+    def unknown_values(self, X: Any) -> dict[str, Counter[str]]:
+        """By column, how many rows hold each category unseen in training, or each cell that cannot be read."""
+        return self._read(X)[1]
+
+    def encode(self, X: Any) -> Rows:
+        """The rows of `X` as `estimator_` takes them. Unknown values are counted in a `TableWarning`."""
+        readings = self._read_and_warn(X)
+        return self.encoding_.apply(readings)
+
+    def _read_and_warn(self, X: Any) -> Readings:
+        readings, unknown, doubts = self._read(X)
+        for note in [*doubts, unknown_note(unknown)] if unknown else doubts:
+            warnings.warn(note, TableWarning, stacklevel=4)
+        return readings
+
+    def _read(self, X: Any) -> tuple[Readings, dict[str, Counter[str]], list[str]]:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        if self.n_features_in_ > 1 and getattr(X, "ndim", 2) == 1 and hasattr(X, "to_dict"):
+            X = X.to_dict()  # A row of a pandas frame.
+        readings, trouble = self._readings(self._table(X))
+        unseen = zip(self.schema_.used["category"], self.encoding_.unseen(readings), strict=True)
+        return readings, trouble.strays | {field.name: new for field, new in unseen if new}, trouble.doubts
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "estimator_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
