@@ -154,7 +154,7 @@ def table(rows, colours):
             "colour": random.choice(np.array(colours, object), len(rows)),
             "income": np.where(rows[:, 2] > 1, np.nan, np.exp(3 * rows[:, 1])),
             "constant": 1,
-            "member": random.choice(["yes", "No", "?"], len(rows)),
+            "member": random.choice(["yes", "No", "?", "soon"], len(rows)),
         }
     )
 
@@ -184,7 +184,7 @@ def test_auto_models_read_gaps_and_any_spelling_of_a_category(model, target):
     ]
     frame, new = table(X, known), table(NEW, known + others)
     new.loc[:3, "label"], new.loc[:3, "member"] = [np.nan, np.inf, 1e300, -5], ["TRUE", "0", "", "1.0"]
-    model.fit(frame, Y[target] + 9 * np.log(frame["income"].fillna(1)) if target == "real" else Y[target])
+    model.fit(frame, Y[target] + 9 * np.log(frame["income"].fillna(1).to_numpy()) if target == "real" else Y[target])
     assert len(model.encoding_.scaling.tamed) or target != "real"
     session = assert_runs_alike(model, new)
     assert [one.name for one in session.get_inputs()] == ["label_", "colour", "income", "member"]

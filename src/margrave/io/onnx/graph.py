@@ -46,6 +46,11 @@ class Value:
         return self.ReduceSum([axis])
 
 
+def _described(value: Value, kind: int) -> ValueInfoProto:
+    """In a body, floats have any shape. The rest are a Loop's counter and condition, which are scalars."""
+    return helper.make_tensor_value_info(value.name, kind, None if kind == DOUBLE else [])
+
+
 @dataclass
 class Graph:
     """Nodes go to the innermost body that is being written. Constants belong to the whole graph."""
@@ -99,7 +104,7 @@ class Graph:
         self._bodies.append([])
         results = [one.Identity() for one in function(*arguments)]
         ends = (
-            [helper.make_tensor_value_info(one.name, kind, None) for one, kind in zip(values, kinds, strict=True)]
+            [_described(*pair) for pair in zip(values, kinds, strict=True)]
             for values, kinds in ((arguments, takes), (results, gives))
         )
         return helper.make_graph(self._bodies.pop(), self._fresh().name, *ends)
