@@ -188,3 +188,16 @@ def test_a_library_with_no_gpu_is_an_error(monkeypatch):
 def test_a_kernel_that_the_device_cannot_compute_is_refused():
     with pytest.raises(ValueError, match="leave device unset"):
         SVC(kernel="precomputed", device="cuda").fit(X[:20] @ X[:20].T, TARGETS[SVC][:20])
+
+
+@pytest.mark.parametrize(("kind", "y"), [(margrave.AutoSVC, SCORE > 0), (margrave.AutoSVR, SCORE)])
+@pytest.mark.usefixtures("as_cuda")
+def test_an_auto_model_searches_and_fits_on_the_device(kind, y, monkeypatch):
+    sizes, block = set(), DeviceGram.block
+    monkeypatch.setattr(DeviceGram, "block", lambda self, *given: sizes.add(len(self)) or block(self, *given))
+    model, reference = (kind(C=1, gamma=0.2, cv=2, device=device).fit(X[:60], y[:60]) for device in ("cuda", "cpu"))
+    assert {30, 60} <= sizes
+    assert model.best_score_ == pytest.approx(reference.best_score_, abs=0.02)
+    assert model.estimator_.certificate_.objective == pytest.approx(
+        reference.estimator_.certificate_.objective, rel=1e-3
+    )

@@ -19,7 +19,7 @@ from margrave.workflows.targets import as_classes
 # The most rows that a model is given at once. Encoded, they can be far wider than in the file.
 CHUNK_ROWS = 1 << 15
 # An Auto model keeps a record of each column, which for LIBSVM text means each index up to the highest.
-MOST_FEATURES = 1 << 22
+MOST_FEATURES = 1 << 21
 
 
 @dataclass(frozen=True)

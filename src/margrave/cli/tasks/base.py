@@ -81,12 +81,14 @@ class Task:
         from margrave.operations.verify import verify
         from margrave.workflows.inner import svm_with_its_data
 
+        if getattr(model, "_source", None) and model._source.open_width:
+            raise ValueError("A LIBSVM model file lacks C and its rows' positions, so it cannot be verified.")
         rows = self.read(model, data, target)
         return verify(*svm_with_its_data(model, rows.X, rows.y))
 
 
 def with_probabilities(predicted: Array, classes: Array, probabilities: Array) -> dict[str, Array]:
-    names = (f"probability_{label}" for label in classes.tolist())
+    names = (f"probability_{label}" for label in frame_of({"": classes}).to_series().cast(pl.String))
     return {"prediction": predicted, **dict(zip(names, probabilities.T, strict=True))}
 
 

@@ -1,0 +1,166 @@
+"""A table gives the same model and the same predictions however it was saved."""
+
+import bz2
+import csv
+import gzip
+import lzma
+from datetime import date
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import margrave
+from margrave.io import text
+from tests.cli.customers import NAMES, QUICK, as_text, records, spelled
+from tests.cli.running import failure, rows, run
+
+CLEAN = as_text()
+FRAME = pl.DataFrame(list(records()), NAMES, orient="row")
+GERMAN = spelled(float, lambda value: f"{value:,.2f}".translate(str.maketrans(",.", ".,")))
+
+
+def written(write):
+    write(file := BytesIO())
+    return file.getvalue()
+
+
+SAVED = {
+    "tabs": as_text(delimiter="\t"),
+    "bars": as_text(delimiter="|"),
+    "semicolons and decimal commas": as_text(delimiter=";", spell=GERMAN),
+    "a declared separator": "sep=;\n" + as_text(delimiter=";"),
+    "thousands": as_text(spell=spelled(float, "${:,.2f}".format)),
+    "all quoted, with CRLF": as_text(quoting=csv.QUOTE_ALL, lineterminator="\r\n"),
+    "old Mac line ends": as_text(lineterminator="\r"),
+    "a byte-order mark": CLEAN.encode("utf-8-sig"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "UTF-16": as_text(delimiter="\t").encode("utf-16"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
+    "a title": "Customers, by plan\nExported:,2024\n\n" + CLEAN,
+    "a padded title": "Customers,,,,,\n,,,,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n0003", "\n\n,,,,,\n  \n0003") + ",,,,,\n\n",
+    "two files joined": CLEAN.replace("\n0030", "\n" + ",".join(NAMES) + "\n0030"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "spaces after separators": CLEAN.replace(",", ", ").replace(",  FR", ", FR"),
+    "re-cased names and categories": as_text(names=[f" {name.upper()} " for name in NAMES]).replace("Nice", " NICE"),
+    "NA": as_text(spell=spelled(type(None), lambda _: "NA")),
+    "question marks": as_text(spell=spelled(type(None), lambda _: "?")),
+    "day first": as_text(spell=spelled(date, "{:%d/%m/%Y}".format)),
+    "month first": as_text(spell=spelled(date, "{:%m/%d/%Y}".format)),
+    "months by name": as_text(spell=spelled(date, "{:%d %b %Y}".format)),
+    "an extra column with line breaks": as_text([[*row, 'a\n"b"'] for row in records()], [*NAMES, "note"]),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "Parquet": written(FRAME.write_parquet),
+    "compressed Parquet": gzip.compress(written(FRAME.write_parquet)),
+    "xlsx": written(lambda file: FRAME.write_excel(file, position="B3")),
+}
+
+
+def chances(table):
+    return [float(row["probability_007"]) for row in table]
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clean")
+    data, model = folder / "clean.csv", folder / "model"
+    data.write_text(CLEAN, "utf-8")
+    run("fit", data, "--target", "plan", "-o", model, *QUICK)
+    return data, model, rows("predict", model, data, "--keep", "id")
+
+
+def test_the_command_fits_what_python_does(clean):
+    frame = pd.DataFrame(records(), columns=NAMES)
+    model = margrave.AutoSVC(C=3, gamma=0.1).fit(frame.drop(columns="plan"), frame["plan"])
+    assert chances(clean[2]) == pytest.approx(model.predict_proba(frame)[:, 0], abs=1e-9)
+    assert model.target_name_ == margrave.load(clean[1]).target_name_ == "plan"
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_any_way_of_saving_gives_the_same_model_and_predictions(way, clean, tmp_path):
+    data, model, expected = clean
+    content = SAVED[way] if isinstance(SAVED[way], bytes) else SAVED[way].encode()
+    (tmp_path / "data").write_bytes(content)
+    run("fit", tmp_path / "data", "--target", "plan", "-o", tmp_path / "model", *QUICK)
+    assert chances(rows("predict", tmp_path / "model", data)) == pytest.approx(chances(expected), abs=1e-9)
+    piped = rows("predict", model, "-", "--keep", "id", input=content)
+    assert [next(iter(row.values())) for row in piped] == [row["id"] for row in expected]
+    assert chances(piped) == pytest.approx(chances(expected), abs=1e-9)
+
+
+def test_labels_and_identifiers_come_back_as_written_but_not_as_formulas(clean):
+    assert {row["prediction"] for row in clean[2]} == {"007", "'=base"}
+    assert [row["id"] for row in clean[2]] == FRAME["id"].to_list()
+
+
+def test_columns_are_matched_by_name(clean):
+    shuffled = FRAME.select(*reversed(NAMES[:-1]), extra=1).write_csv()
+    assert rows("predict", clean[1], "-", "--keep", "id", input=shuffled) == clean[2]
+    assert "standard input has no column 'age'" in failure(
+        "predict", clean[1], "-", input=FRAME.drop("age").write_csv()
+    )
+
+
+def test_new_categories_are_counted_once_over_all_chunks(clean, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 400)
+    result = run("predict", clean[1], "-", input=CLEAN.replace("Genève", "Bern").replace("Nice", " nice"))
+    (warning,) = result.stderr.splitlines()
+    assert warning.startswith("Warning: ")
+    assert f"'city' has {CLEAN.count('Genève')} ('bern')" in warning
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [spelled(date, "{:%d/%m/%Y}".format), spelled(float, "{:,.0f}".format), spelled(float, lambda x: GERMAN(x)[:-3])],
+)
+def test_a_chunk_is_read_as_the_whole_file_says(spell, clean, monkeypatch):
+    """Only the last row shows which part of a date is the day, and which mark is decimal."""
+    table = [[str(at), "Genève", 40, 1200.0 + at, date(2021, 1 + at % 12, 3), "007"] for at in range(40)]
+    table.append(["last", "Genève", 40, 1234567.0, date(2021, 1, 25), "007"])
+    expected = chances(rows("predict", clean[1], "-", input=as_text(table)))
+    monkeypatch.setattr(text, "BLOCK", 200)
+    result = run("predict", clean[1], "-", input=as_text(table, spell=spell, delimiter=";"))
+    assert chances(csv.DictReader(result.stdout.splitlines())) == pytest.approx(expected, abs=1e-12)
+    assert not result.stderr
+
+
+def test_a_numeric_target_takes_its_decimal_mark_from_the_other_columns(tmp_path):
+    lines = "".join(f"{at},5;{at + 1}.{at:03}\n" for at in range(30))
+    run("fit", "-", "--target", "price", "-o", tmp_path / "m", "--kernel", "linear", input="size;price\n" + lines)
+    np.testing.assert_allclose(margrave.load(tmp_path / "m").predict({"size": 9.5}), 10_009, rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN.replace("0003,", "0003,1,"), "line 5: the row has 7 cells, but the header has 6"),
+        (CLEAN.rpartition(",")[0], "line 61: the row has 5 cells"),
+        (CLEAN.replace("0059,", '"0059,'), "line 61: a quote"),
+        (CLEAN.replace("age", "city"), "more than one column called 'city'"),
+        (CLEAN.replace("=base\n", "\n", 1), "The target 'plan' has a gap in 1 of its 60 rows"),
+        (CLEAN.replace("=base\n", "NA\n", 1).replace("=base", "8"), "has a gap in 1 of its 60 rows"),
+        (CLEAN + "Total,,2700,120000,,\n", "holds totals"),
+        (CLEAN.replace("plan\n", "plan\n,,years,$,,\n"), "holds units"),
+        (CLEAN.replace("plan\n", "tier\n"), "has no column 'plan'"),
+        (CLEAN.partition("\n")[0], "no rows"),
+        ("", "is empty"),
+        (SAVED["gzip"][:-30], "cut short"),
+        (SAVED["Parquet"][:-30], "cut short"),
+        (SAVED["xlsx"][:-30], "damaged"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 70 else "",
+)
+def test_a_faulty_file_is_refused_with_its_cause(content, cause, tmp_path):
+    assert cause in failure("fit", "-", "--target", "plan", "-o", tmp_path / "model", input=content)
+    assert not list(tmp_path.iterdir())
+
+
+def test_numbers_with_units_are_not_retyped_in_silence(tmp_path):
+    content = as_text(spell=spelled(float, "{} kg".format))
+    result = run("fit", "-", "--target", "plan", "-o", tmp_path / "model", *QUICK, input=content)
+    assert "Column 'spent' is not read as numbers, since they have the unit 'kg'" in result.stderr

@@ -1,0 +1,30 @@
+"""The command as a whole process."""
+
+import signal
+
+import margrave
+from tests.processes import output_of, start
+
+PREDICT = "from margrave.cli import main; main(['predict', 'model', 'data.csv'])"
+
+
+def test_help_imports_nothing_heavy():
+    code = """
+        import sys
+        from margrave.cli import main
+        main(["--help"], standalone_mode=False)
+        print({"numpy", "polars", "rich", "sklearn"} & sys.modules.keys())
+    """
+    assert output_of(start(code)).endswith("set()")
+
+
+def test_a_closed_pipe_and_a_signal_end_it_without_a_traceback(tmp_path):
+    margrave.save(margrave.LinearSVR().fit([[0, 1], [1, 0], [2, 2]], [0, 1, 2]), tmp_path / "model")
+    (tmp_path / "data.csv").write_text("a,b\n" + "0.5,1.5\n" * 100_000)
+    with start(PREDICT, tmp_path) as piped, start(PREDICT, tmp_path) as stopped:
+        assert piped.stdout.readline() == stopped.stdout.readline() == "prediction\n"
+        piped.stdout.close()
+        stopped.send_signal(signal.SIGTERM)
+        assert piped.stderr.read() == ""
+        assert stopped.communicate()[1] == "Error: Interrupted.\n"
+    assert (piped.returncode, stopped.returncode) == (1, 130)

@@ -1,0 +1,128 @@
+"""Finding and reading the table in a file."""
+
+import csv
+import warnings
+from io import StringIO
+from unittest import mock
+
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from margrave.io import text
+from margrave.io.tables import opened, read_table
+from margrave.io.tables.delimited import Dialect
+from margrave.io.tables.layout import Header
+
+SEEDED = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+CELLS = st.text(" \t\n\"',;|#\\a0.é", max_size=6)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("tables") / "data"
+
+
+def cells_in(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    with warnings.catch_warnings(action="ignore"), opened(path) as file:
+        frame = file.whole()
+    return [tuple(frame.columns), *frame.rows()]
+
+
+@SEEDED
+@given(
+    st.lists(st.tuples(st.just("key"), CELLS, CELLS), min_size=1, max_size=8),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from([12, 40, 1000]),
+)
+def test_what_csv_wrote_is_read_back_in_blocks_of_any_size(path, rows, separator, quoting, end, encoding, block):
+    table = [("name", "left", "right"), *rows]
+    csv.writer(content := StringIO(), delimiter=separator, quoting=quoting, lineterminator=end).writerows(table)
+    with mock.patch.object(text, "BLOCK", block):
+        read = cells_in(path, content.getvalue().encode(encoding))
+    assert read == [tuple(cell.strip() or None for cell in row) for row in table]
+
+
+@settings(SEEDED, max_examples=400)
+@given(
+    st.lists(st.lists(st.sampled_from(["a", "", " ", '"', '"b"', '","', '""', '"\n"', "#"]), max_size=3), max_size=3)
+)
+def test_polars_takes_only_blocks_that_it_reads_as_csv_does(rows):
+    dialect, block = Dialect(",", Header(["x", "y"], 0)), "".join(",".join(row) + "\n" for row in rows) or "\n"
+    if plain := dialect._plain(block):
+        frame, lines, _ = dialect._awkward(block, iter(()), 1, "")
+        assert (plain[0].rows(), plain[1]) == (frame.rows(), lines)
+
+
+@SEEDED
+@given(st.one_of(st.binary(max_size=40), st.text('ab1,;"\n\r\0 ', max_size=40).map(str.encode)))
+def test_any_bytes_give_a_table_or_a_value_error(path, content):
+    try:
+        names, *rows = cells_in(path, content)
+    except ValueError as error:
+        assert str(path) in str(error)  # noqa: PT017
+    else:
+        assert rows
+        assert len(set(names)) == len(names)
+
+
+@pytest.mark.parametrize("count", [2, 40])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("word", ["Zoë", "São Paulo", "España", "Größe", "€12", "København", "°C", "it’s", "£5", "µm"])
+def test_small_files_keep_their_letters(path, word, encoding, count):
+    content = "id,city,size\n" + "".join(f"{at},{'Paris' if at % 3 else word},{at * 1.37:.2f}\n" for at in range(count))
+    assert cells_in(path, content.encode(encoding))[1][1] == word
+
+
+def test_the_first_accent_may_come_late(path):
+    assert cells_in(path, ("name,size\n" + "plain,1\n" * 20_000 + "crème,2\n").encode("cp1252"))[-1] == ("crème", "2")
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "count"),
+    [
+        (",a\n0,x\n1,y\n", ["Unnamed: 0", "a"], 2),
+        ("0,1,2\n5,3,1\n", ["0", "1", "2"], 1),
+        ("town,2019,2020,2022\nEly,5,3,1\n", ["town", "2019", "2020", "2022"], 1),
+        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", ["x0", "x1", "x2"], 2),
+        ("a,b,,c\n1,2,3,4\n", ["a", "b", "Unnamed: 2", "c"], 1),
+        ("Sizes,,Prices,\nw,h,low,high\n1,2,3,4\n", ["w", "h", "low", "high"], 1),
+        ("a;b\n1,5;2,5\n3,5;4,5\n", ["a", "b"], 2),
+        ('note\n"one, two"\n""\n\nthree; four\n', ["note"], 3),
+        ('size,part\n5" pipe,a\n6" pipe,b\n', ["size", "part"], 2),
+    ],
+)
+def test_the_header_and_the_rows_are_found(path, content, names, count):
+    header, *rows = cells_in(path, content)
+    assert (list(header), len(rows)) == (names, count)
+
+
+def test_skipped_rows_are_reported_but_not_those_at_the_end(path):
+    path.write_text("Title\na,b\n1,2\n,\n3,4\n,\n,\n")
+    with pytest.warns(UserWarning, match="skipped") as caught:
+        read_table(path)
+    assert [str(one.message).split("skipped")[1] for one in caught] == [": 'Title'.", " (1)."]
+
+
+def test_a_stray_quote_does_not_swallow_rows(path):
+    with pytest.raises(ValueError, match="line 2: a quote"):
+        cells_in(path, 'text\tmood\n"so good\tglad\nthe "end" of it\tsad\nfine\tglad\n')
+
+
+def test_a_workbook_keeps_every_digit_and_its_text(tmp_path):
+    numbers = [1e-12, 0.1234567890123, 123456789012345.0, -7.0]
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        book.add_worksheet("Read me").write("A1", "See the next sheet")
+        sheet = book.add_worksheet("Data")
+        sheet.write_column("A1", ["value", *numbers])
+        sheet.write_column("B1", ["code", "007", "1.50", 7, "x"])
+    with pytest.warns(UserWarning, match="only 'Data' is read"):
+        frame = read_table(tmp_path / "book.xlsx")
+    assert frame["value"].cast(pl.Float64).to_list() == numbers
+    assert frame["code"].to_list() == ["007", "1.50", "7", "x"]
