@@ -140,7 +140,7 @@ def test_a_numeric_target_takes_its_decimal_mark_from_the_other_columns(tmp_path
     [
         (CLEAN.replace("0003,", "0003,1,"), "line 5: the row has 7 cells, but the header has 6"),
         (CLEAN.rpartition(",")[0], "line 61: the row has 5 cells"),
-        (CLEAN.replace("0059,", '"0059,'), "line 61: a quote"),
+        (CLEAN + '"0060,Bern\n0061,Bern\n', "line 62: a quote"),
         (CLEAN.replace("age", "city"), "more than one column called 'city'"),
         (CLEAN.replace("=base\n", "\n", 1), "The target 'plan' has a gap in 1 of its 60 rows"),
         (CLEAN.replace("=base\n", "NA\n", 1).replace("=base", "8"), "has a gap in 1 of its 60 rows"),

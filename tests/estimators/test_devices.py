@@ -194,7 +194,9 @@ def test_a_kernel_that_the_device_cannot_compute_is_refused():
 @pytest.mark.usefixtures("as_cuda")
 def test_an_auto_model_searches_and_fits_on_the_device(kind, y, monkeypatch):
     sizes, block = set(), DeviceGram.block
-    monkeypatch.setattr(DeviceGram, "block", lambda self, *given: sizes.add(len(self)) or block(self, *given))
+    monkeypatch.setattr(
+        DeviceGram, "block", lambda self, *given: sizes.add(len(self.diagonal())) or block(self, *given)
+    )
     model, reference = (kind(C=1, gamma=0.2, cv=2, device=device).fit(X[:60], y[:60]) for device in ("cuda", "cpu"))
     assert {30, 60} <= sizes
     assert model.best_score_ == pytest.approx(reference.best_score_, abs=0.02)

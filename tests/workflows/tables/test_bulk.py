@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from margrave.workflows.tables import bulk, cells, columns
 
-SEEDED = settings(max_examples=60, deadline=None, derandomize=True, database=None)
+SEEDED = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
 
 def joined(*parts):

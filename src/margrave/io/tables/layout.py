@@ -47,10 +47,11 @@ class Header:
         return Header(names, at + 1)
 
 
-def usual_width(rows: Iterable[Row]) -> tuple[int, int]:
-    """The length of row that holds the most cells, and how many rows have it."""
+def usual_width(rows: Iterable[Row]) -> tuple[int, float]:
+    """The length of row that holds the most cells, and the share of the rows that have it."""
     counts = Counter(len(row) for row in rows if any(row))
-    return max(counts.items(), key=lambda item: item[0] * item[1], default=(0, 0))
+    width = max(counts, key=lambda length: length * counts[length], default=0)
+    return width, counts[width] / max(counts.total(), 1)
 
 
 def _extent(row: Row) -> int:

@@ -8,7 +8,7 @@ from margrave.workflows.tables import cells
 
 # Cells that have two readings: a number's mark may be decimal or not, and a date's day may be first or second.
 AMBIGUOUS = {
-    "number": r"^(\D*[1-9]\d{0,2})([.,])(\d{3})((?:[eE][+-]?\d+)?\D*)$",
+    "number": r"^(\D*[\d--0]\d{0,2})([.,])(\d{3})((?:[eE][+-]?\d+)?\D*)$",
     "date": r"^\s*(0?[1-9]|1[0-2])[-/](0?[1-9]|1[0-2])[-/](\d{4}|\d{2})\b",
 }
 _TELLING = {"number": r"\d[.,]|[.,]\d", "date": r"^\s*\d{1,2}[-/]\d{1,2}[-/]\d\d"}

@@ -21,9 +21,12 @@ GAPS = frozenset(
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 ORNAMENTS = re.compile(r"[$€£¥₹%]")
+# Thousands are set off by the other mark or by spaces, never by both: 1 234,500 has one reading.
+_GROUPED = r"[1-9]\d{0,2}(?:#\d{2,3})*#\d{3}"
+_SPACED = _GROUPED.replace("#", "[ '’]")
 NUMBERS = {
-    mark: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} '’]\d{{2,3}})*[{group} '’]\d{{3}})([{mark}]\d*)?(e[+-]?\d+)?")
-    for mark, group in (".,", ",.")
+    mark: re.compile(rf"[+-]?(\d*|{_GROUPED.replace('#', group)}|{_SPACED})([{mark}]\d*)?(e[+-]?\d+)?")
+    for mark, group in ((".", ","), (",", r"\."))
 }
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
