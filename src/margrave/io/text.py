@@ -18,7 +18,7 @@ BLOCK = 1 << 22
 
 
 def encoding_of(path: FilePath, name: str) -> str:
-    """The encoding that MARGRAVE_ENCODING names, or else that of the first part of the file that is more than plain ASCII."""
+    """What MARGRAVE_ENCODING names, or else the encoding of the first part of the file that is not plain ASCII."""
     if stated := os.environ.get("MARGRAVE_ENCODING"):
         try:
             return codecs.lookup(stated).name
