@@ -39,5 +39,6 @@ from .tuning.search import SVMSearchCV as SVMSearchCV
 from .workflows.auto_classifier import AutoSVC as AutoSVC
 from .workflows.auto_regressor import AutoSVR as AutoSVR
 from .workflows.comparison import compare as compare
+from .workflows.images.classifier import ImageClassifier as ImageClassifier
 from .workflows.tables.notes import TableWarning as TableWarning
 from .workflows.text_classifier import TextClassifier as TextClassifier

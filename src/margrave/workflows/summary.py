@@ -16,6 +16,8 @@ CROWDED = 0.9
 GAPPY = 0.5
 # On at least so many rows, an accuracy or R² past this is too good to take on trust.
 PERFECT, PERFECT_ROWS = 0.9995, 100
+# The classes whose accuracy is printed.
+MOST_CLASSES = 20
 
 TOO_FEW_ROWS = "There are too few rows to cross-validate, so the settings are defaults."
 OUT_OF_TIME = "Time ran out before the search was done. Raise time_limit."
@@ -46,6 +48,10 @@ class Summary:
     tamed: list[str] = field(default_factory=list)
     dropped: dict[str, str] = field(default_factory=dict)
     findings: list[str] = field(default_factory=list)
+    # If they were counted: each class's cross-validated accuracy, and the commonest mistakes, each as the true class,
+    # the predicted class and the number of rows.
+    by_class: dict[str, float] = field(default_factory=dict)
+    confusions: list[tuple[str, str, int]] = field(default_factory=list)
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value:.3g}" for name, value in self.parameters.items())
@@ -55,9 +61,14 @@ class Summary:
             f"{self.metric} {self.score:.4g} ± {self.spread:.2g}, cross-validated on {sample} rows; "
             f"a constant scores {self.baseline:.4g}"
         )
+        weakest = sorted(self.by_class.items(), key=lambda item: item[1])
+        by_class = ", ".join(f"{name} {share:.0%}" for name, share in weakest[:MOST_CLASSES])
+        confusions = ", ".join(f"{one} taken for {other} ({count})" for one, other, count in self.confusions)
         lines = [
             ("Model", f"{self.kernel} kernel" + f", {settings}" * bool(settings) + others),
             ("Score", "not cross-validated" if isnan(self.score) else score),
+            *[("By class", by_class + "; the rest do better" * (len(weakest) > MOST_CLASSES))] * bool(by_class),
+            *[("Confused", confusions)] * bool(confusions),
             ("Support", f"{self.support_share:.1%} of the {self.fitted_rows:,} fitted rows are support vectors"),
             *((kind.capitalize(), listed(names, 12)) for kind, names in self.columns.items() if names),
             *[("Log scale", listed(self.tamed, 12))] * bool(self.tamed),

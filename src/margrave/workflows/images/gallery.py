@@ -1,0 +1,35 @@
+"""The images that a model finds hardest, side by side."""
+
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array
+from margrave.runtime.extras import needs
+from margrave.tuning.plot import PLAIN
+from margrave.workflows.images.pictures import picture_of
+from margrave.workflows.tables.frames import listed
+from margrave.workflows.targets import target_column
+
+COLUMNS, SIDE = 4, 256
+
+
+def plot_mistakes(images: Array, y: Any, model: Any, count: int) -> Any:
+    with needs("plot", "plot_mistakes()"):
+        import matplotlib.pyplot as plt
+    chances, classes = model.predict_proba(images), model.classes_.tolist()
+    labels = target_column(y, len(images), "plot_mistakes")[0].tolist()
+    if unknown := [label for label in dict.fromkeys(labels) if label not in classes]:
+        raise ValueError(f"y has {listed(unknown)}, but the classes are {listed(classes, 20)}. Leave those out.")
+    own = chances[np.arange(len(labels)), [classes.index(label) for label in labels]]
+    worst = own.argsort(kind="stable")[:count]
+    rows = -(-len(worst) // COLUMNS)
+    figure = plt.figure(figsize=(2.2 * COLUMNS, 2.5 * rows), layout="constrained")
+    for place, at in enumerate(worst, 1):
+        picture, taken = picture_of(images[at], SIDE).convert("RGB"), (chances[at] * model.class_weight_).argmax()
+        picture.thumbnail((SIDE, SIDE))
+        ax = figure.add_subplot(rows, COLUMNS, place)
+        ax.imshow(picture)
+        ax.set_title(f"{at}: {labels[at]}\ntaken for {classes[taken]} ({chances[at, taken]:.0%})", size=9, **PLAIN)
+        ax.set_axis_off()
+    return figure
