@@ -118,6 +118,7 @@ class AutoModel(TableModel, ABC):
         "time_limit": [Interval(Real, 0, None, closed="right"), None],
     }
     _contest: ClassVar = Contest
+    _searched: ClassVar[tuple[str, ...]] = ("C", "gamma")
 
     kernel: str
     C: float | None
@@ -211,7 +212,7 @@ class AutoModel(TableModel, ABC):
 
     def _learn(self, readings: Readings, lesson: Lesson, splits: list[Split], end: float) -> None:
         metric, scorer = self._metric(lesson)
-        fixed = {name: float(value) for name in ("C", "gamma") if (value := getattr(self, name)) is not None}
+        fixed = {name: float(value) for name in self._searched if (value := getattr(self, name)) is not None}
         kernels = self._kernels(readings)
         contest = self._contest(
             readings, lesson.y, lesson.weights, lambda kernel: self._candidate(kernel, scorer), kernels, fixed,
@@ -317,7 +318,7 @@ class AutoModel(TableModel, ABC):
             for rows in self._samples(lesson, len(readings), end):
                 with deadline(end if len(fitted) else inf):
                     own = readings[rows]
-                    encoding = Encoding.learn(own, choice.tame)
+                    encoding = Encoding.learn(own, choice.tame, choice.parameters.get("idf_power", 1.0))
                     self.estimator_ = self._final(choice, X := encoding.apply(own), lesson, rows)
                     self.encoding_, fitted = encoding, rows
                     columns = columns_of(self.schema_, own, None if lesson.weights is None else lesson.weights[rows])

@@ -15,7 +15,6 @@ from sklearn.pipeline import Pipeline
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.kernel_checks import ScalingWarning
-from margrave.models.calibration import Scores
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.tuning.search import SVMSearchCV
 from margrave.workflows.splits import Split
@@ -44,8 +43,6 @@ class Choice:
     results: dict[str, Any] = field(default_factory=dict)
     # The parameters whose best value, with no rival near it, is the least or the greatest that the search tried.
     on_edge: tuple[str, ...] = ()
-    # Each problem's decision values on held-out rows, if the search kept ones that are fit for calibration.
-    held_out: Sequence[Scores] = ()
     # Gives the final SVM a solution to start from.
     start: Callable[[Any], Any] | None = None
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from margrave.arrays import Array, Indices
+from margrave.arrays import Array, Indices, Rows
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows.parts import Parts
-from margrave.workflows.splits import groups_of, sample_of, splits_of
+from margrave.workflows.splits import Split, groups_of, sample_of, splits_of
 from margrave.workflows.tables.columns import Factor
 from margrave.workflows.tables.frames import Table
 from margrave.workflows.targets import as_classes, classes_of, quantities_of, target_column
@@ -50,15 +50,25 @@ def held_out_classes(model: Any, X: Any, y: Array, groups: Any, end: float) -> t
     Each row is predicted by the chosen SVM, fitted without it, under the model's own encoding.
     Only folds that are done by the time `end` count.
     """
-    codes, seed, svm = classes_of(y).codes, model.random_state or 0, model.estimator_
+    codes, seed = classes_of(y).codes, model.random_state or 0
     rows = sample_of(codes, model.summary_.searched_rows, seed)
-    truth, guesses = [], []
-    with suppress(OutOfTime), deadline(end), warnings.catch_warnings():
+    splits = splits_of(FOLDS, codes[rows], codes[rows], groups_of(groups, len(y), rows), seed)
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The fit has given them all.
-        encoded, own = model.encode(Table.of(X).take(rows)), codes[rows]
-        for train, test in splits_of(FOLDS, own, own, groups_of(groups, len(y), rows), seed):
+        return predicted_in_folds(model, model.encode(Table.of(X).take(rows)), codes[rows], splits, end)
+
+
+def predicted_in_folds(
+    model: Any, encoded: Rows, own: Indices, splits: list[Split], end: float
+) -> tuple[Indices, Indices] | None:
+    """The same, for rows that are encoded already, and `own` places in `classes_`."""
+    svm, truth, guesses = model.estimator_, [], []
+    with suppress(OutOfTime), deadline(end):
+        for train, test in splits:
             if len(np.unique(own[train])) == len(model.classes_):
-                fold = clone(svm).set_params(probability=len(y) <= FEW_ROWS).fit(encoded[train], own[train])
+                fold = (
+                    clone(svm).set_params(probability=model.summary_.rows <= FEW_ROWS).fit(encoded[train], own[train])
+                )
                 calibration = fold.calibration_ or svm.calibration_
                 probabilities = np.exp(calibration.log_probabilities(fold._values(encoded[test])))
                 guesses.append((probabilities * model.class_weight_).argmax(axis=1))

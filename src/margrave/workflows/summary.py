@@ -1,11 +1,12 @@
 """What an automatic fit chose, how well it scored, and what looks wrong."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isnan
 from textwrap import fill
 
-from margrave.arrays import Array
+from margrave.arrays import Array, Indices
 from margrave.workflows.tables.frames import listed
 
 # A class is rare when the largest has this many times its rows.
@@ -16,8 +17,8 @@ CROWDED = 0.9
 GAPPY = 0.5
 # On at least so many rows, an accuracy or R² past this is too good to take on trust.
 PERFECT, PERFECT_ROWS = 0.9995, 100
-# The classes whose accuracy is printed.
-MOST_CLASSES = 20
+# The classes whose accuracy is printed, and the mistakes that are listed.
+MOST_CLASSES, MOST_CONFUSIONS = 20, 5
 
 TOO_FEW_ROWS = "There are too few rows to cross-validate, so the settings are defaults."
 OUT_OF_TIME = "Time ran out before the search was done. Raise time_limit."
@@ -52,6 +53,13 @@ class Summary:
     # the predicted class and the number of rows.
     by_class: dict[str, float] = field(default_factory=dict)
     confusions: list[tuple[str, str, int]] = field(default_factory=list)
+
+    def with_mistakes(self, truth: Indices, guesses: Indices, classes: Array) -> "Summary":
+        """With `by_class` and `confusions`, from the true and the predicted places in `classes`."""
+        pairs, names = Counter(zip(truth.tolist(), guesses.tolist(), strict=True)), list(map(str, classes.tolist()))
+        by_class = {names[at]: pairs[at, at] / rows for at, rows in sorted(Counter(truth.tolist()).items())}
+        wrong = [(names[one], names[other], rows) for (one, other), rows in pairs.most_common() if one != other]
+        return replace(self, by_class=by_class, confusions=wrong[:MOST_CONFUSIONS])
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value:.3g}" for name, value in self.parameters.items())

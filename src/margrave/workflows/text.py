@@ -109,11 +109,11 @@ class Counts:
             for gram, start, stop in zip(grams, *self.spans[:, terms].tolist(), strict=True)
         )
 
-    def rarities(self) -> tuple[Indices, Vector]:
-        """The terms that are worth keeping, and the inverse document frequency of each."""
+    def rarities(self, power: float) -> tuple[Indices, Vector]:
+        """The terms that are worth keeping, and the inverse document frequency of each, to this power."""
         holders = tokens.holders(*self.matrix[1:], self.rows, len(self.keys))
         kept = np.flatnonzero(holders > (len(self.rows) >= FEW_TEXTS))
-        return kept, 1 + np.log((1 + len(self.rows)) / (1 + holders[kept]))
+        return kept, (1 + np.log((1 + len(self.rows)) / (1 + holders[kept]))) ** power
 
     def weighed(self, terms: Indices, columns: Indices, rarity: Vector) -> sparse.csr_array:
         """The tf-idf of `terms`, which go to `columns`. Both are in rising order, and `rarity` is by column."""
@@ -135,8 +135,8 @@ class Vocabulary:
     rarity: Vector
 
     @staticmethod
-    def learn(counts: Counts) -> "Vocabulary":
-        kept, rarity = counts.rarities()
+    def learn(counts: Counts, idf_power: float = 1.0) -> "Vocabulary":
+        kept, rarity = counts.rarities(idf_power)
         return Vocabulary(counts.names(kept), rarity)
 
     @cached_property

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.manual import documented
 from margrave.estimators.training import Targets
-from margrave.runtime.threads import thread_count
 from margrave.workflows import explanation
-from margrave.workflows.auto import ATTRIBUTES, PARAMETERS, Lesson
+from margrave.workflows.auto import ATTRIBUTES, PARAMETERS, SCORED_ROWS, Lesson
 from margrave.workflows.auto_classifier import CLASS_ATTRIBUTES, AutoSVC
 from margrave.workflows.choice import Choice
 from margrave.workflows.explanation import Explanation
@@ -24,10 +24,8 @@ from margrave.workflows.tables import cells, columns
 from margrave.workflows.tables.frames import Table, listed
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.tables.schema import Readings, Schema
-from margrave.workflows.text_search import TextContest
+from margrave.workflows.text_search import TextContest, calibrate
 
-# Once two folds have held out this many texts, further ones would change neither C nor the calibration.
-ENOUGH_HELD_OUT = 10_000
 # The final fit's duality gap, in percent.
 TOLERANCE = 0.01
 
@@ -39,15 +37,15 @@ class _Dates:
     column: Any
 
 
-@documented(
-    CLASS_ATTRIBUTES,
-    PARAMETERS
-    | {
-        "scoring": """str or callable, optional
-        What the search maximises, as in scikit-learn. By default macro-F1."""
-    },
-    ATTRIBUTES,
-)
+OWN_PARAMETERS = {
+    "idf_power": """float, optional
+        The power to which inverse document frequencies are raised, if 1 and 2 are not both to be tried.""",
+    "scoring": """str or callable, optional
+        What the search maximises, as in scikit-learn. By default macro-F1.""",
+}
+
+
+@documented(CLASS_ATTRIBUTES, PARAMETERS | OWN_PARAMETERS, ATTRIBUTES)
 class TextClassifier(AutoSVC):
     """A linear SVM on tf-idf of words, pairs of words and character n-grams, in any script.
 
@@ -61,12 +59,18 @@ class TextClassifier(AutoSVC):
     """
 
     _contest: ClassVar = TextContest
+    _searched: ClassVar = ("C", "idf_power")
+    _parameter_constraints: ClassVar = {
+        **AutoSVC._parameter_constraints,
+        "idf_power": [Interval(Real, 0, 10, closed="both"), None],
+    }
     kernel, gamma, search_rows = "linear", None, None
 
     def __init__(
         self,
         *,
         C: float | None = None,
+        idf_power: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
         scoring: Any = None,
         cv: Any = 5,
@@ -126,8 +130,9 @@ class TextClassifier(AutoSVC):
     def _splits(self, lesson: Lesson, used: Indices, y: Array, groups: Any) -> list[Split]:
         if isinstance(groups, _Dates):
             return later_splits(_times(groups.column, len(y))[used], lesson.strata, self.cv)
+        # Once a few thousand texts have been scored, further folds would seldom change the choice.
         splits = super()._splits(lesson, used, y, groups)
-        enough = np.searchsorted(np.cumsum([len(test) for _, test in splits]), ENOUGH_HELD_OUT) + 1
+        enough = np.searchsorted(np.cumsum([len(test) for _, test in splits]), SCORED_ROWS) + 1
         return splits[: max(enough, 2)] if isinstance(self.cv, Integral) else splits
 
     def _metric(self, lesson: Lesson) -> tuple[str, Any]:
@@ -136,16 +141,10 @@ class TextClassifier(AutoSVC):
         return "macro-F1", make_scorer(f1_score, average="macro", zero_division=0)
 
     def _final(self, choice: Choice, X: Rows, lesson: Lesson, rows: Indices) -> Any:
-        """The search's held-out values calibrate the model, if they are of these rows and show every class."""
-        choice, sizes = replace(choice, parameters=choice.parameters | {"tol": TOLERANCE}), np.bincount(lesson.strata)
-        shown = np.bincount(lesson.strata[choice.held_out[0].rows], minlength=len(sizes)) if choice.held_out else 0
-        if len(rows) < len(lesson.y) or not np.all(shown >= np.minimum(sizes - 1, np.maximum(sizes // 20, 1))):
-            return super()._final(choice, X, lesson, rows)
-        svm = self._svm("linear", False, range(len(sizes))).set_params(**choice.parameters)
-        svm.fit(X, lesson.strata, lesson.weights).set_params(probability=True)
-        weights = svm.class_weight_[lesson.strata] * (1.0 if lesson.weights is None else lesson.weights)
-        scheme = "binary" if len(sizes) == 2 else "ovr"
-        svm._calibrate(scheme, choice.held_out, X, Targets(lesson.strata, weights), thread_count(self.n_jobs))
+        codes, weights = lesson.strata[rows], np.ones(len(rows)) if lesson.weights is None else lesson.weights[rows]
+        own = replace(choice, parameters={"C": choice.parameters.get("C", 1.0), "tol": TOLERANCE})
+        svm = own.applied_to(self._svm("linear", False, range(len(self.classes_)))).fit(X, codes, weights)
+        calibrate(svm, X, Targets(codes, weights * svm.class_weight_[codes]))
         return svm
 
     def top_features(self, n: int = 10) -> dict[Any, dict[str, float]]:

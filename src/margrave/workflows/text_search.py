@@ -1,31 +1,35 @@
-"""Choosing C for texts alone: rough fits of all the classes at once, whose held-out values also calibrate."""
+"""Choosing and calibrating a model of texts alone, by rough fits of all the classes at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
-from margrave.arrays import Array, Indices
+from margrave.arrays import Array, Rows, Vector
+from margrave.estimators.held_out import folds_of
 from margrave.estimators.linear.classifier import LinearSVC
-from margrave.models.calibration import Scores
+from margrave.estimators.training import Targets
+from margrave.models.calibration import Calibration, Scores
+from margrave.problems.merging import Merger
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import run_all, thread_count
 from margrave.solvers.linear.rough import rough_path
-from margrave.tuning.scoring import Scoring
 from margrave.workflows.choice import Choice, Contest, beats
 from margrave.workflows.splits import Split
 
-# Rows have length 1, so the useful range is known. The first few are always tried, and the rest while they gain.
+# Rows have length 1, so the useful range of C is known. The first few are always tried, and the rest while they gain.
 COSTS, ALWAYS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0), 4
+# Topics show in rare words, which the second power of idf favours. Intents and moods show in common ones too.
+POWERS = (1.0, 2.0)
 
 
 class _Known(LinearSVC):
     """Takes decision values for rows, so that a scorer can judge them."""
 
     def _values(self, X: Array) -> Array:
-        return X[0] if len(X) == 1 else X.T
+        return X[:, 0] if X.shape[1] == 1 else X
 
 
 class TextContest(Contest):
@@ -34,49 +38,73 @@ class TextContest(Contest):
     def _search(
         self, kernel: str, tame: bool, grid: dict[str, list[float]] | None, splits: list[Split], end: float
     ) -> Choice:
-        if not Scoring(self.scoring, "raise", False).sees_decisions_only or not self._learns_every_class(splits):
-            return super()._search(kernel, tame, grid, splits, end)
-        costs, threads = COSTS if grid is None else grid["C"], thread_count(self.n_jobs)
-        svm = _Known(**self.model(kernel).get_params())
-        paths, values, scores = [self._path(svm, split, costs) for split in splits], [], list[Array]()
+        costs, cells, best = [self.fixed["C"]] if "C" in self.fixed else COSTS, [], []
         with counting_bar("TextClassifier", self.verbose) as progress:
-            while len(scores) < len(costs) and (len(scores) < ALWAYS or beats(scores[-1], scores[-2])):
-                progress(1, 0)
-                values.append(run_all(next, paths, threads))
-                pairs = zip(values[-1], splits, strict=True)
-                scores.append(np.array([self._score(svm, own, test) for own, (_, test) in pairs]))
-                progress(0, 1)
-        choice = Choice.among(kernel, tame, _results(costs, np.array(scores)), len(splits), [])
-        rows = np.concatenate([test for _, test in splits])
-        if np.bincount(rows).max() > 1:  # A row that is held out twice would count as two.
-            return choice
-        order, chosen = rows.argsort(), np.hstack(values[costs.index(choice.parameters["C"])])
-        return replace(choice, held_out=[Scores(rows[order], own[order]) for own in chosen])
+            for power in [self.fixed["idf_power"]] if "idf_power" in self.fixed else POWERS:
+                paths, scores = [self._path(split, power, costs) for split in splits], list[Vector]()
+                while len(scores) < len(costs) and (len(scores) < ALWAYS or beats(scores[-1], scores[-2])):
+                    scores.append(np.array([self._score(*one) for one in run_all(next, paths, self._threads)]))
+                    progress(1, 1)
+                cells += [({"svm__C": costs[at], "svm__idf_power": power}, own) for at, own in enumerate(scores)]
+                best.append(Choice.among(kernel, tame, _results(cells[-len(scores) :]), len(splits), []))
+        winner = best[-1] if beats(best[-1].scores, best[0].scores) else best[0]
+        return replace(winner, results=_results(cells))
 
-    def _learns_every_class(self, splits: list[Split]) -> bool:
-        return all(len(set(self.y[train].tolist())) == len(set(self.y.tolist())) for train, _ in splits)
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
 
-    def _path(self, svm: _Known, split: Split, costs: Any) -> Iterator[Array]:
-        """The held-out values for each of `costs`. Terms and their rarity come from the training rows alone."""
-        train, test = (self.readings.texts[0][rows] for rows in split)
-        weights = np.ones(len(split[0])) if self.weights is None else self.weights[split[0]]
-        codes, weights = svm._targets(self.y[split[0]], weights)
-        terms, rarity = train.rarities()
-        X, held_out = (side.weighed(terms, np.arange(len(terms)), rarity) for side in (train, test))
-        yield from rough_path(X, codes, len(svm.classes_), weights, costs, held_out)
+    def _path(self, split: Split, power: float, costs: Sequence[float]) -> Iterator[tuple[_Known, Array, Array]]:
+        """For each of `costs`, what `_score` takes. Terms and their rarity come from the training rows alone."""
+        svm, (train, test) = _Known(**self.model("linear").get_params()), split
+        codes, weights = svm._targets(
+            self.y[train], np.ones(len(train)) if self.weights is None else self.weights[train]
+        )
+        counts = self.readings.texts[0]
+        terms, rarity = counts[train].rarities(power)
+        X, held_out = (counts[rows].weighed(terms, np.arange(len(terms)), rarity) for rows in split)
+        for values in rough_path(X, codes, len(svm.classes_), weights, costs, held_out):
+            yield svm, values, test
 
-    def _score(self, svm: _Known, values: Array, rows: Indices) -> float:
+    def _score(self, svm: _Known, values: Array, rows: Array) -> float:
+        """A score of probabilities gets them by calibrating on the fold itself, which favours no cell over another."""
         weights = {} if self.weights is None else {"sample_weight": self.weights[rows]}
-        return float(self.scoring(svm, values, self.y[rows], **weights))
+        if svm.probability:
+            known = np.flatnonzero(np.isin(self.y[rows], svm.classes_))
+            scores, codes = [Scores(known, own[known]) for own in values], svm.classes_.searchsorted(self.y[rows])
+            svm.calibration_ = Calibration.fit(_scheme(svm), scores, codes, np.ones(len(rows)))
+        return float(self.scoring(svm, values.T, self.y[rows], **weights))
 
 
-def _results(costs: Any, scores: Array) -> dict[str, Any]:
-    """As `cv_results_`, from a row of scores for each of the first `costs`."""
+def _scheme(svm: LinearSVC) -> str:
+    return "binary" if len(svm.classes_) == 2 else "ovr"
+
+
+def _results(cells: list[tuple[dict[str, float], Vector]]) -> dict[str, Any]:
+    """As `cv_results_`, from each cell's parameters and scores."""
+    parameters, scores = [one for one, _ in cells], np.array([own for _, own in cells])
     return {
-        "params": [{"svm__C": cost} for cost in costs[: len(scores)]],
-        "param_svm__C": np.array(costs[: len(scores)]),
+        "params": parameters,
+        **{f"param_{name}": np.array([one[name] for one in parameters]) for name in parameters[0]},
         **{f"split{split}_test_score": own for split, own in enumerate(scores.T)},
         "mean_test_score": scores.mean(axis=1),
         "std_test_score": scores.std(axis=1),
-        "rank_test_score": rankdata(-scores.mean(axis=1), "min"),
+        "rank_test_score": rankdata(-np.nan_to_num(scores.mean(axis=1), nan=-np.inf), "min"),
     }
+
+
+def calibrate(svm: LinearSVC, X: Rows, targets: Targets) -> None:
+    """Give a fitted `svm` what `probability=True` would have: the folds are the same, and their fits rough."""
+    codes, threads = targets.values, thread_count(svm.n_jobs)
+    folds, values = (
+        folds_of(codes, targets.weights, Merger.of(X, codes, targets.used)),
+        np.empty((len(svm.coef_), len(codes))),
+    )
+
+    def score(fold: Any) -> None:
+        path = rough_path(X, codes, len(svm.classes_), fold.weights, [svm.C], X[fold.held_out])
+        values[:, fold.held_out] = next(path)
+
+    run_all(score, folds, threads)
+    svm.probability = True
+    svm._calibrate(_scheme(svm), [Scores(np.arange(len(codes)), own) for own in values], X, targets, threads)

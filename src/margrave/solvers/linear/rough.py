@@ -1,4 +1,4 @@
-"""Rough one-vs-rest fits of sparse rows along a path of C: good enough to rank and calibrate, at a tenth of the cost.
+"""Rough one-vs-rest fits of sparse rows along a path of C: good enough to rank and calibrate, and many times faster.
 
 This is the method of `coordinate` under the squared hinge, with no certificate. It suits rows of about one length.
 """
@@ -27,7 +27,7 @@ def rough_path(
 ) -> Iterator[Array]:
     """For each of the rising `costs`, the decision values of `held_out` as `LinearSVC` would give them, by problem.
 
-    Both matrices are CSR in float32.
+    Both matrices are CSR in float32. Rows of weight 0 are left out.
     """
     design, outputs = Design.of(X, None, centred=False), outputs_of(codes, classes)
     paths = (_path(design, codes - first, weights, costs, held_out, gap) for first in outputs[::LANES])
@@ -40,14 +40,14 @@ def _path(
 ) -> Iterator[Array]:
     """The same for the classes whose `labels` are from 0 to `LANES`. Each C starts where the last ended."""
     beta, intercepts = np.zeros((design.count, LANES), np.float32), np.zeros(LANES, np.float32)
-    table, order, rows = np.zeros(design.width * LANES + PADDING, np.float32), np.arange(design.count), flat(design.X)
+    table, order, rows = np.zeros(design.width * LANES + PADDING, np.float32), np.flatnonzero(weights), flat(design.X)
     for cost in costs:
         own = cost * weights
         constant = stand_in_constant(design, own.sum()) ** 2
         for sweep in range(MOST_SWEEPS):
             shuffle(order, sweep + 1)
             heat, state = np.zeros(LANES, np.float32), (beta, table, intercepts)
-            for start, stop in design.stretches(design.count):
+            for start, stop in design.stretches(len(order)):
                 many_classes.sweep(rows, labels, design.squares, own, order[start:stop], state, constant, heat)
             intercepts += constant * beta.sum(axis=0)
             if heat.sum() <= gap * np.abs(beta).sum() / 2:  # At the optimum, the objective is half the sum of |β|.

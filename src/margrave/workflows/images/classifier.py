@@ -2,8 +2,7 @@
 
 import os
 from collections import Counter
-from contextlib import suppress
-from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,16 +12,16 @@ from sklearn.utils.validation import check_is_fitted
 from margrave.arrays import Array
 from margrave.estimators.manual import documented
 from margrave.runtime.progress import counting_bar
-from margrave.runtime.threads import OutOfTime, deadline, thread_count
+from margrave.runtime.threads import thread_count
 from margrave.workflows.auto import ATTRIBUTES, PARAMETERS, Lesson
 from margrave.workflows.auto_classifier import CLASS_ATTRIBUTES, AutoSVC
+from margrave.workflows.inner import predicted_in_folds
 from margrave.workflows.splits import Split, sample_of, within
 from margrave.workflows.tables.frames import Table
+from margrave.workflows.tables.kinds import Field
 from margrave.workflows.tables.schema import Readings, Schema
 
-# The pairs of classes that a summary lists.
-MOST_CONFUSIONS = 5
-# A network is the same one if its fingerprint has moved by less than this share of its length.
+# A network is the same one if its mark has moved by less than this share of its length.
 SAME_NETWORK = 0.01
 
 OWN_PARAMETERS = {
@@ -38,7 +37,7 @@ OWN_PARAMETERS = {
 
 @documented(
     CLASS_ATTRIBUTES
-    + """fingerprint_ : ndarray or None
+    + """network_mark_ : ndarray or None
         What the network makes of a fixed picture, by which it is known again.
     """,
     PARAMETERS | OWN_PARAMETERS,
@@ -57,10 +56,9 @@ class ImageClassifier(AutoSVC):
     """
 
     _parameter_constraints: ClassVar = {**AutoSVC._parameter_constraints, "features": [str, os.PathLike, callable]}
-    device = None
 
     features: Any
-    fingerprint_: Array | None
+    network_mark_: Array | None
 
     def __init__(
         self,
@@ -84,6 +82,8 @@ class ImageClassifier(AutoSVC):
         """A column of the images, still unread, so that a fault in `y` shows at once."""
         from margrave.workflows.images.pictures import images_in
 
+        if isinstance(X, Table):
+            return X
         images = images_in(X)
         return Table(None, [np.fromiter(images, object, len(images))], (len(images), 1))
 
@@ -94,20 +94,21 @@ class ImageClassifier(AutoSVC):
             rows = features_of(table.cells[0], self.features, thread_count(self.n_jobs), progress)
         return Readings(np.empty((len(rows), 0)), (), (), rows)
 
-    def _fingerprint(self) -> Array | None:
+    def _network_mark(self) -> Array | None:
         if callable(self.features) or self.features == "hog":
             return None
         from margrave.workflows.images.networks import network_named
 
-        return network_named(os.fspath(self.features)).fingerprint
+        return network_named(os.fspath(self.features)).mark
 
     def _read_training(self, table: Table, target: str | None) -> tuple[Readings, list[str]]:
-        self.schema_, self.dropped_columns_, self.fingerprint_ = Schema((), False), {}, self._fingerprint()
+        self._adopt_schema(Schema((Field("image", "image"),), named=False))
+        self.n_features_in_, self.network_mark_ = 1, self._network_mark()
         return self._readings(table, self.verbose), []
 
     def _read(self, X: Any) -> tuple[Readings, dict[str, Counter[str]], list[str]]:
         check_is_fitted(self)
-        now, then = (np.zeros(1) if one is None else one for one in (self._fingerprint(), self.fingerprint_))
+        now, then = (np.zeros(1) if one is None else one for one in (self._network_mark(), self.network_mark_))
         if now.shape == then.shape and np.linalg.norm(now - then) <= SAME_NETWORK * np.linalg.norm(then):
             readings = self._readings(self._table(X), verbose=False)
             if np.shape(readings.features)[1] == self.estimator_.n_features_in_:
@@ -124,26 +125,10 @@ class ImageClassifier(AutoSVC):
 
     def _learn(self, readings: Readings, lesson: Lesson, splits: list[Split], end: float) -> None:
         super()._learn(readings, lesson, splits, end)
-        searched = sample_of(lesson.strata, self.summary_.searched_rows, self.random_state or 0)
-        with suppress(OutOfTime), deadline(end):
-            self._count_mistakes(readings.features, lesson, within(splits, searched))
-
-    def _count_mistakes(self, X: Any, lesson: Lesson, splits: list[Split]) -> None:
-        """Add to the summary how the chosen SVM does on each class, when held out."""
-        svm = self._svm(self.summary_.kernel, False, range(len(self.classes_))).set_params(**self.summary_.parameters)
-        truth, predicted, names = lesson.strata, np.full(len(X), -1), list(map(str, self.classes_.tolist()))
-        for train, test in splits:
-            if (predicted[test] < 0).any():
-                weights = None if lesson.weights is None else lesson.weights[train]
-                predicted[test] = svm.fit(X[train], truth[train], weights).predict(X[test])
-        held = predicted >= 0
-        sizes, pairs = (
-            np.bincount(truth[held]),
-            Counter(zip(truth[held].tolist(), predicted[held].tolist(), strict=True)),
-        )
-        mistakes = [(names[one], names[other], count) for (one, other), count in pairs.most_common() if one != other]
-        by_class = {names[at]: float(pairs[at, at] / sizes[at]) for at in np.flatnonzero(sizes).tolist()}
-        self.summary_ = replace(self.summary_, by_class=by_class, confusions=mistakes[:MOST_CONFUSIONS])
+        splits = within(splits, sample_of(lesson.strata, self.summary_.searched_rows, self.random_state or 0))
+        once = splits[: self.cv] if isinstance(self.cv, Integral) else splits  # The rest are repeats.
+        if held_out := predicted_in_folds(self, readings.features, lesson.strata, once, end):
+            self.summary_ = self.summary_.with_mistakes(*held_out, self.classes_)
 
     def plot_mistakes(self, X: Any, y: Any, n: int = 12) -> Any:
         """Show the `n` images whose own class the model finds least likely, and return the figure.

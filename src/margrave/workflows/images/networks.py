@@ -44,7 +44,7 @@ class Network:
         return states[:, 0] if states.ndim == 3 else states.mean((2, 3))
 
     @cached_property
-    def fingerprint(self) -> Array:
+    def mark(self) -> Array:
         """The embedding of a fixed picture. A name may come to mean other weights, and this tells."""
         return self.embed([self.prepare(Image.radial_gradient("L"))])[0].astype(np.float64)
 

@@ -88,12 +88,12 @@ class Encoding:
     vocabularies: tuple[Vocabulary, ...]
 
     @staticmethod
-    def learn(readings: Readings, tame: bool = False) -> "Encoding":
+    def learn(readings: Readings, tame: bool = False, idf_power: float = 1.0) -> "Encoding":
         """`tame` says whether to draw in the tails of heavy-tailed numbers."""
         return Encoding(
             Scaling.learn(readings.numbers, tame),
             tuple(tuple(sorted(factor.counts())) for factor in readings.categories),
-            tuple(Vocabulary.learn(counts) for counts in readings.texts),
+            tuple(Vocabulary.learn(counts, idf_power) for counts in readings.texts),
         )
 
     @cached_property

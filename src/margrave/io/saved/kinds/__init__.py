@@ -6,7 +6,8 @@ A field may hold plain values, arrays, sparse matrices and other models. A field
 """
 
 _MODULES = {
-    "auto": "AutoSVC AutoSVR",
+    "auto": "AutoSVC AutoSVR TextClassifier",
+    "images": "ImageClassifier",
     "kernel": "SVC NuSVC SVR NuSVR OneClassSVM SVDD",
     "linear": "LinearSVC LinearSVR LinearOneClassSVM",
     "pipeline": "Pipeline",

@@ -1,4 +1,4 @@
-"""`AutoSVC` and `AutoSVR`."""
+"""`AutoSVC`, `AutoSVR` and `TextClassifier`."""
 
 from typing import Any
 
@@ -13,8 +13,9 @@ from margrave.workflows.auto_classifier import AutoSVC
 from margrave.workflows.auto_regressor import AutoSVR
 from margrave.workflows.summary import Summary
 from margrave.workflows.targets import TargetScale
+from margrave.workflows.text_classifier import TextClassifier
 
-CLASSES = (AutoSVC, AutoSVR)
+CLASSES = (AutoSVC, AutoSVR, TextClassifier)
 
 
 def write(model: Any) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def write_schema(schema: Schema) -> dict[str, Any]:
 def read_schema(record: Record, width: int | None = None) -> Schema:
     names = record.texts("names", width)
     kinds, spellings, reasons = (record.texts(name, len(names)) for name in ("kinds", "spellings", "reasons"))
-    record.check(set(kinds) <= {*KINDS, "dropped"}, "kinds", f"among {KINDS}")
+    record.check(set(kinds) <= {*KINDS, "dropped", "image"}, "kinds", f"among {KINDS}")
     return Schema(tuple(map(Field, names, kinds, spellings, reasons)), record.flag("named"), record.flag("sparse"))
 
 
@@ -60,4 +60,5 @@ def read_encoding(record: Record, schema: Schema) -> Encoding:
 
 def _read_vocabulary(record: Record) -> Vocabulary:
     terms = record.texts("terms")
+    record.check(all(terms), "terms", "free of empty texts")
     return Vocabulary(tuple(terms), record.floats("rarity", len(terms)))
