@@ -31,11 +31,11 @@ def command(model_path: str, data: str, reference: str | None, quiet: bool, as_j
       margrave drift price.model today.csv --reference held_out.csv --quiet
     """
     from margrave import drift, load
-    from margrave.cli.data import read_for
+    from margrave.cli.tasks import task_of
     from margrave.workflows.parts import Parts
 
     Parts.of(model := load(model_path), "drift")
-    batch, known = (read_for(model, path, labelled=False, gaps=True).X if path else None for path in (data, reference))
+    batch, known = (task_of(model).unlabelled(model, path) if path else None for path in (data, reference))
     found = drift(model, batch, reference=known)
     if found.drifted or not quiet:
         show(found, as_json)

@@ -15,6 +15,9 @@ from margrave.cli.tasks.request import Request
 @options.training_target
 @options.output("Where to save the model.", required=True)
 @click.option("--task", type=click.Choice(list(BY_NAME)), help="By default, regression if the target has many numbers.")
+@click.option("--text", metavar="COLUMN", help="Classify this column of text, and use no other.")
+@click.option("--dates", metavar="COLUMN", help="With --text, score models only on texts later than their own.")
+@click.option("--features", metavar="NAME", help="For images: hog, the default, or a pretrained network.")
 @click.option("--kernel", type=click.Choice(["auto", "linear", "rbf", "laplacian", "poly"]), help="Try only this one.")
 @click.option("-C", "C", type=options.positive, help="The cost of an error, instead of searching for it.")
 @click.option("--gamma", type=options.positive, help="The kernel's coefficient, instead of searching for it.")
@@ -30,12 +33,15 @@ from margrave.cli.tasks.request import Request
 def command(data: str, target: str | None, output: str, task: str | None, as_json: bool, **given: Any) -> None:
     """Fit a tuned, calibrated model, and save it.
 
-    DATA is CSV, TSV, Parquet, xlsx or LIBSVM text, compressed or not, or - for standard input.
+    DATA is CSV, TSV, Parquet, xlsx or LIBSVM text, compressed or not, or - for standard input. Or it is a
+    folder of images, with a subfolder for each class.
 
     \b
     Examples:
       margrave fit customers.csv --target churned -o churn.model
       margrave fit houses.xlsx --target price --drop agent --time-limit 60 -o price.model
+      margrave fit tickets.csv --text message --target team -o team.model
+      margrave fit photos --features facebook/dinov2-small -o photos.model
       margrave fit a9a.xz --kernel rbf -C 1 --gamma 0.05 -o a9a.model
     """
     check_model_output(output, data)

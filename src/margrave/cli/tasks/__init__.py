@@ -4,6 +4,7 @@ A task is a module here that defines `task`, an instance of a subclass of `base.
 """
 
 from importlib import import_module
+from os.path import isdir
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,16 +17,20 @@ BY_NAME = {
     "regression": "supervised",
 }
 # The module that an option of `fit` calls for, whatever --task says.
-BY_OPTION: dict[str, str] = {}
+BY_OPTION = {"text": "text"}
 # The module for a model, by the name of its class or of a base class. Others are served by `base.Task` as it is.
 BY_MODEL = {
     "AutoSVC": "supervised",
     "AutoSVR": "supervised",
+    "ImageClassifier": "images",
+    "TextClassifier": "text",
 }
 
 
 def task_for(request: "Request") -> "Task":
     """The task that fits what was asked for."""
+    if isdir(request.data):
+        return _task("images")
     asked = (module for option, module in BY_OPTION.items() if option in request.options)
     return _task(next(asked, BY_NAME[request.task or "classification"]))
 

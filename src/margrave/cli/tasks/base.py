@@ -26,6 +26,10 @@ class Task:
         """All of DATA with its true answers, as the model takes them. The columns `aside` are no features."""
         return read_for(model, data, target, aside=aside)
 
+    def unlabelled(self, model: Any, data: str) -> Any:
+        """All of DATA as the model takes it, gaps included."""
+        return read_for(model, data, labelled=False, gaps=True).X
+
     def answers(self, model: Any, X: Any) -> dict[str, Array]:
         """The columns that `predict` writes for these rows."""
         predicted = model.predict(X)

@@ -56,7 +56,7 @@ def prepared(request: Request) -> tuple[Data, Array, str, dict[str, Any]]:
     kinds, options = request.options.get("kinds", {}), request.options
     data = training_data(request.data, request.target, [name for name, kind in kinds.items() if kind != "number"])
     task = request.task or task_in(data.y)
-    y = quantities_in(data.y) if task == "regression" else _labels(data.y)
+    y = quantities_in(data.y) if task == "regression" else class_labels(data.y)
     drop = [*options.get("drop", ()), *filter(None, [options.get("groups")])]
     if isinstance(data.X, pl.DataFrame):
         drop = [name for name in column_names(data.frame, drop) if name != data.y.name]
@@ -91,7 +91,7 @@ def task_in(target: pl.Series) -> str:
     return "regression" if len(numbers) and mostly and is_quantity(numbers) else "classification"
 
 
-def _labels(target: pl.Series) -> Array:
+def class_labels(target: pl.Series) -> Array:
     labels = labels_in(target)
     if doubtful := [label for label in columns.Factor.of(labels).values if cells.tidy(label) == cells.GAP]:
         warnings.warn(

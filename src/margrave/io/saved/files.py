@@ -40,14 +40,16 @@ def save(model: Any, path: FilePath) -> None:
     encoder = ModelEncoder()
     manifest = container.manifest_of(encoder.encode(model), version("margrave"))
     try:  # A file that would not open must never replace one that does.
-        ModelDecoder(encoder.arrays, encoder.kernel).decode(json.loads(manifest)["model"])
+        ModelDecoder(encoder.arrays, encoder.functions).decode(json.loads(manifest)["model"])
     except ValueError as error:
         raise ValueError(f"The model cannot be saved, as {error}. Was it changed after fit? Fit it again.") from error
     with writing(path) as file:
         container.write(file, manifest, encoder.arrays)
 
 
-def load(path: FilePath, *, kernel: Callable[[Any, Any], Any] | None = None) -> Any:
+def load(
+    path: FilePath, *, kernel: Callable[[Any, Any], Any] | None = None, features: Callable[[Any], Any] | None = None
+) -> Any:
     """Open a model that `save` wrote. It predicts the same bits, and no code from the file is run.
 
     A LIBSVM model file opens too, as the estimator that predicts as `svm-predict` does.
@@ -57,19 +59,22 @@ def load(path: FilePath, *, kernel: Callable[[Any, Any], Any] | None = None) -> 
     path : str or path
     kernel : callable, optional
         The kernel function, if the model was fitted with one.
+    features : callable, optional
+        The function of an `ImageClassifier`, if it was fitted with one.
 
     Raises
     ------
     ValueError
         If the file is cut short, altered, from a newer release, or no model at all.
     """
-    name = os.fspath(path)
+    name, functions = os.fspath(path), {"kernel": kernel, "features": features}
     with open(path, "rb") as file:
         if file.read(len(container.MAGIC)) != container.MAGIC:
-            return _foreign(name, kernel)
+            _refuse_unused(name, functions, set())
+            return _foreign(name)
         try:
             node, arrays = container.read(file)
-            decoder = ModelDecoder(arrays, kernel)
+            decoder = ModelDecoder(arrays, functions)
             model = decoder.decode(node)
             if not (has_kind(model) and is_fitted(model)):
                 raise ValueError("it holds no fitted model")
@@ -80,18 +85,21 @@ def load(path: FilePath, *, kernel: Callable[[Any, Any], Any] | None = None) -> 
         except Exception as error:  # ZIP, JSON, NumPy and SciPy each have their own ways to fail on wrong bytes.
             cause = error if type(error) is ValueError else f"it is cut short or altered ({error})"
             raise ValueError(f"{name} is damaged: {cause}. Use another copy, or save the model again.") from error
-    if kernel is not None and not decoder.used_kernel:
-        raise ValueError(f"The model in {name} has no callable kernel. Leave out kernel=.")
+    _refuse_unused(name, functions, decoder.used)
     return model
 
 
-def _foreign(name: str, kernel: Any) -> Any:
+def _refuse_unused(name: str, functions: dict[str, Any], used: set[str]) -> None:
+    for parameter, function in functions.items():
+        if function is not None and parameter not in used:
+            raise ValueError(f"The model in {name} has no callable {parameter}. Leave out {parameter}=.")
+
+
+def _foreign(name: str) -> Any:
     from margrave.io.libsvm.models import is_model_file, load_model
 
     if not is_model_file(name):
         raise ValueError(
             f"{name} is not a Margrave model. Pass a file that margrave.save, margrave fit or svm-train wrote."
         )
-    if kernel is not None:
-        raise ValueError(f"The model in {name} has no callable kernel. Leave out kernel=.")
     return load_model(name)

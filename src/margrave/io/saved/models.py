@@ -15,7 +15,7 @@ from margrave.io.saved import settings
 from margrave.io.saved.container import Refusal
 from margrave.io.saved.kinds import KINDS
 from margrave.io.saved.record import Record
-from margrave.io.saved.settings import Settings, UserKernel
+from margrave.io.saved.settings import Settings, UserFunction
 from margrave.io.saved.values import Decoder, Encoder
 
 
@@ -47,22 +47,26 @@ def check_savable(model: Any) -> None:
 
 
 class ModelEncoder(Encoder):
-    """`kernel` is the fitted model's callable kernel, once it has been met."""
+    """`functions` are the user's own that the fitted model needs, by name, once they have been met."""
 
-    kernel: Any = None
     _in_settings = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.functions: dict[str, Any] = {}
 
     def other(self, value: Any) -> Any:
         if isinstance(value, Settings):
             return self._within(value.value, in_settings=True)
-        if isinstance(value, UserKernel):
-            self.kernel = value.function
-            return {"$kernel": []}
+        if isinstance(value, UserFunction):
+            self.functions[value.name] = value.function
+            return {f"${value.name}": []}
         if has_kind(value):
             return {"$model": self._within(self._fields(value), in_settings=False)}
         if not self._in_settings:
             return super().other(value)
-        tag, content = ("$kernel", []) if value is self.kernel else settings.encoded(value)
+        needed = next((name for name, function in self.functions.items() if function is value), None)
+        tag, content = (f"${needed}", []) if needed else settings.encoded(value)
         return {tag: self.encode(content)}
 
     def _within(self, value: Any, in_settings: bool) -> Any:
@@ -87,22 +91,20 @@ class ModelEncoder(Encoder):
 
 
 class ModelDecoder(Decoder):
-    """`used_kernel` says whether the file asked for `kernel`."""
+    """`used` names the `functions` that the file asked for."""
 
-    used_kernel = False
-
-    def __init__(self, arrays: Sequence[Array], kernel: Any) -> None:
+    def __init__(self, arrays: Sequence[Array], functions: dict[str, Any]) -> None:
         super().__init__(arrays)
-        self._kernel = kernel
+        self._functions, self.used = functions, set[str]()
 
     def tagged(self, tag: str, content: Any) -> Any:
         if tag == "$model":
             return _model(Record(self.decode(content), "model"))
-        if tag == "$kernel":
-            if not callable(self._kernel):
-                raise Refusal("its kernel is a function, which no file holds. Pass it again: load(path, kernel=...)")
-            self.used_kernel = True
-            return self._kernel
+        if tag in ("$kernel", "$features"):
+            if not callable(self._functions.get(name := tag[1:])):
+                raise Refusal(f"its {name} is a function, which no file holds. Pass it again: load(path, {name}=...)")
+            self.used.add(name)
+            return self._functions[name]
         if tag in settings.READERS and isinstance(content, list):
             return settings.READERS[tag](*self.decode(content))
         return super().tagged(tag, content)

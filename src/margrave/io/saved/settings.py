@@ -21,9 +21,10 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class UserKernel:
-    """Marks the function that `load` has to be given again."""
+class UserFunction:
+    """Marks a function that `load` has to be given again, as its parameter `name`."""
 
+    name: str
     function: Any
 
 

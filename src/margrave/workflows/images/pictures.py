@@ -28,6 +28,13 @@ def formats() -> tuple[str, ...]:
     return tuple(name for name in Image.ID if name != "EPS")
 
 
+@cache
+def suffixes() -> set[str]:
+    """Those of `formats`, less the formats for data and video that Pillow only recognises."""
+    readable = set(formats()) - {"BUFR", "GRIB", "HDF5", "MPEG"}
+    return {suffix for suffix, name in Image.registered_extensions().items() if name in readable}
+
+
 def images_in(X: Any) -> Any:
     """`X` as a sequence with an item for each image. Nothing is read yet."""
     if isinstance(X, str | os.PathLike | Image.Image):

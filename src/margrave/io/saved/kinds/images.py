@@ -25,7 +25,7 @@ def write(model: Any) -> dict[str, Any]:
 def read(model: Any, record: Record) -> None:
     auto.read(model, record)
     features = record.value("features")
-    record.check(isinstance(features, str) or features is record.given("features"), "features", "a name or a function")
+    record.check(isinstance(features, str) or callable(features), "features", "a name or a function")
     model.features = features
     model.network_mark_ = record.floats("network_mark", None) if "network_mark" in record else None
     confusions = [tuple(one) for one in record.value("confusions", list)]

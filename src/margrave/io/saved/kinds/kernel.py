@@ -21,7 +21,7 @@ from margrave.io.saved.kinds.parts import (
     write_fingerprint,
 )
 from margrave.io.saved.record import Record
-from margrave.io.saved.settings import UserKernel
+from margrave.io.saved.settings import UserFunction
 from margrave.kernels.kernel import KERNEL_NAMES, Kernel
 from margrave.kernels.supplied import call_kernel, row_count, take
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
@@ -36,7 +36,7 @@ PROBED = 4
 
 def write(model: Any) -> dict[str, Any]:
     fields = {
-        "kernel": UserKernel(model._fitted_kernel) if callable(model._fitted_kernel) else model._fitted_kernel,
+        "kernel": UserFunction("kernel", kernel) if callable(kernel := model._fitted_kernel) else kernel,
         "gamma": model.gamma_,
         "training_shape": list(model.shape_fit_),
         "support": model.support_,

@@ -1,0 +1,39 @@
+"""Classification of one column of text."""
+
+from typing import Any
+
+import click
+
+import margrave
+from margrave.cli.columns import column
+from margrave.cli.data import training_data
+from margrave.cli.output import Account, grid
+from margrave.cli.tasks.request import Request
+from margrave.cli.tasks.supervised import Supervised, class_labels, groups_in
+from margrave.workflows.tables.frames import cells_of
+
+# The words that are shown for each class.
+TOP_WORDS = 5
+
+
+class Text(Supervised):
+    def fit(self, request: Request) -> tuple[Any, Account]:
+        if request.task not in (None, "classification"):
+            raise click.UsageError(f"--text classifies. For {request.task}, use --kind COLUMN=text instead.")
+        options, model = request.options, request.estimator(margrave.TextClassifier, "text", "dates", "groups")
+        data = training_data(request.data, request.target, [options["text"]])
+        if (texts := column(data.frame, options["text"], request.data)).name == data.y.name:
+            raise click.UsageError("--text and --target name the same column. The target holds each text's class.")
+        dates = cells_of(column(data.frame, options["dates"], request.data)) if "dates" in options else None
+        model.fit(texts, class_labels(data.y), groups=groups_in(request, data), dates=dates)
+        vars(model).update(data.conventions)
+        return model, self.describe(model)
+
+    def describe(self, model: Any) -> Account:
+        top = model.top_features(TOP_WORDS)
+        names = grid([["Class"], *([str(label)] for label in top)]).splitlines()
+        text = "\n".join(map("{}  {}".format, names, ["Words that speak for it", *map(", ".join, top.values())]))
+        return super().describe(model) + Account(f"\n{text}", {"top_features": top})
+
+
+task = Text()
