@@ -124,7 +124,7 @@ def test_rows_of_unknown_number_are_counted(client):
     assert verify(model, X[X[:, 3] > 0], TARGETS["two"][X[:, 3] > 0]).converged
 
 
-@pytest.mark.parametrize(("model", "share"), [(SVC(C=10), 0.25), (LinearSVC(), 0.01)], ids=repr)
+@pytest.mark.parametrize(("model", "share"), [(SVC(C=10), 0.13), (LinearSVC(), 0.01)], ids=repr)
 def test_most_rows_never_leave_their_workers(client, monkeypatch, model, share):
     fetched, fetch = [], ShardedRows.fetch
     monkeypatch.setattr(ShardedRows, "fetch", lambda self, rows: fetched.append(len(rows)) or fetch(self, rows))

@@ -55,10 +55,6 @@ class Gram(ABC):
         """Whether columns on so many of the rows are worth the memory to keep them."""
         return self.seconds_per_entry > COSTLY
 
-    def narrowed(self, rows: Indices) -> "Gram":
-        """The fastest source of the entries among these rows."""
-        return self
-
     @property
     def rough(self) -> "Gram | None":
         """The same matrix in float32, where that is faster and within float32's range."""

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -18,21 +19,23 @@ from margrave.runtime.threads import checkpoint
 
 # The bytes of rows that are sent to the workers at a time.
 PARCEL = 4 << 20
-# A shrunken problem is solved on the client if a pass over it takes fewer seconds than a round trip does, and
-# its rows are within so many bytes and this share of them all.
-ROUND_TRIP, BORROWED_BYTES, BORROWED_SHARE = 0.03, 64 << 20, 0.25
+# A block has up to so many rows, bytes, and this share of all the rows. A larger one gives the workers more to
+# do for each round trip and each number that they send back, but the client solves it alone.
+BLOCK_ROWS, BLOCK_BYTES, BLOCK_SHARE = 16384, 64 << 20, 0.125
 
 
 class ShardedGram(Gram):
     """Each worker adds up the kernel values of its own rows. A block's rows are copied to the client."""
 
-    least_block, most_at_once = 1024, 4
+    most_at_once = 4
 
     def __init__(self, kernel: Kernel, X: ShardedRows, grams: Shards, dtype: type[np.floating], threads: int) -> None:
         self.kernel, self.X, self.grams, self.dtype, self.threads = kernel, X, grams, dtype, threads
         rounding, reach, seconds = zip(*grams.each(_facts, dtype), strict=True)
         self.rounding, self.reach, self.seconds_per_entry = np.hstack(rounding), np.hstack(reach), max(seconds)
         self._row_bytes = 12 * X.size / len(X) + 8
+        most = min(BLOCK_ROWS, BLOCK_BYTES / self._row_bytes, BLOCK_SHARE * len(X))
+        self.least_block = padded(max(int(most), Gram.least_block))
         self._last = threading.local()  # Each problem has a thread, and asks about the same rows round after round.
 
     @staticmethod
@@ -48,18 +51,16 @@ class ShardedGram(Gram):
     def worth_keeping(self, rows: int) -> bool:
         return False
 
-    def narrowed(self, rows: Indices) -> Gram:
-        brief = len(rows) * self.least_block * self.seconds_per_entry < ROUND_TRIP
-        if brief and len(rows) <= min(BORROWED_BYTES / self._row_bytes, BORROWED_SHARE * len(self.X)):
-            return Borrowed(self, *self._fetch(rows))
-        return self
+    def borrowed(self, rows: Indices) -> "Borrowed":
+        """The entries among these rows, from a copy of them on the client."""
+        return Borrowed(self, *self._fetch(rows))
 
     def diagonal(self) -> Vector:
         return np.hstack(self.grams.each(ComputedGram.diagonal))
 
     def block(self, rows: Indices, columns: Indices, out: Array) -> None:
         exact = np.empty(out.shape)
-        Borrowed(self, *self._fetch(np.concatenate([rows, columns]))).block(rows, columns, exact)
+        self.borrowed(np.concatenate([rows, columns])).block(rows, columns, exact)
         out[:] = exact
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
@@ -74,15 +75,15 @@ class ShardedGram(Gram):
             sums = self.grams.on(_sums_from, selection, self.dtype, vectors, coefficients[part])
             out += np.hstack(sums)[selection.places]
 
-    def _parcels(self, rows: Indices) -> Iterator[tuple[slice, Rows]]:
-        """Copies of these rows, a few at a time. Those of the last block or parcel are still at hand."""
+    def _parcels(self, rows: Indices) -> Iterator[tuple[slice, Any]]:
+        """Futures of these rows, a few at a time. Those of the last block or parcel are still at hand."""
         step = max(int(PARCEL / self._row_bytes), 1)
         for start in range(0, len(rows), step):
             checkpoint()
             wanted = rows[start : start + step]
             if not np.isin(wanted, getattr(self._last, "held", ())).all():
                 self._fetch(wanted)
-            yield slice(start, start + step), self._last.X[self._last.held.searchsorted(wanted)]
+            yield slice(start, start + step), self.grams.posted(self._last.X[self._last.held.searchsorted(wanted)])
 
     def _fetch(self, rows: Indices) -> tuple[Indices, Rows]:
         held = np.unique(rows)

@@ -103,6 +103,10 @@ class Shards:
         """The results of `each`, left on the workers."""
         return replace(self, futures=[self.client.submit(task, one, *shared, pure=False) for one in self.futures])
 
+    def posted(self, value: Any) -> Any:
+        """A future of `value`, which is sent once and which the workers pass on to each other."""
+        return self.client.submit(stacked, [value], pure=False)
+
     def select(self, rows: Indices) -> Selection:
         """`rows` may be in any order, and may repeat."""
         mask = np.zeros(self.bounds[-1], bool)

@@ -6,10 +6,12 @@ from math import inf, sqrt
 
 import numpy as np
 
+from margrave.arrays import Mask
 from margrave.compiled.lanes import PADDING
 from margrave.kernels.cached import CachedGram
 from margrave.kernels.gram import Gram
 from margrave.kernels.on_device import DeviceGram
+from margrave.kernels.sharded import ShardedGram
 from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import checkpoint
 from margrave.solvers.block import STEP_SECONDS, solve_block
@@ -96,9 +98,10 @@ class Descent:
         return Status.CONVERGED
 
     def _descend(self, problem: Subproblem, leg: Leg) -> None:
-        if (near := leg.gram.narrowed(problem.distinct)) is not leg.gram:
-            leg = replace(leg, gram=near)
-        blocks = WorkingSet(problem, leg.gram, self._limit)
+        if isinstance(leg.gram, ShardedGram) and problem.distinct_count <= leg.gram.least_block:
+            leg = replace(leg, gram=leg.gram.borrowed(problem.distinct))
+        remote = isinstance(leg.gram, ShardedGram)
+        blocks = WorkingSet(problem, leg.gram, leg.gram.least_block if remote else self._limit)
         if not blocks.whole and leg.gram.worth_keeping(problem.distinct_count):
             leg = self._with_cache(problem, leg, blocks.size)
         active, slow = problem, problem.distinct_count * blocks.size * leg.gram.seconds_per_entry > WORTH_SHRINKING
@@ -115,18 +118,20 @@ class Descent:
                 if self.shrinking and slow and not blocks.whole and live < SHRINK_AT * problem.distinct_count:
                     active.settle()
                     try:
-                        self._shrink(problem, leg, goal, GAIN * violation)
+                        self._shrink(problem, problem.within(problem.low, problem.high), leg, goal, GAIN * violation)
                     finally:
                         active.lift()
+                    continue
+                if remote:
+                    self._improve_by_descent(problem, leg, blocks, max(0.9 * goal, GAIN * violation))
                     continue
                 gain = DEEPEST[leg.gram.dtype] if blocks.whole else STIFF_GAIN if self.steps > self._stiff_at else GAIN
                 self._improve(active, leg.gram, blocks, max(0.9 * goal, gain * violation))
         finally:
             active.settle()
 
-    def _shrink(self, problem: Subproblem, leg: Leg, goal: float, enough: float) -> None:
-        """Work on the violators alone, then bring the other gradients up to date in one pass."""
-        live = problem.within(problem.low, problem.high)
+    def _shrink(self, problem: Subproblem, live: Mask, leg: Leg, goal: float, enough: float) -> None:
+        """Work on the `live` variables alone, then bring the other gradients up to date in one pass."""
         inside, outside = live.nonzero()[0], (~live[: problem.count]).nonzero()[0]
         inner, outer = problem.part(inside), problem.part(outside)
         before = inner.beta.copy()
@@ -144,6 +149,13 @@ class Descent:
             rejoin()
             raise
         rejoin()
+
+    def _improve_by_descent(self, problem: Subproblem, leg: Leg, blocks: WorkingSet, stop: float) -> None:
+        """`_improve` for blocks too large to hold, which repay a pass over a cluster."""
+        chosen, live = blocks.choose(problem), np.zeros(len(problem.rows), bool)
+        live[chosen] = True
+        self._shrink(problem, live, leg, stop, 0.0)
+        blocks.learn(chosen, problem.block(chosen)[0], 0)
 
     def _improve(self, problem: Subproblem, gram: Gram, blocks: WorkingSet, stop: float) -> None:
         """Solve for the next block, and update the gradient."""
