@@ -62,6 +62,8 @@ def assert_same_optimum(model, rows, y, weights=None):
         (NuSVR(nu=0.2), "real"),
         (OneClassSVM(nu=0.1), "none"),
         (SVDD(nu=0.1, kernel="poly", degree=2), "none"),
+        (SVC(n_landmarks=40), "three"),
+        (SVR(n_landmarks=40), "real"),
         (LinearSVC(), "three"),
         (LinearSVC(loss="hinge", intercept_scaling=1), "two"),
         (LinearSVC(penalty="l1", C=0.01), "two"),
@@ -124,10 +126,12 @@ def test_rows_of_unknown_number_are_counted(client):
     assert verify(model, X[X[:, 3] > 0], TARGETS["two"][X[:, 3] > 0]).converged
 
 
-@pytest.mark.parametrize(("model", "share"), [(SVC(C=10), 0.13), (LinearSVC(), 0.01)], ids=repr)
+@pytest.mark.parametrize(
+    ("model", "share"), [(SVC(C=10), 0.13), (SVC(n_landmarks=20), 0.13), (LinearSVC(), 0.01)], ids=repr
+)
 def test_most_rows_never_leave_their_workers(client, monkeypatch, model, share):
-    fetched, fetch = [], ShardedRows.fetch
-    monkeypatch.setattr(ShardedRows, "fetch", lambda self, rows: fetched.append(len(rows)) or fetch(self, rows))
+    fetched, fetch = [], ShardedRows.__getitem__
+    monkeypatch.setattr(ShardedRows, "__getitem__", lambda self, rows: fetched.append(len(rows)) or fetch(self, rows))
     monkeypatch.setattr(da.Array, "__array__", None)
     rows = np.random.default_rng(0).normal(size=(40_000, 3))
     model.fit(da.from_array(rows, (5000, 3)), rows[:, 0] > 0)

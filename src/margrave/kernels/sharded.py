@@ -87,7 +87,7 @@ class ShardedGram(Gram):
 
     def _fetch(self, rows: Indices) -> tuple[Indices, Rows]:
         held = np.unique(rows)
-        self._last.held, self._last.X = held, self.X.fetch(held)
+        self._last.held, self._last.X = held, self.X[held]
         return held, self._last.X
 
     def _selection(self, rows: Indices) -> Selection:

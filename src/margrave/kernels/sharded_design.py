@@ -51,10 +51,10 @@ class ShardedDesign(Design):
         return replace(self, X=self.X.columns(chosen), centre=self.centre[chosen])
 
     def subset(self, chosen: Indices) -> "ShardedDesign":
-        return replace(self, X=self.X[chosen])
+        return replace(self, X=self.X.subset(chosen))
 
     def borrowed(self, chosen: Indices) -> tuple[Design, Indices]:
-        return _part(self.X.fetch(chosen), self.centre, self.constant, self.free, self.threads), np.arange(len(chosen))
+        return _part(self.X[chosen], self.centre, self.constant, self.free, self.threads), np.arange(len(chosen))
 
     def scores(self, weights: Vector, out: Vector | None = None) -> Vector:
         checkpoint()

@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.compiled.lanes import PADDING
 from margrave.compiled.rows import add_stored, fill_stored
+from margrave.runtime.cluster import ShardedRows
 from margrave.kernels.gram import EPSILON, Gram
 from margrave.runtime.threads import checkpoint, run_in_parts
 
@@ -31,7 +32,7 @@ def row_count(X: Rows) -> int:
 
 def take(X: Rows, positions: Indices | slice) -> Rows:
     """Some rows of an array, matrix, frame or list, in the same kind of container. Indices make a copy."""
-    return _safe_indexing(X, positions)
+    return X[positions] if isinstance(X, ShardedRows) else _safe_indexing(X, positions)
 
 
 def call_kernel(function: Callable[[Any, Any], Any], left: Rows, right: Rows, shape: tuple[int, int]) -> Array:

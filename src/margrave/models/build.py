@@ -11,15 +11,12 @@ from margrave.kernels.supplied import take
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
 from margrave.models.model import Model
 from margrave.problems.merging import Coefficients
-from margrave.runtime.cluster import ShardedRows
 
 
 def support_vectors_of(kernel: Kernel, X: Rows, support: Indices) -> Rows:
     """A copy of the rows `support`. A precomputed kernel has none to give."""
     if kernel.name == "precomputed":
         return np.empty((0, 0))
-    if isinstance(X, ShardedRows):
-        return X.fetch(support)
     return deepcopy(take(X, support)) if callable(kernel.function) else X[support]
 
 

@@ -173,7 +173,12 @@ class ShardedRows:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: Array) -> "ShardedRows":
+    def __getitem__(self, rows: Any) -> Rows:
+        """A copy of some rows, on the client."""
+        selection = self.shards.select(rows if len(rows) else np.zeros(1, np.intp))
+        return stacked(self.shards.on(_rows_of, selection))[selection.places[: len(rows)]]
+
+    def subset(self, rows: Array) -> "ShardedRows":
         """The rows at these rising positions, or under this mask. They too stay on the workers."""
         selection = self.shards.select(rows)
         futures = self.shards.start(_rows_of, selection)
@@ -183,18 +188,18 @@ class ShardedRows:
         """The same rows on these rising columns."""
         return self._measured(self.shards.derived(_columns_of, chosen), len(chosen))
 
-    def fetch(self, rows: Indices) -> Rows:
-        """A copy of some rows, on the client."""
-        selection = self.shards.select(rows if len(rows) else np.zeros(1, np.intp))
-        return stacked(self.shards.on(_rows_of, selection))[selection.places[: len(rows)]]
-
     def sample(self) -> Rows:
         """A few rows from all over."""
-        return self.fetch(np.arange(0, len(self), -(-len(self) // SAMPLE_ROWS)))
+        return self[np.arange(0, len(self), -(-len(self) // SAMPLE_ROWS))]
 
 
 def _shard(blocks: list[Rows], check: Callable[[Rows], Rows]) -> Rows:
     return check(stacked(blocks))
+
+
+def subset_of(X: Rows, rows: Array) -> Rows:
+    """`X[rows]`, left wherever `X` is. The rows are rising positions or a mask."""
+    return X.subset(rows) if isinstance(X, ShardedRows) else X[rows]
 
 
 def _columns_of(X: Rows, chosen: Indices) -> Rows:

@@ -19,6 +19,7 @@ from margrave.estimators.training import Targets
 from margrave.models.calibration import Scores
 from margrave.problems.linear import JointProblem, against_rest, outputs_of
 from margrave.problems.merging import Merger
+from margrave.runtime.cluster import subset_of
 
 
 @documented(
@@ -105,9 +106,8 @@ class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
         for fold in folds_of(targets, weights, Merger.of(X, targets, training.used)):
             train, held_out = Targets(targets, fold.weights).used, fold.held_out.reshape(count, -1).T
             rows = np.flatnonzero(held_out.any(axis=0))
-            fresh = self._refitted(X[train], targets[train], fold.weights[train], positions[train], threads).values(
-                X[rows]
-            )
+            fitted = self._refitted(subset_of(X, train), targets[train], fold.weights[train], positions[train], threads)
+            fresh = fitted.values(subset_of(X, rows))
             values[:, rows] = np.where(held_out[:, rows], fresh, values[:, rows])
         scheme = "multilabel" if self._multilabel else "binary" if len(values) == 1 else "ovr"
         used = np.broadcast_to(weights.reshape(count, -1).T > 0, values.shape)

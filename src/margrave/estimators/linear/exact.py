@@ -26,6 +26,7 @@ from margrave.models.fingerprint import Fingerprint
 from margrave.models.hyperplane import Hyperplane
 from margrave.problems.linear import JointProblem, LinearProblem
 from margrave.runtime.blas import single_threaded_blas
+from margrave.runtime.cluster import subset_of
 from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import run_all, thread_count
 from margrave.solvers.certificate import Certificate, Status
@@ -94,7 +95,7 @@ class ExactLinearModel(LinearModel, ABC):
             self._fingerprint, kept = fingerprint_of(None, X, targets, weights), None
             if not (present := weights > 0 if weights.ndim == 1 else weights.any(axis=1)).all():
                 kept = np.flatnonzero(present)
-                X, targets, weights = X[kept], targets[kept], weights[kept]
+                X, targets, weights = subset_of(X, kept), targets[kept], weights[kept]
             statements = self._statements(targets, weights)
             threads = thread_count(self.n_jobs) if X.size > _ONE_THREAD else 1
             with np.errstate(all="ignore"):
