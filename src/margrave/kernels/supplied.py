@@ -11,8 +11,8 @@ from sklearn.utils import _safe_indexing
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.compiled.lanes import PADDING
 from margrave.compiled.rows import add_stored, fill_stored
-from margrave.runtime.cluster import ShardedRows
 from margrave.kernels.gram import EPSILON, Gram
+from margrave.runtime.cluster import ShardedRows
 from margrave.runtime.threads import checkpoint, run_in_parts
 
 # Rows and columns in one call of the user's function: enough to hide the call, few enough to bound memory.
