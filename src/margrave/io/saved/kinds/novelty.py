@@ -1,0 +1,68 @@
+"""`NoveltyDetector`."""
+
+from typing import Any
+
+import numpy as np
+
+from margrave.estimators.outliers import SVDD, OneClassSVM
+from margrave.io.saved.kinds.parts import fitted_model, read_fitted_rows, write_fitted_rows
+from margrave.io.saved.kinds.tables import read_encoding, read_schema, write_encoding, write_schema
+from margrave.io.saved.record import Record
+from margrave.workflows.novelty.detector import NoveltyDetector, Settings
+from margrave.workflows.novelty.space import Columns, Projection, Space
+from margrave.workflows.novelty.windows import Windows
+
+CLASSES = (NoveltyDetector,)
+
+
+def write(model: Any) -> dict[str, Any]:
+    space, settings = model.encoding_, model.settings_
+    windows, projection = space.windows, space.projection
+    return {
+        "estimator": model.estimator_,
+        "schema": write_schema(model.schema_),
+        "encoding": write_encoding(space.columns.encoding),
+        "time_series": settings.time_series,
+        "constants": np.array(settings.constants, np.int64),
+        "closed_categories": np.array(settings.closed_categories, np.int64),
+        "windows": windows
+        and {"length": windows.length, "trust": windows.trust, "centres": windows.centres, "factors": windows.factors},
+        "projection": {
+            "centre": projection.centre,
+            "axes": projection.axes,
+            "factors": projection.factors,
+            "remainder_centre": projection.remainder_centre,
+            "remainder_factor": projection.remainder_factor,
+        },
+        "held_out_scores": model.held_out_scores_,
+        "threshold": model.offset_,
+        "false_alarm_rate": model.false_alarm_rate_,
+        **write_fitted_rows(model),
+    }
+
+
+def read(model: Any, record: Record) -> None:
+    model.estimator_ = fitted_model(record, "estimator", OneClassSVM, SVDD)
+    model._adopt_schema(schema := read_schema(record.record("schema"), model.n_features_in_))
+    encoding = read_encoding(record.record("encoding"), schema)
+    numbers = len(encoding.scaling.fills)
+    constants = tuple(record.indices("constants", None, below=numbers).tolist())
+    closed = tuple(record.indices("closed_categories", None, below=len(encoding.levels)).tolist())
+    model.settings_ = Settings(model.estimator_.gamma_, record.flag("time_series"), constants, closed)
+    columns = Columns(encoding, closed)
+    windows = _read_windows(record.record("windows"), numbers) if "windows" in record else None
+    width = len(columns.owners()) + (2 * numbers if windows else 0)
+    model.encoding_ = Space(columns, windows, _read_projection(record.record("projection"), width))
+    model.held_out_scores_ = record.floats("held_out_scores", None)
+    model.offset_, model.false_alarm_rate_ = record.number("threshold"), record.number("false_alarm_rate")
+    read_fitted_rows(model, record)
+
+
+def _read_windows(record: Record, numbers: int) -> Windows:
+    centres, factors = (record.floats(name, 2 * numbers) for name in ("centres", "factors"))
+    return Windows(record.count("length", 2), record.floats("trust", numbers), centres, factors)
+
+
+def _read_projection(record: Record, width: int) -> Projection:
+    factors, remainder = record.floats("factors", None), map(record.number, ("remainder_centre", "remainder_factor"))
+    return Projection(record.floats("centre", width), record.floats("axes", width, len(factors)), factors, *remainder)
