@@ -81,6 +81,8 @@ class Contest:
         lags = [round(season) for season in whole if season <= LONGEST_LAG and season + 4 <= self.cuts[0]]
         differences = [(), (1,), *((lag,) for lag in lags), *((1, lag) for lag in lags[-1:])]
         forms = [Form(one, False, self.seasons) for one in differences]
+        if lags and 4 * lags[-1] <= self.cuts[0]:
+            forms += [Form(one, False, self.seasons, lags[0]) for one in [(), *((lag,) for lag in lags)]]
         return list(dict.fromkeys([*forms, Form((), True, self.seasons), Form((1,), False, ())]))
 
     def _entry(self, form: Form, rbf: bool) -> Entry:

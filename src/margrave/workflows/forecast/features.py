@@ -13,6 +13,8 @@ MOST_LAGS, VALUES_A_LAG = 6, 15
 AGES = (2, 6, 18, 54)
 # Means over earlier turns of a season: the weight of each turn beside the next, and the most turns.
 SEASON_DECAYS, MOST_TURNS = (0.0, 0.5, 0.9), 8
+# So many of the rolling means are also taken at earlier turns.
+COMPARED = 1
 # No lag is longer than this. A longer season has Fourier terms alone.
 LONGEST_LAG = 21_000
 # The Fourier terms of the shortest season, and of each longer one.
@@ -27,18 +29,19 @@ class Filters:
     weights: Array
 
     @staticmethod
-    def of(count: int, seasons: tuple[float, ...]) -> "Filters":
-        """As many as `count` values can support."""
+    def of(count: int, seasons: tuple[float, ...], lead: int) -> "Filters":
+        """As many as `count` values can support, with no lag under `lead`."""
         singles = [_spike(lag) for lag in range(1, min(ceil(count / VALUES_A_LAG), MOST_LAGS) + 1)]
         means = [_rolling_mean(age) for age in AGES if age == AGES[0] or 4 * age <= count]
-        filters = singles + means
+        recent = [np.r_[np.zeros(lead - 1), one] for one in singles + means]
+        filters, compared = recent.copy(), [recent[0], *recent[len(singles) :][:COMPARED]]
         for season in seasons:
             if (turns := min(int((count - 2) / season), int(LONGEST_LAG / season), MOST_TURNS)) < 1:
                 continue
             for decay in SEASON_DECAYS[:turns]:
                 earlier = _seasonal_mean(season, decay, turns)
                 # How the last few values compare with those of earlier turns says how this turn is going.
-                filters += [earlier, np.convolve(earlier, singles[0]), np.convolve(earlier, means[0])]
+                filters += [earlier, *(np.convolve(earlier, one) for one in compared)]
         weights = np.zeros((max(map(len, filters)), len(filters)))
         for column, one in zip(weights.T, filters, strict=True):
             column[: len(one)] = one

@@ -27,16 +27,21 @@ class Past:
 
 @dataclass(frozen=True)
 class Form:
-    """How a series is made steady: by `differences` at these lags, or by taking off a `trend`, or not at all."""
+    """How a series is made steady: by `differences` at these lags, or by taking off a `trend`, or not at all.
+
+    With a `lead` over 1, the model sees no later values than that, and so forecasts that far without feedback.
+    """
 
     differences: tuple[int, ...]
     trend: bool
     seasons: tuple[float, ...]
+    lead: int = 1
 
     def __str__(self) -> str:
+        steadied = "about a trend" if self.trend else "levels"
         if self.differences:
-            return f"differences at lag {' and '.join(map(str, self.differences))}" + ", no season" * (not self.seasons)
-        return "about a trend" if self.trend else "levels"
+            steadied = f"differences at lag {' and '.join(map(str, self.differences))}"
+        return steadied + ", no season" * (not self.seasons) + f", {self.lead} steps at once" * (self.lead > 1)
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Member:
         steps = np.arange(lost, len(past.values))
         slope, centre = np.polyfit(steps, changes, 1) if form.trend else (0.0, changes.mean())
         spread = max(float((changes - centre - slope * steps).std()), ROUNDING)
-        filters, none = Filters.of(len(changes), form.seasons), np.empty(0)
+        filters, none = Filters.of(len(changes), form.seasons, form.lead), np.empty(0)
         member = Member(form, float(centre), float(slope), spread, filters, 0.0, none, none)
         targets = member._targets(past)
         # The first rows have no lags to speak of. As many go as can be spared.
@@ -93,14 +98,15 @@ class Member:
 
     def paths(self, past: Past, origins: Indices, horizon: int) -> Array:
         """For each origin, the forecasts of that step and those after it, from the values before it."""
-        memory, lags, count = self.filters.memory, self.filters.lags, len(self.filters.weights.T)
+        memory, lags, lead = self.filters.memory, self.filters.lags, int(self.filters.lags[0])
         steps, targets = origins + np.arange(horizon)[:, None], np.empty((memory + horizon, len(origins)))
         targets[:memory] = self._targets(past)[origins + np.arange(memory)[:, None]]
-        rows, predicted = np.empty((len(origins), len(self.means))), np.empty(steps.shape)
-        outside = self._outside(past, steps)
-        for ahead in range(horizon):
-            rows[:, :count], rows[:, count:] = targets[memory + ahead - lags].T @ self.filters.weights, outside[ahead]
-            predicted[ahead] = self.svm.predict((rows - self.means) * self.factors)
+        outside, predicted = self._outside(past, steps), np.empty(steps.shape)
+        for start in range(0, horizon, lead):
+            ahead = np.arange(start, min(start + lead, horizon))
+            lagged = targets[memory + ahead[:, None] - lags].swapaxes(1, 2) @ self.filters.weights
+            rows = (np.concatenate([lagged, outside[ahead]], axis=-1) - self.means) * self.factors
+            predicted[ahead] = self.svm.predict(rows.reshape(-1, len(self.means))).reshape(len(ahead), -1)
             targets[memory + ahead] = predicted[ahead].clip(-self.limit, self.limit)
         values = predicted * self.spread + self.centre + self.slope * steps
         for done, lag in reversed(list(enumerate(self.form.differences))):

@@ -44,7 +44,7 @@ def _fields(value: Any, names: str) -> dict[str, Any]:
 def _write_member(member: Member) -> dict[str, Any]:
     return {
         "differences": np.array(member.form.differences, np.int64),
-        "trend": member.form.trend,
+        **_fields(member.form, "trend lead"),
         "seasons": np.array(member.form.seasons, np.float64),
         **_fields(member.filters, "lags weights"),
         **_fields(member, "centre slope spread limit means factors svm"),
@@ -90,12 +90,12 @@ def _read_calendar(record: Record) -> Calendar:
 
 
 def _read_member(record: Record, count: int) -> Member:
-    differences, lags = record.indices("differences", None, below=count), record.indices("lags", None, below=2 * LONGEST_LAG)
+    differences, lags = record.indices("differences", None, below=count), record.indices("lags", None, below=3 * LONGEST_LAG)
     record.check(differences.all() and differences.sum() < count, "differences", "lags within the series")
-    record.check(len(lags) and lags[-1] == lags.max(), "lags", "in order")
+    record.check(len(lags) and (np.diff(lags, prepend=0) > 0).all(), "lags", "positive and rising")
     svm = fitted_model(record, "svm", LinearSVR, SVR)
     return Member(
-        form=Form(tuple(differences.tolist()), record.flag("trend"), _read_seasons(record)),
+        form=Form(tuple(differences.tolist()), record.flag("trend"), _read_seasons(record), record.count("lead", 1)),
         centre=record.number("centre"),
         slope=record.number("slope"),
         spread=record.number("spread"),
