@@ -39,6 +39,10 @@ from .tuning.search import SVMSearchCV as SVMSearchCV
 from .workflows.auto_classifier import AutoSVC as AutoSVC
 from .workflows.auto_regressor import AutoSVR as AutoSVR
 from .workflows.comparison import compare as compare
+from .workflows.forecast.backtest import backtest as backtest
+from .workflows.forecast.forecaster import Forecaster as Forecaster
 from .workflows.images.classifier import ImageClassifier as ImageClassifier
+from .workflows.novelty.detector import NoveltyDetector as NoveltyDetector
+from .workflows.novelty.evaluation import evaluate_novelty as evaluate_novelty
 from .workflows.tables.notes import TableWarning as TableWarning
 from .workflows.text_classifier import TextClassifier as TextClassifier

@@ -48,7 +48,9 @@ class Job:
             series, drivers, future = self._read()
             model = margrave.Forecaster(list(self.season) or None)
             if self.origins:
-                return self._report(margrave.backtest(model, series, self.horizon, self.origins, drivers, level=self.level), draw)
+                return self._report(
+                    margrave.backtest(model, series, self.horizon, self.origins, drivers, level=self.level), draw
+                )
             if future is not None and len(future) < self.horizon:
                 raise ValueError(
                     f"The drivers are known for {len(future)} steps after the last target, but the horizon is "
@@ -71,7 +73,9 @@ class Job:
         if not isinstance(model := margrave.load(path), margrave.Forecaster):
             raise ValueError(f"{path} holds a {type(model).__name__}, not a Forecaster. Use `margrave predict`.")
         if (model.schema_ is None) != (self.data is None):
-            remedy = "has no drivers, so leave out DATA" if self.data else "has drivers, so give their next rows as DATA"
+            remedy = (
+                "has no drivers, so leave out DATA" if self.data else "has drivers, so give their next rows as DATA"
+            )
             raise ValueError(f"The saved model {remedy}.")
         return model, self.data and read_for(model, self.data, labelled=False).X
 
@@ -97,7 +101,9 @@ class Job:
         draw(lambda ax: result.plot(ax=ax))
         if self.output:
             pairs = zip(result.origins, result.forecasts, strict=True)
-            actual = ((one, pl.Series(result.history.values[at : at + self.horizon], nan_to_null=True)) for at, one in pairs)
+            actual = (
+                (one, pl.Series(result.history.values[at : at + self.horizon], nan_to_null=True)) for at, one in pairs
+            )
             write_table((_table(one).with_columns(actual=own) for one, own in actual), self.output, self.as_json)
         facts = {name: getattr(result, name) for name in ("mase", "baseline_mase", "coverage", "level", "season")}
         if self.output != "-":

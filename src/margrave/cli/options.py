@@ -14,6 +14,7 @@ drop = click.option("--drop", metavar="COLUMN", multiple=True, help="Columns to 
 groups = click.option("--groups", metavar="COLUMN", help="Keep rows that share this column's value in one fold.")
 scoring = click.option("--scoring", metavar="NAME", help="A score of scikit-learn's to maximise, such as roc_auc.")
 positive = click.FloatRange(0, min_open=True)
+share = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 
 def output(help: str, required: bool = False) -> Callable[[Any], Any]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_outlier_detector
 
 from margrave.arrays import Array, Indices, Rows
 from margrave.runtime.threads import OutOfTime, deadline
@@ -23,11 +23,15 @@ FEW_ROWS = 1000
 def svm_with_its_data(model: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
     """The SVM, its rows and its targets, given what `model` was fitted on."""
     parts = Parts.of(model, "verify")
-    if not hasattr(model, "summary_") or y is None:
+    if not hasattr(model, "fitted_rows_"):
         return parts.svm, parts.encode(X), y
-    if len(y) != model.n_samples_fit_:
-        raise ValueError(f"The model was fitted on {model.n_samples_fit_:,} rows, not {len(y):,}. Pass those rows.")
-    return parts.svm, parts.encode(X)[model.fitted_rows_], svm_targets(model, y)
+    if (count := (rows := parts.encode(X)).shape[0]) != model.n_samples_fit_:
+        raise ValueError(f"The model was fitted on {model.n_samples_fit_:,} rows, not {count:,}. Pass those rows.")
+    return (
+        parts.svm,
+        rows[model.fitted_rows_],
+        None if y is None or is_outlier_detector(model) else svm_targets(model, y),
+    )
 
 
 def svm_targets(model: Any, y: Any) -> Array:

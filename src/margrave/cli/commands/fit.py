@@ -27,6 +27,11 @@ from margrave.cli.tasks.request import Request
 @options.groups
 @options.scoring
 @click.option("--balanced", "class_weight", flag_value="balanced", default=None, help="Weigh all classes equally.")
+@click.option(
+    "--false-alarm-rate", metavar="SHARE", type=options.share, help="Novelty: of normal rows; by default 0.01."
+)
+@click.option("--nu", metavar="SHARE", type=options.share, help="Novelty: the rows that may be anomalies already.")
+@click.option("--window", metavar="ROWS", type=click.IntRange(2), help="Novelty: add rolling features for sensors.")
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), help="With cuda, kernel models are fitted on the GPU.")
 @click.option("--seed", "random_state", metavar="N", type=click.IntRange(0, 2**32 - 1), help="Seeds the folds.")
 @options.as_json
@@ -42,6 +47,7 @@ def command(data: str, target: str | None, output: str, task: str | None, as_jso
       margrave fit houses.xlsx --target price --drop agent --time-limit 60 -o price.model
       margrave fit tickets.csv --text message --target team -o team.model
       margrave fit photos --features facebook/dinov2-small -o photos.model
+      margrave fit healthy_pump.csv --task novelty --window 10 -o pump.model
       margrave fit a9a.xz --kernel rbf -C 1 --gamma 0.05 -o a9a.model
     """
     check_model_output(output, data)

@@ -17,12 +17,7 @@ _FILE = click.Path(dir_okay=False)
 @click.option("--horizon", metavar="H", type=click.IntRange(1), required=True, help="How many steps to forecast.")
 @click.option("--season", metavar="STEPS", type=float, multiple=True, help="A season, if not the dates'; 1 for none.")
 @click.option("--driver", "drivers", metavar="COLUMN", multiple=True, help="A column that is known in advance.")
-@click.option(
-    "--level",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.9,
-    help="The chance that an interval holds the truth; by default 0.9.",
-)
+@click.option("--level", metavar="CHANCE", type=options.share, default=0.9, help="Of the intervals; by default 0.9.")
 @click.option("--backtest", "origins", metavar="N", type=click.IntRange(1), help="Instead, score N earlier forecasts.")
 @options.output("Where to write the forecasts, instead of standard output.")
 @click.option("--plot", metavar="FILE", type=_FILE, help="Draw a picture, as .png, .svg or .pdf.")

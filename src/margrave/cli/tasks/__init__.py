@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 BY_NAME = {
     "classification": "supervised",
     "regression": "supervised",
+    "novelty": "novelty",
 }
 # The module that an option of `fit` calls for, whatever --task says.
 BY_OPTION = {"text": "text"}
@@ -22,6 +23,8 @@ BY_OPTION = {"text": "text"}
 BY_MODEL = {
     "AutoSVC": "supervised",
     "AutoSVR": "supervised",
+    "Forecaster": "forecast",
+    "NoveltyDetector": "novelty",
     "ImageClassifier": "images",
     "TextClassifier": "text",
 }

@@ -53,16 +53,24 @@ class Supervised(Task):
 
 def prepared(request: Request) -> tuple[Data, Array, str, dict[str, Any]]:
     """The data, its target, the task, and the parameters `drop` and `kinds` in the file's own spelling."""
-    kinds, options = request.options.get("kinds", {}), request.options
-    data = training_data(request.data, request.target, [name for name, kind in kinds.items() if kind != "number"])
+    data = training_data(request.data, request.target, word_columns(request))
     task = request.task or task_in(data.y)
     y = quantities_in(data.y) if task == "regression" else class_labels(data.y)
-    drop = [*options.get("drop", ()), *filter(None, [options.get("groups")])]
+    return data, y, task, column_settings(request, data)
+
+
+def word_columns(request: Request) -> list[str]:
+    return [name for name, kind in request.options.get("kinds", {}).items() if kind != "number"]
+
+
+def column_settings(request: Request, data: Data) -> dict[str, Any]:
+    options = request.options
+    drop: list[Any] = [*options.get("drop", ()), *filter(None, [options.get("groups")])]
     if isinstance(data.X, pl.DataFrame):
-        drop = [name for name in column_names(data.frame, drop) if name != data.y.name]
+        drop = [name for name in column_names(data.frame, drop) if name in data.X.columns]
     else:
         drop = _positions(drop, data)
-    return data, y, task, {"drop": drop or None, "kinds": kinds or None}
+    return {"drop": drop or None, "kinds": options.get("kinds") or None}
 
 
 def _positions(features: Sequence[str], data: Data) -> list[int]:

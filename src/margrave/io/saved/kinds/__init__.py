@@ -8,8 +8,10 @@ A field may hold plain values, arrays, sparse matrices and other models. A field
 _MODULES = {
     "auto": "AutoSVC AutoSVR TextClassifier",
     "images": "ImageClassifier",
+    "forecast": "Forecaster",
     "kernel": "SVC NuSVC SVR NuSVR OneClassSVM SVDD",
     "linear": "LinearSVC LinearSVR LinearOneClassSVM",
+    "novelty": "NoveltyDetector",
     "pipeline": "Pipeline",
     "scalers": "MaxAbsScaler MinMaxScaler Normalizer PowerTransformer QuantileTransformer RobustScaler StandardScaler",
     "search": "SVMSearchCV",
