@@ -238,18 +238,22 @@ class AutoModel(TableModel, ABC):
 
     def _sum_up(self, search: Summary, readings: Readings, lesson: Lesson, notes: list[str]) -> None:
         """Complete the account of a search, and its `notes`, with that of the final fit."""
-        svm, numbers = self.estimator_, self.schema_.used["number"]
-        support = svm.support_ if hasattr(svm, "support_") else np.unique(svm.dual_coef_.indices)
+        numbers = self.schema_.used["number"]
         account = replace(
             search,
             rows=len(readings),
             fitted_rows=len(self.fitted_rows_),
-            support_share=len(support) / len(self.fitted_rows_),
+            support_share=self._support_share(),
             columns={kind: [one.name for one in fields] for kind, fields in self.schema_.used.items()},
             tamed=[numbers[at].name for at in self.encoding_.scaling.tamed if at < len(numbers)],
             dropped=self.dropped_columns_,
         )
         self.summary_ = replace(account, findings=[*lesson.notes, *notes, *self._findings(account, readings, lesson)])
+
+    def _support_share(self) -> float:
+        svm = self.estimator_
+        support = svm.support_ if hasattr(svm, "support_") else np.unique(svm.dual_coef_.indices)
+        return len(support) / len(self.fitted_rows_)
 
     def _kernels(self, readings: Readings) -> list[str]:
         if self.kernel == "linear" and self.gamma is not None:

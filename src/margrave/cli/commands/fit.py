@@ -33,6 +33,7 @@ from margrave.cli.tasks.request import Request
 @click.option("--nu", metavar="SHARE", type=options.share, help="Novelty: the rows that may be anomalies already.")
 @click.option("--window", metavar="ROWS", type=click.IntRange(2), help="Novelty: add rolling features for sensors.")
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), help="With cuda, kernel models are fitted on the GPU.")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster, from Parquet files.")
 @click.option("--seed", "random_state", metavar="N", type=click.IntRange(0, 2**32 - 1), help="Seeds the folds.")
 @options.as_json
 def command(data: str, target: str | None, output: str, task: str | None, as_json: bool, **given: Any) -> None:

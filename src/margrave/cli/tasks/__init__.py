@@ -32,6 +32,8 @@ BY_MODEL = {
 
 def task_for(request: "Request") -> "Task":
     """The task that fits what was asked for."""
+    if "scheduler" in request.options:
+        return _task("cluster")
     if isdir(request.data):
         return _task("images")
     asked = (module for option, module in BY_OPTION.items() if option in request.options)

@@ -28,21 +28,23 @@ CHECKING_SHARE = 0.1
 
 class Supervised(Task):
     def fit(self, request: Request) -> tuple[Any, Account]:
-        data, y, task, settings = prepared(request)
-        model = request.estimator(margrave.AutoSVC if task == "classification" else margrave.AutoSVR, "groups")
-        return self.fitted(model.set_params(**settings), data, y, groups_in(request, data))
+        return self.fitted(*unfitted(request))
 
     def fitted(self, model: Any, data: Data, y: Array, groups: Any = None) -> tuple[Any, Account]:
         """Fit an Auto model, and give its summary with each class's results."""
+        classes = self.train(model, data, y, groups)
+        return model, self.describe(model) + classes
+
+    def train(self, model: Any, data: Data, y: Array, groups: Any) -> Account:
+        """Fit an Auto model. Returns each class's results, if it has classes and there is time."""
         limit, start = model.time_limit, perf_counter()
         if limit and is_classifier(model):
             model.time_limit = limit * (1 - CHECKING_SHARE)
         model.fit(data.X, y, groups=groups).set_params(time_limit=limit)
         vars(model).update(data.conventions)
-        account = self.describe(model)
         if is_classifier(model) and (pairs := held_out_classes(model, data.X, y, groups, start + (limit or np.inf))):
-            account += scores.of_each_class(*pairs, model.classes_, "Cross-validated")
-        return model, account
+            return scores.of_each_class(*pairs, model.classes_, "Cross-validated")
+        return Account("", {})
 
     def answers(self, model: Any, X: Any) -> dict[str, Array]:
         if not is_classifier(model):
@@ -51,11 +53,18 @@ class Supervised(Task):
         return with_probabilities(model._decide(probabilities), model.classes_, probabilities)
 
 
-def prepared(request: Request) -> tuple[Data, Array, str, dict[str, Any]]:
+def unfitted(request: Request, data: Data | None = None) -> tuple[Any, Data, Array, Any]:
+    """The Auto model that was asked for, and the data, target and groups to fit it on."""
+    data, y, task, settings = prepared(request, data)
+    model = request.estimator(margrave.AutoSVC if task == "classification" else margrave.AutoSVR, "groups")
+    return model.set_params(**settings), data, y, groups_in(request, data)
+
+
+def prepared(request: Request, data: Data | None = None) -> tuple[Data, Array, str, dict[str, Any]]:
     """The data, its target, the task, and the parameters `drop` and `kinds` in the file's own spelling."""
-    data = training_data(request.data, request.target, word_columns(request))
+    data = data or training_data(request.data, request.target, word_columns(request))
     task = request.task or task_in(data.y)
-    y = quantities_in(data.y) if task == "regression" else class_labels(data.y)
+    y = target_of(data.y, task)
     return data, y, task, column_settings(request, data)
 
 
@@ -71,6 +80,10 @@ def column_settings(request: Request, data: Data) -> dict[str, Any]:
     else:
         drop = _positions(drop, data)
     return {"drop": drop or None, "kinds": options.get("kinds") or None}
+
+
+def target_of(cells: pl.Series, task: str) -> Array:
+    return quantities_in(cells) if task == "regression" else class_labels(cells)
 
 
 def _positions(features: Sequence[str], data: Data) -> list[int]:
