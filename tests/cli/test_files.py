@@ -160,6 +160,14 @@ def test_a_faulty_file_is_refused_with_its_cause(content, cause, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("write", [pl.DataFrame.write_csv, pl.DataFrame.write_excel])
+def test_a_table_may_be_wide(write, tmp_path):
+    X = np.random.default_rng(0).normal(size=(4, 1100)).round(4)
+    margrave.save(model := margrave.LinearSVR().fit(X, X[:, -1]), tmp_path / "model")
+    output = rows("predict", tmp_path / "model", "-", input=written(lambda file: write(pl.DataFrame(X), file)))
+    assert [float(row["prediction"]) for row in output] == pytest.approx(model.predict(X))
+
+
 def test_numbers_with_units_are_not_retyped_in_silence(tmp_path):
     content = as_text(spell=spelled(float, "{} kg".format))
     result = run("fit", "-", "--target", "plan", "-o", tmp_path / "model", *QUICK, input=content)

@@ -98,8 +98,10 @@ def with_probabilities(predicted: Array, classes: Array, probabilities: Array) -
 
 def frame_of(columns: dict[str, Array]) -> pl.DataFrame:
     return pl.DataFrame(
-        pl.Series(name, cells.tolist() if cells.dtype == object else cells, strict=False)
-        for name, cells in columns.items()
+        [
+            pl.Series(name, cells.tolist() if cells.dtype == object else cells, strict=False)
+            for name, cells in columns.items()
+        ]
     )
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from margrave.workflows.tables import bulk
+from margrave.workflows.tables import bulk, cells
 from margrave.workflows.tables.columns import numbers
 from margrave.workflows.tables.kinds import GLANCE, Field, field_of
 
@@ -32,18 +32,20 @@ class Spellings:
 
         A column of plain numbers comes back as float64, which no model needs to read again.
         """
-        plain = _plain_numbers(chunk, [name for name, field in fields.items() if field.kind == "number"])
-        sure = {name for name in plain if self._settled.get(name) == "."}
+        texts = [chunk[name] for name, one in fields.items() if one.kind == "number" and chunk[name].dtype == pl.String]
+        mark = "," if texts and self._separator != "," and self._common_mark == "," else "."
+        plain = _plain_numbers(pl.DataFrame(texts), mark)
+        sure = {name for name in plain if self._settled.get(name) == mark}
         unsure = {name: one for name, one in fields.items() if name not in sure and _in_doubt(chunk[name], one.kind)}
         new = {name: field for name, field in unsure.items() if name not in self._settled}
         self._survey(new)
         for name in new.keys() - self._settled.keys():
             self._settled[name] = self._assumed(chunk[name], new[name])
-        changed = {name: cells for name, cells in plain.items() if name not in unsure or self._settled[name] != ","}
+        changed = {name: read for name, read in plain.items() if name not in unsure or self._settled[name] == mark}
         for name in unsure.keys() - changed.keys():
             if spelling := self._settled[name]:
                 changed[name] = bulk.respelled(chunk[name], fields[name].kind, spelling)
-        return pl.DataFrame(changed.get(column.name, column) for column in chunk)
+        return pl.DataFrame([changed.get(column.name, column) for column in chunk])
 
     def _survey(self, fields: Mapping[str, Field]) -> None:
         """Read from the top of the file until each of these columns has shown its spelling."""
@@ -80,11 +82,15 @@ class Spellings:
         return marks.pop() if len(marks) == 1 else ""
 
 
-def _plain_numbers(chunk: pl.DataFrame, names: list[str]) -> dict[str, pl.Series]:
-    """Those of these columns of text that hold only numbers as programs write them, in float64."""
-    texts = pl.DataFrame([chunk[name] for name in names if chunk[name].dtype == pl.String])
-    pairs = zip(texts, texts.cast(pl.Float64, strict=False), strict=True)
-    return {text.name: read for text, read in pairs if read.null_count() == text.null_count()}
+def _plain_numbers(texts: pl.DataFrame, mark: str) -> dict[str, pl.Series]:
+    """The columns that hold only gaps and numbers as programs write them, in float64."""
+    pairs = zip(texts, texts.select(bulk.bare_numbers(pl.all(), mark)), strict=True)
+    return {text.name: read for text, read in pairs if read.null_count() == text.null_count() or _gaps(text, read)}
+
+
+def _gaps(text: pl.Series, read: pl.Series) -> bool:
+    unread = text.filter(read.is_null())
+    return all(cells.tidy(cell) == cells.GAP for part in (unread.head(1), unread) for cell in part.unique())
 
 
 def _in_doubt(column: pl.Series, kind: str) -> bool:

@@ -29,13 +29,15 @@ def read_sheet(path: str, source: str) -> pl.DataFrame:
     header = Header.find(frame.head(FIRST_ROWS).fill_null("").rows(), source)
     columns = zip_longest(trimmed(frame.slice(header.skipped)), header.names)
     return pl.DataFrame(
-        column.alias(name or f"Unnamed: {at}") for at, (column, name) in enumerate(columns) if name or column.count()
+        [column.alias(name or f"Unnamed: {at}") for at, (column, name) in enumerate(columns) if name or column.count()]
     )
 
 
 def _in_full(texts: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
     """A number that is asked for as text comes rounded to nine decimals, so its digits are put back."""
     return pl.DataFrame(
-        exact.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != exact).fill_null(False), text)
-        for text, exact in zip(texts, numbers, strict=True)
+        [
+            exact.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != exact).fill_null(False), text)
+            for text, exact in zip(texts, numbers, strict=True)
+        ]
     )

@@ -10,7 +10,7 @@ def csv_bytes(frame: pl.DataFrame, header: bool) -> bytes:
     """The rows in UTF-8. Text that starts like a formula, and is not just a number, gets an apostrophe in front."""
     names = pl.DataFrame([frame.columns], orient="row")
     parts = (names, frame) if header else (frame,)
-    return "".join(pl.DataFrame(map(_inert, part)).write_csv(include_header=False) for part in parts).encode()
+    return "".join(pl.DataFrame([*map(_inert, part)]).write_csv(include_header=False) for part in parts).encode()
 
 
 def _inert(column: pl.Series) -> pl.Series:

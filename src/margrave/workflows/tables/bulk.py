@@ -1,5 +1,7 @@
 """Long columns of text, a column at a time. `cells` defines what they mean; this takes the common forms faster."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -25,11 +27,17 @@ def distinct(texts: pl.Series) -> tuple[list[str | None], Indices]:
     return values.to_list(), codes.to_numpy().astype(np.intp)
 
 
+def bare_numbers(texts: Any, mark: str) -> Any:
+    """A Series or an expression in float64: null for any cell with more than a sign, digits, `mark` and an exponent."""
+    if mark == ",":
+        texts = texts.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+    return texts.cast(pl.Float64, strict=False)
+
+
 def numbers(texts: pl.Series, mark: str) -> Vector:
     """`cells.number`, or NaN for a cell that is left to it."""
     mark, other = ",." if mark == "," else ".,"
-    bare = texts if mark == "." else texts.str.replace_many([",", "."], [".", ","])
-    values = _floats(bare)
+    values = _floats(bare_numbers(texts, mark))
     if len(rest := np.flatnonzero(np.isnan(values))):
         dressed = texts[rest].str.replace_all(cells.ORNAMENTS.pattern, "").str.replace_all("[\xa0\u202f]", " ")
         dressed = dressed.str.strip_chars(" ")
