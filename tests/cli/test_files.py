@@ -98,6 +98,13 @@ def test_labels_and_identifiers_come_back_as_written_but_not_as_formulas(clean):
     assert [row["id"] for row in clean[2]] == FRAME["id"].to_list()
 
 
+@pytest.mark.parametrize("labels", [("1.125", "2.250"), ("+1", "-1"), ("1", "10"), ("1.0", "2.0"), ("NA", "EU")])
+def test_labels_that_look_like_numbers_or_gaps_come_back_as_written(labels, tmp_path):
+    content = CLEAN.replace(",007\n", f",{labels[0]}\n").replace("=base", labels[1])
+    run("fit", "-", "--target", "plan", "-o", tmp_path / "model", *QUICK, input=content)
+    assert {row["prediction"] for row in rows("predict", tmp_path / "model", "-", input=content)} == set(labels)
+
+
 def test_columns_are_matched_by_name(clean):
     shuffled = FRAME.select(*reversed(NAMES[:-1]), extra=1).write_csv()
     assert rows("predict", clean[1], "-", "--keep", "id", input=shuffled) == clean[2]

@@ -44,12 +44,12 @@ def training_data(path: str, target: str | None, words: Sequence[str] = (), labe
         frame = file.whole()
         if target is None and labelled:
             raise ValueError(f"Name the column to predict with --target. {file.name} has {listed(frame.columns, 20)}.")
-        X = file.spellings(lambda: iter([frame])).for_training(
-            frame, column_names(frame, words, file.name, commas=False)
-        )
+        target = None if target is None else column(frame, target, file.name).name
+        words = column_names(frame, words, file.name, commas=False)
+        X = file.spellings(lambda: iter([frame])).for_training(frame, words, target or "")
     if target is None:
         return Data(X, None, frame)
-    y = column(X, target, file.name)
+    y = X[target]
     if X.width == 1:
         raise ValueError(f"{file.name} has no column but the target. Separate its cells by commas, semicolons or tabs.")
     return Data(X.drop(y.name), y, frame, {"target_name_": y.name})

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from margrave.io import text
-from margrave.io.tables import opened, read_table
+from margrave.io.tables import opened
 from margrave.io.tables.delimited import Dialect
 from margrave.io.tables.layout import Header
 
@@ -25,10 +25,15 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("tables") / "data"
 
 
+def read_table(path):
+    with opened(path) as file:
+        return file.whole()
+
+
 def cells_in(path, content):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    with warnings.catch_warnings(action="ignore"), opened(path) as file:
-        frame = file.whole()
+    with warnings.catch_warnings(action="ignore"):
+        frame = read_table(path)
     return [tuple(frame.columns), *frame.rows()]
 
 

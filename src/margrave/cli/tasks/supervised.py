@@ -64,7 +64,8 @@ def prepared(request: Request, data: Data | None = None) -> tuple[Data, Array, s
     """The data, its target, the task, and the parameters `drop` and `kinds` in the file's own spelling."""
     data = data or training_data(request.data, request.target, word_columns(request))
     task = request.task or task_in(data.y)
-    y = target_of(data.y, task)
+    respelled = task == "classification" and data.y.dtype == pl.String  # As 1.125 may have been, for a number.
+    y = target_of(data.frame[data.y.name] if respelled else data.y, task)
     return data, y, task, column_settings(request, data)
 
 

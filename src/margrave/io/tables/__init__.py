@@ -1,6 +1,6 @@
 """Tables in files: CSV and its kin, Parquet and workbooks. Cells stay text; `workflows.tables` says what they mean."""
 
-from margrave.io.tables.files import DataFile, opened, read_table
+from margrave.io.tables.files import DataFile, opened
 from margrave.io.tables.writing import csv_bytes
 
-__all__ = ["DataFile", "csv_bytes", "opened", "read_table"]
+__all__ = ["DataFile", "csv_bytes", "opened"]

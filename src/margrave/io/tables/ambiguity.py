@@ -1,7 +1,7 @@
 """Cells such as 1,234 and 03/04/2020, which mean what the rest of their file says, whichever chunk they are in."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import polars as pl
@@ -9,6 +9,9 @@ import polars as pl
 from margrave.workflows.tables import bulk, cells
 from margrave.workflows.tables.columns import numbers
 from margrave.workflows.tables.kinds import GLANCE, Field, field_of
+
+# Digits that float64 would not give back: leading zeros, or too many.
+_CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
 
 
 class Spellings:
@@ -18,34 +21,42 @@ class Spellings:
         self._chunks, self._separator = chunks, separator
         self._settled: dict[str, str] = {}
 
-    def for_training(self, frame: pl.DataFrame, words: Collection[str] = ()) -> pl.DataFrame:
-        """The whole table. A column that shows its own spelling is left for the model to learn it; so are `words`."""
-        unsure = (
-            column
-            for column in frame
-            if column.name not in words and _in_doubt(column, "number") and not bulk.spelling(column, "number")
-        )
-        return self.apply(frame, {one.name: Field(one.name, "number") for one in unsure if _holds_numbers(one)})
+    def for_training(self, frame: pl.DataFrame, words: Collection[str] = (), target: str = "") -> pl.DataFrame:
+        """The whole table. The columns `words` stay as they are, and `target` stays text.
 
-    def apply(self, chunk: pl.DataFrame, fields: Mapping[str, Field]) -> pl.DataFrame:
+        Numbers with a decimal point, which is what a model assumes, come back as float64. Any other column that
+        shows its own spelling is left for the model to learn it.
+        """
+        texts = [column for column in frame if column.dtype == pl.String and column.name not in words]
+        plain = _plain_numbers([column for column in texts if column.name != target], ".")
+        doubtful = _doubtful(texts, "number")
+        unsure = (one for one in texts if one.name in doubtful and not bulk.spelling(one, "number"))
+        frame = self.apply(
+            frame, {one.name: Field(one.name, "number") for one in unsure if _holds_numbers(one)}, target
+        )
+        codes = _matching([one for one in texts if one.name in plain], lambda cells: cells.str.contains(_CODE))
+        kept = codes | {name for name in plain if self._settled.get(name) == ","}
+        return _replaced(frame, {name: read for name, read in plain.items() if name not in kept})
+
+    def apply(self, chunk: pl.DataFrame, fields: Mapping[str, Field], target: str = "") -> pl.DataFrame:
         """`fields` says, by column, what a model expects there and how its training table spelled it.
 
-        A column of plain numbers comes back as float64, which no model needs to read again.
+        A column of plain numbers, other than `target`, comes back as float64, which no model needs to read again.
         """
-        texts = [chunk[name] for name, one in fields.items() if one.kind == "number" and chunk[name].dtype == pl.String]
-        mark = "," if texts and self._separator != "," and self._common_mark == "," else "."
-        plain = _plain_numbers(pl.DataFrame(texts), mark)
+        texts = [column for column in chunk if column.name in fields and column.dtype == pl.String]
+        numbers, dates = ([one for one in texts if fields[one.name].kind == kind] for kind in ("number", "date"))
+        mark = "," if numbers and self._separator != "," and self._common_mark == "," else "."
+        plain = _plain_numbers([one for one in numbers if one.name != target], mark)
         sure = {name for name in plain if self._settled.get(name) == mark}
-        unsure = {name: one for name, one in fields.items() if name not in sure and _in_doubt(chunk[name], one.kind)}
-        new = {name: field for name, field in unsure.items() if name not in self._settled}
-        self._survey(new)
-        for name in new.keys() - self._settled.keys():
-            self._settled[name] = self._assumed(chunk[name], new[name])
+        unsure = _doubtful([one for one in numbers if one.name not in sure], "number") | _doubtful(dates, "date")
+        self._survey({name: fields[name] for name in unsure - self._settled.keys()})
+        for name in sorted(unsure - self._settled.keys()):
+            self._settled[name] = self._assumed(chunk[name], fields[name])
         changed = {name: read for name, read in plain.items() if name not in unsure or self._settled[name] == mark}
-        for name in unsure.keys() - changed.keys():
+        for name in unsure - changed.keys():
             if spelling := self._settled[name]:
                 changed[name] = bulk.respelled(chunk[name], fields[name].kind, spelling)
-        return pl.DataFrame([changed.get(column.name, column) for column in chunk])
+        return _replaced(chunk, changed)
 
     def _survey(self, fields: Mapping[str, Field]) -> None:
         """Read from the top of the file until each of these columns has shown its spelling."""
@@ -82,9 +93,9 @@ class Spellings:
         return marks.pop() if len(marks) == 1 else ""
 
 
-def _plain_numbers(texts: pl.DataFrame, mark: str) -> dict[str, pl.Series]:
+def _plain_numbers(texts: Sequence[pl.Series], mark: str) -> dict[str, pl.Series]:
     """The columns that hold only gaps and numbers as programs write them, in float64."""
-    pairs = zip(texts, texts.select(bulk.bare_numbers(pl.all(), mark)), strict=True)
+    pairs = zip(texts, pl.DataFrame(texts).select(bulk.bare_numbers(pl.all(), mark)), strict=True)
     return {text.name: read for text, read in pairs if read.null_count() == text.null_count() or _gaps(text, read)}
 
 
@@ -93,8 +104,20 @@ def _gaps(text: pl.Series, read: pl.Series) -> bool:
     return all(cells.tidy(cell) == cells.GAP for part in (unread.head(1), unread) for cell in part.unique())
 
 
-def _in_doubt(column: pl.Series, kind: str) -> bool:
-    return column.dtype == pl.String and kind in bulk.AMBIGUOUS and bool(bulk.ambiguous(column, kind).any())
+def _doubtful(columns: Sequence[pl.Series], kind: str) -> set[str]:
+    return _matching(columns, lambda cells: bulk.ambiguous(cells, kind))
+
+
+def _matching(columns: Sequence[pl.Series], test: Callable[[pl.Series], pl.Series]) -> set[str]:
+    """The columns in which any cell passes. All are tested in one call, as a table may have thousands."""
+    if not columns:
+        return set()
+    passed = test(pl.concat(columns, rechunk=True)).fill_null(False).to_numpy().reshape(len(columns), -1)
+    return {column.name for column, found in zip(columns, passed.any(axis=1), strict=True) if found}
+
+
+def _replaced(frame: pl.DataFrame, columns: Mapping[str, pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame([columns.get(column.name, column) for column in frame])
 
 
 def _holds_numbers(column: pl.Series) -> bool:

@@ -108,10 +108,3 @@ def opened(path: FilePath) -> Iterator[DataFile]:
 def _packed_binary(path: str, start: bytes) -> bool:
     with open(path, "rb") as file:
         return start.startswith((_PARQUET, *_WORKBOOKS)) and file.read(4) != start[:4]
-
-
-def read_table(path: FilePath) -> pl.DataFrame:
-    """A whole table, for the Auto models. Only numbers such as 1,234 that other columns settle are respelled."""
-    with opened(path) as file:
-        frame = file.whole()
-        return file.spellings(lambda: iter([frame])).for_training(frame)

@@ -65,12 +65,14 @@ def moments(texts: pl.Series, order: str) -> Vector:
 
 
 def ambiguous(texts: pl.Series, kind: str) -> pl.Series:
-    marked = texts.str.contains("[.,/-]")  # Far quicker, and often enough.
+    marked = texts.str.contains("[.,]" if kind == "number" else "[/-]")  # Far quicker, and often enough.
     return texts.str.contains(AMBIGUOUS[kind]) if marked.any() else marked
 
 
 def spelling(texts: pl.Series, kind: str) -> str | None:
     """`cells.decimal_mark` or `cells.date_order`, of the first cells that can tell and a few that cannot."""
+    if shown := cells.SPELLING[kind](texts.head(WITNESSES).to_list()):
+        return shown
     for part in texts.head(10 * WITNESSES), texts:
         marked = part.filter(part.str.contains(_TELLING[kind])).unique(maintain_order=True)
         unsure = ambiguous(marked, kind)

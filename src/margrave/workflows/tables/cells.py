@@ -19,6 +19,8 @@ GAPS = frozenset(
     | {"none", "nan", "nat", "<na>"}  # What None, NaN, NaT and pandas' NA print as.
 )
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+# If so many cells in a row show the same decimal mark, the rest of their column is not asked.
+WITNESSES = 10
 
 ORNAMENTS = re.compile(r"[$€£¥₹%]")
 # Thousands are set off by the other mark or by spaces, never by both: 1 234,500 has one reading.
@@ -28,6 +30,7 @@ NUMBERS = {
     mark: re.compile(rf"[+-]?(\d*|{_GROUPED.replace('#', group)}|{_SPACED})([{mark}]\d*)?(e[+-]?\d+)?")
     for mark, group in ((".", ","), (",", r"\."))
 }
+_BARE = {mark: re.compile(rf"-?[0-9]{{1,30}}(?:[{mark}][0-9]+)?") for mark in ".,"}
 _CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
@@ -60,6 +63,8 @@ def category(cell: Any) -> str:
 
 def number(cell: Any, mark: str = ".") -> float | None:
     """A number, a truth value, or a duration in seconds. `mark` is the decimal mark in text."""
+    if type(cell) is str and _BARE[mark].fullmatch(cell):  # The common case, at a tenth of the cost.
+        return float(cell.replace(",", "."))
     if isinstance(cell, np.timedelta64):
         return float(cell / np.timedelta64(1, "s"))
     if isinstance(cell, float | int | Real | Decimal):
@@ -84,9 +89,10 @@ def number(cell: Any, mark: str = ".") -> float | None:
 def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The decimal mark that reads more of the cells: "" if none depends on it, and None if they do not tell."""
     marked = [cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)]
-    lead = sum((number(cell, ".") is not None) - (number(cell, ",") is not None) for cell in marked)
-    if lead:
-        return "." if lead > 0 else ","
+    for some in marked[:WITNESSES], marked:
+        lead = sum((number(cell, ".") is not None) - (number(cell, ",") is not None) for cell in some)
+        if lead and (some is marked or abs(lead) == WITNESSES):
+            return "." if lead > 0 else ","
     return None if any("," in cell and number(cell, ".") is not None for cell in marked) else ""
 
 
