@@ -19,7 +19,6 @@ _TERMS = [
     (r"or use 'rbf'", "or use --kernel rbf"),
     (r"another scoring or cv", "another --scoring"),
     (r"valid scoring value.*", "valid --scoring. scikit-learn's manual lists the scores."),
-    (r"^The '(\w+)' parameter of \w+", r"The option for \1"),
     (r"Pass what was passed to fit", "Pass the file that it was fitted on"),
     (r"(?<=: )X has", "it has"),
     (r"\bX and y\b", "the columns and the target"),

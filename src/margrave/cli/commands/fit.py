@@ -19,8 +19,10 @@ from margrave.cli.tasks.request import Request
 @click.option("--dates", metavar="COLUMN", help="With --text, score models only on texts later than their own.")
 @click.option("--features", metavar="NAME", help="For images: hog, the default, or a pretrained network.")
 @click.option("--kernel", type=click.Choice(["auto", "linear", "rbf", "laplacian", "poly"]), help="Try only this one.")
-@click.option("-C", "C", type=options.positive, help="The cost of an error, instead of searching for it.")
-@click.option("--gamma", type=options.positive, help="The kernel's coefficient, instead of searching for it.")
+@click.option(
+    "-C", "C", metavar="NUMBER", type=options.positive, help="The cost of an error, instead of searching for it."
+)
+@click.option("--gamma", metavar="NUMBER", type=options.positive, help="The kernel's coefficient, likewise.")
 @click.option("--time-limit", metavar="SECONDS", type=options.positive, help="Search and fit within this time.")
 @options.drop
 @options.kinds
