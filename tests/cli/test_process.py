@@ -3,7 +3,7 @@
 import signal
 
 import margrave
-from tests.processes import output_of, start
+from tests.processes import PATIENCE, output_of, start
 
 PREDICT = "from margrave.cli import main; main(['predict', 'model', 'data.csv'])"
 
@@ -28,3 +28,30 @@ def test_a_closed_pipe_and_a_signal_end_it_without_a_traceback(tmp_path):
         assert piped.stderr.read() == ""
         assert stopped.communicate()[1] == "Error: Interrupted.\n"
     assert (piped.returncode, stopped.returncode) == (1, 130)
+
+
+def test_ctrl_c_ends_it_though_it_lands_in_a_destructor_and_a_thread_is_stuck():
+    code = """
+        import threading, time
+        from margrave.cli import main
+        from margrave.cli.commands import demo
+
+        class Unlucky:
+            def __del__(self):
+                raise KeyboardInterrupt
+
+        def stuck():
+            threading.Thread(target=time.sleep, args=[1000]).start()
+            Unlucky()
+            for _ in range(10_000):
+                time.sleep(0.01)
+
+        demo.command.callback = stuck
+        main(["demo"])
+    """
+    with start(code) as process:
+        try:
+            assert process.communicate(timeout=PATIENCE)[1] == "Error: Interrupted.\n"
+        finally:
+            process.kill()
+    assert process.returncode == 130

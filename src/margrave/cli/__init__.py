@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from io import TextIOWrapper
 from pkgutil import iter_modules
+from threading import Timer
 from typing import Any
 
 import click
@@ -18,8 +19,24 @@ import click
 from margrave.cli import commands
 from margrave.cli.wording import reworded
 
+INTERRUPTED = 130
+
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        """The entry of a process that is all ours."""
+        # The libraries' imports make some 200,000 objects that never die. Sweeping them, again and again and once
+        # more at exit, is a quarter of a small job's time.
+        gc.set_threshold(*gc.get_threshold()[:2], 200)
+        atexit.register(gc.freeze)
+        sys.unraisablehook = _interrupt_again
+        try:
+            return super().__call__(*args, **named)
+        except SystemExit as stop:
+            if stop.code == INTERRUPTED:  # An interrupted compiler may keep its lock, and Python would wait for ever.
+                os._exit(INTERRUPTED)
+            raise
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name.replace("_", "-") for module in iter_modules(commands.__path__)]
 
@@ -40,11 +57,19 @@ class _Commands(click.Group):
         except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise  # Click ends quietly on a broken pipe, as a command piped into `head` should.
         except KeyboardInterrupt as error:
-            raise _failure("Interrupted.", 130) from error
+            raise _failure("Interrupted.", INTERRUPTED) from error
         except Exception as error:
             if os.environ.get("MARGRAVE_TRACEBACK"):
                 raise
             raise _failure(_explanation(error)) from error
+
+
+def _interrupt_again(lost: Any) -> None:
+    """A Ctrl-C that lands in a destructor, or in a callback from the compiler, cannot be raised from there."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _failure(message: str, status: int = 1) -> click.ClickException:
@@ -105,9 +130,5 @@ def main() -> None:
       margrave fit customers.csv --target churned -o churn.model
       margrave predict churn.model new.xlsx --keep customer_id -o scores.csv
     """
-    # The libraries' imports make some 200,000 objects that never die. Sweeping them, again and again and once
-    # more at exit, is a quarter of a small job's time.
-    gc.set_threshold(*gc.get_threshold()[:2], 200)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):  # A label that the terminal's encoding lacks must not end the command.
         sys.stdout.reconfigure(errors="backslashreplace")

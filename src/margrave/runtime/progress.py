@@ -53,6 +53,14 @@ def counting_bar(title: str, shown: bool) -> Iterator[Callable[[int, int], None]
 
 
 @contextmanager
+def waiting_bar(title: str, shown: bool) -> Iterator[None]:
+    """A bar and a clock for one step of unknown length."""
+    with counting_bar(title, shown) as report:
+        yield
+        report(1, 1)
+
+
+@contextmanager
 def row_counter(title: str, shown: bool) -> Iterator[Callable[[Any], Any]]:
     """Yield a function that counts a batch's rows, whose total is unknown, and gives the batch back."""
     if not shown:

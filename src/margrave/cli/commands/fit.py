@@ -58,5 +58,7 @@ def command(data: str, target: str | None, output: str, task: str | None, as_jso
 
     request = Request(data, target, task, {name: one for name, one in given.items() if one not in (None, (), {})})
     model, account = task_for(request).fit(request)
+    if getattr(model, "verbose", False):  # The bars were for this terminal, not for whoever loads the model.
+        model.verbose = False
     save(model, output)
     show(account + Account("\n" + titled(("Saved", output)), {"path": output}), as_json)
