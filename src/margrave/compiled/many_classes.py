@@ -1,7 +1,7 @@
 """Coordinate descent on many one-vs-rest problems at once, in float32, with a class in each vector lane.
 
-`weights` has `LANES` numbers for each column, from its first aligned element on. A column's
-weights so fill one cache line, and a sparse row costs about as much for all the classes as it would for one.
+`rows` are the arrays of a CSR matrix. `weights` has `LANES` numbers for each column, from its first aligned element
+on. A column's weights so fill one cache line, and a row costs about as much for all the classes as it would for one.
 """
 
 from typing import Any
@@ -39,7 +39,7 @@ def _products(data: Array, indices: Array, start: int, stop: int, weights: Any) 
 
 @compiled
 def sweep(
-    rows: tuple[Array, Array, Indices],
+    rows: Any,
     labels: Indices,
     squares: Array,
     costs: Array,
@@ -74,7 +74,7 @@ def sweep(
 
 
 @compiled
-def products(rows: tuple[Array, Array, Indices], weights: Array) -> Array:
+def products(rows: Any, weights: Array) -> Array:
     """Each row's product with the weights of each lane."""
     data, indices, indptr = rows
     out = np.empty((len(indptr) - 1, LANES), np.float32)

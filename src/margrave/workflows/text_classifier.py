@@ -132,13 +132,13 @@ class TextClassifier(AutoSVC):
             return later_splits(_times(groups.column, len(y))[used], lesson.strata, self.cv)
         # Once a few thousand texts have been scored, further folds would seldom change the choice.
         splits = super()._splits(lesson, used, y, groups)
-        enough = np.searchsorted(np.cumsum([len(test) for _, test in splits]), SCORED_ROWS) + 1
+        enough = int(np.cumsum([len(test) for _, test in splits]).searchsorted(SCORED_ROWS)) + 1
         return splits[: max(enough, 2)] if isinstance(self.cv, Integral) else splits
 
     def _metric(self, lesson: Lesson) -> tuple[str, Any]:
         if self.scoring is not None:
             return super()._metric(lesson)
-        return "macro-F1", make_scorer(f1_score, average="macro", zero_division=0)
+        return "macro-F1", make_scorer(f1_score, average="macro", pos_label=None, zero_division=0)
 
     def _final(self, choice: Choice, X: Rows, lesson: Lesson, rows: Indices) -> Any:
         codes, weights = lesson.strata[rows], np.ones(len(rows)) if lesson.weights is None else lesson.weights[rows]

@@ -13,6 +13,7 @@ from margrave.estimators.linear.classifier import LinearSVC
 from margrave.estimators.training import Targets
 from margrave.models.calibration import Calibration, Scores
 from margrave.problems.merging import Merger
+from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import run_all, thread_count
 from margrave.solvers.linear.rough import rough_path
@@ -39,7 +40,7 @@ class TextContest(Contest):
         self, kernel: str, tame: bool, grid: dict[str, list[float]] | None, splits: list[Split], end: float
     ) -> Choice:
         costs, cells, best = [self.fixed["C"]] if "C" in self.fixed else COSTS, [], []
-        with counting_bar("TextClassifier", self.verbose) as progress:
+        with counting_bar("TextClassifier", self.verbose) as progress, single_threaded_blas():
             for power in [self.fixed["idf_power"]] if "idf_power" in self.fixed else POWERS:
                 paths, scores = [self._path(split, power, costs) for split in splits], list[Vector]()
                 while len(scores) < len(costs) and (len(scores) < ALWAYS or beats(scores[-1], scores[-2])):
@@ -107,4 +108,5 @@ def calibrate(svm: LinearSVC, X: Rows, targets: Targets) -> None:
 
     run_all(score, folds, threads)
     svm.probability = True
-    svm._calibrate(_scheme(svm), [Scores(np.arange(len(codes)), own) for own in values], X, targets, threads)
+    with single_threaded_blas():
+        svm._calibrate(_scheme(svm), [Scores(np.arange(len(codes)), own) for own in values], X, targets, threads)

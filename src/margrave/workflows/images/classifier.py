@@ -87,7 +87,7 @@ class ImageClassifier(AutoSVC):
         images = images_in(X)
         return Table(None, [np.fromiter(images, object, len(images))], (len(images), 1))
 
-    def _readings(self, table: Table, verbose: bool) -> Readings:
+    def _features(self, table: Table, verbose: bool) -> Readings:
         from margrave.workflows.images.features import features_of
 
         with counting_bar("Images", verbose) as progress:
@@ -104,14 +104,14 @@ class ImageClassifier(AutoSVC):
     def _read_training(self, table: Table, target: str | None) -> tuple[Readings, list[str]]:
         self._adopt_schema(Schema((Field("image", "image"),), named=False))
         self.n_features_in_, self.network_mark_ = 1, self._network_mark()
-        return self._readings(table, self.verbose), []
+        return self._features(table, self.verbose), []
 
     def _read(self, X: Any) -> tuple[Readings, dict[str, Counter[str]], list[str]]:
         check_is_fitted(self)
         now, then = (np.zeros(1) if one is None else one for one in (self._network_mark(), self.network_mark_))
         if now.shape == then.shape and np.linalg.norm(now - then) <= SAME_NETWORK * np.linalg.norm(then):
-            readings = self._readings(self._table(X), verbose=False)
-            if np.shape(readings.features)[1] == self.estimator_.n_features_in_:
+            readings = self._features(self._table(X), verbose=False)
+            if readings.features is not None and readings.features.shape[1] == self.estimator_.n_features_in_:
                 return readings, {}, []
         raise ValueError(
             f"features={self.features!r} does not give the features that the model was fitted on. Use the same network "

@@ -28,7 +28,7 @@ def plot_mistakes(images: Array, y: Any, model: Any, count: int) -> Any:
     for place, at in enumerate(worst, 1):
         picture, taken = picture_of(images[at], SIDE).convert("RGB"), (chances[at] * model.class_weight_).argmax()
         picture.thumbnail((SIDE, SIDE))
-        ax = figure.add_subplot(rows, COLUMNS, place)
+        ax: Any = figure.add_subplot(rows, COLUMNS, place)
         ax.imshow(picture)
         ax.set_title(f"{at}: {labels[at]}\ntaken for {classes[taken]} ({chances[at, taken]:.0%})", size=9, **PLAIN)
         ax.set_axis_off()

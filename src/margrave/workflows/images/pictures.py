@@ -58,7 +58,8 @@ def images_in(X: Any) -> Any:
 def picture_of(image: Any, side: int | None = None) -> Image.Image:
     """One image in mode "L" or "RGB". A JPEG is decoded at no more than it takes to have sides of `side`."""
     if isinstance(image, str | os.PathLike):
-        with Image.open(image, formats=formats()) as opened:
+        # Given a path, Pillow maps a TIFF into memory, and then garbles one that is rotated.
+        with open(image, "rb") as file, Image.open(file, formats=formats()) as opened:
             opened.draft(None, (side, side) if side else None)
             return picture_of(opened)
     picture = ImageOps.exif_transpose(image) if isinstance(image, Image.Image) else _of_array(np.asarray(image))
