@@ -24,6 +24,7 @@ from margrave.estimators.kernel_checks import check_not_negative, kernel_for, ov
 from margrave.estimators.lineage import fingerprint_of
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.training import Outcome, Solved, Start, Targets, TrainingSet
+from margrave.kernels.computed import ComputedGram
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
 from margrave.kernels.rows import WIDEST
@@ -38,6 +39,7 @@ from margrave.runtime.device import to_host
 from margrave.runtime.progress import progress_bar
 from margrave.solvers.batch import Job, solve_all
 from margrave.solvers.certificate import Certificate
+from margrave.solvers.nearby import MANY_ROWS
 from margrave.solvers.solution import Solution
 
 
@@ -46,6 +48,7 @@ class KernelSVM(Estimator, ABC):
 
     # Whether moving every row by one vector leaves the linear kernel's problem as it is.
     _centred: ClassVar[bool] = True
+    _soft_margin: ClassVar[bool] = False
 
     kernel: Any
     tol: float
@@ -123,8 +126,11 @@ class KernelSVM(Estimator, ABC):
         if guess is not None and len(guess) == len(jobs):
             count = len(training.targets.values)
             jobs = [self._warmed(job, last, count) for job, last in zip(jobs, guess, strict=True)]
+        # A large two-class fit notes how far out its rows lie, which lets `forget` and `update` pass most of them by.
+        clearance = self._soft_margin and len(jobs) == 1 and jobs[0].size >= MANY_ROWS
+        settings = replace(training.settings(self), clearance=clearance and type(training.gram) is ComputedGram)
         with progress_bar(type(self).__name__, len(jobs), bool(self.verbose)) as report:
-            solutions = solve_all(training.gram, jobs, training.settings(self), training.threads, report)
+            solutions = solve_all(training.gram, jobs, settings, training.threads, report)
         return self._interpret(solutions)
 
     def _interpret(self, solutions: Sequence[Solution]) -> Solved:
@@ -188,7 +194,7 @@ class KernelSVM(Estimator, ABC):
         """The job, starting from an earlier outcome on the first `count` rows."""
         kept = last.support < count
         scaled = last.coefficients[kept] * self._rescaling(last)
-        return replace(job, guess=(last.support[kept], scaled))
+        return replace(job, guess=(last.support[kept], scaled), earlier=last.earlier)
 
     def _rescaling(self, last: Start) -> float:
         """The factor on earlier coefficients that best suits the present C. The solver clips them to its bounds."""

@@ -190,6 +190,8 @@ class SVC(KernelClassifier):
     (['b'], True)
     """
 
+    _soft_margin = True
+
     C: float
 
     def __init__(

@@ -9,8 +9,10 @@ from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows
 from margrave.estimators.inputs import checked_rows, checked_weights
+from margrave.estimators.training import Start
 from margrave.kernels.supplied import LARGEST_TILE, call_kernel, row_count, take
 from margrave.models.fingerprint import Fingerprint
+from margrave.solvers.nearby import Earlier
 
 # A supplied kernel's rows are known by their values against this many of the first.
 ANCHORS = 8
@@ -49,14 +51,16 @@ def difference(svm: Any, X: Any, y: Any, sample_weight: Any) -> str | None:
     return "the targets differ" if labels else None
 
 
-def carry_over(old: Any, new: Any, places: Indices) -> Any:
+def carry_over(old: Any, new: Any, places: Indices, same_values: bool = False) -> Any:
     """Make the unfitted `new` start from the solution of `old`, with `warm_start` on.
 
-    `places` has each old row's position among the new ones, or −1.
+    `places` has each old row's position among the new ones, or −1. `same_values` says that no scaler has changed them.
     """
     known = vars(old)
     if "_last" in known:
         new._last = [_moved(start, places) for start in old._last]
+        if same_values and old._last[0].clearance is not None:
+            new._last = [replace(new._last[0], earlier=_earlier(old, new._last[0], places))]
     elif "_last_cost" in known:
         beta = old.dual_coef_.tocoo()
         kept = places[beta.col] >= 0
@@ -67,6 +71,15 @@ def carry_over(old: Any, new: Any, places: Indices) -> Any:
     return new
 
 
-def _moved(start: Any, places: Indices) -> Any:
+def _earlier(old: Any, moved: Start, places: Indices) -> Earlier:
+    """`places` keeps the order of the rows that stay."""
+    start, model = old._last[0], old._model
+    gone = np.flatnonzero(places[old.support_] < 0)
+    departed = model.vectors[gone], model.coefficients[gone].toarray()[:, 0]
+    solution = moved.support, moved.coefficients, *departed, model.intercepts[0], old._norms[0]
+    return Earlier(model.kernel, *solution, start.clearance[places >= 0])
+
+
+def _moved(start: Start, places: Indices) -> Start:
     rows = places[start.support]
     return replace(start, support=rows[rows >= 0], coefficients=start.coefficients[rows >= 0])

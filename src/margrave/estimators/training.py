@@ -20,6 +20,7 @@ from margrave.runtime.device import Device
 from margrave.runtime.memory import cache_bytes
 from margrave.runtime.threads import thread_count
 from margrave.solvers.decomposition import Settings
+from margrave.solvers.nearby import Earlier
 from margrave.solvers.solution import Solution
 
 # On no more distinct rows than this, solving far past `tol` costs next to nothing.
@@ -59,11 +60,15 @@ class Start:
     cost: float
     quadratic: float
     objective: float
+    clearance: Array | None = None
+    # Only where the rows are known to be the old ones, but for a few.
+    earlier: Earlier | None = None
 
     @staticmethod
     def of(outcome: Outcome) -> "Start":
         found = outcome.solution
-        return Start(found.support, found.coefficients, outcome.cost, found.quadratic, found.certificate.objective)
+        objective = found.certificate.objective
+        return Start(found.support, found.coefficients, outcome.cost, found.quadratic, objective, found.clearance)
 
 
 @dataclass(frozen=True)

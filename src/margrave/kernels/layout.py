@@ -59,8 +59,11 @@ def _cancels(kernel: Kernel, X: Array, centre: Vector | float) -> bool:
     """Whether some row lies so far out that sparse distances would lose digits."""
     if kernel.name not in DISTANCE_KERNELS or not X.size:
         return False
-    furthest = np.maximum(X.max(axis=0) - centre, centre - X.min(axis=0))
-    return not kernel.gamma * furthest.max() ** (2 if kernel.name == "rbf" else 1) <= LARGEST_EXPONENT
+    for axis in None, 0:  # The ends of all columns together come several times sooner, and mostly settle it.
+        furthest = np.maximum(X.max(axis=axis) - centre, centre - X.min(axis=axis))
+        if kernel.gamma * furthest.max() ** (2 if kernel.name == "rbf" else 1) <= LARGEST_EXPONENT:
+            return False
+    return True
 
 
 def _compressed(X: Array, offset: Vector) -> tuple[Array, Array, Indices]:

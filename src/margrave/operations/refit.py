@@ -203,14 +203,14 @@ def _reaching_the_svm(workflow: Any, data: _Data) -> _Data:
     return replace(replace(data, y=None)[workflow.fitted_rows_], y=y)
 
 
-def _refitted(model: Any, data: _Data, places: Indices) -> Any:
-    """`model` on `data`, among whose rows the old ones are at `places`."""
+def _refitted(model: Any, data: _Data, places: Indices, same_values: bool = True) -> Any:
+    """`model` on `data`, among whose rows the old ones are at `places`, with the same values unless scaled anew."""
     if isinstance(model, KernelSVM | ExactLinearModel):
-        new = lineage.carry_over(model, clone(model), places).fit(data.X, data.y, data.weights)
+        new = lineage.carry_over(model, clone(model), places, same_values).fit(data.X, data.y, data.weights)
         new.warm_start = model.warm_start
     elif isinstance(model, BaseSearchCV):
         new = copy(model)
-        new.best_estimator_ = _refitted(model.best_estimator_, data, places)
+        new.best_estimator_ = _refitted(model.best_estimator_, data, places, same_values)
     elif isinstance(model, Pipeline):
         new = _refitted_pipeline(model, data, places)
     elif isinstance(model, AutoModel):
@@ -233,5 +233,5 @@ def _refitted_pipeline(model: Pipeline, data: _Data, places: Indices) -> Pipelin
             X = step.fit_transform(X, data.y, **({"sample_weight": data.weights} if weighted else {}))
         new.steps.append((name, step))
     name, last = model.steps[-1]
-    new.steps.append((name, _refitted(last, replace(data, X=X), places)))
+    new.steps.append((name, _refitted(last, replace(data, X=X), places, same_values=False)))
     return new

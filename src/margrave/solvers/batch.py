@@ -12,6 +12,7 @@ from margrave.problems.dual import Dual
 from margrave.runtime.progress import Report
 from margrave.runtime.threads import run_all
 from margrave.solvers.decomposition import SMALL, Settings, solve
+from margrave.solvers.nearby import Earlier, solve_nearby, suits
 from margrave.solvers.solution import Solution
 
 # Problems that take fewer seconds than this are mostly Python, where threads only queue.
@@ -28,6 +29,8 @@ class Job:
     state: Callable[[], Dual]
     # The rows with a coefficient in an earlier solution, and those coefficients.
     guess: tuple[Indices, Vector] | None = None
+    # That solution in full, if its rows were the same but for a few.
+    earlier: Earlier | None = None
 
 
 def shared_out(gram: Gram, jobs: Sequence[Job], settings: Settings) -> tuple[Settings, int]:
@@ -49,6 +52,8 @@ def solve_all(gram: Gram, jobs: Sequence[Job], settings: Settings, threads: int,
     def run(number: int) -> Solution:
         job = jobs[number]
         dual = job.state()
+        if job.earlier is not None and suits(gram, dual, settings, job.earlier):
+            return solve_nearby(gram, dual, settings, job.earlier, partial(report, number))
         guess = None if job.guess is None else dual.spread(*job.guess, len(gram.reach))
         return solve(gram, dual, settings, guess, partial(report, number))
 

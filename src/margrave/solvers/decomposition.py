@@ -14,7 +14,7 @@ from margrave.solvers.certificate import Status
 from margrave.solvers.descent import Descent, Halt
 from margrave.solvers.landmark_start import landmark_guess, needs_primal
 from margrave.solvers.linear_start import linear_guess
-from margrave.solvers.solution import Solution, conclude
+from margrave.solvers.solution import Solution, conclude, with_clearance
 from margrave.solvers.start import feasible
 from margrave.solvers.subproblem import Subproblem
 
@@ -46,6 +46,10 @@ class Settings:
     memory: int
     # Whether to go far past `tol`, so that equivalent problems agree to many digits.
     polish: bool = False
+    # Whether a soft-margin problem's solution is to have its `clearance`.
+    clearance: bool = False
+    # If not, float64 goes only to the gradients that decide the violation and the gap, if the objective stays sharp.
+    exact_objective: bool = True
     scratch: Scratch = field(default_factory=Scratch, repr=False, compare=False)
 
 
@@ -110,7 +114,7 @@ def solve(
             if working is gram:
                 _restore_sums(dual, problem)
         if error.any():  # Also after a run in float64, which can bring in rows whose error is from before.
-            refresh(gram, dual, problem, error)
+            refresh(gram, dual, problem, error, 0.0 if settings.exact_objective else least_noise)
         violation, _ = problem.survey()
         last, working = working, gram
         if status in (Status.MAX_ITER, Status.UNBOUNDED, Status.COLLAPSED) or not violation > goal(problem):
@@ -128,11 +132,21 @@ def solve(
     if status is Status.MAX_ITER and settings.max_steps is None:
         status = Status.STALLED
     solution = conclude(dual, problem, settings.tol, noise, steps, status)
+    if not settings.exact_objective and _blurs(gram, solution):
+        refresh(gram, dual, problem, error)
+        solution = conclude(dual, problem, settings.tol, noise, steps, status)
     if status is Status.CONVERGED and not solution.certificate.converged:
         capped = hard and (np.abs(problem.beta[:count]) >= resolvable.upper - resolvable.lower).any()
         solution = replace(solution, status=Status.UNBOUNDED if capped else Status.ROUNDING)
     report(0.0)
-    return solution
+    return with_clearance(solution, dual, problem, error, len(gram.reach)) if settings.clearance else solution
+
+
+def _blurs(gram: Gram, solution: Solution) -> bool:
+    """Whether float32 may have moved the objective by a tenth of the gap, or by a millionth of itself."""
+    rows, certificate = solution.support, solution.certificate
+    blur = (gram.rough or gram).rounding[rows] * gram.reach[rows] @ solution.coefficients**2
+    return bool(blur > min(certificate.duality_gap / 10, 1e-6 * abs(certificate.objective)))
 
 
 def _resolvable(gram: Gram, dual: Dual, scale: float) -> Dual:

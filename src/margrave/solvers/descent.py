@@ -36,6 +36,8 @@ DEEPEST = {np.float32: 1e-4, np.float64: 1e-11}
 SHRINK_AT, WORTH_SHRINKING = 0.5, 1e-4
 # A shrunken problem goes on until it has cost this many times the pass that brings the other rows up to date.
 PERSISTENCE = 8.0
+# From this many support vectors, their values among themselves are worth computing apart, by symmetry.
+MIRRORED = 2000
 
 
 class Halt(Exception):
@@ -80,10 +82,12 @@ class Descent:
     def load(self, problem: Subproblem) -> None:
         """Add the starting point's kernel values to the gradient."""
         columns, coefficients = problem.net(problem.beta)
-        if len(columns):
+        if len(columns) >= MIRRORED:
+            problem.add_by_symmetry(self.gram)
+        elif len(columns):
             problem.add(self.gram, columns, coefficients)
-            sizes = np.abs(coefficients) * self.gram.reach[columns]
-            self.drift, self.wander = float(sizes.sum()), float((sizes * sizes).sum())
+        sizes = np.abs(coefficients) * self.gram.reach[columns]
+        self.drift, self.wander = float(sizes.sum()), float((sizes * sizes).sum())
 
     def run(self, problem: Subproblem, goal: Callable[[Subproblem], float], memory: int) -> Status:
         """Descend in place until the violation is under `goal`, or under what rounding has likely added."""

@@ -5,11 +5,14 @@ from math import inf
 
 import numpy as np
 
-from margrave.arrays import Indices, Vector
+from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.bookkeeping import average_free, measure
 from margrave.problems.dual import Dual
 from margrave.solvers.certificate import Certificate, Status
 from margrave.solvers.subproblem import Subproblem
+
+# Clearances are kept in a byte each, in this many margins.
+CLEARANCE_UNIT = 1 / 64
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Solution:
     certificate: Certificate
     steps: int
     status: Status
+    # If it was asked for: for each row with no coefficient, how far outside the margin it lies at the least.
+    clearance: Array | None = None
 
     def divided_by(self, margin: float, tol: float) -> "Solution":
         """The same solution in units of `margin`."""
@@ -40,6 +45,19 @@ class Solution:
             noise=self.noise / margin,
             certificate=certificate,
         )
+
+
+def in_bytes(clearance: Vector) -> Array:
+    """Rounded down to whole units."""
+    return np.clip(np.nan_to_num(clearance) / CLEARANCE_UNIT, 0, 255).astype(np.uint8)
+
+
+def with_clearance(solution: Solution, dual: Dual, problem: Subproblem, error: Vector, size: int) -> Solution:
+    """For a soft-margin problem, whose gradient is off by no more than `error`. The kernel matrix has `size` rows."""
+    clearance, own = np.zeros(size, np.uint8), slice(problem.count)
+    outside = dual.linear * (solution.multipliers[0] - problem.gradient[own]) - error[own]
+    clearance[dual.rows] = in_bytes(np.where(problem.beta[own] == 0, outside, 0.0))
+    return replace(solution, clearance=clearance)
 
 
 def conclude(dual: Dual, problem: Subproblem, tol: float, noise: float, steps: int, status: Status) -> Solution:

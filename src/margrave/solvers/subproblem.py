@@ -108,6 +108,17 @@ class Subproblem:
         """Add to the gradient the kernel values of these same variables, weighted by their coefficients."""
         self._add(lambda out: gram.apply_within(self.distinct, self._by_row(self.beta), out))
 
+    def add_by_symmetry(self, gram: Gram) -> None:
+        """`add_own`, for variables of which many have no coefficient."""
+        supports = (self._by_row(self.beta) != 0)[self.places]
+        inner = self.part(inside := supports.nonzero()[0])
+        inner.add_own(gram)
+        self.gradient[inside] = inner.gradient[: inner.count]
+        if len(outside := (~supports).nonzero()[0]):
+            outer = self.part(outside)
+            outer.add(gram, *self.net(self.beta))
+            self.gradient[outside] = outer.gradient[: outer.count]
+
     def net(self, change: Vector) -> tuple[Indices, Vector]:
         """The rows that a change in all the coefficients moves, and by how much."""
         change = self._by_row(change)

@@ -1,5 +1,6 @@
 """The kernel estimators."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -176,6 +177,7 @@ def _write_start(starts: list[Start]) -> dict[str, Any]:
         "costs": np.array([one.cost for one in starts], np.float64),
         "quadratics": np.array([one.quadratic for one in starts]),
         "objectives": np.array([one.objective for one in starts]),
+        "clearance": starts[0].clearance,
     }
 
 
@@ -185,4 +187,9 @@ def _read_start(record: Record, problems: int, count: int) -> list[Start]:
     record.check(ends[-1] == len(rows), "counts", "the counts of the rows")
     parts = (np.split(whole, ends[:-1]) for whole in (rows, record.floats("coefficients", len(rows))))
     numbers = (record.floats(name, problems, finite=False).tolist() for name in ("costs", "quadratics", "objectives"))
-    return list(map(Start, *parts, *numbers))
+    starts = list(map(Start, *parts, *numbers))
+    if "clearance" not in record:
+        return starts
+    clearance = record.array("clearance", count)
+    record.check(clearance.dtype == np.uint8 and problems == 1, "clearance", "a byte for each row of one problem")
+    return [replace(starts[0], clearance=clearance)]
