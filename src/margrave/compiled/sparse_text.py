@@ -1,66 +1,17 @@
-"""Parsing lines of the form `number … index:number …`.
+"""Parsing and writing lines of the form `number … index:number …`."""
 
-Numbers are rounded correctly. One that is exact in float64 apart from its power of ten takes a single division or
-product (Clinger). Any other is multiplied by the first 64 bits of that power, as Eisel and Lemire do, which brackets
-it. The few whose bracket holds a rounding boundary are left for the caller.
-"""
-
-from math import ldexp, nan
+from math import copysign, nan
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.decimals import EXACT, ROOM, rounded
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.lanes import pointer
 
 OK, BAD_LABEL, BAD_ENTRY, OUT_OF_RANGE, OUT_OF_ORDER = range(5)
 TAB, FEED, RETURN, SPACE, HASH, PLUS, MINUS, POINT, ZERO, COLON, LOWER_E, Q, I, D = b"\t\n\r #+-.0:eqid"  # noqa: E741
-# Powers of ten within ±this keep every product of 19 digits among the normal floats.
-WIDEST = 280
-# The largest power of ten, and the count of whole numbers, that float64 holds exactly.
-EXACT_POWER, EXACT_DIGITS = 22, np.uint64(1 << 53)
-# Digits are gathered while they are below this, so that they fit 64 bits.
-ROOM = np.uint64(10**18)
-
-
-def _leading_bits(power: int) -> tuple[int, float]:
-    """The first 64 bits of 10^power, and what a unit of their product with 64 more is worth, cut to 62 bits."""
-    numerator, denominator = 10 ** max(power, 0) << 1024, 10 ** max(-power, 0)
-    whole = numerator // denominator
-    dropped = whole.bit_length() - 64
-    return whole >> dropped, ldexp(1.0, dropped - 1024 + 66)
-
-
-_POWERS = [_leading_bits(power) for power in range(-WIDEST, WIDEST + 1)]
-LEADING = np.array([bits for bits, _ in _POWERS], np.uint64)
-UNITS = np.array([unit for _, unit in _POWERS])
-TENS = np.array([float(10**power) for power in range(EXACT_POWER + 1)])
-
-
-@inner
-def _high_product(first: Any, second: Any) -> Any:
-    """The upper half of the 128-bit product."""
-    half, mask = np.uint64(32), np.uint64(0xFFFFFFFF)
-    middle = (first >> half) * (second & mask) + (((first & mask) * (second & mask)) >> half)
-    other = (first & mask) * (second >> half) + (middle & mask)
-    return (first >> half) * (second >> half) + (middle >> half) + (other >> half)
-
-
-@inner
-def _rounded(digits: Any, power: int) -> float:
-    """digits × 10^power, or NaN if that cannot be settled here. From `ROOM` up, `digits` may have been cut short."""
-    if digits <= EXACT_DIGITS and abs(power) <= EXACT_POWER:
-        return np.int64(digits) / TENS[-power] if power < 0 else np.int64(digits) * TENS[power]
-    if abs(power) > WIDEST or not digits:
-        return nan
-    shift: Any = leading_zeros(digits)  # type: ignore[call-arg]
-    least = np.int64(_high_product(digits << shift, LEADING[power + WIDEST]) >> np.uint64(2))
-    # Cutting the power and the product loses under 2 units, and cutting the digits under 2^62 / ROOM more.
-    if float(least) != float(least + (7 if digits >= ROOM else 2)):
-        return nan
-    return float(least) / float(1 << np.int64(shift)) * UNITS[power + WIDEST]
 
 
 @inner
@@ -97,7 +48,7 @@ def _whole(text: Any, at: int) -> tuple[int, int]:
 
 @inner
 def _number(text: Any, at: int) -> tuple[float, int]:
-    """A number, or NaN if `_rounded` gave up, and where it ends; −1 there if it is no number."""
+    """A number, or NaN if `rounded` gave up, and where it ends; −1 there if it is no number."""
     negative = text[at] == MINUS
     at += negative | (text[at] == PLUS)
     digits, power, start = np.uint64(0), 0, at
@@ -120,7 +71,7 @@ def _number(text: Any, at: int) -> tuple[float, int]:
         power += -exponent if sign == MINUS else exponent
     if at == start or not (_is_blank(text[at]) or _ends_line(text[at])):
         return nan, -1
-    value = _rounded(digits, power)
+    value = rounded(digits, power)
     return -value if negative else value, at
 
 
@@ -183,3 +134,70 @@ def parse_lines(
             at += 1
         at, line = at + 1 + (text[at] == RETURN and text[at + 1] == FEED), line + 1
     return OK, at, line, rows, unsettled
+
+
+@inner
+def _length(whole: int) -> int:
+    length = 1
+    while whole >= 10:
+        whole, length = whole // 10, length + 1
+    return length
+
+
+@inner
+def _put_digits(text: Any, at: int, whole: int, length: int, point: int) -> int:
+    """`length` digits, with zeros in front as needed, and a point before the last `point` of them."""
+    end = place = at + length + (point > 0)
+    rest = np.uint64(whole)
+    for written in range(length):
+        if written == point > 0:
+            place -= 1
+            text[place] = POINT
+        place -= 1
+        text[place], rest = np.uint64(ZERO) + rest % np.uint64(10), rest // np.uint64(10)
+    return end
+
+
+@inner
+def _put_number(text: Any, at: int, value: float, digits: int, power: int, precision: int) -> int:
+    """±digits × 10^power, laid out as C's %g does at this precision."""
+    text[at] = MINUS
+    at, length = at + (copysign(1.0, value) < 0), _length(digits)
+    exponent = power + length - 1
+    if not -4 <= exponent < precision:
+        at = _put_digits(text, at, digits, length, length - 1)
+        text[at], text[at + 1] = LOWER_E, MINUS if exponent < 0 else PLUS
+        return _put_digits(text, at + 2, abs(exponent), max(_length(abs(exponent)), 2), 0)
+    at = _put_digits(text, at, digits, max(length, 1 - power), max(-power, 0))
+    return _put_digits(text, at, 0, max(power, 0), 0)
+
+
+@compiled
+def write_lines(
+    numbers: Vector,
+    digits: Array,
+    powers: Array,
+    lead: int,
+    starts: Indices,
+    indices: Indices,
+    precision: int,
+    spaced: bool,
+    lines: Array,
+) -> int:
+    """Write rows, and return the count of bytes. `numbers` are the entries, and then the `lead` labels of each row.
+
+    `precision` is that of the entries. With `spaced`, each line ends with a space, as LIBSVM's do.
+    """
+    text, at = pointer(lines), 0
+    for row in range(len(starts) - 1):
+        for column in range(lead + starts[row + 1] - starts[row]):
+            place = len(indices) + row * lead + column if column < lead else starts[row] + column - lead
+            if column >= lead:
+                at = _put_digits(text, at, indices[place], _length(indices[place]), 0) + 1
+                text[at - 1] = COLON
+            own = EXACT if column < lead else precision
+            at = _put_number(text, at, numbers[place], digits[place], powers[place], own) + 1
+            text[at - 1] = SPACE
+        at += spaced
+        text[at - 1] = FEED
+    return at

@@ -33,9 +33,7 @@ def scheme_of(svm: Any) -> str:
     """One of "binary", "ovo", "ovr", "multilabel", "regression" and "outliers"."""
     if is_regressor(svm) or is_outlier_detector(svm):
         return "regression" if is_regressor(svm) else "outliers"
-    if hasattr(svm, "_scheme"):
-        return svm._scheme
-    return "multilabel" if svm._multilabel else "binary" if len(svm.intercept_) == 1 else "ovr"
+    return svm._scheme
 
 
 def values_of(svm: Any, rows: Rows) -> Array:

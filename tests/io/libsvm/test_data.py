@@ -46,6 +46,11 @@ def test_any_spelling_of_a_number_is_rounded_correctly(words):
     assert_parsed_as_python_does(words)
 
 
+def test_digits_of_every_bit_length_are_read_at_every_power_of_ten():
+    digits = {2**bits + step for bits in range(66) for step in (-1, 0, 1)}
+    assert_parsed_as_python_does([f"{one}e{power}" for one in digits for power in range(-345, 289)])
+
+
 @pytest.mark.parametrize("digits", [15, 17, 18, 19, 20, 25, 800])
 def test_numbers_next_to_a_rounding_boundary_are_rounded_correctly(digits):
     bits = np.random.default_rng(digits).integers(0, 0x7FE << 52, 3000)
@@ -65,6 +70,21 @@ def test_what_is_written_is_read_back_exactly(tmp_path_factory, X, more):
     write_libsvm(path, X, y, zero_based=more.draw(st.booleans()))
     rows, labels = read_libsvm(path)
     assert (rows.toarray().tolist(), labels.tolist()) == (X.tolist(), y.tolist())
+
+
+def test_numbers_are_written_exactly_and_as_briefly_as_python_does_or_else_as_printf_rounds_them():
+    random = np.random.default_rng(0)
+    tens = 10.0 ** np.arange(-307, 308)
+    values = np.concatenate([
+        random.integers(0, 0x7FF << 52, 5000).view(np.float64), random.normal(size=5000), np.arange(5000) / 128,
+        -random.random(5000).round(7), tens, np.nextafter(tens, 0), 0.9999995 * tens, 2.0 ** np.arange(-1074, 1024),
+    ])  # fmt: skip
+    X = sparse.csr_matrix((values, np.zeros(len(values), int), np.arange(len(values) + 1)))
+    text = b"".join(lines.formatted(values[:, None], X, precision=6))
+    labels, entries = zip(*map(str.split, text.decode().splitlines()), strict=True)
+    assert list(entries) == [f"1:{value:g}" for value in values.tolist()]
+    assert list(map(float, labels)) == values.tolist()
+    assert np.mean([len(label) > len(repr(value)) for label, value in zip(labels, values.tolist(), strict=True)]) < 0.01
 
 
 @quick

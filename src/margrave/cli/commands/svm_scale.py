@@ -52,7 +52,7 @@ def command(
         ranges.write(save)
     entries, output = 0, sys.stdout.buffer
     for labels, X in ranges.apply(lines):
-        output.writelines(formatted(labels, X, 0, label="%.17g", value="%g", end=" \n"))
+        output.writelines(formatted(labels, X, 0, precision=6, spaced=True))
         entries += X.nnz
     output.flush()
     if entries > len(lines.values):

@@ -97,6 +97,10 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     class_weight: Any
     classes_: Array
 
+    @property
+    def _scheme(self) -> str:
+        return "multilabel" if self._multilabel else "binary" if len(self.intercept_) == 1 else "ovr"
+
     score = where_the_rows_are(ClassifierMixin.score)
 
     @where_the_rows_are

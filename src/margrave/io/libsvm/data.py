@@ -106,7 +106,6 @@ def write_libsvm(path: FilePath, X: Any, y: Any, *, zero_based: bool = False) ->
         raise ValueError(f"y has shape {labels.shape}, but X has {X.shape[0]} rows. Give one label a row.")
     if not (np.isfinite(labels).all() and np.isfinite(X.data).all()):
         raise ValueError("X or y holds NaN or infinity, which LIBSVM text cannot. Fill in those values.")
-    labels = labels.astype(np.float64) if labels.dtype.kind in "bf" else labels
     with compressing(path) as file:
         file.writelines(formatted(labels.reshape(-1, 1), X, int(not zero_based)))
 

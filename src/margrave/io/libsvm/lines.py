@@ -12,12 +12,15 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled.sparse_text import BAD_LABEL, OK, OUT_OF_ORDER, OUT_OF_RANGE, parse_lines
+from margrave.compiled.decimals import EXACT, fill_decimals
+from margrave.compiled.sparse_text import BAD_LABEL, OK, OUT_OF_ORDER, OUT_OF_RANGE, parse_lines, write_lines
 
 # LIBSVM holds an index in a C `int`. One less leaves a file that counts from zero a width that fits too.
 HIGHEST_INDEX = 2**31 - 2
 # Bytes parsed, and entries formatted, at a time: what they become stays in the processor's caches.
 CHUNK_BYTES, CHUNK_ENTRIES = 1 << 18, 1 << 14
+# In bytes, with the end of a line: "2147483646:-1.2345678901234567e-308 \n".
+LONGEST_ENTRY = 40
 
 
 @dataclass(frozen=True)
@@ -106,17 +109,29 @@ def _complaint(status: int, text: bytes, at: int, lowest: int, highest: int) -> 
 
 
 def formatted(
-    labels: Array, X: sparse.csr_matrix, base: int = 1, label: str = "%r", value: str = "%r", end: str = "\n"
+    labels: Array, X: sparse.csr_matrix, base: int = 1, precision: int = EXACT, spaced: bool = False
 ) -> Iterator[bytes]:
-    """Lines of text, in parts. `labels` has a row for each of `X`. By default every number reads back exactly."""
-    leading = " ".join([label] * labels.shape[1])
-    starts = X.indptr + labels.shape[1] * np.arange(len(X.indptr))
-    cuts = np.unique(np.append(starts.searchsorted(np.arange(0, starts[-1], CHUNK_ENTRIES)), len(labels)))
+    """Lines of text, in parts. `labels` has a row for each of `X`, and is written exactly, as by default `X` is."""
+    lead = labels.shape[1]
+    ends = X.indptr + lead * np.arange(len(X.indptr))
+    cuts = np.unique(np.append(ends.searchsorted(np.arange(0, ends[-1], CHUNK_ENTRIES)), len(labels)))
     for first, last in pairwise(cuts.tolist()):
-        span = slice(X.indptr[first], X.indptr[last])
-        counts = np.diff(X.indptr[first : last + 1]).tolist()
-        entries = [None] * (2 * sum(counts))
-        entries[::2], entries[1::2] = (X.indices[span] + base).tolist(), X.data[span].tolist()
-        heads = (leading % tuple(row) for row in labels[first:last].tolist())
-        template = "".join(head + f" %d:{value}" * count + end for head, count in zip(heads, counts, strict=True))
-        yield (template % tuple(entries)).replace(".0 ", " ").replace(".0\n", "\n").encode()
+        starts = X.indptr[first : last + 1].astype(np.intp)
+        span, count = slice(starts[0], starts[-1]), starts[-1] - starts[0]
+        numbers = np.concatenate([X.data[span], labels[first:last].reshape(-1)], dtype=np.float64)
+        digits, powers = np.hstack([_decimals(numbers[:count], precision), _decimals(numbers[count:], EXACT)])
+        text, indices = np.empty(LONGEST_ENTRY * len(numbers), np.uint8), X.indices[span].astype(np.intp) + base
+        size = write_lines(numbers, digits, powers, lead, starts - starts[0], indices, precision, spaced, text)
+        yield text[:size].tobytes()
+
+
+def _decimals(numbers: Vector, precision: int) -> Array:
+    """A row of digits, and one of their powers of ten."""
+    digits, powers = decimals = np.empty((2, len(numbers)), np.int64)
+    fill_decimals(numbers, precision, digits, powers)
+    for at in np.flatnonzero(digits < 0).tolist():
+        size = abs(float(numbers[at]))
+        whole, _, exponent = (repr(size) if precision == EXACT else f"{size:.{precision}g}").partition("e")
+        whole, _, fraction = whole.removesuffix(".0").partition(".")
+        digits[at], powers[at] = int(whole + fraction), int(exponent or 0) - len(fraction)
+    return decimals

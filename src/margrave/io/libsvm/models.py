@@ -149,7 +149,7 @@ def write_model(path: FilePath, layout: Layout) -> None:
     with compressing(path) as file:
         file.write("".join(" ".join(map(str, line)) + "\n" for line in _header(layout)).encode())
         if count:
-            file.writelines(formatted(layout.coefficients, rows_to_write(vectors, not base), base, end=" \n"))
+            file.writelines(formatted(layout.coefficients, rows_to_write(vectors, not base), base, spaced=True))
 
 
 def _header(layout: Layout) -> Iterator[list[Any]]:

@@ -77,7 +77,7 @@ def _prepared(graph: Graph, parts: Parts) -> tuple[Value, Any]:
 
 
 def _classifier(values: Value, svm: Any) -> None:
-    count, scheme, chosen = len(svm.classes_), classes.scheme_of(svm), classes.choices(values, svm)
+    count, scheme, chosen = len(svm.classes_), svm._scheme, classes.choices(values, svm)
     if scheme == "multilabel":
         values.graph.output("label", chosen, INT64, count)
     else:

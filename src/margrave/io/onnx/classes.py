@@ -12,15 +12,9 @@ from margrave.models.calibration import SUREST, Calibration
 from margrave.models.imported import SweptCalibration
 
 
-def scheme_of(svm: Any) -> str:
-    if hasattr(svm, "_scheme"):
-        return svm._scheme
-    return "multilabel" if svm._multilabel else "binary" if len(svm.intercept_) == 1 else "ovr"
-
-
 def choices(values: Value, svm: Any) -> Value:
     """Each row's position among the classes; for multilabel targets, an indicator matrix."""
-    scheme, classes, source = scheme_of(svm), len(svm.classes_), vars(svm).get("_source")
+    scheme, classes, source = svm._scheme, len(svm.classes_), vars(svm).get("_source")
     if scheme == "ovo" and svm.break_ties:
         return highest(class_scores(values, classes))
     if source and source.order:

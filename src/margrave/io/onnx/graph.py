@@ -103,11 +103,11 @@ class Graph:
         arguments = [self._fresh() for _ in takes]
         self._bodies.append([])
         results = [one.Identity() for one in function(*arguments)]
-        ends = (
+        inputs, outputs = (
             [_described(*pair) for pair in zip(values, kinds, strict=True)]
             for values, kinds in ((arguments, takes), (results, gives))
         )
-        return helper.make_graph(self._bodies.pop(), self._fresh().name, *ends)
+        return helper.make_graph(self._bodies.pop(), self._fresh().name, inputs, outputs)
 
     def in_chunks(self, rows: Value, most: int, function: Callable[[Value], Value], width: int) -> Value:
         """`function(rows)`, which has `width` columns, on at most `most` rows at a time."""

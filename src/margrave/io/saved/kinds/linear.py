@@ -25,8 +25,7 @@ def write_hyperplane(model: Any) -> dict[str, Any]:
     """What streaming models have too."""
     fields = {"weights": model._weights(), "intercepts": model.intercept_, "iterations": model.n_iter_}
     if isinstance(model, LinearClassifier):
-        scheme = "multilabel" if model._multilabel else "binary" if len(model.intercept_) == 1 else "ovr"
-        fields |= write_classes(model, scheme)
+        fields |= write_classes(model, model._scheme)
     return fields
 
 
