@@ -30,15 +30,16 @@ def test_a_closed_pipe_and_a_signal_end_it_without_a_traceback(tmp_path):
     assert (piped.returncode, stopped.returncode) == (1, 130)
 
 
-def test_ctrl_c_ends_it_though_it_lands_in_a_destructor_and_a_thread_is_stuck():
+def test_a_signal_ends_it_though_it_lands_in_a_destructor_and_a_thread_is_stuck():
     code = """
-        import threading, time
+        import signal, threading, time
         from margrave.cli import main
         from margrave.cli.commands import demo
 
         class Unlucky:
             def __del__(self):
-                raise KeyboardInterrupt
+                signal.raise_signal(signal.SIGTERM)
+                time.sleep(0.01)
 
         def stuck():
             threading.Thread(target=time.sleep, args=[1000]).start()
