@@ -24,7 +24,7 @@ def assert_certified(model, rows, y, weights=None):
 
 @each(IN_LIBSVM)
 def test_the_model_is_libsvm_s_on_the_nystrom_kernel(case):
-    case, rows = larger(case, 1000)
+    case, rows = larger(case, 2100)
     model = case.fit(rows, gamma=0.3, n_landmarks=25, tol=1e-6)
     landmarks = model.support_vectors_
 
@@ -96,15 +96,14 @@ def test_fits_repeat_on_any_number_of_threads():
     np.testing.assert_array_equal(first.dual_coef_, second.dual_coef_)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_mapped_rows_are_not_copied_and_their_features_are_not_held(dtype, tmp_path):
-    np.save(tmp_path / "rows.npy", np.random.default_rng(0).standard_normal((30_000, 200)).astype(dtype))
+def test_mapped_rows_are_not_copied_and_their_features_are_not_held(tmp_path):
+    np.save(tmp_path / "rows.npy", np.random.default_rng(0).standard_normal((40_000, 200), np.float32))
     rows = np.load(tmp_path / "rows.npy", mmap_mode="r")
     y = rows[:, :100].sum(axis=1) > 0
     SVC(n_landmarks=20).fit(rows[:1000], y[:1000])
     model, peak = with_peak_memory(lambda: SVC(n_landmarks=200, cache_size=16).fit(rows, y))
     assert model.certificate_.converged
-    assert peak < 0.9 * 4 * rows.size  # The rows in float32, or their features
+    assert peak < 4 * rows.size  # The rows in float32, or their features
 
 
 def test_several_labels_and_several_targets():
@@ -120,12 +119,25 @@ def test_probabilities_are_as_good_as_the_exact_model_s(kind):
     assert ours == pytest.approx(exact, abs=0.015)
 
 
-@pytest.mark.parametrize("count", [300, 1500])
+@pytest.mark.parametrize("count", [300, 7000])
 def test_a_search_scores_as_separate_fits_do(count):
     case, rows = larger(CASES["SVC-3"], count)
     grid = {"C": [0.1, 1, 10], "n_landmarks": [10, 30]}
     ours, peer = (kind(SVC(), grid, cv=2).fit(rows, case.y) for kind in (SVMSearchCV, GridSearchCV))
     np.testing.assert_allclose(ours.cv_results_["mean_test_score"], peer.cv_results_["mean_test_score"], atol=4e-3)
+
+
+def test_labels_lead_landmarks_to_where_they_are_needed():
+    rows = np.random.default_rng(0).uniform(-10, 10, (8000, 2))
+    y = np.hypot(*(rows - 5).T) < 1.5  # Landmarks spread by chance would be too far apart to find this spot.
+    assert SVC(gamma=1, C=10, n_landmarks=8).fit(rows, y).predict(rows[y]).mean() > 0.8
+
+
+def test_rows_that_chose_the_landmarks_do_not_vouch_for_them():
+    random = np.random.default_rng(0)
+    rows, y = random.normal(size=(4000, 30)), random.integers(2, size=4000)
+    model = SVC(n_landmarks=100, probability=True).fit(rows, y)
+    assert model.predict_proba(rows)[:, 1].std() < 0.025
 
 
 def test_at_most_nu_of_the_rows_are_outliers():

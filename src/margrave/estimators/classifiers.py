@@ -124,7 +124,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
         if self._wants_probabilities:
             jobs = self._jobs(training.targets, training.merger, training.gram)
             scores = kernel_scores(training, jobs, solved, training.settings(self))
-            self._calibrate(self._scheme, scores, training.X, training.targets, training.threads)
+            self._calibrate(self._scheme, scores, training.X, training.unseen, training.threads)
 
     @property
     def probA_(self) -> Vector:

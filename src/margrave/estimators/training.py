@@ -9,11 +9,11 @@ import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.kernel_checks import check_kernel_matrix, overflow_error
+from margrave.estimators.landmarks import approximated
 from margrave.kernels.build import gram_of
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
 from margrave.kernels.landmarks import LandmarkGram
-from margrave.kernels.pivots import landmark_gram
 from margrave.kernels.supplied import StoredGram
 from margrave.problems.merging import Coefficients, Merger
 from margrave.runtime.device import Device
@@ -104,6 +104,8 @@ class TrainingSet:
     merger: Merger
     threads: int
     memory: int
+    # Rows whose targets helped to choose the landmarks, so that no fold leaves them wholly out.
+    consulted: Indices | None = None
 
     @staticmethod
     def of(estimator: Any, X: Rows, targets: Targets, kernel: Kernel, device: Device | None = None) -> "TrainingSet":
@@ -117,13 +119,23 @@ class TrainingSet:
         merger = Merger(None) if supplied else Merger.of(X, targets.values, targets.used)
         if estimator.n_landmarks is not None:
             weights = merger.merged(targets.weights.reshape(len(targets.values), -1).mean(axis=1))
-            gram = landmark_gram(gram, weights, int(estimator.n_landmarks), memory // 4)
+            gram, consulted = approximated(gram, targets.values, weights, int(estimator.n_landmarks), memory // 4)
+            return TrainingSet(X, targets, kernel, gram, merger, threads, memory, consulted)
         return TrainingSet(X, targets, kernel, gram, merger, threads, memory)
 
     @property
     def landmarks(self) -> Indices | None:
         """The rows through which the kernel is approximated, if it is."""
         return self.gram.landmarks if isinstance(self.gram, LandmarkGram) else None
+
+    @property
+    def unseen(self) -> Targets:
+        """The targets, with no weight on the rows that were `consulted`."""
+        if self.consulted is None:
+            return self.targets
+        weights = self.targets.weights.copy()
+        weights[self.consulted if self.merger.first is None else np.isin(self.merger.first, self.consulted)] = 0.0
+        return Targets(self.targets.values, weights)
 
     def terms(self, solved: Solved) -> Coefficients:
         """The rows that each decision function is a sum over, with their coefficients."""

@@ -2,11 +2,12 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, reduce
 from math import inf
+from operator import iadd
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -18,6 +19,8 @@ Result = TypeVar("Result")
 
 # In seconds: shorter tasks are not worth waking a thread for, and longer ones would delay Ctrl-C.
 SHORTEST_TASK, LONGEST_TASK = 2.5e-4, 0.05
+# A sum is split into this many, each of which needs room for a total of its own.
+SHARES = 8
 
 
 @cache
@@ -102,6 +105,16 @@ def run_in_parts(task: Callable[[int, int], None], length: int, multiple: int, s
         return
     step = -(-length // (parts * multiple)) * multiple
     run_all(lambda start: task(start, min(start + step, length)), range(0, length, step), threads)
+
+
+def add_all(task: Callable[[Item], Sequence[Any]], items: Sequence[Item], threads: int) -> list[Any]:
+    """The totals of the arrays that `task` gives for some items. Few are alive at once, and their order is fixed."""
+
+    def total(parts: Iterable[Sequence[Any]]) -> list[Any]:
+        return list(reduce(lambda sums, more: list(map(iadd, sums, more)), parts))
+
+    shares = [items[first::SHARES] for first in range(min(SHARES, len(items)))]
+    return total(run_all(lambda share: total(map(task, share)), shares, threads))
 
 
 def run_all(

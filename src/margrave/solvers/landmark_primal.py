@@ -6,8 +6,6 @@ At the minimum w = Σ βφ and the groups have their sums, so β is within `widt
 """
 
 from collections.abc import Callable
-from functools import reduce
-from operator import iadd
 
 import numpy as np
 
@@ -15,13 +13,13 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.compiled import losses
 from margrave.kernels.landmarks import FLOP, LandmarkGram
 from margrave.problems.dual import Dual
-from margrave.runtime.threads import checkpoint, run_all
+from margrave.runtime.threads import add_all, checkpoint
 from margrave.solvers.linear.newton import line_search
 from margrave.solvers.linear.systems import RunningGram, solve_definite
 
 # The Hessian comes from a sample of the variables on their corners: so many for each landmark, or as many as
-# take the time of a pass over the rows. It is summed in a few parts, a tile of rows at a time.
-HESSIAN_ROWS, PARTS, TILE = 6, 4, 1024
+# take the time of a pass over the rows. It is summed so many rows at a time, or one for each landmark.
+HESSIAN_ROWS, TILE = 6, 1024
 # A pass over so many rows for each landmark costs less than the rest of a step, so no fewer take part.
 LIVE_ROWS = 12
 # A group with no variable on its corner gets this share of one's curvature. The line search cuts the long step.
@@ -94,19 +92,17 @@ class Primal:
     def gram(self, chosen: Indices, scales: Vector) -> Array:
         """Σ scale·xxᵀ over these variables, where x is the features followed by −1 for the group."""
 
-        def square(top: int) -> Array:
+        def square(top: int) -> list[Array]:
             own = chosen[top : top + step]
             marks = -np.eye(len(self.dual.sums))[self._groups[own]]
             tile = np.hstack([self._source.features(self.dual.rows[own]), marks])
             tile *= np.sqrt(scales[top : top + step, None])
-            return tile.T @ tile
+            return [tile.T @ tile]
 
         if not len(chosen):
             return np.zeros((len(self.point), len(self.point)))
-        step = -(-len(chosen) // -(-len(chosen) // TILE))
-        tops = range(0, len(chosen), step)
-        parts = [tops[first::PARTS] for first in range(min(PARTS, len(tops)))]
-        return reduce(iadd, run_all(lambda part: reduce(iadd, map(square, part)), parts, self._source.threads))
+        step = -(-len(chosen) // -(-len(chosen) // max(TILE, self.rank)))
+        return add_all(square, range(0, len(chosen), step), self._source.threads)[0]
 
     def _scores(self, point: Vector) -> Vector:
         """What `point` takes off the residuals of the live rows."""

@@ -20,9 +20,9 @@ from margrave.runtime.blas import single_threaded_blas
 from margrave.solvers.landmark_primal import Primal
 
 # Decomposition alone is faster on up to so many rows for each landmark, or so many in all.
-FEW_EACH, FEW = 3, 500
-# Each sample has one in so many rows of the next, and at least so many for each landmark.
-STRIDE, LEAST_SAMPLE = 6, 4
+FEW_EACH, FEW = 3, 2000
+# Each sample has one in so many rows of the next, and at least so many for each landmark, and in all.
+STRIDE, LEAST_SAMPLE, SMALLEST_SAMPLE = 6, 4, 500
 # Variables on their corners, for each landmark, at which a sample is done, and at which the whole is.
 SAMPLE_CORNER, CORNER = 3.0, 1.5
 # The factors by which corners narrow at each stage, and widen for a larger sample.
@@ -56,7 +56,7 @@ def landmark_guess(gram: Gram, dual: Dual, tol: float, report: Callable[[float],
 
 def _solved(gram: LandmarkGram, dual: Dual, tol: float, corner: float, report: Callable[[float], None]) -> Primal:
     """The rough minimum, with corners narrow enough to hold only so many variables for each landmark."""
-    if len(dual.rows) >= dual.copies * STRIDE * max(LEAST_SAMPLE * gram.rank, FEW):
+    if len(dual.rows) >= dual.copies * STRIDE * max(LEAST_SAMPLE * gram.rank, SMALLEST_SAMPLE):
         sample = _solved(gram, _sample(dual), tol, SAMPLE_CORNER, report)
         point, width = sample.point, WIDENING * sample.width
     else:
