@@ -20,6 +20,8 @@ from .io.libsvm.data import write_libsvm as write_libsvm
 from .io.saved.files import load as load
 from .io.saved.files import save as save
 from .io.scikit_learn import from_sklearn as from_sklearn
+from .models.compression import Compression as Compression
+from .operations.compress import compress as compress
 from .operations.displays.boundary import BoundaryDisplay as BoundaryDisplay
 from .operations.displays.results import ConfusionDisplay as ConfusionDisplay
 from .operations.displays.results import ImportanceDisplay as ImportanceDisplay
@@ -28,6 +30,7 @@ from .operations.displays.results import ReliabilityDisplay as ReliabilityDispla
 from .operations.displays.results import TubeDisplay as TubeDisplay
 from .operations.drift import Drift as Drift
 from .operations.drift import drift as drift
+from .operations.estimate import estimate as estimate
 from .operations.recalibrate import recalibrate as recalibrate
 from .operations.refit import forget as forget
 from .operations.refit import update as update
@@ -44,5 +47,6 @@ from .workflows.forecast.forecaster import Forecaster as Forecaster
 from .workflows.images.classifier import ImageClassifier as ImageClassifier
 from .workflows.novelty.detector import NoveltyDetector as NoveltyDetector
 from .workflows.novelty.evaluation import evaluate_novelty as evaluate_novelty
+from .workflows.projection import Estimate as Estimate
 from .workflows.tables.notes import TableWarning as TableWarning
 from .workflows.text_classifier import TextClassifier as TextClassifier

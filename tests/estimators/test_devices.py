@@ -10,6 +10,7 @@ from scipy import sparse
 
 import margrave
 from margrave import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, verify
+from margrave.kernels.device_design import DeviceDesign
 from margrave.kernels.kernel import Kernel
 from margrave.kernels.on_device import DeviceGram
 from margrave.runtime import device as devices
@@ -68,7 +69,7 @@ def test_every_formulation_reaches_the_cpu_s_optimum(kind, device):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("kind", [SVC, NuSVR, SVDD])
 def test_landmarks_reach_the_cpu_s_optimum(kind, form):
-    rows, y = form(X), TARGETS.get(kind)
+    rows, y = form(np.vstack([X, X + 0.1])), np.tile(TARGETS.get(kind, SCORE), 2)
     assert_same_fit(kind(n_landmarks=20, device="cuda").fit(rows, y), kind(n_landmarks=20).fit(rows, y), rows, y)
 
 
@@ -183,6 +184,44 @@ def test_a_library_with_no_gpu_is_an_error(monkeypatch):
     monkeypatch.setattr(devices, "import_module", lambda name: SimpleNamespace(zeros=refuse))
     with pytest.raises(RuntimeError, match=r"no GPU can be used \(torch: no driver; cupy: no driver\)"):
         SVC(device="cuda").fit(X, TARGETS[SVC])
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (margrave.LinearSVC(probability=True), SCORE > 0),
+        (margrave.LinearSVC(loss="hinge"), np.digitize(SCORE, [-1, 1])),
+        (margrave.LinearSVC(penalty="l1"), SCORE > 0),
+        (margrave.LinearSVC(multi_class="crammer_singer"), np.digitize(SCORE, [-1, 1])),
+        (margrave.LinearSVR(), SCORE),
+        (margrave.LinearOneClassSVM(), None),
+    ],
+    ids=["squared", "hinge", "l1", "joint", "regression", "one-class"],
+)
+def test_a_linear_model_reaches_the_cpu_s_optimum(model, y, device, monkeypatch):
+    rows, passes, scores = (X + 3).astype(np.float32), [], DeviceDesign.scores
+    monkeypatch.setattr(DeviceDesign, "scores", lambda *arguments: passes.append(1) or scores(*arguments))
+    expected = model.fit(rows, y).certificate_.objective
+    assert not passes
+    model.fit(device.put(rows), None if y is None else device.put(y))
+    assert passes
+    assert verify(model, rows, y).converged
+    assert model.certificate_.objective == pytest.approx(expected, rel=1e-5)
+    assert type(model.predict(device.put(rows))) is type(device.put(rows))
+
+
+@pytest.mark.parametrize("model", [margrave.LinearSVC(device="cuda"), SVC(n_landmarks=20, device="cuda")], ids=str)
+def test_the_device_path_also_runs_on_cpu_tensors(model, monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(Device, "cuda", staticmethod(lambda: Device.of(torch.zeros(1))))
+    rows, y = np.tile(X, (2, 30)) + random.normal(size=(3800, 150)), np.tile(TARGETS[SVC], 2)
+    assert verify(model.fit(torch.asarray(rows), torch.asarray(y)), rows, y).converged
+
+
+@pytest.mark.usefixtures("as_cuda")
+def test_a_linear_model_refuses_sparse_rows_on_a_device():
+    with pytest.raises(ValueError, match="needs dense rows"):
+        margrave.LinearSVC(device="cuda").fit(sparse.csr_array(X), TARGETS[SVC])
 
 
 def test_a_kernel_that_the_device_cannot_compute_is_refused():

@@ -24,6 +24,8 @@ def described(model: Any) -> Account:
     certificate = None if certificate is None or isnan(certificate.objective) else certificate
     size = {"n_features": model.n_features_in_, "n_support": None if support is None else support.shape[0]}
     text = titled(("Solution", certificate or "no certificate is kept for this model"))
+    if compression := getattr(svm, "compression_", None):
+        account += Account(titled(("Compressed", compression)), {"compression": compression})
     return account + Account(text, {**size, "certificate": certificate})
 
 

@@ -23,6 +23,7 @@ from margrave.estimators.inputs import checked_rows, checked_weights
 from margrave.estimators.kernel_checks import check_not_negative, kernel_for, overflow_error
 from margrave.estimators.lineage import fingerprint_of
 from margrave.estimators.parameters import check_parameters
+from margrave.estimators.room import check_room
 from margrave.estimators.training import Outcome, Solved, Start, Targets, TrainingSet
 from margrave.kernels.computed import ComputedGram
 from margrave.kernels.gram import Gram
@@ -113,6 +114,8 @@ class KernelSVM(Estimator, ABC):
         """Check the parameters and the input, and record its columns and classes."""
         check_parameters(self)
         self.__dict__.pop("_source", None)
+        self.__dict__.pop("compression_", None)
+        check_room(self, X)
         device = device_for(self, X)
         X, y, sample_weight = self._rows(to_host(X), fitting=True), to_host(y), to_host(sample_weight)
         sample_weight = checked_weights(sample_weight, _num_samples(X) if callable(self.kernel) else X.shape[0])

@@ -18,7 +18,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 def device_for(estimator: Any, X: Any) -> Device | None:
     """Where a fit on `X` runs: where `device` says, or else where `X` is. None is the CPU."""
-    supplied = callable(estimator.kernel) or estimator.kernel == "precomputed"
+    kernel = getattr(estimator, "kernel", "linear")
+    supplied = callable(kernel) or kernel == "precomputed"
     if estimator.device == "cuda" and supplied:
         raise ValueError(
             "device='cuda' computes the built-in kernels. A callable or precomputed kernel leaves it nothing to "

@@ -44,12 +44,8 @@ class DeviceGram(Gram):
     @staticmethod
     def of(kernel: Kernel, X: Rows, device: Device, memory: int) -> "DeviceGram":
         is_sparse, movable = sparse.issparse(X), kernel.name in ("rbf", "laplacian")
-        entries, free = X.nnz if is_sparse else X.size, device.free_bytes()
-        if ROW_BYTES * entries > free:
-            raise MemoryError(
-                f"These rows need {ROW_BYTES * entries / 1e9:.3g} GB on the device, which has {free / 1e9:.3g} GB "
-                "free. Free some, use fewer rows, or pass device='cpu'."
-            )
+        entries = X.nnz if is_sparse else X.size
+        free = device.room_for(ROW_BYTES * entries)
         centre, power = medians(X) if movable else kernel.origin, _power(kernel)
         rows: DeviceRows
         if is_sparse:

@@ -88,6 +88,15 @@ class Device:
         """A copy of a NumPy array on the device."""
         return self.xp.asarray(array, device=self.place, copy=True)
 
+    def room_for(self, needed: int) -> int:
+        """The free bytes, which must be as many as the rows have `needed`."""
+        if needed > (free := self.free_bytes()):
+            raise MemoryError(
+                f"These rows need {needed / 1e9:.3g} GB on the device, which has {free / 1e9:.3g} GB "
+                "free. Free some, use fewer rows, or pass device='cpu'."
+            )
+        return free
+
     def free_bytes(self) -> int:
         """The memory that is free, counting what the library keeps for reuse."""
         if _library(self.place) == "cupy":

@@ -27,6 +27,14 @@ def _memory_limit() -> int:
     return limit
 
 
+def free_bytes() -> int:
+    """The memory that the process could still take, counting what the system would give up or swap out for it."""
+    machine = psutil.virtual_memory()
+    if _memory_limit() < machine.total:
+        return int(min(machine.available, _memory_limit() - psutil.Process().memory_full_info().uss))
+    return int(machine.available + psutil.swap_memory().free)
+
+
 def cache_bytes(cache_size: float | None) -> int:
     """`cache_size` in bytes. None is a share of what the machine or the container has."""
     return int(_DEFAULT_SHARE * _memory_limit() if cache_size is None else cache_size * MEGABYTE)

@@ -78,7 +78,7 @@ class Certificate:
 
     def __str__(self) -> str:
         if isnan(self.objective):
-            return "not certified: the model was imported, not fitted by Margrave"
+            return "not certified: the model was imported or compressed"
         reached = "optimal" if self.convex else "a stationary point (the kernel is indefinite)"
         scope = f" for the approximate problem on {self.landmarks} landmarks" if self.landmarks else ""
         scope += "" if self.exact_decoding else " over the outputs that approximate decoding found"
@@ -88,5 +88,5 @@ class Certificate:
         )
 
 
-# The certificate of a model that another library fitted.
+# The certificate of a model that another library fitted, or that has been compressed.
 UNCERTIFIED = Certificate(nan, nan, nan, converged=False)

@@ -26,6 +26,7 @@ from margrave.runtime.progress import waiting_bar
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows import summary
 from margrave.workflows.choice import Choice, Contest
+from margrave.workflows.projection import at_scale
 from margrave.workflows.splits import Split, groups_of, sample_of, splits_of, within
 from margrave.workflows.summary import Summary
 from margrave.workflows.tables.encoding import Encoding
@@ -69,6 +70,9 @@ PARAMETERS = {
         "number", "date", "category" or "text" for any column whose kind is not to be guessed.""",
     "device": """"cpu" or "cuda", optional
         Where kernel models are searched and fitted. Linear ones, and prediction, stay on the CPU.""",
+    "n_landmarks": """"auto", int or None, default="auto"
+        For the final fit of a kernel model. "auto" takes landmarks only where an exact fit would run for many
+        minutes, and None never does.""",
     "random_state": """int, default=0
         Seeds the folds and the sample.""",
 }
@@ -113,6 +117,7 @@ class AutoModel(TableModel, ABC):
         "gamma": [Interval(Real, 0, None, closed="neither"), None],
         "kernel": [StrOptions({"auto", "linear", "rbf", "laplacian", "poly"})],
         "kinds": [dict, None],
+        "n_landmarks": [*CONSTRAINTS["n_landmarks"], StrOptions({"auto"})],
         "random_state": [Interval(Integral, 0, 2**32, closed="left"), None],
         "scoring": [str, callable, None],
         "search_rows": [Interval(Integral, 10, None, closed="left"), None],
@@ -129,6 +134,7 @@ class AutoModel(TableModel, ABC):
     time_limit: float | None
     search_rows: int | None
     device: str | None = None
+    n_landmarks: int | str | None = "auto"
     random_state: int | None
     n_jobs: int | None
     verbose: bool
@@ -253,7 +259,8 @@ class AutoModel(TableModel, ABC):
 
     def _support_share(self) -> float:
         svm = self.estimator_
-        support = svm.support_ if hasattr(svm, "support_") else np.unique(svm.dual_coef_.indices)
+        exact = hasattr(svm, "support_") and not hasattr(svm, "row_coef_")
+        support = svm.support_ if exact else np.unique(getattr(svm, "row_coef_", svm.dual_coef_).indices)
         return len(support) / len(self.fitted_rows_)
 
     def _kernels(self, readings: Readings) -> list[str]:
@@ -324,7 +331,8 @@ class AutoModel(TableModel, ABC):
                 with deadline(end if len(fitted) else inf):
                     own = readings[rows]
                     encoding = Encoding.learn(own, choice.tame, choice.parameters.get("idf_power", 1.0))
-                    self.estimator_ = self._final(choice, X := encoding.apply(own), lesson, rows)
+                    X = encoding.apply(own)
+                    self.estimator_ = self._final(at_scale(self, choice, X, lesson, rows), X, lesson, rows)
                     self.encoding_, fitted = encoding, rows
                     columns = columns_of(self.schema_, own, None if lesson.weights is None else lesson.weights[rows])
                     self.drift_reference_ = DriftReference(None, columns)  # It stays so if time runs out here.
@@ -335,6 +343,8 @@ class AutoModel(TableModel, ABC):
         bounded = account.metric in ("accuracy", "balanced_accuracy", "macro-F1", "r2")
         yield from summary.score_findings(account, bounded, is_classifier(self))
         yield from summary.gap_findings(gap_shares(self.schema_, readings))
+        if count := self.estimator_.certificate_.landmarks:
+            yield summary.ON_LANDMARKS.format(count)
         if not self.estimator_.certificate_.converged:
             yield "The final fit did not converge. Pass a smaller C."
 

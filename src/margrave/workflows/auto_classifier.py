@@ -58,6 +58,7 @@ class AutoSVC(ClassifierMixin, AutoModel):
         drop: Any = None,
         kinds: dict[Any, str] | None = None,
         device: str | None = None,
+        n_landmarks: int | str | None = "auto",
         random_state: int | None = 0,
         n_jobs: int | None = None,
         verbose: bool = False,

@@ -76,6 +76,7 @@ class AutoSVR(RegressorMixin, AutoModel):
         drop: Any = None,
         kinds: dict[Any, str] | None = None,
         device: str | None = None,
+        n_landmarks: int | str | None = "auto",
         random_state: int | None = 0,
         n_jobs: int | None = None,
         verbose: bool = False,

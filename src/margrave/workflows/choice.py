@@ -46,6 +46,12 @@ class Choice:
     # Gives the final SVM a solution to start from.
     start: Callable[[Any], Any] | None = None
 
+    def on_landmarks(self, count: int | str | None) -> "Choice":
+        """The choice with so many landmarks, if that is a number and its kernel has any use for them."""
+        if count is None or isinstance(count, str) or self.kernel == "linear":
+            return self
+        return replace(self, parameters={**self.parameters, "n_landmarks": count})
+
     def applied_to(self, svm: Any) -> Any:
         svm.set_params(**self.parameters)
         return svm if self.start is None else self.start(svm)

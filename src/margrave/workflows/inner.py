@@ -67,12 +67,12 @@ def predicted_in_folds(
 ) -> tuple[Indices, Indices] | None:
     """The same, for rows that are encoded already, and `own` places in `classes_`."""
     svm, truth, guesses = model.estimator_, [], []
+    exact = {"n_landmarks": None} if hasattr(svm, "n_landmarks") else {}  # As in the search.
     with suppress(OutOfTime), deadline(end):
         for train, test in splits:
             if len(np.unique(own[train])) == len(model.classes_):
-                fold = (
-                    clone(svm).set_params(probability=model.summary_.rows <= FEW_ROWS).fit(encoded[train], own[train])
-                )
+                fold = clone(svm).set_params(probability=model.summary_.rows <= FEW_ROWS, **exact)
+                fold.fit(encoded[train], own[train])
                 calibration = fold.calibration_ or svm.calibration_
                 probabilities = np.exp(calibration.log_probabilities(fold._values(encoded[test])))
                 guesses.append((probabilities * model.class_weight_).argmax(axis=1))

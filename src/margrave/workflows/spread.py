@@ -28,7 +28,7 @@ def refitted_on(model: AutoModel, pieces: Sequence[Piece], y: Array, sample: Any
     parameters = dict(model.best_params_)
     lesson, choice = model._lesson(y, None), Choice(parameters.pop("kernel"), parameters)
     with warnings.catch_warnings(action="ignore", category=ScalingWarning):
-        model.estimator_ = model._final(choice, X, lesson, rows)
+        model.estimator_ = model._final(choice.on_landmarks(model.n_landmarks), X, lesson, rows)
     # A regressor's out-of-fold values would cost another fit over the cluster.
     decisions = model._decisions(X, lesson, rows) if is_classifier(model) else None
     model.drift_reference_ = replace(model.drift_reference_, decisions=decisions)

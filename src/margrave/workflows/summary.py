@@ -22,6 +22,10 @@ MOST_CLASSES, MOST_CONFUSIONS = 20, 5
 
 TOO_FEW_ROWS = "There are too few rows to cross-validate, so the settings are defaults."
 OUT_OF_TIME = "Time ran out before the search was done. Raise time_limit."
+ON_LANDMARKS = (
+    "The final model approximates the kernel through {:,} landmarks, and the score is that of exact fits. "
+    "Pass n_landmarks=None for an exact model, which may take much longer."
+)
 ON_EDGE = "The best {0} is at the edge of what was tried. Pass a {0} beyond it."
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from margrave.cli import options
+from margrave.cli.estimates import showing_estimates
 from margrave.cli.output import Account, check_model_output, show, titled
 from margrave.cli.tasks import BY_NAME, task_for
 from margrave.cli.tasks.request import Request
@@ -34,11 +35,15 @@ from margrave.cli.tasks.request import Request
 )
 @click.option("--nu", metavar="SHARE", type=options.share, help="Novelty: the rows that may be anomalies already.")
 @click.option("--window", metavar="ROWS", type=click.IntRange(2), help="Novelty: add rolling features for sensors.")
+@click.option("--landmarks", "n_landmarks", metavar="N", type=click.IntRange(1), help="Approximate the final fit.")
+@click.option("--exact", is_flag=True, help="Never use landmarks, however long the final fit takes.")
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), help="With cuda, kernel models are fitted on the GPU.")
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster, from Parquet files.")
 @click.option("--seed", "random_state", metavar="N", type=click.IntRange(0, 2**32 - 1), help="Seeds the folds.")
 @options.as_json
-def command(data: str, target: str | None, output: str, task: str | None, as_json: bool, **given: Any) -> None:
+def command(
+    data: str, target: str | None, output: str, task: str | None, exact: bool, as_json: bool, **given: Any
+) -> None:
     """Fit a tuned, calibrated model, and save it.
 
     DATA is CSV, TSV, Parquet, xlsx or LIBSVM text, compressed or not, or - for standard input. Or it is a
@@ -56,8 +61,13 @@ def command(data: str, target: str | None, output: str, task: str | None, as_jso
     check_model_output(output, data)
     from margrave import save
 
-    request = Request(data, target, task, {name: one for name, one in given.items() if one not in (None, (), {})})
-    model, account = task_for(request).fit(request)
+    given = {name: one for name, one in given.items() if one not in (None, (), {})}
+    if exact and given.setdefault("n_landmarks") is not None:
+        raise click.UsageError("--exact and --landmarks contradict each other. Keep one.")
+    request = Request(data, target, task, given)
+    with showing_estimates() as estimates:
+        model, account = task_for(request).fit(request)
+    account += Account("", {"estimate": estimates[-1]} if estimates else {})
     if getattr(model, "verbose", False):  # The bars were for this terminal, not for whoever loads the model.
         model.verbose = False
     save(model, output)

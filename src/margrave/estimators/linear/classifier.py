@@ -20,6 +20,7 @@ from margrave.models.calibration import Scores
 from margrave.problems.linear import JointProblem, against_rest, outputs_of
 from margrave.problems.merging import Merger
 from margrave.runtime.cluster import subset_of
+from margrave.runtime.device import Device
 
 
 @documented(
@@ -67,6 +68,7 @@ class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str | None = None,
         probability: bool = False,
     ) -> None:
         self._set_parameters(locals())
@@ -97,7 +99,9 @@ class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
             cost, squared = 2 * cost, False  # With two classes, w₁ − w₀ solves the hinge problem at twice C.
         return [partial(against_rest, targets, cost, code, squared) for code in outputs_of(targets, classes)]
 
-    def _finish(self, X: Rows, targets: Array, weights: Array, kept: Indices | None, threads: int) -> None:
+    def _finish(
+        self, X: Rows, targets: Array, weights: Array, kept: Indices | None, threads: int, device: Device | None
+    ) -> None:
         self.calibration_ = self.drift_reference_ = None
         if not self._wants_probabilities:
             return
@@ -106,7 +110,9 @@ class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
         for fold in folds_of(targets, weights, Merger.of(X, targets, training.used)):
             train, held_out = Targets(targets, fold.weights).used, fold.held_out.reshape(count, -1).T
             rows = np.flatnonzero(held_out.any(axis=0))
-            fitted = self._refitted(subset_of(X, train), targets[train], fold.weights[train], positions[train], threads)
+            fitted = self._refitted(
+                subset_of(X, train), targets[train], fold.weights[train], positions[train], threads, device
+            )
             fresh = fitted.values(subset_of(X, rows))
             values[:, rows] = np.where(held_out[:, rows], fresh, values[:, rows])
         scheme = "multilabel" if self._multilabel else "binary" if len(values) == 1 else "ovr"

@@ -16,17 +16,21 @@ from sklearn.exceptions import ConvergenceWarning
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.advice import advice
 from margrave.estimators.cluster import on_cluster, sharded_rows
+from margrave.estimators.devices import device_for
 from margrave.estimators.inputs import checked_rows, checked_weights
 from margrave.estimators.lineage import fingerprint_of
 from margrave.estimators.linear.fitted import LinearModel, overflow_error
 from margrave.estimators.parameters import check_parameters
+from margrave.estimators.room import check_room
 from margrave.kernels.design import Design
+from margrave.kernels.device_design import DeviceDesign
 from margrave.kernels.sharded_design import design_of
 from margrave.models.fingerprint import Fingerprint
 from margrave.models.hyperplane import Hyperplane
 from margrave.problems.linear import JointProblem, LinearProblem
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.cluster import subset_of
+from margrave.runtime.device import Device, to_host
 from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import run_all, thread_count
 from margrave.solvers.certificate import Certificate, Status
@@ -89,6 +93,8 @@ class ExactLinearModel(LinearModel, ABC):
         """
         with self._all_or_nothing(), single_threaded_blas():
             check_parameters(self)
+            check_room(self, X)
+            device, (X, y, sample_weight) = device_for(self, X), map(to_host, (X, y, sample_weight))
             X = sharded_rows(self, X) if on_cluster(X) else checked_rows(self, X, fitting=True)
             count = X.shape[0]
             targets, weights = self._targets(y, checked_weights(sample_weight, count))
@@ -99,20 +105,24 @@ class ExactLinearModel(LinearModel, ABC):
             statements = self._statements(targets, weights)
             threads = thread_count(self.n_jobs) if X.size > _ONE_THREAD else 1
             with np.errstate(all="ignore"):
-                design = self._design(X, threads)
+                design = DeviceDesign.on(device, self._design(X, threads))
                 if not design.typical_square < 1e150:
                     raise overflow_error()
             parts = self._solved(design, statements, kept, threads)
             self._record(design, parts, kept, count)
-            self._finish(X, targets, weights, kept, threads)
+            self._finish(X, targets, weights, kept, threads, device)
         return self
 
-    def _finish(self, X: Rows, targets: Array, weights: Array, kept: Indices | None, threads: int) -> None:
+    def _finish(
+        self, X: Rows, targets: Array, weights: Array, kept: Indices | None, threads: int, device: Device | None
+    ) -> None:
         """Set what is particular to the estimator, given the rows that have weight and their positions."""
 
-    def _refitted(self, X: Rows, targets: Array, weights: Array, kept: Indices, threads: int) -> Hyperplane:
+    def _refitted(
+        self, X: Rows, targets: Array, weights: Array, kept: Indices, threads: int, device: Device | None
+    ) -> Hyperplane:
         """The model of the training rows `kept`, starting from the fitted one, which stays as it is."""
-        design = self._design(X, threads)
+        design = DeviceDesign.on(device, self._design(X, threads))
         parts = self._solved(design, self._statements(targets, weights), kept, threads, refit=True)
         return Hyperplane(*design.hyperplane(np.concatenate([part.weights for part in parts])))
 

@@ -49,6 +49,7 @@ class LinearSVR(LinearRegressor, ExactLinearModel):
         max_iter: int = -1,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        device: str | None = None,
     ) -> None:
         self._set_parameters(locals())
 

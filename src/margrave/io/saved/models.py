@@ -17,6 +17,7 @@ from margrave.io.saved.kinds import KINDS
 from margrave.io.saved.record import Record
 from margrave.io.saved.settings import Settings, UserFunction
 from margrave.io.saved.values import Decoder, Encoder
+from margrave.models.compression import Compression
 
 
 def _kind(name: str) -> tuple[Any, Any]:
@@ -84,6 +85,7 @@ class ModelEncoder(Encoder):
             "feature_names": None if names is None else names.tolist(),
             **({"target_name": known["target_name_"]} if "target_name_" in known else {}),
             **({"zero_based": known["zero_based_"]} if "zero_based_" in known else {}),
+            **({"compression": vars(known["compression_"])} if "compression_" in known else {}),
             # Before the parameters, where the same kernel may turn up again.
             "fitted": _kind(name)[0].write(model) if is_fitted(model) else None,
             "parameters": Settings(model.get_params(deep=False)),
@@ -128,6 +130,20 @@ def _model(record: Record) -> Any:
         model.target_name_ = record.value("target_name", str, type(None))
     if "zero_based" in record:
         model.zero_based_ = record.value("zero_based", bool)
+    if "compression" in record:
+        model.compression_ = _compression(record.record("compression"))
     if "fitted" in record:
         module.read(model, Record(record.value("fitted"), name))
     return model
+
+
+def _compression(record: Record) -> Compression:
+    return Compression(
+        n_vectors=record.count("n_vectors"),
+        original_vectors=record.count("original_vectors"),
+        agreement=record.number("agreement"),
+        rms_error=record.number("rms_error"),
+        max_error=record.number("max_error"),
+        rows=record.count("rows"),
+        measured_on=record.text("measured_on", "X", "support vectors"),
+    )

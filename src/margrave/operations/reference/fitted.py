@@ -42,6 +42,8 @@ class Fitted:
     """A kernel model beside its training rows, with a row of `coefficients` for each of `dual_coef_`."""
 
     def __init__(self, model: Any, training: Training) -> None:
+        if (done := getattr(model, "compression_", None)) and done.n_vectors < done.original_vectors:
+            raise ValueError("A compressed model is not the optimum of any training set. Verify the original.")
         self.model, self.training = model, training
         self.weights = training.weights()
         self.rows = np.arange(len(training))

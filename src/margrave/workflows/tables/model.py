@@ -36,6 +36,7 @@ class TableModel(Estimator):
         self._adopt_schema(self._schema(table, target))
         self.n_features_in_ = table.shape[1]
         self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.pop("compression_", None)
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, object)
         readings, trouble = self._readings(table)

@@ -41,6 +41,7 @@ SAMPLES = {
     "svc-precomputed": fitted(mg.SVC(kernel="precomputed"), X @ X.T, TWO, NEW @ X.T),
     "svc-callable": fitted(mg.SVC(kernel=shared_letters), WORDS, [0] * 4 + [1] * 4, ["tact", "log"], shared_letters),
     "svc-landmarks": fitted(mg.SVC(n_landmarks=8, probability=True), y=np.digitize(X[:, 0], [-0.6, 0, 0.6])),
+    "svc-compressed": Sample(lambda: mg.compress(scaled(preprocessing.StandardScaler()).fit(X, THREE), 5, X), on(NEW)),
     "nu-svc": fitted(mg.NuSVC(probability=True), y=TWO),
     "svr": fitted(mg.SVR(quantile=0.8), y=np.column_stack([TARGET, X[:, 0]])),
     "nu-svr": fitted(mg.NuSVR(kernel="sigmoid", gamma=0.05), y=TARGET),

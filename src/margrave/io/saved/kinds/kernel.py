@@ -73,7 +73,7 @@ def read(model: Any, record: Record) -> None:
     problems = len(model.intercept_)
     model._model = _read_decision(model, record.record("decision"))
     model.certificate_ = read_certificate(record.record("certificate"))
-    model.fit_status_ = int(not model.certificate_.converged)
+    model.fit_status_ = int(not (model.certificate_.converged or np.isnan(model.certificate_.objective)))
     model._steps = record.indices("steps", problems, below=2**31)
     model._norms, model._margins = (record.floats(name, problems, finite=False) for name in ("norms", "margins"))
     read_fingerprint(model, record, model.shape_fit_[0])
@@ -83,7 +83,7 @@ def read(model: Any, record: Record) -> None:
         model._scheme = read_classes(model, record, problems, "ovo", "ovr")
     if "row_coefficients" in record:
         model.row_coef_ = record.csr("row_coefficients", problems, model.shape_fit_[0])
-    by_class = getattr(model, "_scheme", None) == "ovo" and "row_coefficients" not in record
+    by_class = getattr(model, "_scheme", None) == "ovo" and len(model.n_support_) > 1
     layers = len(model.classes_) - 1 if by_class else problems
     model.dual_coef_ = record.matrix("dual_coefficients", layers, len(model.support_))
     if isinstance(model, SVR):
@@ -101,7 +101,6 @@ def read(model: Any, record: Record) -> None:
 def _read_source(model: Any, record: Record) -> Source:
     order = read_order(record, len(model.classes_)) if "order" in record else None
     record.check(order is None or model._scheme in ("binary", "ovo"), "order", "of classes that meet in duels")
-    model.fit_status_ = 0
     scale = record.number("laplace_scale") if "laplace_scale" in record else None
     return Source(order, record.flag("open_width"), scale)
 

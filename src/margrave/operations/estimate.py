@@ -1,0 +1,129 @@
+"""What a fit will cost, before it is begun."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.utils import get_tags
+
+from margrave.arrays import Indices
+from margrave.estimators.linear.classifier import LinearSVC
+from margrave.estimators.linear.regressor import LinearSVR
+from margrave.kernels.supplied import row_count, take
+from margrave.operations.subject import has_columns, sampled
+from margrave.runtime.device import to_host
+from margrave.tuning.folds import last_step
+from margrave.workflows.auto import AutoModel
+from margrave.workflows.inner import class_codes
+from margrave.workflows.parts import Parts
+from margrave.workflows.projection import Estimate, Trial, projected, timed, trials_of
+from margrave.workflows.splits import sample_of
+from margrave.workflows.tables.columns import Factor
+from margrave.workflows.targets import quantities_of, target_column
+
+# A linear model is recommended if it scores within this much of the kernel model, on so many rows that neither saw.
+ALLOWANCE, HELD_OUT = 0.002, 20_000
+# An Auto model's search is tried on so many rows, and its time grows as this power of them.
+PILOT_ROWS, SEARCH_POWER = 2000, 1.2
+
+
+@dataclass(frozen=True)
+class _Data:
+    """The arguments of a fit. `pairwise` says that `X` is a kernel matrix, with a column for each row."""
+
+    X: Any
+    y: Any
+    weights: Any
+    pairwise: bool
+
+    def __getitem__(self, rows: Indices) -> list[Any]:
+        X = np.asarray(self.X)[np.ix_(rows, rows)] if self.pairwise else take(self.X, rows)
+        return [X, *(None if one is None else take(one, rows) for one in (self.y, self.weights))]
+
+    def fit(self, model: Any, rows: Indices) -> Any:
+        """A quiet copy of `model`, fitted on these rows."""
+        X, y, weights = self[rows]
+        quiet = clone(model).set_params(**{name: False for name in model.get_params() if name.endswith("verbose")})
+        prefix = last_step(getattr(model, "estimator", model))[0]
+        return quiet.fit(X, y, **({} if weights is None else {f"{prefix}sample_weight": weights}))
+
+
+def estimate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Estimate:
+    """The time, memory and support vectors of `model.fit(X, y)`, from fits on up to an eighth of the rows.
+
+    It also recommends a method. "exact" is for a fit of up to a few minutes. Past that it is "linear" if a linear
+    model does as well on the largest sample, and otherwise "landmarks", if those would be much faster.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of Margrave's SVMs, alone or in a pipeline or a search; or an Auto model. It is left as it is.
+    X, y, sample_weight
+        As `fit` takes them. Only the samples are read, so `X` may be memory-mapped.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from margrave import SVC, estimate
+    >>> estimate(SVC(), *make_moons(20_000, noise=0.3, random_state=0)).recommendation
+    'exact'
+    """
+    X, y, weights = (one.tocsr() if sparse.issparse(one) else to_host(one) for one in (X, y, sample_weight))
+    data, count = _Data(X, y, weights, get_tags(model).input_tags.pairwise), row_count(X)
+    if wrong := [row_count(one) for one in (y, weights) if one is not None and row_count(one) != count]:
+        raise ValueError(f"X has {count:,} rows, but y or sample_weight has {wrong[0]:,}. Give one of each a row.")
+    strata = _strata(model, y, count)
+    if isinstance(model, AutoModel) and count > PILOT_ROWS:
+        return _of_auto(model, data, strata)
+    small, large = trials_of(partial(data.fit, model), strata)
+    found = projected(small, large, count)
+    if found.recommendation == "landmarks" and not large.landmarks and _linear_serves(large, data):
+        return replace(found, recommendation="linear", n_landmarks=None)
+    return found
+
+
+def _strata(model: Any, y: Any, count: int) -> Indices:
+    """Each row's class, so that every sample has all of them."""
+    if not is_classifier(model) or (labels := np.asarray(y)).ndim != 1:
+        return np.zeros(count, np.intp)
+    return Factor.of(labels).codes if labels.dtype == object else np.unique(labels, return_inverse=True)[1]
+
+
+def _linear_serves(trial: Trial, data: _Data) -> bool:
+    svm, parts = trial.svm, Parts.of(trial.model, "estimate")
+    plain = hasattr(svm, "score") and has_columns(svm) and getattr(svm, "quantile", None) is None
+    if not plain or isinstance(trial.model, AutoModel):
+        return False
+    squared = LinearSVR(loss="squared_epsilon_insensitive")
+    linear = LinearSVC(class_weight=svm.class_weight) if is_classifier(svm) else squared
+    X, y, weights = data[trial.rows]
+    X_new, y_new, new_weights = data[np.setdiff1d(sampled(row_count(data.X), HELD_OUT), trial.rows)]
+    if is_classifier(svm) and svm.class_weight is not None and np.ndim(y_new) == 1:
+        factors = svm.class_weight_.take(svm.classes_.searchsorted(np.asarray(y_new)), mode="clip")
+        new_weights = factors * (1.0 if new_weights is None else np.asarray(new_weights))
+    linear.fit(parts.encode(X), y, weights)
+    ours, theirs = (one.score(parts.encode(X_new), y_new, new_weights) for one in (linear, svm))
+    return bool(ours >= theirs - ALLOWANCE)
+
+
+def _of_auto(model: Any, data: _Data, strata: Indices) -> Estimate:
+    """The search, from a small one; and the final fit, with the settings that the small one chose."""
+    count, pilot = len(strata), timed(partial(data.fit, model), sample_of(strata, PILOT_ROWS, 0))
+
+    def final(rows: Indices) -> Any:
+        X, y, weights = data[rows]
+        y = target_column(y, len(rows), type(model).__name__)[0]
+        auto = pilot.model
+        targets = class_codes(y, auto.classes_) if is_classifier(auto) else auto.target_scale_.apply(quantities_of(y))
+        return clone(pilot.svm).fit(auto.encode(X), targets, weights)
+
+    small, large = trials_of(final, strata)
+    found = projected(small, large, count)
+    seconds = found.seconds
+    if found.n_landmarks and model.n_landmarks == "auto":
+        seconds *= large.work(count, 0, found.n_landmarks) / large.work(count, found.n_support, None)
+    seconds += pilot.seconds * (min(count, model.search_rows or count) / PILOT_ROWS) ** SEARCH_POWER
+    return replace(found, seconds=min(seconds, model.time_limit or seconds))

@@ -1,0 +1,116 @@
+"""A few vectors whose expansion matches given functions on some rows: chosen greedily, and then moved."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.compiled.lanes import padded
+from margrave.kernels.build import gram_of
+from margrave.kernels.gram import Gram
+from margrave.kernels.guide import Guide
+from margrave.kernels.kernel import Kernel
+from margrave.kernels.layout import Layout
+from margrave.kernels.pivots import landmark_gram
+from margrave.runtime.blas import single_threaded_blas
+from margrave.runtime.memory import cache_bytes
+from margrave.runtime.threads import add_all, run_all
+from margrave.solvers.linear.systems import solve_definite
+
+# The penalty on the squared coefficients, for each unit of K(x, x)². It keeps them from growing to cancel.
+RIDGE = 1e-7
+# Choosing and moving may each take about so many floating-point operations: a few seconds' worth.
+WORK = 2.5e11
+# The most steps in which the vectors move.
+STEPS = 150
+# Vectors with more entries than this in all, zeros included, are too wide to move.
+MOST_ENTRIES = 1 << 23
+# Rows in a task.
+TILE = 1024
+
+
+@dataclass(frozen=True)
+class Task:
+    """The functions' values on `rows`, with a column for each; and how much each row counts."""
+
+    kernel: Kernel
+    rows: Rows
+    targets: Array
+    weights: Vector
+    threads: int
+
+    def gram(self, rows: Rows) -> Gram:
+        return gram_of(self.kernel, rows, self.threads, cache_bytes(None))
+
+
+@single_threaded_blas()
+def chosen(task: Task, candidates: int, most: int) -> tuple[Indices, Array]:
+    """Up to `most` of the first so many rows, and their coefficients."""
+    gram, count = task.gram(task.rows), len(task.weights)
+    ridge = RIDGE * float(np.square(gram.reach).mean())
+    guided = min(most, int((WORK / (12 * count)) ** 0.5))
+    guide = Guide(gram, np.arange(count), task.targets, task.weights, guided, ridge, one_sided=False)
+    places = np.sort(landmark_gram(gram, np.ones(candidates), most, 0, guide).landmarks)
+    return places, _fit(task, gram, places)[0]
+
+
+@single_threaded_blas()
+def moved(task: Task, vectors: Rows) -> tuple[Rows, Array] | None:
+    """Better vectors for the RBF kernel and their coefficients, by L-BFGS on the error that least squares leaves.
+
+    Entries that a sparse layout leaves out stay as they are, so that each vector costs a prediction no more.
+    """
+    (count, width), rows = vectors.shape, task.rows
+    steps = min(STEPS, int(WORK / (len(task.weights) * count * (count + 4 * width))))
+    if task.kernel.name != "rbf" or count * width > MOST_ENTRIES or steps < 3:
+        return None
+    layout, is_sparse, unit = Layout.of(task.kernel, rows), sparse.issparse(rows), (task.kernel.gamma or 1.0) ** -0.5
+    start = vectors.toarray() if is_sparse else vectors
+    free = start != (0.0 if layout.offset is None else layout.offset) if layout.sparse else np.ones(start.shape, bool)
+
+    def placed(shifts: Vector) -> Array:
+        vectors = start.copy()
+        vectors[free] += unit * shifts
+        return vectors
+
+    def fit(vectors: Array) -> tuple[Array, list[tuple[slice, Array]]]:
+        stacked = sparse.vstack([rows, sparse.csr_array(vectors)], "csr") if is_sparse else np.vstack([rows, vectors])
+        return _fit(task, task.gram(stacked), len(task.weights) + np.arange(count))
+
+    def error(shifts: Vector) -> tuple[float, Vector]:
+        coefficients, tiles = fit(vectors := placed(shifts))
+
+        def sums(item: tuple[slice, Array]) -> tuple[float, Array]:
+            tile, values = item
+            residuals = coefficients.T @ values - task.targets[tile].T * np.sqrt(task.weights[tile])
+            pulls = (coefficients @ residuals) * values
+            return np.square(residuals).sum(), pulls @ rows[tile] - pulls.sum(axis=1)[:, None] * vectors
+
+        squares, slope = add_all(sums, tiles, task.threads)
+        squares += RIDGE * np.square(coefficients).sum() + 1e-300
+        return np.log(squares), 4 / unit / squares * slope[free]
+
+    limits = {"maxiter": steps, "maxfun": steps}
+    vectors = placed(minimize(error, np.zeros(free.sum()), jac=True, method="L-BFGS-B", options=limits).x)
+    return type(rows)(vectors) if is_sparse else vectors, fit(vectors)[0]
+
+
+def _fit(task: Task, gram: Gram, vectors: Indices) -> tuple[Array, list[tuple[slice, Array]]]:
+    """The best coefficients on these rows of `gram`; and their weighted kernel values, a tile of rows at a time."""
+
+    def weighted(top: int) -> tuple[slice, Array]:
+        tile = slice(top, min(top + TILE, len(task.weights)))
+        values = np.empty((len(vectors), padded(tile.stop - top)))
+        gram.block(np.resize(np.arange(top, tile.stop), values.shape[1]), vectors, values)
+        return tile, values[:, : tile.stop - top] * np.sqrt(task.weights[tile])
+
+    def sums(item: tuple[slice, Array]) -> tuple[Array, Array]:
+        tile, values = item
+        return values @ values.T, values @ (task.targets[tile] * np.sqrt(task.weights[tile, None]))
+
+    tiles = run_all(weighted, range(0, len(task.weights), TILE), task.threads)
+    inner, right = add_all(sums, tiles, task.threads)
+    ridge = RIDGE * float(np.mean(gram.reach[vectors] ** 4))
+    return solve_definite(inner + ridge * np.eye(len(vectors)), right), tiles

@@ -1,0 +1,201 @@
+"""What a fit on all the rows will cost, projected from fits on samples of them.
+
+Only `seconds` comes from the clock. The samples and the recommendation follow a cost model, so they repeat.
+"""
+
+import logging
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import log
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Indices, Rows
+from margrave.estimators.room import LANDMARK_MATRICES, ROW_BYTES
+from margrave.kernels.gram import COSTLY
+from margrave.kernels.landmarks import FLOP
+from margrave.kernels.supplied import READ, CallableGram
+from margrave.models.expansion import Expansion
+from margrave.runtime.memory import cache_bytes
+from margrave.workflows.choice import Choice
+from margrave.workflows.parts import Parts
+from margrave.workflows.splits import sample_of
+
+# The largest sample is this share of the rows, or at least so many. Each is so many times the last.
+SHARE, LEAST_ROWS, GROWTH = 1 / 8, 1000, 3
+# In seconds on one core, by the model: the most work in a sample, and the most that is worth an exact fit.
+SAMPLE_WORK, EXACT_WORK = 3.0, 300.0
+# An exact fit works out about so many kernel values for each row and support vector. A fit on landmarks makes so many
+# passes, and does so many operations for each landmark cubed. Calibration multiplies the work of either.
+EXACT_PASSES, LANDMARK_PASSES, LANDMARK_CUBES, CALIBRATION = 1.5, 20, 150, 3
+# A sample with so many rows for each landmark shows what a fit on landmarks takes.
+ROWS_EACH = 8
+# The landmarks to recommend, and how many times less work they must be.
+LANDMARKS, SAVING = 2000, 3
+# An Auto model projects its final fit from so many rows on.
+LARGE = 50_000
+
+logger = logging.getLogger("margrave.estimates")
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """What a fit is expected to take. It prints as a sentence.
+
+    Attributes
+    ----------
+    seconds : float
+        On this machine, as busy as it is now.
+    memory : int
+        The peak in bytes, besides the data.
+    n_support : int
+        The support vectors; with `n_landmarks`, the landmarks.
+    recommendation : "exact", "landmarks" or "linear"
+    n_landmarks : int or None
+        How many to use, if landmarks are recommended.
+    """
+
+    seconds: float
+    memory: int
+    n_support: int
+    recommendation: str
+    n_landmarks: int | None = None
+
+    def __repr__(self) -> str:
+        unit, name = (3600, "h") if self.seconds > 5400 else (60, "min") if self.seconds > 90 else (1, "s")
+        size = f"{self.memory / 1e9:.1f} GB" if self.memory >= 1e9 else f"{self.memory / 1e6:.0f} MB"
+        return (
+            f"about {float(f'{self.seconds / unit:.2g}'):g} {name}, {size} and {self.n_support:,} support vectors; "
+            f"recommended: {self.recommendation}" + f" (n_landmarks={self.n_landmarks})" * bool(self.n_landmarks)
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A fit on a sample: the rows, the model that came of them, and the time that it took."""
+
+    rows: Indices
+    model: Any
+    seconds: float
+
+    @cached_property
+    def svm(self) -> Any:
+        return Parts.of(self.model, "estimate").svm
+
+    @property
+    def support(self) -> int:
+        if hasattr(self.svm, "support_"):
+            return len(self.svm.support_)
+        return len(np.unique(self.svm.dual_coef_.indices)) if hasattr(self.svm, "dual_coef_") else 0
+
+    @property
+    def kernel(self) -> Any:
+        return getattr(self.svm, "kernel", "linear")
+
+    @property
+    def landmarks(self) -> int | None:
+        return getattr(self.svm, "n_landmarks", None)
+
+    @property
+    def seconds_per_entry(self) -> float:
+        if isinstance(model := getattr(self.svm, "_model", None), Expansion) and model.vectors.shape[0]:
+            return model._gram.seconds_per_entry
+        return CallableGram.seconds_per_entry if callable(self.kernel) else READ
+
+    @property
+    def suffices(self) -> bool:
+        """Whether the next sample would cost too much, or on landmarks, would tell no more."""
+        if self.landmarks:
+            return len(self.rows) > ROWS_EACH * self.landmarks
+        return self.work(GROWTH * len(self.rows), GROWTH * self.support, None) > SAMPLE_WORK
+
+    def work(self, count: int, support: float, landmarks: int | None) -> float:
+        """The seconds that one core would take on so many rows, by the model."""
+        entry, repeats = self.seconds_per_entry, CALIBRATION if getattr(self.svm, "calibration_", None) else 1
+        if landmarks is None:
+            return 0.0 if self.kernel == "linear" else repeats * EXACT_PASSES * count * support * entry
+        problems = len(self.svm.intercept_)
+        passes = LANDMARK_PASSES * (
+            len(self.svm.classes_) - 1 if getattr(self.svm, "_scheme", "") == "ovo" else problems
+        )
+        return repeats * (passes * count * landmarks * entry + problems * LANDMARK_CUBES * FLOP * landmarks**3)
+
+
+def trials_of(fit: Callable[[Indices], Any], strata: Indices) -> tuple[Trial, Trial]:
+    """The last two of a run of ever larger samples. `fit` gives the model of some of the rows."""
+    largest = min(max(int(SHARE * len(strata)), LEAST_ROWS), len(strata))
+    sizes = [largest, max(largest // GROWTH, 1)]
+    while sizes[-1] >= GROWTH * LEAST_ROWS:
+        sizes.append(sizes[-1] // GROWTH)
+    rows = sample_of(strata, largest, 0)
+    trials: list[Trial] = []
+    for size in reversed(sizes):
+        if len(trials) > 1 and trials[-1].suffices:
+            break
+        trial = timed(fit, rows[sample_of(strata[rows], size, 0)])
+        if not trials or trial.seconds > 1.5 * GROWTH**2 * trials[-1].seconds:  # Compiled code was being loaded.
+            trial = timed(fit, trial.rows)
+        trials.append(trial)
+    return trials[-2], trials[-1]
+
+
+def timed(fit: Callable[[Indices], Any], rows: Indices) -> Trial:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # They are for the real fit to give.
+        start = perf_counter()
+        return Trial(rows, fit(rows), perf_counter() - start)
+
+
+def projected(small: Trial, large: Trial, count: int) -> Estimate:
+    """The estimate for `count` rows. It recommends a linear model only to one that is linear already."""
+    scale, step = count / len(large.rows), log(len(large.rows) / len(small.rows)) or 1.0
+    crowding = float(np.clip(log(max(large.support, 1) / max(small.support, 1)) / step, 0, 1))
+    support = min(round(large.support * scale**crowding), large.landmarks or count)
+    slowing = log(large.seconds / small.seconds) / step
+    if large.landmarks:  # Part of the work does not grow with the rows.
+        rank = max(large.support, 1)
+        seconds = large.seconds * large.work(count, 0, support) / large.work(len(large.rows), 0, rank)
+    elif large.kernel == "linear":
+        seconds = large.seconds * scale ** np.clip(slowing, 0.8, 1.2)
+    else:  # In the end the work is rows × support vectors; on the samples it has not yet grown so fast.
+        seconds = large.seconds * scale ** ((np.clip(slowing, 1, 2) + 1 + crowding) / 2)
+    exact = large.work(count, support, None)
+    method = "landmarks" if large.landmarks else "linear" if large.kernel == "linear" else "exact"
+    if method == "exact" and exact > max(EXACT_WORK, SAVING * large.work(count, 0, LANDMARKS)):
+        method = "landmarks"
+    landmarks = large.landmarks or LANDMARKS if method == "landmarks" else None
+    return Estimate(float(seconds), _memory(large, count, support), support, method, landmarks)
+
+
+def _memory(trial: Trial, count: int, support: int) -> int:
+    svm = trial.svm
+    problems = len(np.atleast_1d(getattr(svm, "intercept_", 0)))
+    rows = 2 * ROW_BYTES * count + 16 * problems * support
+    if not hasattr(svm, "support_vectors_"):
+        return rows // 2 + 32 * problems * svm.n_features_in_
+    vectors, cache = svm.support_vectors_, cache_bytes(svm.cache_size)
+    row = (vectors.nnz if sparse.issparse(vectors) else np.size(vectors)) / max(trial.support, 1)
+    if trial.landmarks:
+        return rows + 16 * LANDMARK_MATRICES * support**2 + min(8 * count * support, cache // 8)
+    kept = min(4 * count * support, cache // 2 if trial.seconds_per_entry > 2 * COSTLY else 4 << 20)
+    return int(rows + kept + (4 * count + 8 * support) * row)
+
+
+def at_scale(model: Any, choice: Choice, X: Rows, lesson: Any, rows: Indices) -> Choice:
+    """An Auto model's `choice` for its final fit on `X`, with any landmarks that it asks for or that `X` calls for."""
+
+    def fit(sample: Indices) -> Any:
+        return model._final(replace(choice, start=None), X[sample], lesson, rows[sample])
+
+    choice = choice.on_landmarks(model.n_landmarks)
+    open_ = model.n_landmarks == "auto" and choice.kernel != "linear" and model.device != "cuda"
+    if len(rows) < LARGE or not (open_ or logger.isEnabledFor(logging.INFO)):
+        return choice
+    found = projected(*trials_of(fit, lesson.strata[rows]), len(rows))
+    logger.info("final fit on %s rows: %s", f"{len(rows):,}", found, extra={"estimate": found})
+    return choice.on_landmarks(found.n_landmarks) if open_ else choice
