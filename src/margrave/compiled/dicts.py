@@ -29,11 +29,11 @@ _AHEAD = 16  # Keys whose slots are fetched early.
 
 
 @compiled_brief
-def read(dicts: int, text: int, counts: Indices, keys: Array, values: Vector, objects: Array) -> int:
-    """Fill in the key and value of each entry of a list of dicts, and the ids of its name and what that maps to.
+def read(dicts: int, text: int, none: int, counts: Indices, keys: Array, values: Vector, objects: Array) -> int:
+    """Fill in the key and value of each entry of a list of dicts, and the ids of its name and its text.
 
-    `text` is the type `str`. `objects` has a row to spare. Returns the first dict that holds a name which is no
-    text, or a value which is neither a text nor a finite number; or else −1.
+    `text` is the type `str`, and `none` stands for a number's text. `objects` has a row to spare. Returns the first
+    dict with a name that is no text, or a value that is neither a text nor a finite number; or else −1.
     """
     at, base, size = 0, np.intp(objects.ctypes.data), objects.itemsize
     for row in range(len(counts)):
@@ -45,7 +45,7 @@ def read(dicts: int, text: int, counts: Indices, keys: Array, values: Vector, ob
             if _is_instance(given, text) == 1:
                 keys[at], values[at] = _hash(given), 1.0
             else:
-                keys[at], values[at] = -1, _float(given)  # No hash is −1.
+                keys[at], values[at], objects[at, 1] = -1, _float(given), none  # No hash is −1.
             if _is_instance(name, text) != 1 or not np.isfinite(values[at]) or (keys[at] == -1 and _error()):
                 _clear_error()
                 return row
@@ -99,8 +99,8 @@ def enlarged(table: Array, slots: int) -> Array:
 
 
 @compiled_brief
-def collect(objects: Array, entries: Indices, names: int, given: int) -> None:
-    """Append the names of these entries to one list, and what they map to to another."""
+def collect(objects: Array, entries: Indices, names: int, texts: int) -> None:
+    """Append the names of these entries to one list, and their texts to another."""
     for at in entries:
         _append(names, objects[at, 0])
-        _append(given, objects[at, 1])
+        _append(texts, objects[at, 1])

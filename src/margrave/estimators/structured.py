@@ -108,7 +108,7 @@ class StructuredSVM(Estimator):
             if not weights.all():
                 X, Y, weights = (_safe_indexing(part, np.flatnonzero(weights)) for part in (X, Y, weights))
             self.structure_, examples = self.structure._learn(X, Y)
-            start = vars(self).get("_last") if self.warm_start else None
+            start = vars(self).get("_resumable") if self.warm_start else None
             limit, tol = sys.maxsize if self.max_iter < 0 else self.max_iter, float(self.tol)
             with progress_bar(type(self).__name__, 1, bool(self.verbose)) as report, np.errstate(all="ignore"):
                 goal = Goal(tol, _BRIEF_AIM * tol, limit, partial(report, 0))
@@ -119,7 +119,7 @@ class StructuredSVM(Estimator):
         certificate = solution.certificate
         if not isfinite(certificate.objective + certificate.duality_gap):
             raise overflow_error()
-        self.coef_, self.certificate_, self.n_iter_, self._last = (
+        self.coef_, self.certificate_, self.n_iter_, self._resumable = (
             solution.weights,
             certificate,
             solution.rounds,

@@ -48,6 +48,10 @@ class Builtin(Structure):
     # Whether rows get a last column of ones.
     _constant = False
 
+    def __init_subclass__(cls) -> None:
+        for method in vars(cls).keys() & {"joint_feature", "loss", "decode"}:
+            raise TypeError(f"Compiled code would ignore {cls.__name__}.{method}. Subclass Structure instead.")
+
     @abstractmethod
     def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs: ...
 

@@ -42,15 +42,10 @@ class Tree(Builtin):
     def _codes(self, labels: Array, inputs: Inputs) -> Indices:
         if labels.dtype.kind not in "iuf" or (labels % 1 != 0).any():
             raise ValueError(f"Heads must be whole numbers, but these begin {labels[:5].tolist()}.")
-        heads, lengths = labels.astype(np.intp), np.diff(inputs.positions)
-        sentence = np.repeat(np.arange(len(lengths)), lengths)
-        _refuse(sentence[(heads < 0) | (heads > lengths[sentence])], "a head that is not one of its words")
-        roots = np.bincount(sentence[heads == 0], minlength=len(lengths))
-        _refuse(np.flatnonzero((roots != 1) & (lengths > 0)), "no root, or several")
-        above = np.where(heads == 0, np.arange(len(heads)), inputs.positions[sentence] + heads - 1)
-        for _ in range(int(lengths.max()).bit_length()):
-            above = above[above]
-        _refuse(sentence[heads[above] != 0], "a cycle")
+        heads = labels.astype(np.intp)
+        for i, own in enumerate(self._outputs(heads, inputs)):
+            if fault := tree_fault(own):
+                raise ValueError(f"Example {i} has {fault}. Words count from 1, and just one has the head 0.")
         return heads
 
     def _decode(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
@@ -72,8 +67,13 @@ def _arcs(x: Any) -> Any:
     return x
 
 
-def _refuse(examples: Indices, fault: str) -> None:
-    if len(examples):
-        raise ValueError(
-            f"Example {examples[0]} is not a tree: it has {fault}. Words count from 1, and just one has the head 0."
-        )
+def tree_fault(heads: Any) -> str | None:
+    """What keeps these heads from being a tree with one root."""
+    above = np.array([0, *heads])
+    if not 0 <= above.min() <= above.max() < len(above):
+        return "a head that is not one of its words"
+    if (roots := np.count_nonzero(above == 0) - 1) != min(len(heads), 1):
+        return f"{roots} roots"
+    for _ in range(len(above).bit_length()):
+        above = above[above]
+    return "a cycle" if above.any() else None

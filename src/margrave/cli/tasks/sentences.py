@@ -1,0 +1,225 @@
+"""Tagging and parsing the sentences of CoNLL files."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from typing import Any
+
+import click
+import numpy as np
+import polars as pl
+
+import margrave
+from margrave.cli.output import Account, titled, write_table
+from margrave.cli.tasks.base import Task
+from margrave.cli.tasks.request import Request
+from margrave.io.compression import compressing
+from margrave.io.conll import Document, Sentence, read_document, sentences_of
+from margrave.io.tables import opened
+from margrave.structures import Chain, Tree, arc_features, attachment_score, chunk_f1, token_features
+from margrave.structures.builtin import matches
+from margrave.structures.metrics import marks_chunks
+from margrave.structures.tree import tree_fault
+
+FORM, UPOS, HEAD, DEPREL = map(Sentence._fields.index, ("form", "upos", "head", "deprel"))
+# The values of C to choose from, on every tenth sentence. Scores settle long before the gap does.
+COSTS = {"tag": [0.03, 0.1, 0.3], "parse": [0.003, 0.01, 0.03]}
+HELD_OUT, SEARCH_TOL = 10, 20.0
+AT_ONCE = 500  # Sentences whose features are held together to predict them.
+TITLES = {"chunk_f1": "Chunk F1", "accuracy": "Accuracy", "attachment_score": "Attachment"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of the training file that a model reads, the words first, and the one that it predicts."""
+
+    conllu: bool
+    width: int
+    inputs: Any
+    target: int
+
+    @property
+    def parses(self) -> bool:
+        return self.conllu and self.target == HEAD
+
+    def features(self, document: Document) -> Iterator[Any]:
+        if document.is_conllu != self.conllu or document.width <= max(self.inputs):
+            form = "CoNLL-U" if self.conllu else f"plain columns, at least {max(self.inputs) + 1} of them"
+            found = "is CoNLL-U" if document.is_conllu else f"has {document.width}"
+            raise ValueError(f"The model reads {form}, as in its training file, but {document.name} {found}.")
+        for sentence, lines in zip(document.columns(), document.sentences, strict=True):
+            try:
+                if self.parses and set(sentence[UPOS]) == {"_"}:
+                    raise ValueError("It has no UPOS tags, which a parser needs. Add them with a model of --task tag.")
+                yield (arc_features if self.parses else token_features)(*(sentence[at] for at in self.inputs))
+            except ValueError as error:
+                raise ValueError(f"At line {lines[0] + 1} of {document.name}: {error}") from None
+
+    def answers(self, document: Document) -> list[Any]:
+        if document.width <= self.target:
+            raise ValueError(f"{document.name} has {document.width} columns, so no answers in column {self.target + 1}.")
+        Y = [sentence[self.target] for sentence in (sentences_of(document) if self.parses else document.columns())]
+        for y, lines in zip(Y, document.sentences, strict=True):
+            if self.parses and (fault := "a word with no head" if None in y else tree_fault(y)):
+                raise ValueError(f"The sentence at line {lines[0] + 1} of {document.name} has {fault}. Mend its heads.")
+        return Y
+
+    def scores(self, Y: Sequence[Any], predicted: Sequence[Any]) -> dict[str, float]:
+        """The one that matters most comes first."""
+        if self.parses:
+            return {"attachment_score": attachment_score(Y, predicted)}
+        labels = {*chain.from_iterable(Y), *chain.from_iterable(predicted)}
+        chunked = all(map(marks_chunks, labels))
+        accuracy = {"accuracy": float(matches(Y, predicted)[1].mean())}
+        return {"chunk_f1": chunk_f1(Y, predicted)} | accuracy if chunked else accuracy
+
+
+class Sentences(Task):
+    def fit(self, request: Request) -> tuple[Any, Account]:
+        model = request.estimator(margrave.StructuredSVM, "drop", structure=Tree() if request.task == "parse" else Chain())
+        document = _document(request.data, conllu=request.task == "parse")
+        layout = _layout(document, request)
+        Y, X = layout.answers(document), list(layout.features(document))
+        chosen = Account("", {})
+        if "C" not in request.options:
+            chosen = _choose_cost(model, X, Y, layout)
+        model.fit(X, Y).layout_ = asdict(layout)
+        return model.set_params(verbose=0), _counted(Y) + self.describe(model) + chosen
+
+    def predict(
+        self, model: Any, data: str, target: str | None, keep: Sequence[str], output: str | None, as_json: bool
+    ) -> None:
+        if keep or target:
+            raise click.UsageError("A tagger or parser keeps every column. Leave out --keep and --target.")
+        layout = _layout_of(model)
+        document = _document(data, layout.conllu)
+        predicted = _predicted(model, layout, document)
+        if as_json or ".csv" in (output or "").lower()[-8:]:
+            write_table([_table(document, layout, predicted)], output, as_json)
+            return
+        with nullcontext(sys.stdout.buffer) if output in (None, "-") else compressing(str(output)) as file:
+            file.write("\n".join([*_filled(document, layout, predicted), ""]).encode())
+
+    def evaluate(self, model: Any, data: str, target: str | None) -> Account:
+        layout = _layout_of(model)
+        document = _document(data, layout.conllu)
+        if target is not None and not layout.parses:
+            layout = replace(layout, target=_column(document, target))
+        Y = layout.answers(document)
+        if not layout.parses and set(chain.from_iterable(Y)).isdisjoint(model.structure_.classes_.tolist()):
+            raise ValueError(
+                f"Column {layout.target + 1} of {document.name} has none of the model's labels. Name the column of "
+                "true answers with --target."
+            )
+        scores = layout.scores(Y, _predicted(model, layout, document))
+        return _counted(Y) + Account(titled(*((TITLES[name], f"{one:.4f}") for name, one in scores.items())), scores)
+
+    def describe(self, model: Any) -> Account:
+        structure, layout = model.structure_, vars(model).get("layout_")
+        task = "structured" if layout is None else "parse" if isinstance(structure, Tree) else "tag"
+        classes, used = getattr(structure, "classes_", None), np.count_nonzero(model.coef_)
+        text = titled(
+            ("Task", f"{task}, by StructuredSVM({structure!r}, C={model.C:g})"),
+            *([] if classes is None else [("Labels", len(classes))]),
+            ("Weights", f"{used:,} that are not zero"),
+            ("Solution", model.certificate_),
+        )
+        facts = {"model": "StructuredSVM", "task": task, "structure": type(structure).__name__, "C": model.C}
+        return Account(text, {**facts, "classes": classes, "n_weights": used, "certificate": model.certificate_})
+
+    def read(self, model: Any, data: str, target: str | None, aside: Sequence[str] = ()) -> Any:
+        raise TypeError("This command does not take a StructuredSVM. Use predict, evaluate or inspect.")
+
+
+def _document(path: str, conllu: bool) -> Document:
+    with opened(path) as file:
+        document = read_document(file.path, file.name)
+    return document.words_only() if conllu or document.is_conllu else document
+
+
+def _column(document: Document, name: str) -> int:
+    if document.is_conllu and name.lower() in Sentence._fields:
+        return Sentence._fields.index(name.lower())
+    if not (name.isdecimal() and 1 <= int(name) <= document.width):
+        named = ", or a name such as upos or xpos" * document.is_conllu
+        raise ValueError(f"{document.name} has no column {name!r}. Give a number from 1 to {document.width}{named}.")
+    return int(name) - 1
+
+
+def _layout(document: Document, request: Request) -> Layout:
+    """A tagger of plain columns reads those before its target."""
+    usual = HEAD if request.task == "parse" else UPOS if document.is_conllu else document.width - 1
+    target = usual if request.target is None else _column(document, request.target)
+    drop = {_column(document, name) for names in request.options.get("drop", ()) for name in names.split(",")}
+    if document.is_conllu and (drop or target <= FORM or (target == HEAD) != (usual == HEAD)):
+        raise ValueError("In CoNLL-U, --task parse predicts heads, and --task tag a column of tags. None is dropped.")
+    read = [FORM, UPOS][: 1 + (target == HEAD)] if document.is_conllu else sorted({*range(target)} - drop)
+    if not read:
+        raise ValueError(
+            f"{document.name} has no column of words before its labels. Separate the columns by spaces or tabs."
+        )
+    return Layout(document.is_conllu, document.width, np.array(read), target)
+
+
+def _layout_of(model: Any) -> Layout:
+    if not hasattr(model, "layout_"):
+        raise ValueError("This StructuredSVM was fitted in Python, on features that the command cannot make. Use Python.")
+    return Layout(**model.layout_)
+
+
+def _choose_cost(model: Any, X: list[Any], Y: list[Any], layout: Layout) -> Account:
+    costs, held = COSTS["parse" if layout.parses else "tag"], np.arange(len(X)) % HELD_OUT == HELD_OUT - 1
+    if not held.any():
+        model.C = costs[-1]
+        return Account("", {})
+    search = margrave.SVMSearchCV(
+        margrave.StructuredSVM(model.structure, tol=max(model.tol, SEARCH_TOL)),
+        {"C": costs},
+        cv=[(np.flatnonzero(~held), np.flatnonzero(held))],
+        scoring=lambda fitted, X, Y: next(iter(layout.scores(Y, fitted.predict(X)).values())),
+        refit=False,
+        error_score="raise",
+        verbose=model.verbose,
+    ).fit(X, Y)
+    model.C, metric = search.best_params_["C"], next(iter(layout.scores(Y, Y)))
+    text = f"{TITLES[metric]} {search.best_score_:.4f} on every tenth sentence, which chose C"
+    return Account(titled(("Held out", text)), {"metric": metric, "score": search.best_score_})
+
+
+def _counted(Y: list[Any]) -> Account:
+    tokens = sum(map(len, Y))
+    return Account(titled(("Data", f"{len(Y):,} sentences, {tokens:,} tokens")), {"sentences": len(Y), "tokens": tokens})
+
+
+def _predicted(model: Any, layout: Layout, document: Document) -> list[list[Any]]:
+    starts = range(0, len(document.sentences), AT_ONCE)
+    parts = (replace(document, sentences=document.sentences[first : first + AT_ONCE]) for first in starts)
+    return [y.tolist() for part in parts for y in model.predict(list(layout.features(part)))]
+
+
+def _filled(document: Document, layout: Layout, predicted: list[list[Any]]) -> list[str]:
+    """The file's lines with the predictions: in their own column of CoNLL-U, or else in one more."""
+    lines = document.lines.copy()
+    for at, answer in zip(chain.from_iterable(document.sentences), chain.from_iterable(predicted), strict=True):
+        if layout.conllu:
+            cells = dict(enumerate(document.cells[at])) | {layout.target: str(answer)}
+            relation = {DEPREL: "dep" if answer else "root", DEPREL + 1: "_"} if layout.parses else {}
+            lines[at] = "\t".join((cells | relation).values())
+        else:
+            lines[at] = lines[at].rstrip(" \t") + ("\t" if "\t" in lines[at] else " ") + answer
+    return lines
+
+
+def _table(document: Document, layout: Layout, predicted: list[list[Any]]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            "sentence": [number for number, own in enumerate(predicted, 1) for _ in own],
+            "word": [document.cells[at][layout.inputs[0]] for at in chain.from_iterable(document.sentences)],
+            "prediction": list(chain.from_iterable(predicted)),
+        }
+    )
+
+
+task = Sentences()
