@@ -59,7 +59,9 @@ class Layout:
 
     def answers(self, document: Document) -> list[Any]:
         if document.width <= self.target:
-            raise ValueError(f"{document.name} has {document.width} columns, so no answers in column {self.target + 1}.")
+            raise ValueError(
+                f"{document.name} has {document.width} columns, so no answers in column {self.target + 1}."
+            )
         Y = [sentence[self.target] for sentence in (sentences_of(document) if self.parses else document.columns())]
         for y, lines in zip(Y, document.sentences, strict=True):
             if self.parses and (fault := "a word with no head" if None in y else tree_fault(y)):
@@ -78,7 +80,9 @@ class Layout:
 
 class Sentences(Task):
     def fit(self, request: Request) -> tuple[Any, Account]:
-        model = request.estimator(margrave.StructuredSVM, "drop", structure=Tree() if request.task == "parse" else Chain())
+        model = request.estimator(
+            margrave.StructuredSVM, "drop", structure=Tree() if request.task == "parse" else Chain()
+        )
         document = _document(request.data, conllu=request.task == "parse")
         layout = _layout(document, request)
         Y, X = layout.answers(document), list(layout.features(document))
@@ -165,7 +169,9 @@ def _layout(document: Document, request: Request) -> Layout:
 
 def _layout_of(model: Any) -> Layout:
     if not hasattr(model, "layout_"):
-        raise ValueError("This StructuredSVM was fitted in Python, on features that the command cannot make. Use Python.")
+        raise ValueError(
+            "This StructuredSVM was fitted in Python, on features that the command cannot make. Use Python."
+        )
     return Layout(**model.layout_)
 
 
@@ -190,7 +196,9 @@ def _choose_cost(model: Any, X: list[Any], Y: list[Any], layout: Layout) -> Acco
 
 def _counted(Y: list[Any]) -> Account:
     tokens = sum(map(len, Y))
-    return Account(titled(("Data", f"{len(Y):,} sentences, {tokens:,} tokens")), {"sentences": len(Y), "tokens": tokens})
+    return Account(
+        titled(("Data", f"{len(Y):,} sentences, {tokens:,} tokens")), {"sentences": len(Y), "tokens": tokens}
+    )
 
 
 def _predicted(model: Any, layout: Layout, document: Document) -> list[list[Any]]:

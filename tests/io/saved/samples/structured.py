@@ -12,7 +12,10 @@ DICTS = [{"band": str(round(2 * a)), "b": b, "c": c > 0} for a, b, c in ROWS.tol
 def sample(structure, X, Y):
     return Sample(
         lambda: StructuredSVM(structure).fit(X, Y),
-        lambda model: {"predict": np.array(model.predict(X)), "score": model.coef_ @ model.structure_.joint_feature(X[0], Y[0])[:, None]},
+        lambda model: {
+            "predict": np.array(model.predict(X)),
+            "score": model.coef_ @ model.structure_.joint_feature(X[0], Y[0])[:, None],
+        },
     )
 
 
