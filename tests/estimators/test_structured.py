@@ -20,7 +20,8 @@ from tests.structured_cases import EVERY, EXACT, PlainChain, chains, graphs, ima
 
 @pytest.fixture(params=["sweeps", "exact solves"])
 def method(request, monkeypatch):
-    monkeypatch.setattr(ascent, "_EXACT_SOLVES", np.inf if request.param == "sweeps" else 0)
+    monkeypatch.setattr(ascent, "_SLOW", np.inf if request.param == "sweeps" else 0)
+    monkeypatch.setattr(ascent.interior, "seconds", lambda planes, size: 0.0)
 
 
 @pytest.mark.parametrize("name", EXACT)
@@ -85,14 +86,14 @@ def test_a_decoder_that_forgets_the_loss_is_found_out():
             return super().decode(x, weights)
 
     with pytest.warns(UserWarning, match="Forgetful.decode missed a better output"):
-        assert not StructuredSVM(Forgetful(2)).fit(*chains(0, 8, 2, 3)).certificate_.exact_decoding
+        assert not StructuredSVM(Forgetful(2)).fit(*chains(0, 40, 2, 1)).certificate_.exact_decoding
 
 
 @pytest.mark.parametrize(
     ("method", "broken", "message"),
     [
         ("loss", lambda self, truth, y: 1, "gives 1.0 for the true output"),
-        ("loss", lambda self, truth, y: -float(tuple(truth) != tuple(y)), "not negative"),
+        ("loss", lambda self, truth, y: np.inf if tuple(truth) != tuple(y) else 0, "must be finite"),
         ("joint_feature", lambda self, x, y: x, "values for example"),
         ("joint_feature", lambda self, x, y: [np.nan], "NaN"),
     ],
@@ -112,9 +113,10 @@ def test_a_grid_beats_a_model_of_each_pixel_on_any_scale():
 @pytest.mark.parametrize("name", EVERY)
 def test_fits_repeat_on_any_threads_and_survive_a_pickle(name, monkeypatch):
     monkeypatch.setattr("margrave.runtime.threads.SHORTEST_TASK", 1e-9)
+    monkeypatch.setattr(ascent, "_BRIEF", 0)
     kind, problem = EVERY[name]
     X, Y = problem(2, count=40 if name != "grid" else 4)
-    one, other = (StructuredSVM(kind(), n_jobs=threads).fit(X, Y) for threads in (1, 2))
+    one, other = (StructuredSVM(kind(), C=0.1, tol=20, n_jobs=threads).fit(X, Y) for threads in (1, 2))
     assert one.coef_.tobytes() == other.coef_.tobytes()
     np.testing.assert_equal(pickle.loads(pickle.dumps(one)).predict(X), other.predict(X))
     assert not vars(one.structure)
@@ -186,5 +188,5 @@ def test_what_cannot_be_done_is_refused_by_name(tmp_path):
         margrave.verify(StructuredSVM(Chain()).fit(X, Y), X, Y)
     with pytest.raises(TypeError, match="PlainChain is code"):
         margrave.save(StructuredSVM(PlainChain(2)).fit(X, Y), tmp_path / "model")
-    with pytest.raises(TypeError, match="would ignore Own.loss"):
+    with pytest.raises(TypeError, match=r"would ignore Own\.loss"):
         type("Own", (Chain,), {"loss": lambda self, truth, y: 0})

@@ -2,7 +2,7 @@
 
 A round decodes each example once, and then sweeps over the planes in hand, which needs no decoding. The weights follow
 the dual's pull by only a `gain` from a centre, which keeps moving to them. That steadies them as a smaller C would,
-and leaves the optimum where it is. Once sweeps have cost more than exact solves would, those take over.
+and leaves the optimum where it is. Where sweeps crawl, as on unscaled columns, an exact solve steps in.
 """
 
 from dataclasses import dataclass, replace
@@ -26,7 +26,8 @@ _SETTLED = 0.1  # Sweeps end early at this share of the gap that decoding found.
 _BALANCE = 0.03, 0.3
 _LEAST_GAIN = 1e-8
 _OPTIMISM = 1.3  # The gap met while the weights move is about so many times the true one after the sweeps.
-_EXACT_SOLVES = 3  # Exact solves take over when the fit has already cost as much as so many of them.
+_IN_VAIN = 0.5  # Sweeps that leave more of the gap than this have been in vain.
+_SLOW = 10  # Exact solves wait until so many rounds have not halved the gap, since they unsteady the weights.
 _BRIEF = 0.05  # A fit that has taken fewer seconds, by the cost model, goes on to the goal's `aim`.
 _CRAWL = 300  # The solver has stalled if so many rounds do not halve the gap.
 _ROUNDING = 1e-9  # A gap, in percent, that float64 barely resolves.
@@ -47,10 +48,10 @@ def solve(
     examples: Examples, cost: Vector, goal: Goal, threads: int, start: StructuredSolution | None = None
 ) -> StructuredSolution:
     """Minimise ½‖w‖² + Σ cost × the most by which a rival's score plus loss exceeds the truth's score."""
-    ascent, rounds, milestone, limit = _Ascent(examples, cost, threads), 0, np.inf, _CRAWL
+    ascent, rounds, milestone, halved = _Ascent(examples, cost, threads), 0, np.inf, 0
     checking = start is not None and ascent.resume(start)
     while True:
-        last = rounds >= min(goal.max_iter, limit)
+        last = rounds >= min(goal.max_iter, halved + _CRAWL)
         if checking or last:
             certificate = ascent.certify(goal.tol)
             gap = certificate.kkt_violation
@@ -62,8 +63,9 @@ def solve(
         goal.report(gap / goal.tol)
         rounds += 1
         if gap < milestone / 2:
-            milestone, limit = gap, rounds + _CRAWL
-        checking = ascent.settle() or not gap > _OPTIMISM * ascent.aim(goal)
+            milestone, halved = gap, rounds
+        ascent.sweep()
+        checking = (rounds >= halved + _SLOW and ascent.solve_exactly()) or not gap > _OPTIMISM * ascent.aim(goal)
     stopped = Status.MAX_ITER if rounds >= goal.max_iter else Status.STALLED if last else Status.ROUNDING
     status = Status.CONVERGED if certificate.converged else stopped
     return StructuredSolution(ascent.weights, certificate, status, rounds, ascent.bundle.keep(), ascent.gain)
@@ -80,6 +82,7 @@ class _Ascent:
         self.square = self.mismatch = 0.0
         # Seconds by the cost model, so that no choice depends on the clock.
         self.decoding, self.spent = examples.seconds.sum() + 5e-5 * min(len(examples), _BATCHES), 0.0
+        self.in_vain = 0.0
         self.visits = _SWEEPS[1]  # To each example, in the last round.
 
     def aim(self, goal: Goal) -> float:
@@ -134,19 +137,19 @@ class _Ascent:
         self.lifts *= self.gain
         self.weights, self.centre = self.centre, self.weights
 
-    def settle(self) -> bool:
-        """Improve the dual weights of the planes in hand. Returns whether that was done exactly."""
+    def solve_exactly(self) -> bool:
+        """Solve for the planes in hand, if sweeps have been in vain for as long as that takes. Returns whether."""
         starts = self.bundle.starts
         seconds = interior.seconds(starts[-1], len(self.weights))
-        if _EXACT_SOLVES * seconds > self.spent:
-            self._sweep()
+        if seconds > self.in_vain:
             return False
         self.weights, shares = interior.solve(*self.bundle.spelt_out(), starts, self.cost, len(self.lifts))
         self.bundle.share(shares)
-        self.spent, self.visits = self.spent + seconds, _PATIENCE
+        self.spent, self.in_vain = self.spent + seconds, self.in_vain - seconds
         return True
 
-    def _sweep(self) -> None:
+    def sweep(self) -> None:
+        """Improve the dual weights of the planes in hand, and balance the gain."""
         gaps, seconds, contested = self.bundle.found[1], self.bundle.seconds, self.bundle.contested
         found, often = gaps.sum(), 2e-9 * len(self.weights) < seconds
         self.visits = 1
@@ -158,6 +161,8 @@ class _Ascent:
             self.spent, self.visits = self.spent + seconds, self.visits + 1
             if gaps.sum() + self.mismatch / 2 < _SETTLED * found:
                 break
+        if gaps.sum() + self.mismatch / 2 > _IN_VAIN * found:
+            self.in_vain += self.decoding + self.visits * seconds
         low, high = (2 * share * found for share in _BALANCE)
         factor = 0.5 if self.mismatch < low else 2.0 if self.mismatch > high else 1.0
         self._recentre(min(max(factor * self.gain, _LEAST_GAIN), 1.0))
