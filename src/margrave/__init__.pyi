@@ -14,6 +14,8 @@ from .estimators.outliers import OneClassSVM as OneClassSVM
 from .estimators.regressors import SVR as SVR
 from .estimators.regressors import NuSVR as NuSVR
 from .estimators.structured import StructuredSVM as StructuredSVM
+from .io.conll import read_conll as read_conll
+from .io.conll import read_conllu as read_conllu
 from .io.exports import export as export
 from .io.libsvm.data import read_libsvm as read_libsvm
 from .io.libsvm.data import write_libsvm as write_libsvm

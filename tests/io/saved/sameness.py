@@ -5,8 +5,12 @@ import dataclasses
 import numpy as np
 from scipy import sparse
 
-# Made again from the rest, or laid out by the thread count.
-REBUILT = {"_stream", "scorer_", "_sklearn_output_config"}
+from margrave.structures import Structure
+from margrave.structures.vocabulary import Vocabulary
+
+# Made again from the rest, or laid out by the thread count; and a structured model's warm start, which no file keeps.
+REBUILT = {"_resumable", "_table", "_stream", "scorer_", "_sklearn_output_config"}
+BY_STATE = Structure, Vocabulary
 
 
 def assert_same(one, other, where="model"):
@@ -31,7 +35,7 @@ def assert_same(one, other, where="model"):
         assert len(one) == len(other), where
         for at, pair in enumerate(zip(one, other, strict=True)):
             assert_same(*pair, f"{where}[{at}]")
-    elif dataclasses.is_dataclass(one) or hasattr(one, "get_params") or hasattr(one, "get_n_splits"):
+    elif dataclasses.is_dataclass(one) or isinstance(one, BY_STATE) or {"get_params", "get_n_splits"} & {*dir(one)}:
         assert_same(_state(one), _state(other), where)
     else:
         assert one == other, where

@@ -25,6 +25,7 @@ from margrave.cli.tasks.request import Request
 )
 @click.option("--gamma", metavar="NUMBER", type=options.positive, help="The kernel's coefficient, likewise.")
 @click.option("--time-limit", metavar="SECONDS", type=options.positive, help="Search and fit within this time.")
+@click.option("--tol", metavar="PERCENT", type=options.positive, help="To tag or parse: the duality gap to stop at.")
 @options.drop
 @options.kinds
 @options.groups
@@ -47,7 +48,7 @@ def command(
     """Fit a tuned, calibrated model, and save it.
 
     DATA is CSV, TSV, Parquet, xlsx or LIBSVM text, compressed or not, or - for standard input. Or it is a
-    folder of images, with a subfolder for each class.
+    folder of images, with a subfolder for each class. To tag or parse, it is CoNLL columns or CoNLL-U.
 
     \b
     Examples:
@@ -57,6 +58,7 @@ def command(
       margrave fit photos --features facebook/dinov2-small -o photos.model
       margrave fit healthy_pump.csv --task novelty --window 10 -o pump.model
       margrave fit a9a.xz --kernel rbf -C 1 --gamma 0.05 -o a9a.model
+      margrave fit train.conllu --task parse -o parser.model
     """
     check_model_output(output, data)
     from margrave import save

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 BY_NAME = {
     "classification": "supervised",
     "regression": "supervised",
+    "tag": "sentences",
+    "parse": "sentences",
     "novelty": "novelty",
 }
 # The module that an option of `fit` calls for, whatever --task says.
@@ -23,6 +25,7 @@ BY_OPTION = {"text": "text"}
 BY_MODEL = {
     "AutoSVC": "supervised",
     "AutoSVR": "supervised",
+    "StructuredSVM": "sentences",
     "Forecaster": "forecast",
     "NoveltyDetector": "novelty",
     "ImageClassifier": "images",

@@ -1,4 +1,4 @@
-"""The objects that parameters may hold, beyond plain values: seeds, splitters, and the user's own code."""
+"""The objects that parameters may hold, beyond plain values: seeds, splitters, structures, and the user's own code."""
 
 from dataclasses import dataclass
 from inspect import signature
@@ -11,6 +11,8 @@ SPLITTERS = (
     "PredefinedSplit", "RepeatedKFold", "RepeatedStratifiedKFold", "ShuffleSplit", "StratifiedGroupKFold",
     "StratifiedKFold", "StratifiedShuffleSplit", "TimeSeriesSplit",
 )  # fmt: skip
+
+STRUCTURES = "Chain", "Graph", "Grid", "MultiLabel", "Tree"
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,21 @@ def encoded(value: Any) -> tuple[str, Any]:
     if kind.__name__ in SPLITTERS and kind.__module__.startswith("sklearn."):
         given = vars(value) | getattr(value, "cvargs", {})
         return "$splitter", [kind.__name__, {name: given[name] for name in signature(kind).parameters}]
+    if is_builtin_structure(value):
+        return "$structure", [kind.__name__]
     return "$unsaved", [value.name if kind is Unsaved else getattr(value, "__name__", f"A {kind.__name__}")]
+
+
+def is_builtin_structure(value: Any) -> bool:
+    return type(value).__name__ in STRUCTURES and type(value).__module__.startswith("margrave.structures.")
+
+
+def _structure(name: str) -> Any:
+    from margrave import structures
+
+    if name not in STRUCTURES:
+        raise ValueError(f"it names the unknown structure {name!r:.40}")
+    return getattr(structures, name)()
 
 
 def _random(key: Any, position: int, has_normal: int, normal: float) -> np.random.RandomState:
@@ -67,4 +83,4 @@ def _splitter(name: str, parameters: dict[str, Any]) -> Any:
     return getattr(model_selection, name)(**parameters)
 
 
-READERS: dict[str, Any] = {"$random": _random, "$splitter": _splitter, "$unsaved": Unsaved}
+READERS: dict[str, Any] = {"$random": _random, "$splitter": _splitter, "$structure": _structure, "$unsaved": Unsaved}

@@ -16,5 +16,6 @@ _MODULES = {
     "scalers": "MaxAbsScaler MinMaxScaler Normalizer PowerTransformer QuantileTransformer RobustScaler StandardScaler",
     "search": "SVMSearchCV",
     "streaming": "StreamingSVC StreamingSVR",
+    "structured": "StructuredSVM",
 }
 KINDS = {kind: module for module, kinds in _MODULES.items() for kind in kinds.split()}

@@ -28,13 +28,15 @@ def write_certificate(certificate: Certificate) -> dict[str, Any]:
         "converged": bool(certificate.converged),
         "convex": bool(certificate.convex),
         "landmarks": certificate.landmarks,
+        "exact_decoding": bool(certificate.exact_decoding),
     }
 
 
 def read_certificate(record: Record) -> Certificate:
     violation, gap, objective = (record.number(name) for name in ("kkt_violation", "duality_gap", "objective"))
     landmarks = record.count("landmarks") if "landmarks" in record else None
-    return Certificate(violation, gap, objective, record.flag("converged"), record.flag("convex"), landmarks)
+    exact = "exact_decoding" not in record or record.flag("exact_decoding")
+    return Certificate(violation, gap, objective, record.flag("converged"), record.flag("convex"), landmarks, exact)
 
 
 def write_fingerprint(model: Any) -> dict[str, Any]:
