@@ -113,7 +113,7 @@ def _matching(columns: Sequence[pl.Series], test: Callable[[pl.Series], pl.Serie
     if not columns:
         return set()
     passed = test(pl.concat(columns, rechunk=True)).fill_null(False).to_numpy().reshape(len(columns), -1)
-    return {column.name for column, found in zip(columns, passed.any(axis=1), strict=True) if found}
+    return {column.name for column, cells in zip(columns, passed, strict=True) if cells.any()}
 
 
 def _replaced(frame: pl.DataFrame, columns: Mapping[str, pl.Series]) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Long columns of text, a column at a time. `cells` defines what they mean; this takes the common forms faster."""
 
+import signal
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,10 @@ import polars as pl
 
 from margrave.arrays import Indices, Vector
 from margrave.workflows.tables import cells
+
+# Importing Polars makes the system resume any wait that Ctrl-C breaks, so Python would not hear it until the end.
+if hasattr(signal, "siginterrupt"):
+    signal.siginterrupt(signal.SIGINT, True)
 
 # Cells that have two readings: a number's mark may be decimal or not, and a date's day may be first or second.
 AMBIGUOUS = {
