@@ -1,7 +1,9 @@
 """Whole paths of C for many small problems in one call. Each takes less time than a line of Python does."""
 
+from math import inf
+
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled.bookkeeping import average_free, gather
+from margrave.compiled.bookkeeping import average_free, gather, measure
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.lanes import BETA, GRADIENT, LOWER, PADDING, UPPER
 from margrave.compiled.momentum import smo_with_momentum
@@ -10,6 +12,8 @@ from margrave.compiled.selection import survey
 
 # Steps for each variable after which a problem is given up.
 PATIENCE = 2000
+# What is told of each solution: its multiplier, violation, βᵀKβ, linearᵀβ, duality gap and steps.
+FACTS = 6
 
 
 @inner
@@ -31,7 +35,7 @@ def _widen(block: Array, state: Array, first: int, count: int, old: float, new: 
 @compiled
 def solve_paths(
     source: Computed, state: Array, rows: Indices, starts: Indices, factors: Vector, stop: float,
-    room: Room, ends: Array, problem: int, betas: Array, multipliers: Array,
+    room: Room, ends: Array, problem: int, betas: Array, facts: Array,
 ) -> int:  # fmt: skip
     """Solve the problems from `problem` on, with their bounds multiplied by each of the rising `factors`.
 
@@ -55,9 +59,11 @@ def solve_paths(
             taken, solved = smo_with_momentum(kernel, block, middle, stop, PATIENCE * count, 2.0**-52, room.steps, last)
             if not solved:
                 return -1
-            survey(block, low, high, middle)
+            violation, _ = survey(block, low, high, middle)
             average_free(block, middle)
-            multipliers[step, problem], work = middle[0], work + size * (size + taken)
+            told, work = facts[step, problem], work + size * (size + taken)
+            told[2], told[3], told[4] = measure(block, state[GRADIENT, first : first + count], middle, inf)
+            told[0], told[1], told[5] = middle[0], violation, taken
             for t in range(count):
                 betas[step, first + t] = block[BETA, t]
         problem += 1

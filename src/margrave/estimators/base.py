@@ -24,7 +24,8 @@ from margrave.estimators.kernel_checks import check_not_negative, kernel_for, ov
 from margrave.estimators.lineage import fingerprint_of
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.room import check_room
-from margrave.estimators.training import Outcome, Solved, Start, Targets, TrainingSet
+from margrave.estimators.solved import Outcome, Solved, Start
+from margrave.estimators.training import Targets, TrainingSet
 from margrave.kernels.computed import ComputedGram
 from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import Kernel
@@ -39,7 +40,6 @@ from margrave.problems.merging import Coefficients, Merger
 from margrave.runtime.device import to_host
 from margrave.runtime.progress import progress_bar
 from margrave.solvers.batch import Job, solve_all
-from margrave.solvers.certificate import Certificate
 from margrave.solvers.nearby import MANY_ROWS
 from margrave.solvers.solution import Solution
 
@@ -62,7 +62,7 @@ class KernelSVM(Estimator, ABC):
     n_landmarks: int | None
     dual_coef_: Rows
     _model: Model
-    _last: list[Start]
+    _last: Start
     _fingerprint: Fingerprint | None = None
     _source: Source | None = None
 
@@ -123,12 +123,12 @@ class KernelSVM(Estimator, ABC):
         kernel = kernel_for(self, X, sample_weight * targets.used, self._centred and self.n_landmarks is None)
         return TrainingSet.of(self, X, targets, kernel, device)
 
-    def _solve(self, training: TrainingSet, guess: list[Start] | None = None) -> Solved:
+    def _solve(self, training: TrainingSet, guess: Start | None = None) -> Solved:
         """Solve each problem with the present parameters. Nothing on the estimator changes."""
         jobs = self._jobs(training.targets, training.merger, training.gram)
-        if guess is not None and len(guess) == len(jobs):
+        if guess is not None and len(guess.costs) == len(jobs):
             count = len(training.targets.values)
-            jobs = [self._warmed(job, last, count) for job, last in zip(jobs, guess, strict=True)]
+            jobs = [self._warmed(job, guess, problem, count) for problem, job in enumerate(jobs)]
         # A large two-class fit notes how far out its rows lie, which lets `forget` and `update` pass most of them by.
         clearance = self._soft_margin and len(jobs) == 1 and jobs[0].size >= MANY_ROWS
         settings = replace(training.settings(self), clearance=clearance and type(training.gram) is ComputedGram)
@@ -139,18 +139,17 @@ class KernelSVM(Estimator, ABC):
     def _interpret(self, solutions: Sequence[Solution]) -> Solved:
         if not all(isfinite(solution.certificate.objective) for solution in solutions):
             raise overflow_error()
-        return Solved([self._outcome(number, solution) for number, solution in enumerate(solutions)])
+        return Solved.of([self._outcome(number, solution) for number, solution in enumerate(solutions)])
 
     def _adopt(self, training: TrainingSet, solved: Solved) -> None:
         """Set the fitted attributes."""
         X, targets, kernel = training.X, training.targets, training.kernel
-        shared = training.merger.shared(
-            solved.coefficients, targets.weights, solved.costs, getattr(self, "quantile", None)
-        )
-        terms, problems = training.terms(solved), len(solved.outcomes)
+        found, problems, quantile = solved.start, len(solved.intercepts), getattr(self, "quantile", None)
+        shared = training.merger.shared(found.coefficients, targets.weights, found.costs, quantile)
+        terms = training.terms(found.coefficients, problems)
         if training.landmarks is None:
             support, dual_coef, n_support = self._arrange(shared, targets, problems)
-            self._last = list(map(Start.of, solved.outcomes))
+            self._last = found
             self.__dict__.pop("row_coef_", None)
         else:  # Every landmark counts in every problem, so no class has any of its own.
             support, dual_coef, n_support = KernelSVM._arrange(self, terms, targets, problems)
@@ -166,48 +165,42 @@ class KernelSVM(Estimator, ABC):
         self._fitted_kernel = kernel.function
         self.intercept_ = solved.intercepts
         self._model = model_of(kernel, self.support_vectors_, support, terms, self.intercept_)
-        self._record(solved.outcomes, kernel.convex and not training.gram.shows_indefinite(support), training.landmarks)
-        self._finish(training.gram, solved.outcomes)
+        self._record(solved, kernel.convex and not training.gram.shows_indefinite(support), training.landmarks)
+        self._finish(training.gram, solved)
 
-    def _finish(self, gram: Gram, outcomes: Sequence[Outcome]) -> None:
+    def _finish(self, gram: Gram, solved: Solved) -> None:
         """Set what is particular to the estimator. A linear kernel's sum collapses to one dot product."""
         if self.kernel == "linear" and self.n_features_in_ <= WIDEST:
             assert isinstance(self._model, Expansion)
             self._model = self._model.hyperplane()
             self.intercept_ = self._model.intercepts
 
-    def _record(self, outcomes: Sequence[Outcome], convex: bool, landmarks: Indices | None) -> None:
-        solutions = [outcome.solution for outcome in outcomes]
-        self.certificate_ = replace(Certificate.combine([one.certificate for one in solutions]), convex=convex)
+    def _record(self, solved: Solved, convex: bool, landmarks: Indices | None) -> None:
+        self.certificate_ = replace(solved.certificate, convex=convex)
         if landmarks is not None:
             self.certificate_ = replace(self.certificate_, convex=True, landmarks=len(landmarks))
         self.fit_status_ = int(not self.certificate_.converged)
-        self._steps = np.array([min(one.steps, 2**31 - 1) for one in solutions], np.int32)
-        self._norms = np.sqrt([max(one.quadratic, 0.0) for one in solutions])
-        self._margins = np.array([outcome.margin for outcome in outcomes])
+        self._steps = np.minimum(solved.steps, 2**31 - 1).astype(np.int32)
+        self._norms, self._margins = np.sqrt(np.maximum(solved.start.quadratics, 0.0)), solved.margins
         if not self.certificate_.converged:
-            worst = max(solutions, key=lambda one: one.certificate.kkt_violation)
-            warnings.warn(
-                advice(worst.status, self.certificate_, self.tol, self.max_iter),
-                ConvergenceWarning,
-                stacklevel=6,
-            )
+            message = advice(solved.status, self.certificate_, self.tol, self.max_iter)
+            warnings.warn(message, ConvergenceWarning, stacklevel=6)
 
-    def _warmed(self, job: Job, last: Start, count: int) -> Job:
-        """The job, starting from an earlier outcome on the first `count` rows."""
-        kept = last.support < count
-        scaled = last.coefficients[kept] * self._rescaling(last)
-        return replace(job, guess=(last.support[kept], scaled), earlier=last.earlier)
+    def _warmed(self, job: Job, last: Start, problem: int, count: int) -> Job:
+        """The job, starting from an earlier solution of its `problem` on the first `count` rows."""
+        rows, values = last.coefficients.of(problem)
+        scaled = values * self._rescaling(last.costs[problem], last.quadratics[problem], last.objectives[problem])
+        return replace(job, guess=(rows[rows < count], scaled[rows < count]), earlier=last.earlier)
 
-    def _rescaling(self, last: Start) -> float:
+    def _rescaling(self, old_cost: float, quadratic: float, objective: float) -> float:
         """The factor on earlier coefficients that best suits the present C. The solver clips them to its bounds."""
-        cost = getattr(self, "C", 1.0)
+        cost, old_cost = getattr(self, "C", 1.0), float(old_cost)
         if hasattr(self, "nu"):  # Their sums are fixed, in proportion to the bound.
-            return cost / last.cost
-        if cost <= last.cost or last.quadratic <= 0:
+            return cost / old_cost
+        if cost <= old_cost or quadratic <= 0:
             return 1.0
         # The objective is least at this multiple of them, which is 1 if the old bound held none back.
-        return min(0.5 - last.objective / last.quadratic, cost / last.cost)
+        return min(0.5 - objective / quadratic, cost / old_cost)
 
     def _rows(self, X: Any, *, fitting: bool = False) -> Rows:
         """Checked rows. A callable kernel gets them as they are, as only it knows what they may be."""

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from decimal import ROUND_DOWN, Context
 from functools import partial
 from itertools import combinations
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,10 @@ from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.held_out import kernel_scores
 from margrave.estimators.inputs import Labels, checked_labels
 from margrave.estimators.manual import documented
+from margrave.estimators.pairs import all_pairs
 from margrave.estimators.probabilities import Probabilistic
-from margrave.estimators.training import Outcome, Solved, Targets, TrainingSet
+from margrave.estimators.solved import Outcome, Solved, Start
+from margrave.estimators.training import Targets, TrainingSet
 from margrave.kernels.gram import Gram
 from margrave.models import voting
 from margrave.problems.dual import Dual
@@ -107,7 +110,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
             return support, dual_coef, n_support
         codes = targets.values
         if self._scheme == "ovo":
-            first, second = np.array(self._sides()).T[:, shared.problems]
+            first, second = np.array(np.triu_indices(len(self.classes_), 1))[:, shared.problems]
             dual_coef = np.zeros((len(self.classes_) - 1, len(support)))
             others = np.where(codes[shared.rows] == first, second - 1, first)
             dual_coef[others, np.searchsorted(support, shared.rows)] = shared.values
@@ -222,6 +225,11 @@ class SVC(KernelClassifier):
 
     def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual:
         return soft_margin(rows, signs, self.C * weights)
+
+    def _solve(self, training: TrainingSet, guess: Start | None = None) -> Solved:
+        at_once = self._scheme == "ovo" and guess is None and isfinite(self.C)
+        solved = all_pairs(training, len(self.classes_), self.C, training.settings(self)) if at_once else None
+        return solved or super()._solve(training, guess)
 
     def _outcome(self, number: int, solution: Solution) -> Outcome:
         if solution.status is Status.UNBOUNDED:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.estimators.training import Solved, TrainingSet
+from margrave.estimators.solved import Solved
+from margrave.estimators.training import TrainingSet
 from margrave.models.calibration import Scores
 from margrave.models.drift_reference import LEAST_ROWS, Decisions, Sample
 from margrave.problems.merging import Merger
@@ -72,11 +73,12 @@ def kernel_scores(training: TrainingSet, jobs: Sequence[Job], solved: Solved, se
     settings, at_once = shared_out(training.gram, list(jobs) * len(folds), settings)
 
     def score(problem: int) -> Scores:
-        dual, outcome, label = jobs[problem].state(), solved.outcomes[problem], problem % len(columns)
+        dual, label = jobs[problem].state(), problem % len(columns)
+        support, coefficients = solved.start.coefficients.of(problem)
         places, beta = np.full(len(first), -1), np.zeros(len(dual.rows))
         places[dual.rows] = np.arange(len(dual.rows))
         # ν-SVC reports its coefficients over its margin, by way of its cost.
-        beta[places[outcome.solution.support]] = outcome.solution.coefficients / (outcome.cost if dual.margin else 1)
+        beta[places[support]] = coefficients / (solved.start.costs[problem] if dual.margin else 1)
 
         def values(part: list[Vector]) -> Vector:
             factors = part[label][dual.rows] / wholes[label][dual.rows]

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows
 from margrave.estimators.inputs import checked_rows, checked_weights
-from margrave.estimators.training import Start
+from margrave.estimators.solved import Start
 from margrave.kernels.supplied import LARGEST_TILE, call_kernel, row_count, take
 from margrave.models.fingerprint import Fingerprint
+from margrave.problems.merging import Coefficients
 from margrave.solvers.nearby import Earlier
 
 # A supplied kernel's rows are known by their values against this many of the first.
@@ -58,9 +59,9 @@ def carry_over(old: Any, new: Any, places: Indices, same_values: bool = False) -
     """
     known = vars(old)
     if "_last" in known:
-        new._last = [_moved(start, places) for start in old._last]
-        if same_values and old._last[0].clearance is not None:
-            new._last = [replace(new._last[0], earlier=_earlier(old, new._last[0], places))]
+        new._last = _moved(old._last, places)
+        if same_values and old._last.clearance is not None:
+            new._last = replace(new._last, earlier=_earlier(old, new._last.coefficients, places))
     elif "_last_cost" in known:
         beta = old.dual_coef_.tocoo()
         kept = places[beta.col] >= 0
@@ -71,15 +72,16 @@ def carry_over(old: Any, new: Any, places: Indices, same_values: bool = False) -
     return new
 
 
-def _earlier(old: Any, moved: Start, places: Indices) -> Earlier:
+def _earlier(old: Any, moved: Coefficients, places: Indices) -> Earlier:
     """`places` keeps the order of the rows that stay."""
-    start, model = old._last[0], old._model
+    start, model = old._last, old._model
     gone = np.flatnonzero(places[old.support_] < 0)
     departed = model.vectors[gone], model.coefficients[gone].toarray()[:, 0]
-    solution = moved.support, moved.coefficients, *departed, model.intercepts[0], old._norms[0]
+    solution = moved.rows, moved.values, *departed, model.intercepts[0], old._norms[0]
     return Earlier(model.kernel, *solution, start.clearance[places >= 0])
 
 
 def _moved(start: Start, places: Indices) -> Start:
-    rows = places[start.support]
-    return replace(start, support=rows[rows >= 0], coefficients=start.coefficients[rows >= 0])
+    old = start.coefficients
+    kept = places[old.rows] >= 0
+    return replace(start, coefficients=Coefficients(old.problems[kept], places[old.rows[kept]], old.values[kept]))

@@ -1,7 +1,6 @@
 """Kernel outlier detectors, which learn where the rows of a single class lie."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from functools import partial
 from math import sqrt
 from typing import Any, Self
@@ -13,7 +12,8 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.base import KernelSVM
 from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.manual import documented
-from margrave.estimators.training import Outcome, Targets
+from margrave.estimators.solved import Outcome, Solved
+from margrave.estimators.training import Targets
 from margrave.kernels.gram import Gram
 from margrave.models.expansion import CallableExpansion, Expansion
 from margrave.models.voting import by_sign
@@ -89,8 +89,8 @@ class OneClassSVM(KernelOutlierDetector):
     def _dual(self, rows: Indices, weights: Vector, gram: Gram) -> Dual:
         return one_class(rows, weights, self.nu)
 
-    def _finish(self, gram: Gram, outcomes: Sequence[Outcome]) -> None:
-        super()._finish(gram, outcomes)
+    def _finish(self, gram: Gram, solved: Solved) -> None:
+        super()._finish(gram, solved)
         self.offset_ = -self.intercept_
 
     @where_the_rows_are
@@ -139,10 +139,10 @@ class SVDD(KernelOutlierDetector):
     def _dual(self, rows: Indices, weights: Vector, gram: Gram) -> Dual:
         return enclosing_sphere(rows, weights, self.nu, gram.diagonal()[rows])
 
-    def _finish(self, gram: Gram, outcomes: Sequence[Outcome]) -> None:
-        solution, diagonal = outcomes[0].solution, gram.diagonal()
-        self._total = total = solution.coefficients.sum()
-        squared_radius = (solution.quadratic / total - 2 * solution.multipliers[0]) / total
+    def _finish(self, gram: Gram, solved: Solved) -> None:
+        found, diagonal = solved.start, gram.diagonal()
+        self._total = total = found.coefficients.values.sum()
+        squared_radius = (found.quadratics[0] / total + 2 * solved.intercepts[0]) / total
         self.radius_, self.offset_ = sqrt(max(squared_radius, 0.0)), np.array([-squared_radius])
         self._margins, self._norms = np.array([2 * self.radius_]), np.ones(1)
         self._constant_diagonal = diagonal.mean() if np.ptp(diagonal) <= 1e-6 * abs(diagonal[0]) else None

@@ -13,7 +13,8 @@ from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.inputs import checked_targets
 from margrave.estimators.manual import documented
 from margrave.estimators.parameters import CONSTRAINTS
-from margrave.estimators.training import Outcome, Solved, Targets, TrainingSet
+from margrave.estimators.solved import Outcome, Solved
+from margrave.estimators.training import Targets, TrainingSet
 from margrave.kernels.gram import Gram
 from margrave.problems.dual import Dual
 from margrave.problems.formulations import epsilon_tube, half_distance, nu_tube

@@ -1,13 +1,11 @@
-"""The stages of a kernel fit: a training set that is prepared once, and the solutions found on it."""
+"""A kernel fit's training set, which is prepared once however many problems are solved on it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.arrays import Array, Indices, Rows
 from margrave.estimators.kernel_checks import check_kernel_matrix, overflow_error
 from margrave.estimators.landmarks import approximated
 from margrave.kernels.build import gram_of
@@ -20,8 +18,6 @@ from margrave.runtime.device import Device
 from margrave.runtime.memory import cache_bytes
 from margrave.runtime.threads import thread_count
 from margrave.solvers.decomposition import Settings
-from margrave.solvers.nearby import Earlier
-from margrave.solvers.solution import Solution
 
 # On no more distinct rows than this, solving far past `tol` costs next to nothing.
 POLISHED_ROWS = 400
@@ -38,59 +34,6 @@ class Targets:
     def used(self) -> Array:
         """Whether each row has weight in any problem."""
         return (self.weights if self.weights.ndim == 1 else self.weights.max(axis=1)) > 0
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A solution in the scale that the estimator reports, with its intercept and the bound at unit weight."""
-
-    solution: Solution
-    intercept: float
-    cost: float
-    # What ‖w‖ divides to give the width of the margin.
-    margin: float
-
-
-@dataclass(frozen=True)
-class Start:
-    """What a later fit needs of an outcome to start from it. `quadratic` is ‖w‖²."""
-
-    support: Indices
-    coefficients: Vector
-    cost: float
-    quadratic: float
-    objective: float
-    clearance: Array | None = None
-    # Only where the rows are known to be the old ones, but for a few.
-    earlier: Earlier | None = None
-
-    @staticmethod
-    def of(outcome: Outcome) -> "Start":
-        found = outcome.solution
-        objective = found.certificate.objective
-        return Start(found.support, found.coefficients, outcome.cost, found.quadratic, objective, found.clearance)
-
-
-@dataclass(frozen=True)
-class Solved:
-    """The outcome of each binary problem of a fit. Copies of a row have their coefficient on the first of them."""
-
-    outcomes: Sequence[Outcome]
-
-    @cached_property
-    def coefficients(self) -> Coefficients:
-        solutions = [outcome.solution for outcome in self.outcomes]
-        problems = np.arange(len(solutions)).repeat([len(one.support) for one in solutions])
-        rows = np.concatenate([one.support for one in solutions])
-        return Coefficients(problems, rows, np.concatenate([one.coefficients for one in solutions]))
-
-    @property
-    def costs(self) -> Vector:
-        return np.array([outcome.cost for outcome in self.outcomes])
-
-    @property
-    def intercepts(self) -> Vector:
-        return np.array([outcome.intercept for outcome in self.outcomes])
 
 
 @dataclass(frozen=True)
@@ -137,13 +80,12 @@ class TrainingSet:
         weights[self.consulted if self.merger.first is None else np.isin(self.merger.first, self.consulted)] = 0.0
         return Targets(self.targets.values, weights)
 
-    def terms(self, solved: Solved) -> Coefficients:
-        """The rows that each decision function is a sum over, with their coefficients."""
+    def terms(self, coefficients: Coefficients, count: int) -> Coefficients:
+        """The rows that each of `count` decision functions is a sum over, given the rows' own `coefficients`."""
         gram = self.gram
         if not isinstance(gram, LandmarkGram):
-            return solved.coefficients
-        solutions = [outcome.solution for outcome in solved.outcomes]
-        values = gram.expansion(np.array([gram.pull(one.support, one.coefficients) for one in solutions]))
+            return coefficients
+        values = gram.expansion(np.array([gram.pull(*coefficients.of(problem)) for problem in range(count)]))
         problems = np.arange(len(values)).repeat(gram.rank)
         return Coefficients(problems, np.tile(gram.landmarks, len(values)), values.ravel())
 

@@ -1,6 +1,7 @@
 """Linear decision functions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -27,5 +28,10 @@ class Hyperplane(RowwiseModel):
             step = max(CHUNK // X.shape[1], 1)
             chunks = (X[start : start + step].astype(np.float64) for start in range(0, len(X), step))
             return np.hstack([self.values(chunk) for chunk in chunks])
-        products = X @ self.weights.T
+        products = X @ (self.weights.T if isinstance(X, np.ndarray) else self._by_column)
         return ((products.toarray() if sparse.issparse(products) else products) + self.intercepts).T
+
+    @cached_property
+    def _by_column(self) -> Rows:
+        """The weights as a product with sparse rows needs them. SciPy would otherwise copy them at every call."""
+        return self.weights.T.tocsr() if sparse.issparse(self.weights) else np.ascontiguousarray(self.weights.T)

@@ -17,6 +17,11 @@ class Coefficients:
     rows: Indices
     values: Vector
 
+    def of(self, problem: int) -> tuple[Indices, Vector]:
+        """One problem's rows and values, where the problems are in order."""
+        own = slice(*self.problems.searchsorted([problem, problem + 1]))
+        return self.rows[own], self.values[own]
+
 
 @dataclass(frozen=True)
 class Merger:

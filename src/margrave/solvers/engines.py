@@ -14,6 +14,7 @@ from margrave.compiled.rounds import RUN, Computed, Room, Source, Tabled, Variab
 from margrave.kernels.computed import PANEL, ComputedGram
 from margrave.kernels.exponents import ROUNDING, Exponents
 from margrave.kernels.gram import Gram
+from margrave.runtime.memory import Scratch
 from margrave.solvers.certificate import Status
 from margrave.solvers.decomposition import Settings, step_limit
 from margrave.solvers.descent import Descent
@@ -101,6 +102,21 @@ def computed_source(gram: ComputedGram) -> Computed:
     return Computed(formula.pairing(PANEL), formula.transform, gram.points, *arrays)
 
 
+def room_for(size: int, variables: int, dtype: type[np.floating], scratch: Scratch) -> Room:
+    """For blocks of up to `size`, chosen from so many variables."""
+    return Room(
+        chosen=np.empty(size, np.intp),
+        rows=np.empty(size, np.intp),
+        moved=np.empty(size, np.intp),
+        change=np.empty(size),
+        block=np.empty(5 * size),
+        last=np.empty(2 * size),
+        kernel=scratch.matrix(0, (1, size * size), dtype)[0],
+        steps=np.empty(7 * size + PADDING, dtype),
+        keys=np.empty(variables, np.float32),
+    )
+
+
 class Blocks(Engine):
     def __init__(self, gram: Gram, settings: Settings, watch: Callable[[], None]) -> None:
         super().__init__(gram, gram.rounding, SAFETY, watch)
@@ -128,17 +144,7 @@ class Rounds(Engine):
         dtype = np.float32 if isinstance(source, Tabled) else gram.dtype
         variables, widest = padded(2 * len(gram.reach) + 1), isqrt(2 * settings.memory // 3 // np.dtype(dtype).itemsize)
         size = max(min(LARGEST_BLOCK, variables, widest // PADDING * PADDING), PADDING)
-        self.room = Room(
-            chosen=np.empty(size, np.intp),
-            rows=np.empty(size, np.intp),
-            moved=np.empty(size, np.intp),
-            change=np.empty(size),
-            block=np.empty(5 * size),
-            last=np.empty(2 * size),
-            kernel=settings.scratch.matrix(0, (1, size * size), dtype)[0],
-            steps=np.empty(7 * size + PADDING, dtype),
-            keys=np.empty(variables, np.float32),
-        )
+        self.room = room_for(size, variables, dtype, settings.scratch)
         self._last: Variables | None = None
 
     def add(self, problem: Subproblem, rows: Indices, weights: Vector) -> None:

@@ -13,10 +13,12 @@ from margrave.arrays import Array
 from margrave.estimators.base import KernelSVM
 from margrave.estimators.inputs import checked_weights
 from margrave.estimators.parameters import check_parameters
-from margrave.estimators.training import Solved, TrainingSet
+from margrave.estimators.solved import Solved
+from margrave.estimators.training import TrainingSet
 from margrave.kernels.computed import ComputedGram
 from margrave.kernels.exponents import Exponents, can_be_tabled, table_bytes
 from margrave.models.build import model_of, support_vectors_of
+from margrave.problems.merging import Coefficients
 from margrave.solvers.engines import Engines
 from margrave.solvers.path import PathSolver, Start
 from margrave.solvers.solution import Solution
@@ -75,7 +77,7 @@ def _fitted(svm: KernelSVM, training: TrainingSet, solved: Any, values: dict[str
         if not values:
             svm._adopt(training, solved)
             return defaultdict(lambda: svm)
-        svm._record(solved.outcomes, training.kernel.convex, training.landmarks)
+        svm._record(solved, training.kernel.convex, training.landmarks)
         return {name: knowing(svm, known) for name, known in values.items()}
     except Exception as error:
         return error
@@ -145,11 +147,12 @@ def _values(
     svm: KernelSVM, solved: list[Solved], training: TrainingSet, sides: dict[str, Side]
 ) -> dict[str, Iterator[Array]]:
     """For each side, each cell's decision values. A support vector is evaluated once for all the cells."""
-    together = Solved([outcome for one in solved for outcome in one.outcomes])
-    terms = training.terms(together)
+    parts, intercepts = [one.start.coefficients for one in solved], np.array([one.intercepts for one in solved])
+    shifted = ((part.problems + cell * intercepts.shape[1], part.rows, part.values) for cell, part in enumerate(parts))
+    terms = training.terms(Coefficients(*map(np.concatenate, zip(*shifted, strict=True))), intercepts.size)
     support = np.flatnonzero(np.bincount(terms.rows))
     vectors = support_vectors_of(training.kernel, training.X, support)
-    model = model_of(training.kernel, vectors, support, terms, together.intercepts)
+    model = model_of(training.kernel, vectors, support, terms, intercepts.ravel())
     return {
         name: iter(np.split(model.values(rows_of(svm, side), training.threads), len(solved)))
         for name, side in sides.items()

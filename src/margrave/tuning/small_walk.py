@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from margrave.arrays import Array
 from margrave.estimators.base import KernelSVM
@@ -12,7 +12,9 @@ from margrave.estimators.classifiers import SVC
 from margrave.estimators.training import TrainingSet
 from margrave.kernels.computed import ComputedGram
 from margrave.models.expansion import Expansion
+from margrave.problems.dual import Dual
 from margrave.solvers.decomposition import SMALL
+from margrave.solvers.path import FINE, POLISH
 from margrave.solvers.small_paths import solve_small_paths
 from margrave.tuning.known import knowing, rows_of
 from margrave.tuning.walks import Fitted, Walk
@@ -32,13 +34,16 @@ def all_pairs_at_once(svm: KernelSVM, training: TrainingSet, walk: Walk) -> Iter
     except Exception:  # The scorer must meet this error itself.
         return None
     duals, settings = [job.state() for job in jobs], replace(settings, scratch=walk.scratch)
-    if (solved := solve_small_paths(gram, duals, costs / costs[0], settings, walk.watch)) is None:
+    starts, fields = np.cumsum([0, *(len(dual.rows) for dual in duals)]), ("rows", "linear", "lower", "upper")
+    rows, linear, lower, upper = (np.concatenate([getattr(dual, name) for dual in duals]) for name in fields)
+    together, aim = Dual(rows, linear, lower, upper), POLISH if settings.polish else FINE
+    if (solved := solve_small_paths(gram, together, starts, costs / costs[0], aim, settings, walk.watch)) is None:
         return None
 
-    def fitted(coefficients: Any, multipliers: Array) -> Fitted:
-        coefficients = coefficients.tocsr()
+    def fitted(beta: Array, facts: Array) -> Fitted:
+        coefficients = sparse.csc_array((beta, rows, starts), (len(gram.reach), len(duals))).tocsr()
         coefficients.eliminate_zeros()
-        model = Expansion(training.kernel, training.X, coefficients, -multipliers)
+        model = Expansion(training.kernel, training.X, coefficients, -facts[:, 0])
         return {name: knowing(svm, model.values(X, walk.threads)) for name, X in sides.items()}
 
     return map(fitted, *solved)

@@ -25,7 +25,7 @@ Piece = tuple[Callable[[], Any], int]
 def refitted_on(model: AutoModel, pieces: Sequence[Piece], y: Array, sample: Any) -> AutoModel:
     """`model`, whose settings and encoding come from the rows `sample`, with an SVM fitted on all the pieces."""
     X, model, rows = _encoded(model, pieces, model.encode(sample)[:0]), copy(model), np.arange(len(y))
-    parameters = dict(model.best_params_)
+    parameters = dict[str, Any](model.best_params_)
     lesson, choice = model._lesson(y, None), Choice(parameters.pop("kernel"), parameters)
     with warnings.catch_warnings(action="ignore", category=ScalingWarning):
         model.estimator_ = model._final(choice.on_landmarks(model.n_landmarks), X, lesson, rows)

@@ -106,14 +106,14 @@ class Task:
         by_duel = terms.problems.argsort(kind="stable")
         ends = np.bincount(terms.problems, minlength=len(problems)).cumsum()[:-1]
         for duel, (problem, values) in enumerate(zip(problems, np.split(terms.values[by_duel], ends), strict=True)):
-            found = model._last[problem]
-            bounds = found.cost * np.where(values > 0, *factors[duel])
+            cost, objective = model._last.costs[problem], model._last.objectives[problem]
+            bounds = cost * np.where(values > 0, *factors[duel])
             yield f"*\noptimization finished, #iter = {model._steps[problem]}"
             if self.svm_type in ("c_svc", "epsilon_svr") and np.ptp(factors[duel]) == 0:
                 yield f"nu = {np.abs(values / bounds).sum() / rows[duel]:f}"
             elif self.svm_type.startswith("nu"):
-                yield f"C = {found.cost:f}" if self.classifies else f"epsilon = {model._margins[0] / 2:f}"
-            yield f"obj = {found.objective:f}, rho = {layout.rho[duel]:f}"
+                yield f"C = {cost:f}" if self.classifies else f"epsilon = {model._margins[0] / 2:f}"
+            yield f"obj = {objective:f}, rho = {layout.rho[duel]:f}"
             yield f"nSV = {len(values)}, nBSV = {np.count_nonzero(np.abs(values) >= bounds * (1 - 1e-9))}"
         if self.classifies:
             yield f"Total nSV = {len(layout.support)}"

@@ -48,8 +48,8 @@ class OnCluster(Supervised):
             strata = target.rank("dense").fill_null(0).to_numpy() * (task == "classification")
             frame = _rows(client, pieces, sample_of(strata, SAMPLE_ROWS, options.get("random_state", 0)))
             sample, y = Data(frame.drop(name), frame[name], frame, {"target_name_": name}), target_of(target, task)
-            model, *lesson = unfitted(replace(request, task=task, options=options), sample)
-            account = self.train(model, *lesson)
+            model, _, labels, groups = unfitted(replace(request, task=task, options=options), sample)
+            account = self.train(model, sample, labels, groups)
             with suppress(OutOfTime), deadline(end):
                 model = refitted_on(model, [(piece.read, piece.count) for piece in pieces], y, sample.X.head(1))
         if len(model.fitted_rows_) < len(y):

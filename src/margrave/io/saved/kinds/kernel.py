@@ -9,7 +9,7 @@ from margrave.arrays import Array, Rows
 from margrave.estimators.classifiers import SVC, KernelClassifier, NuSVC
 from margrave.estimators.outliers import SVDD, OneClassSVM
 from margrave.estimators.regressors import SVR, NuSVR
-from margrave.estimators.training import Start
+from margrave.estimators.solved import Start
 from margrave.io.libsvm.layout import attach
 from margrave.io.saved.container import Refusal
 from margrave.io.saved.kinds.parts import (
@@ -29,6 +29,7 @@ from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedE
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.imported import Source
 from margrave.models.model import Model
+from margrave.problems.merging import Coefficients
 
 CLASSES = (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD)
 # A callable kernel is known again by its values among this many support vectors.
@@ -168,27 +169,28 @@ def _check_kernel(function: Any, vectors: Rows, expected: Array) -> None:
         raise Refusal("the kernel gives other values than it did when the model was saved. Pass the one that fit had")
 
 
-def _write_start(starts: list[Start]) -> dict[str, Any]:
+def _write_start(start: Start) -> dict[str, Any]:
     return {
-        "counts": np.array([len(one.support) for one in starts]),
-        "rows": np.concatenate([one.support for one in starts]),
-        "coefficients": np.concatenate([one.coefficients for one in starts]),
-        "costs": np.array([one.cost for one in starts], np.float64),
-        "quadratics": np.array([one.quadratic for one in starts]),
-        "objectives": np.array([one.objective for one in starts]),
-        "clearance": starts[0].clearance,
+        "counts": np.bincount(start.coefficients.problems, minlength=len(start.costs)),
+        "rows": start.coefficients.rows,
+        "coefficients": start.coefficients.values,
+        "costs": start.costs,
+        "quadratics": start.quadratics,
+        "objectives": start.objectives,
+        "clearance": start.clearance,
     }
 
 
-def _read_start(record: Record, problems: int, count: int) -> list[Start]:
+def _read_start(record: Record, problems: int, count: int) -> Start:
     rows = record.indices("rows", None, below=count).astype(np.intp, copy=False)
-    ends = record.indices("counts", problems, below=len(rows) + 1).cumsum()
-    record.check(ends[-1] == len(rows), "counts", "the counts of the rows")
-    parts = (np.split(whole, ends[:-1]) for whole in (rows, record.floats("coefficients", len(rows))))
-    numbers = (record.floats(name, problems, finite=False).tolist() for name in ("costs", "quadratics", "objectives"))
-    starts = list(map(Start, *parts, *numbers))
+    counts = record.indices("counts", problems, below=len(rows) + 1)
+    record.check(counts.sum() == len(rows), "counts", "the counts of the rows")
+    coefficients = Coefficients(np.arange(problems).repeat(counts), rows, record.floats("coefficients", len(rows)))
+    names = "costs", "quadratics", "objectives"
+    costs, quadratics, objectives = (record.floats(name, problems, finite=False) for name in names)
+    start = Start(coefficients, costs, quadratics, objectives)
     if "clearance" not in record:
-        return starts
+        return start
     clearance = record.array("clearance", count)
     record.check(clearance.dtype == np.uint8 and problems == 1, "clearance", "a byte for each row of one problem")
-    return [replace(starts[0], clearance=clearance)]
+    return replace(start, clearance=clearance)
