@@ -6,6 +6,7 @@ import gzip
 import lzma
 from datetime import date
 from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,11 @@ GERMAN = spelled(float, lambda value: f"{value:,.2f}".translate(str.maketrans(",
 def written(write):
     write(file := BytesIO())
     return file.getvalue()
+
+
+def zipped(file):
+    with ZipFile(file, "w", ZIP_DEFLATED) as archive:
+        archive.writestr("export/customers.csv", CLEAN)
 
 
 SAVED = {
@@ -55,6 +61,7 @@ SAVED = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
+    "zip": written(zipped),
     "Parquet": written(FRAME.write_parquet),
     "compressed Parquet": gzip.compress(written(FRAME.write_parquet)),
     "xlsx": written(lambda file: FRAME.write_excel(file, position="B3")),

@@ -30,6 +30,8 @@ SVM = "SVM"
 FEWEST_ROWS = 20
 # The folds on which the other models are tuned.
 INNER_FOLDS = 3
+# On no more rows than this, boosting gains nothing from threads, and on a busy machine they slow it many times over.
+THREADED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -164,7 +166,7 @@ def compare(
         raise ValueError(
             "No row can be held out, as nearly every class has only one. Is y a quantity, or an identifier?"
         )
-    boosting_threads = threadpool_limits(thread_count(n_jobs), "openmp")
+    boosting_threads = threadpool_limits(thread_count(n_jobs) if len(rows) > THREADED_ROWS else 1, "openmp")
     with boosting_threads, counting_bar("compare", verbose) as progress, warnings.catch_warnings():
         for category in ConvergenceWarning, TableWarning:  # A fold is bound to lack some rare categories.
             warnings.simplefilter("ignore", category)

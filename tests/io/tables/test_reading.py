@@ -140,3 +140,12 @@ def test_a_workbook_keeps_every_digit_and_its_text(tmp_path):
         frame = read_table(tmp_path / "book.xlsx")
     assert frame["value"].cast(pl.Float64).to_list() == numbers
     assert frame["code"].to_list() == ["007", "1.50", "7", "x"]
+
+
+def test_a_sheet_with_a_far_stray_cell_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "name")
+        sheet.write("XFD1048576", "stray")
+    with pytest.raises(ValueError, match="reaches XFD1048576"):
+        read_table(tmp_path / "book.xlsx")

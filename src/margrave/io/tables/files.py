@@ -3,12 +3,15 @@
 import os
 import re
 import shutil
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from tempfile import TemporaryDirectory
+from typing import IO
+from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 
@@ -98,11 +101,26 @@ def opened(path: FilePath) -> Iterator[DataFile]:
         with reading(path) as file:
             start = file.read(1 << 16)
             if path == "-" or not os.path.isfile(path) or _packed_binary(path, start):
-                path = os.path.join(stack.enter_context(TemporaryDirectory(prefix="margrave-")), name.split(os.sep)[-1])
-                with open(path, "wb") as copy:
-                    copy.write(start)
-                    shutil.copyfileobj(file, copy)
+                path = _copy(start, file, name, stack)
+        if start.startswith(_WORKBOOKS[0]):
+            with (
+                suppress(BadZipFile, zlib.error),
+                ZipFile(path) as archive,
+            ):  # A workbook has many members.
+                members = [one for one in archive.namelist() if not one.endswith("/") and "__MACOSX" not in one]
+                if len(members) == 1:
+                    with archive.open(members[0]) as member:
+                        first = member.read(1 << 16)
+                        path, start = _copy(first, member, name, stack), first
         yield DataFile(path, name, start)
+
+
+def _copy(start: bytes, rest: IO[bytes], name: str, stack: ExitStack) -> str:
+    folder = stack.enter_context(TemporaryDirectory(prefix="margrave-"))
+    with open(os.path.join(folder, os.path.basename(name)), "wb") as copy:
+        copy.write(start)
+        shutil.copyfileobj(rest, copy)
+    return copy.name
 
 
 def _packed_binary(path: str, start: bytes) -> bool:
