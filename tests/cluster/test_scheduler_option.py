@@ -3,10 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 
 from margrave import load
 from margrave.cli.tasks import cluster
 from margrave.io.tables import pieces
+from margrave.workflows import projection
 from tests.cli.running import facts, failure, run
 
 COUNT = 900
@@ -48,6 +50,16 @@ def test_rows_beyond_the_sample_are_fitted_and_their_new_categories_named(client
     summary = load("model").summary()
     assert (summary.searched_rows, summary.fitted_rows) == (100, COUNT)
     assert facts("verify", "model", "whole.parquet")["converged"]
+
+
+def test_a_large_sparse_table_gets_landmarks(client, table, monkeypatch):
+    for name, value in {"LARGE": 500, "LEAST_ROWS": 300, "EXACT_WORK": 0, "SAVING": 0, "LANDMARKS": 20}.items():
+        monkeypatch.setattr(projection, name, value)
+    table.with_columns(town=pl.Series([f"town {row % 400}" for row in range(COUNT)])).write_parquet("whole.parquet")
+    arguments = "--target", "Keen", "--drop", "spent", "--scheduler", client.scheduler.address, "-o", "model"
+    run("fit", "whole.parquet", *arguments, *SETTINGS, "--kind", "town=category")
+    svm = load("model").estimator_
+    assert (svm.certificate_.landmarks, sparse.issparse(svm.support_vectors_)) == (20, True)
 
 
 def test_files_that_a_cluster_cannot_read_are_named(client, table):

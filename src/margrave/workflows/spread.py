@@ -16,6 +16,7 @@ from margrave.estimators.kernel_checks import ScalingWarning
 from margrave.runtime.cluster import current_client
 from margrave.workflows.auto import AutoModel
 from margrave.workflows.choice import Choice
+from margrave.workflows.projection import at_scale
 from margrave.workflows.tables.notes import TableWarning, unknown_note
 
 # A function that reads some of the table on a worker, and the number of rows that it gives.
@@ -28,7 +29,7 @@ def refitted_on(model: AutoModel, pieces: Sequence[Piece], y: Array, sample: Any
     parameters = dict[str, Any](model.best_params_)
     lesson, choice = model._lesson(y, None), Choice(parameters.pop("kernel"), parameters)
     with warnings.catch_warnings(action="ignore", category=ScalingWarning):
-        model.estimator_ = model._final(choice.on_landmarks(model.n_landmarks), X, lesson, rows)
+        model.estimator_ = model._final(at_scale(model, choice, X, lesson, rows), X, lesson, rows)
     # A regressor's out-of-fold values would cost another fit over the cluster.
     decisions = model._decisions(X, lesson, rows) if is_classifier(model) else None
     model.drift_reference_ = replace(model.drift_reference_, decisions=decisions)
