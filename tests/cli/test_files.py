@@ -186,3 +186,10 @@ def test_numbers_with_units_are_not_retyped_in_silence(tmp_path):
     content = as_text(spell=spelled(float, "{} kg".format))
     result = run("fit", "-", "--target", "plan", "-o", tmp_path / "model", *QUICK, input=content)
     assert "Column 'spent' is not read as numbers, since they have the unit 'kg'" in result.stderr
+
+
+def test_a_label_with_a_stray_full_stop_is_pointed_out(tmp_path):
+    result = run(
+        "fit", "-", "--target", "plan", "-o", tmp_path / "m", *QUICK, input=CLEAN.replace("=base", "=base.", 1)
+    )
+    assert "'=base.' a class apart" in result.stderr

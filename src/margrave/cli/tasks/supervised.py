@@ -115,7 +115,11 @@ def task_in(target: pl.Series) -> str:
 
 def class_labels(target: pl.Series) -> Array:
     labels = labels_in(target)
-    if doubtful := [label for label in columns.Factor.of(labels).values if cells.tidy(label) == cells.GAP]:
+    distinct = columns.Factor.of(labels).values
+    spellings = {cells.tidy(label) for label in distinct}
+    if dotted := [label for label in distinct if str(label).endswith(".") and cells.tidy(label)[:-1] in spellings]:
+        warnings.warn(f"In the target, a full stop makes {listed(dotted)} a class apart. Is it a slip?", stacklevel=2)
+    if doubtful := [label for label in distinct if cells.tidy(label) == cells.GAP]:
         warnings.warn(
             f"In the target, {listed(doubtful)} counts as a class. If it marks a gap, fill in or remove those rows.",
             stacklevel=2,
