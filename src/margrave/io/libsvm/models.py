@@ -116,8 +116,10 @@ def read_model(path: FilePath, base: int | None = None) -> Layout:
     with reading(path) as file:
         if not _starts_a_model(start := file.read(64)):
             raise ValueError(f"{path} is not a LIBSVM model. Pass a file that svm-train wrote.")
-        text = BytesIO(start + file.read())
-    header = _Header(text, path)
+        content = (start + file.read()).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    header = _Header(text := BytesIO(content), path)
+    if not content.endswith(b"\n"):
+        raise header.damage("its last line has no line end, so its last number may have lost digits")
     svm_type, kernel, total = header.choice("svm_type", TYPES), header.kernel(), header.counts("total_sv").item()
     classes = header.counts("nr_class", least=1).item() if svm_type.endswith("svc") else 2
     fields: dict[str, Any] = {"rho": header.numbers("rho", classes * (classes - 1) // 2)}
@@ -127,9 +129,8 @@ def read_model(path: FilePath, base: int | None = None) -> Layout:
         fields["prob_a"] = header.numbers("probA", 1)
     lead = max(classes - 1, 1)
     lines = Lines.joined(parse(text, path, lead=lead, line=header.lines + 1), lead)
-    if len(lines.labels) != total or text.getbuffer()[-1] != ord("\n"):
-        whole = len(lines.labels) - (text.getbuffer()[-1] != ord("\n"))
-        raise header.damage(f"it has {max(whole, 0)} whole lines of support vectors, and total_sv is {total}")
+    if len(lines.labels) != total:
+        raise header.damage(f"it has {len(lines.labels)} support vectors, and total_sv is {total}")
     support = np.arange(total)
     if kernel.name == "precomputed":
         if lines.highest or len(lines.values) != total or not _whole(lines.values) or (lines.values < 1).any():
