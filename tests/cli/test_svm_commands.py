@@ -71,7 +71,7 @@ def test_svm_train_finds_libsvms_model_and_prints_its_log(target, flags):
 @same_folds
 @pytest.mark.parametrize(
     ("target", "flags"),
-    [("two", "-v 5"), ("four", "-v 40"), ("two", "-v 99"), ("real", "-s 2 -v 2"), ("real", "-s 3 -v 4")],
+    [("two", "-v 5"), ("four", "-v 40"), ("real", "-s 2 -v 2"), ("real", "-s 3 -v 4")],
 )
 def test_cross_validation_gives_libsvms_figures_and_no_model(target, flags):
     write_files(target)
@@ -84,6 +84,11 @@ def test_cross_validation_gives_libsvms_figures_and_no_model(target, flags):
 def test_a_regressors_laplace_scale_is_libsvms():
     write_files("real")
     assert_alike(*(run("svm-train -s 3 -b 1 -e 1e-7 train") for run in (ours, theirs)), 1e-4)
+
+
+def test_more_folds_than_rows_leave_each_row_out():
+    Path("train").write_text("1 1:1\n1 1:2\n-1 1:-1\n-1 1:-2\n2 1:9\n")
+    assert ours("svm-train -q -t 0 -v 9 train") == "Cross Validation Accuracy = 80%\n"
 
 
 def test_the_random_numbers_are_those_of_the_c_library():
@@ -164,6 +169,7 @@ def test_a_class_with_no_weight_is_left_out():
         ("svm-train -s 5 train", "0<=x<=4"),
         ("svm-train -c 0 train", "must be a float in the range"),
         ("svm-train -s 2 -b 1 train", "no probabilities"),
+        ("svm-train -s 1 -n 1 train", "Lower nu.\n"),
         ("svm-train -t 4 train", "0:serial"),
         ("svm-train real", "-s 3"),
         ("svm-train train train", "also an input"),

@@ -106,6 +106,11 @@ def test_every_estimator(model, target):
     assert_runs_alike(model.fit(X, Y[target]), NEW)
 
 
+@pytest.mark.parametrize("target", ["two", "four"])
+def test_a_compressed_model(target):
+    assert_runs_alike(m.compress(m.SVC(probability=True).fit(X, Y[target]), 15), NEW)
+
+
 def test_sparse_float32_and_precomputed_fits_and_a_linear_outlier_model():
     assert_runs_alike(m.SVC().fit(sparse.csr_array(X, dtype=np.float32), Y["four"]), NEW)
     assert_runs_alike(m.SVC(kernel="precomputed").fit(X @ X.T, Y["four"]), NEW @ X.T)

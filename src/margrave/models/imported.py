@@ -87,7 +87,7 @@ class OpenExpansion(Expansion):
 
     @cached_property
     def _wider(self) -> Expansion:
-        wider = resized(self.vectors, self.vectors.shape[1] + 1)
+        wider = resized(sparse.csr_array(self.vectors), self.vectors.shape[1] + 1)
         return Expansion(self.kernel, wider, self.coefficients, self.intercepts)
 
     def _folded(self, X: Rows) -> Rows:

@@ -86,6 +86,22 @@ def test_a_row_exactly_on_the_boundary_goes_where_libsvm_sends_it(kind, labels, 
     assert model.predict([[3.0]]).tolist() == [expected]
 
 
+def test_compressed_models_export_whether_fitted_or_imported():
+    m.export(fitted := m.SVC(break_ties=False).fit(X, Y["four"]), "model")
+    for small in (m.compress(fitted, 15), m.compress(m.load("model"), 15)):
+        m.export(small, "small")
+        m.save(small, "saved")
+        assert_array_equal(m.load("small").predict(NEW), small.predict(NEW))
+        assert_array_equal(m.load("saved").predict(NEW), small.predict(NEW))
+    assert_array_equal(small.predict(np.c_[NEW, 0 * NEW]), small.predict(NEW))
+
+
+@pytest.mark.parametrize(("model", "target"), [(m.SVC(break_ties=False), "four"), (m.SVC(), "two"), (m.SVR(), "real")])
+def test_a_linear_kernel_on_a_large_offset_keeps_its_digits(model, target):
+    m.export(model.set_params(kernel="linear").fit(X + 1e8, Y[target]), "model")
+    assert_allclose(m.load("model").predict(NEW + 1e8), model.predict(NEW + 1e8), atol=1e-6)
+
+
 def test_support_vectors_and_the_width_are_written_exactly():
     model = m.SVR().fit(np.c_[X / 3, np.zeros(len(X))], Y["real"])
     m.export(model, "model")

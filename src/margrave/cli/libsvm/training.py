@@ -12,7 +12,7 @@ from scipy import sparse
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.cli.libsvm.folds import folds_of
 from margrave.cli.libsvm.prediction import outputs
-from margrave.io.libsvm.layout import TYPES, Layout, layout_of
+from margrave.io.libsvm.layout import TYPES, Layout, dual_layout, layout_of
 from margrave.io.libsvm.lines import Lines
 from margrave.io.libsvm.models import whole_labels
 from margrave.kernels.kernel import Kernel
@@ -79,7 +79,7 @@ class Task:
         else:
             model.fit(X, y)
         layout = replace(layout_of(model), base=self._base)
-        self.say("\n".join(self._log(model, layout, y)))
+        self.say("\n".join(self._log(model, dual_layout(model), y)))
         return replace(layout, support=self._serials[rows][layout.support] - 1) if supplied else layout
 
     def _fit_classes(self, model: Any, X: Rows, y: Vector) -> None:
@@ -88,7 +88,10 @@ class Task:
         names = classes.astype(np.intp) if whole_labels(classes) else np.arange(len(classes))
         factors = [self.weights.get(label, 1.0) for label in classes.tolist()]
         model.set_params(class_weight=dict(zip(names.tolist(), factors, strict=True)))
-        model.fit(X, names[classes.searchsorted(y)])
+        try:
+            model.fit(X, names[classes.searchsorted(y)])
+        except ValueError as error:  # ν-SVC has no class weights here.
+            raise ValueError(str(error).replace(" or pass class_weight='balanced'", "")) from error
         kept = np.isin(names, model.classes_)  # A class with no weight is left out.
         model.classes_, model._source = classes[kept], Source(Order((kept.cumsum() - 1)[order[kept[order]]]))
 

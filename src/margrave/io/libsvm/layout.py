@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.classifiers import SVC, KernelClassifier, NuSVC
@@ -18,6 +19,7 @@ from margrave.kernels.supplied import take
 from margrave.models.build import model_of
 from margrave.models.calibration import Calibration
 from margrave.models.expansion import Expansion
+from margrave.models.hyperplane import Hyperplane
 from margrave.models.imported import OpenExpansion, Order, Source, SweptCalibration
 from margrave.problems.merging import Coefficients
 from margrave.solvers.certificate import UNCERTIFIED
@@ -25,6 +27,8 @@ from margrave.solvers.certificate import UNCERTIFIED
 # In the order of the flags -s and -t.
 TYPES: dict[str, Any] = {"c_svc": SVC, "nu_svc": NuSVC, "one_class": OneClassSVM, "epsilon_svr": SVR, "nu_svr": NuSVR}
 KERNELS = {"linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid", "precomputed": "precomputed"}
+# Where a linear kernel's terms add up to this in size, their sum loses its digits, so the weights go in their place.
+CANCELLING = 1e10
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,21 @@ def layout_of(model: Any) -> Layout:
     """The layout that makes the same decisions as one of our fitted SVMs. `ValueError` if there is none."""
     if isinstance(model, LinearModel):
         return _of_hyperplane(model)
+    layout = dual_layout(model)
+    if not isinstance(model._model, Hyperplane) or not len(layout.support):
+        return layout
+    sizes = np.abs(layout.coefficients).T @ row_norms(layout.vectors.astype(np.float64), squared=True)
+    if sizes.max() < CANCELLING:
+        return layout
+    weights, count = sparse.csr_array(model._model.weights), len(layout.rho)
+    layout = replace(
+        layout, vectors=weights, support=np.arange(count), coefficients=np.eye(count), rho=-model.intercept_
+    )
+    return layout if layout.labels is None else _in_duels(model, layout, grouped=False)
+
+
+def dual_layout(model: Any) -> Layout:
+    """A kernel estimator's own support vectors and coefficients."""
     svm_type = next((name for name, kind in TYPES.items() if isinstance(model, kind)), None)
     if svm_type is None:
         raise _unfit(model, "has no such type")
@@ -136,7 +155,7 @@ def layout_of(model: Any) -> Layout:
     dual = model.dual_coef_.toarray() if sparse.issparse(model.dual_coef_) else model.dual_coef_
     layout = Layout(svm_type, kernel, model.support_vectors_, model.support_, dual.T, -model.intercept_)
     if isinstance(model, KernelClassifier) and model._scheme in ("binary", "ovo"):
-        return _in_duels(model, layout)
+        return _in_duels(model, layout, grouped=len(model.n_support_) > 1)
     if len(dual) > 1:
         raise _unfit(model, "holds neither one-vs-rest classes nor several targets")
     scale = (model._source or Source()).laplace_scale
@@ -150,17 +169,19 @@ def _of_hyperplane(model: Any) -> Layout:
     svm_type = "c_svc" if hasattr(model, "classes_") else "one_class" if hasattr(model, "nu") else "epsilon_svr"
     weights = sparse.csr_array(model._weights())
     layout = Layout(svm_type, Kernel("linear"), weights, np.zeros(1, np.intp), np.ones((1, 1)), -model.intercept_)
-    return _in_duels(model, layout) if svm_type == "c_svc" else layout
+    return _in_duels(model, layout, grouped=False) if svm_type == "c_svc" else layout
 
 
-def _in_duels(model: Any, layout: Layout) -> Layout:
-    """Put a classifier's coefficients, which `layout` has as `dual_coef_` does, into LIBSVM's order and signs."""
+def _in_duels(model: Any, layout: Layout, grouped: bool) -> Layout:
+    """Put a classifier's coefficients into LIBSVM's order and signs.
+
+    `layout` has them as `dual_coef_` does: `grouped` by class, or else with a column for each problem.
+    """
     classes, source = len(model.classes_), vars(model).get("_source")
     # Our kernel models give a drawn duel between two classes to the second, and our linear ones to the first.
     ours = np.arange(classes)[:: -1 if isinstance(model, LinearModel) else 1]
     order = source.order if source else Order(ours)
     (problems, signs), dual = order.duels, layout.coefficients.T
-    grouped = len(getattr(model, "n_support_", ())) == classes
     terms = _by_class(dual, model.n_support_) if grouped else _by_problem(dual)
     duels = problems.argsort()[terms.problems]
     first, second = np.array(np.triu_indices(classes, 1))[:, duels]
