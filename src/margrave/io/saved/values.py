@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from importlib import import_module
 from math import isfinite
 from typing import Any
 
@@ -16,15 +17,15 @@ from margrave.io.saved.container import PLAIN
 _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "$float": (float, lambda value: repr(float(value)), float),
     "$bytes": (bytes, bytes.hex, bytes.fromhex),
-    "$decimal": (Decimal, str, Decimal),
+    "$decimal": (Decimal, str, lambda digits: _decimal(Decimal(digits))),
     "$datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
     "$date": (date, date.isoformat, date.fromisoformat),
     "$time": (time, time.isoformat, time.fromisoformat),
     "$timedelta": (timedelta, lambda span: [span.days, span.seconds, span.microseconds], lambda all: timedelta(*all)),
-    "$range": (range, lambda span: [span.start, span.stop, span.step], lambda all: range(*all)),
 }
 _COLLECTIONS = {"$tuple": tuple, "$set": set, "$frozenset": frozenset}
 _SPARSE = {kind.__name__: kind for kind in (sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix)}
+_FRAMES = ("pandas", "polars")
 _AS_THEY_ARE = {type(None), bool, int, str}
 
 
@@ -39,6 +40,8 @@ class Encoder:
             return value
         if isinstance(value, np.str_) or (isinstance(value, float) and isfinite(value)):
             return value.item() if isinstance(value, np.generic) else float(value)
+        if isinstance(value, range):  # Kept as a rule, a few bytes could ask for any number of items.
+            return list(value)
         if isinstance(value, list):
             return value if set(map(type, value)) <= _AS_THEY_ARE else [self.encode(item) for item in value]
         if isinstance(value, dict):
@@ -57,6 +60,8 @@ class Encoder:
             matrix = value if type(value).__name__ in _SPARSE else value.tocsr()
             parts = [matrix.data[: matrix.nnz], matrix.indices[: matrix.nnz], matrix.indptr]
             return {"$sparse": self.encode([type(matrix).__name__, list(map(int, matrix.shape)), *parts])}
+        if hasattr(value, "to_numpy") and (parts := _frame_parts(value)):
+            return {"$frame": self.encode(parts)}
         return self.other(value)
 
     def other(self, value: Any) -> Any:
@@ -104,9 +109,15 @@ class Decoder:
         return (_COLLECTIONS | _BUILDERS)[tag](self.decode(content))
 
 
+def _decimal(value: Decimal) -> Decimal:
+    if abs(value.adjusted()) > 4000:  # Making a whole number of it would take hours.
+        raise ValueError("it has a decimal of more than 4,000 digits")
+    return value
+
+
 def _objects(parts: list[Any]) -> Array:
     shape, items = parts
-    return np.fromiter(list(items) if type(items) is list else [], object).reshape(shape)
+    return np.fromiter(items if type(items) is list else [], object).reshape(shape)
 
 
 def _scalar(parts: list[Any]) -> Any:
@@ -133,6 +144,26 @@ def _sparse(parts: list[Any]) -> Any:
     return _SPARSE[name]((values, indices, starts), shape=tuple(shape))
 
 
+def _frame_parts(value: Any) -> list[Any] | None:
+    """Of a frame or a series, as the rows of a callable kernel may be."""
+    import narwhals.stable.v2 as nw
+
+    data = nw.from_native(value, pass_through=True, allow_series=True)
+    if not isinstance(data, nw.DataFrame | nw.Series) or data.implementation.value not in _FRAMES:
+        return None
+    columns = [data] if isinstance(data, nw.Series) else data.iter_columns()
+    cells = {one.name: one.to_numpy() if one.dtype.is_numeric() else one.to_list() for one in columns}
+    return [data.implementation.value, isinstance(data, nw.Series), cells]
+
+
+def _frame(parts: list[Any]) -> Any:
+    library, alone, cells = parts
+    if library not in _FRAMES:
+        raise ValueError(f"it has a frame of the unknown library {library!r:.40}")
+    frame = import_module(library).DataFrame(dict(cells))
+    return frame[frame.columns[0]] if alone else frame
+
+
 def _masked(parts: list[Any]) -> Array:
     if not all(type(part) is np.ndarray for part in parts):
         raise ValueError("a masked array is not made of arrays")
@@ -140,10 +171,11 @@ def _masked(parts: list[Any]) -> Array:
 
 
 _BUILDERS: dict[str, Callable[[Any], Any]] = {
-    "$dict": dict,
+    "$dict": lambda pairs: dict(pair for pair in pairs if type(pair) is list),
     "$objects": _objects,
     "$strings": lambda parts: _objects(parts).astype("T"),
     "$scalar": _scalar,
     "$sparse": _sparse,
     "$masked": _masked,
+    "$frame": _frame,
 }
