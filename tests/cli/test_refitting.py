@@ -45,8 +45,8 @@ def assert_is_a_fresh_fit(path, table):
 def test_a_row_is_forgotten_in_place_by_its_identifier(table, tmp_path):
     held = facts("inspect", "model")["held_rows"]
     assert held == sorted(mg.load("model").estimator_.support_)
-    assert 7 in held
-    (tmp_path / "ids").write_text("\ufeff030\r\n\r\n", "utf-8")
+    assert b"zzyzx" in (tmp_path / "model").read_bytes()
+    (tmp_path / "ids").write_text("030\r\n\r\n", "utf-16")
     done = facts(
         "forget", "model", "all.csv", "--id-column", "ID", "--ids", "007, 012", "--ids-file", "ids", "-o", "model"
     )

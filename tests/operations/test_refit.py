@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import svm as peer
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.pipeline import make_pipeline
@@ -261,3 +262,24 @@ def test_a_text_classifier_forgets_words():
     fresh = mg.TextClassifier(C=1).fit(texts[:4] + texts[5:], y[:4] + y[5:])
     assert model.encoding_.vocabularies[0].terms == fresh.encoding_.vocabularies[0].terms
     np.testing.assert_allclose(model.estimator_.coef_, fresh.estimator_.coef_, atol=0.01)
+
+
+def test_an_image_classifier_forgets_a_class():
+    digits = load_digits(n_class=3)
+    images, y = digits.images[:24], np.array(["nought", "one", "qwxzy"])[digits.target[:24]]
+    model = mg.forget(mg.ImageClassifier(kernel="linear", C=1, cv=2).fit(images, y), images, y, y == "qwxzy")
+    assert "qwxzy" not in repr(vars(model.summary_))
+    assert_agree(model, clone(model).fit(images[y != "qwxzy"], y[y != "qwxzy"]), images, 1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::margrave.TableWarning")
+@pytest.mark.parametrize("options", [{}, {"max_rows": 100}, {"window": 3}])
+def test_a_detector_forgets_and_updates(options, tmp_path):
+    table = customers(260)[0].drop(columns="joined")
+    table.loc[7, "home town"], table["income"] = "Zzyzx", table["income"] / 1000
+    old = through_a_file(mg.NoveltyDetector(0.05, gamma=0.05, **options).fit(table[:240]), tmp_path)
+    model = through_a_file(mg.forget(mg.update(old, table), table, None, [7]), tmp_path)
+    assert b"zzyzx" not in (tmp_path / "model").read_bytes().lower()
+    assert_agree(model, old.refit(table.drop(7)), table)
+    with pytest.raises(ValueError, match="another order"):
+        mg.forget(model, table.drop(7)[::-1], None, [0])

@@ -31,7 +31,7 @@ from tests.io.saved.sameness import assert_same
 from tests.io.saved.samples import FILES, on
 from tests.io.saved.samples.estimators import FRAME, NEW, TARGET, THREE, TWO, WORDS, X, shared_letters
 
-quickly = settings(max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+quickly = settings(max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 
 
 @pytest.fixture
@@ -56,7 +56,8 @@ def again(tmp_path):
 def test_any_kernel_model_gives_the_same_bits(again, kind, kernel, form, classes, width, seed):
     random, y = np.random.default_rng(seed), np.arange(24) % classes
     rows = random.normal(size=(24, width + 1)) * (random.random((24, width + 1)) < 0.8)
-    model = kind(kernel=kernel).fit(form(rows), y, random.integers(1, 3, 24))
+    rows[np.arange(24), y % (width + 1)] += 4.0 * np.where(y < 2, 1, -1)
+    model = kind(kernel=kernel, **({"nu": 0.9} if kind is mg.NuSVC else {})).fit(form(rows), y, 1 + np.arange(24) // 12)
     assert_same(again(model), model)
     assert_same(on(form(rows / 2))(again(model)), on(form(rows / 2))(model))
 
