@@ -1,7 +1,5 @@
 """`margrave forget`."""
 
-from typing import TextIO
-
 import click
 
 from margrave.cli import options
@@ -12,19 +10,27 @@ def _positions(ctx: click.Context, option: click.Parameter, given: tuple[str, ..
     return [click.INT(one, option, ctx) for several in given for one in several.split(",")]
 
 
+def _lines(path: str) -> list[str]:
+    from margrave.io.text import blocks, encoding_of
+
+    return "".join(blocks(path, encoding_of(path, path))).split("\n")
+
+
 @click.command()
 @options.model
 @options.data
 @click.option("--id-column", metavar="COLUMN", help="The column that identifies a row, or a person.")
 @click.option("--ids", metavar="ID", multiple=True, help="The identifiers to forget. Repeat it, or use commas.")
-@click.option("--ids-file", type=click.File(encoding="utf-8-sig"), help="A file with an identifier on each line.")
+@click.option(
+    "--ids-file", type=click.Path(exists=True, dir_okay=False), help="A file with an identifier on each line."
+)
 @click.option("--rows", metavar="N", multiple=True, callback=_positions, help="Rows by position, counted from 0.")
 @options.new_model
 @options.target
 @options.weights
 @options.as_json
 def command(
-    model_path: str, data: str, id_column: str | None, ids: tuple[str, ...], ids_file: TextIO | None, rows: list[int],
+    model_path: str, data: str, id_column: str | None, ids: tuple[str, ...], ids_file: str | None, rows: list[int],
     output: str, target: str | None, weights: str | None, as_json: bool,
 ) -> None:  # fmt: skip
     """Remove training rows from a model, as for a deletion request.
@@ -37,7 +43,7 @@ def command(
       margrave forget churn.model customers.csv --id-column id --ids C041,C077 -o churn.model
       margrave forget a9a.model a9a.xz --rows 0,17 -o smaller.model
     """
-    wanted = [*ids, *(ids_file.read().splitlines() if ids_file else ())]
+    wanted = [*ids, *(_lines(ids_file) if ids_file else ())]
     if (id_column is None) == bool(wanted) or not (rows or any(one.strip(", ") for one in wanted)):
         raise click.UsageError("Say what to forget: --id-column with --ids or --ids-file, or else --rows.")
     check_model_output(output, data)
