@@ -97,16 +97,21 @@ def _read_libsvm(path: Path, columns: int | None) -> tuple[Any, np.ndarray]:
     return X, y
 
 
-def text(folder: Path, name: str, **vectoriser_options: Any) -> Data:
-    """A table of documents as sublinear tf-idf, with the labels numbered in alphabetical order."""
+def raw_text(folder: Path, name: str) -> Data:
+    """A table of documents, with the labels numbered in alphabetical order."""
     csv.field_size_limit(2**30)
     with gzip.open(folder / f"{name}.csv.gz", "rt", encoding="utf-8", newline="") as file:
         table = list(csv.DictReader(file))
     texts = np.array([row["text"] for row in table], dtype=object)
     labels = np.unique([row["label"] for row in table], return_inverse=True)[1]
     train = np.array([row["split"] == "train" for row in table])
-    vectoriser = TfidfVectorizer(sublinear_tf=True, **vectoriser_options).fit(texts[train])
-    return Data(texts[train], labels[train], texts[~train], labels[~train]).with_rows(vectoriser.transform)
+    return Data(texts[train], labels[train], texts[~train], labels[~train])
+
+
+def text(folder: Path, name: str, **vectoriser_options: Any) -> Data:
+    """The same as sublinear tf-idf."""
+    data = raw_text(folder, name)
+    return data.with_rows(TfidfVectorizer(sublinear_tf=True, **vectoriser_options).fit(data.X).transform)
 
 
 def fashion() -> Data:
