@@ -62,11 +62,11 @@ def few_shots() -> list[list[str]]:
     data = images()
     rows = np.concatenate([np.flatnonzero(data.y == label)[:IMAGES_A_CLASS] for label in np.unique(data.y)])
     X, y, X_test, y_test = data.X[rows], data.y[rows], data.X_test[:TEST_IMAGES], data.y_test[:TEST_IMAGES]
-    fit, model = timed(ImageClassifier(NETWORK).fit, X, y)
+    model = ImageClassifier(NETWORK).fit(X, y)
     embedded, held_out = model.encode(X), model.encode(X_test)
     peer = GridSearchCV(LogisticRegression(max_iter=1000), {"C": np.logspace(-1, 4, 6)}).fit(embedded, y)
     scores = {
-        f"`{NETWORK}`, fitted in {fit}": np.mean(model.estimator_.predict_proba(held_out).argmax(axis=1) == y_test),
+        f"`{NETWORK}`": np.mean(model.estimator_.predict_proba(held_out).argmax(axis=1) == y_test),
         "tuned logistic regression on the same embeddings": peer.score(held_out, y_test),
         "HOG": ImageClassifier().fit(X, y).score(X_test, y_test),
     }

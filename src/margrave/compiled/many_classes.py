@@ -1,7 +1,7 @@
 """Coordinate descent on many one-vs-rest problems at once, in float32, with a class in each vector lane.
 
-`rows` are the arrays of a CSR matrix. `weights` has `LANES` numbers for each column, from its first aligned element
-on. A column's weights so fill one cache line, and a row costs about as much for all the classes as it would for one.
+`rows` are sparse, as in `row_access`. `weights` has `LANES` numbers for each column, from its first aligned element on.
+A column's weights so fill one cache line, and one reading of a row serves all the classes.
 """
 
 from typing import Any
@@ -24,6 +24,7 @@ from margrave.compiled.lanes import (
     store,
     zeros,
 )
+from margrave.compiled.row_access import fetch_row, prefetch
 
 LANES = 16
 _REGISTERS = (0,) * (4 * LANES // REGISTER_BYTES)
@@ -53,10 +54,13 @@ def sweep(
     `state` is β with a row of lanes for each row, the weights, and the intercepts, which are the weights of a column
     of √`constant`. `heat` gains each lane's sum of cost × violation², which is about its duality gap.
     """
-    (data, indices, indptr), (beta, weights, intercepts) = rows, state
+    (_, data, indices, indptr), (beta, weights, intercepts) = rows, state
     table, zero = aligned(weights), zeros(pointer(beta), _REGISTERS)
     intercept, gap = load(pointer(intercepts), 0, zero), load(pointer(heat), 0, zero)
-    for i in order:
+    for k, i in enumerate(order):
+        fetch_row(rows, order[min(k + 2, len(order) - 1)])
+        prefetch(indptr, order[min(k + 6, len(order) - 1)])
+        prefetch(beta, order[min(k + 2, len(order) - 1)] * LANES)
         signs = if_less(absolute(positions(zero) - labels[i]), 0.5, zero + 1, zero - 1)
         old, slack = load(pointer(beta), i * LANES, zero), 0.5 / costs[i]
         residuals = signs - intercept - _products(data, indices, indptr[i], indptr[i + 1], table) - old * slack
@@ -76,7 +80,7 @@ def sweep(
 @compiled
 def products(rows: Any, weights: Array) -> Array:
     """Each row's product with the weights of each lane."""
-    data, indices, indptr = rows
+    _, data, indices, indptr = rows
     out = np.empty((len(indptr) - 1, LANES), np.float32)
     for i in range(len(out)):
         store(pointer(out), i * LANES, _products(data, indices, indptr[i], indptr[i + 1], aligned(weights)))

@@ -74,8 +74,8 @@ class Summary:
             f"a constant scores {self.baseline:.4g}"
         )
         weakest = sorted(self.by_class.items(), key=lambda item: item[1])
-        by_class = ", ".join(f"{name} {share:.0%}" for name, share in weakest[:MOST_CLASSES])
-        confusions = ", ".join(f"{one} taken for {other} ({count})" for one, other, count in self.confusions)
+        by_class = ", ".join(f"{name!r} {share:.0%}" for name, share in weakest[:MOST_CLASSES])
+        confusions = ", ".join(f"{one!r} taken for {other!r} ({count})" for one, other, count in self.confusions)
         lines = [
             ("Model", f"{self.kernel} kernel" + f", {settings}" * bool(settings) + others),
             ("Score", "not cross-validated" if isnan(self.score) else score),

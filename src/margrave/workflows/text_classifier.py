@@ -1,6 +1,6 @@
 """A tuned, calibrated classifier from raw texts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MappingView
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -101,8 +101,8 @@ class TextClassifier(AutoSVC):
         return super().fit(X, y, sample_weight, groups if dates is None else _Dates(dates))
 
     def _table(self, X: Any) -> Table:
-        if isinstance(X, str | bytes | Iterator):
-            X = list(X) if isinstance(X, Iterator) else [X]
+        if isinstance(X, str | bytes | Iterator | MappingView):
+            X = [X] if isinstance(X, str | bytes) else list(X)
         flat = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
         if flat and len(X) and not isinstance(X[0], Mapping):
             X = np.fromiter(X, object, len(X))[:, None]

@@ -106,7 +106,7 @@ def calibrate(svm: LinearSVC, X: Rows, targets: Targets) -> None:
         path = rough_path(X, codes, len(svm.classes_), fold.weights, [svm.C], X[fold.held_out])
         values[:, fold.held_out] = next(path)
 
-    run_all(score, folds, threads)
     svm.probability = True
     with single_threaded_blas():
+        run_all(score, folds, threads)
         svm._calibrate(_scheme(svm), [Scores(np.arange(len(codes)), own) for own in values], X, targets, threads)

@@ -50,7 +50,7 @@ def test_the_summary_names_the_classes_that_are_confused():
     assert sum(pair[2] for pair in summary.confusions) == sum(
         round((1 - share) * (names == name).sum()) for name, share in summary.by_class.items()
     )
-    assert "odd taken for even" in str(summary)
+    assert "'odd' taken for 'even'" in str(summary)
 
 
 def test_the_gallery_starts_with_a_wrong_label(model):

@@ -69,8 +69,8 @@ def test_every_unreadable_image_is_named(tmp_path):
     (tmp_path / "page.jpg").write_text("<html>")
     (tmp_path / "program.png").write_text("%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n")
     bad = [tmp_path / name for name in ("cut.png", "page.jpg", "program.png", "gone.png")]
-    with pytest.raises(ValueError, match=r"6 of the \d+ images cannot be read") as caught:
-        list(batches([bad[0], *[good] * BATCH, *bad[1:], GREY * np.nan, None], np.asarray, None, 2))
+    with pytest.raises(ValueError, match=r"7 of the \d+ images cannot be read") as caught:
+        list(batches([bad[0], *[good] * BATCH, *bad[1:], GREY * np.nan, GREY[:0], None], np.asarray, None, 2))
     for part in "cut.png", "page.jpg: it is in no", "program.png: it is in no", "gone.png: No such file", "NaN":
         assert part in str(caught.value)
 

@@ -25,6 +25,8 @@ class Images(Supervised):
         if request.target is not None or request.task not in (None, "classification"):
             raise click.UsageError("A folder's classes are the names of its subfolders. Leave out --target and --task.")
         model, data = request.estimator(margrave.ImageClassifier), _labelled(request.data)
+        if model.features.casefold() == "hog":
+            model.features = "hog"
         return model.fit(data.X, data.y), self.describe(model)
 
     def read(self, model: Any, data: str, target: str | None, aside: Sequence[str] = ()) -> Data:

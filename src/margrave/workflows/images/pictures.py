@@ -84,7 +84,8 @@ def _of_array(pixels: Array) -> Image.Image:
     if pixels.ndim == 3 and pixels.shape[0] <= 4 < pixels.shape[2]:  # Channels first, as PyTorch has them.
         pixels = pixels.transpose(1, 2, 0)
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
-    if pixels.dtype.kind not in "biuf" or pixels.ndim < 2 or pixels.shape[2:] not in ((), (2,), (3,), (4,)):
+    shaped = pixels.size and pixels.ndim > 1 and pixels.shape[2:] in ((), (2,), (3,), (4,))
+    if pixels.dtype.kind not in "biuf" or not shaped:
         raise ValueError(f"an image is a path or an array of pixels, not {pixels.dtype} of shape {pixels.shape}")
     return Image.fromarray(pixels if pixels.dtype == np.uint8 else _eight_bit(pixels.astype(np.float32)))
 
