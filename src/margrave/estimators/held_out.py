@@ -101,7 +101,5 @@ def held_out_predictions(regressor: Any, X: Rows, y: Vector, weights: Vector) ->
             kept = weights.copy()
             kept[fold] = 0.0
             refit = copy(regressor).set_params(warm_start=True, tol=ENOUGH)
-            predictions[fold] = (
-                refit.fit(X, y, kept * (weights.sum() / kept.sum())).predict(X[fold]) if kept.any() else 0.0
-            )
+            predictions[fold] = refit.fit(X, y, kept).predict(X[fold])
     return Decisions.of("regression", predictions[None, sample.rows], sample.worth)

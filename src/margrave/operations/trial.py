@@ -144,7 +144,7 @@ def _answers(parts: Parts, scheme: str, rows: Rows, truth: Array) -> tuple[Array
     chances: Any = None if calibration is None else np.exp(calibration.log_probabilities(values.T))
     if scheme == "multilabel":
         margins = np.where(truth.T, values, -values).min(axis=0)
-        events = empty if chances is None else (chances.ravel(), truth.ravel())
+        events: tuple[Vector, Mask] = empty if chances is None else (chances.ravel(), truth.ravel())
         return values.T > 0, margins, *events
     if scheme == "ovr" and getattr(svm, "multi_class", None) != "crammer_singer":
         margins = np.where(np.arange(len(values))[:, None] == truth, values, -values).min(axis=0)

@@ -20,7 +20,7 @@ from margrave.workflows.targets import target_column
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#cc79a7", SKY, "#8c6d31", "#999999", "#f0e442", "#332288")
 INK = "#222222"
 # The name, level, style and width of each contour.
-LINES = (("boundary", 0, "-", 1.4), ("margin", 1, "--", 0.8))
+LINES = [("boundary", 0, "-", 1.4), ("margin", 1, "--", 0.8)]
 # Points along each side of the grid, and the room around the rows as a share of their range.
 RESOLUTION, BORDER = 200, 0.08
 
