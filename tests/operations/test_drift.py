@@ -119,6 +119,12 @@ def test_other_models_take_reference_rows(svm):
     assert len(found.reasons) > 1
 
 
+def test_a_model_that_its_folds_stand_in_for_poorly_raises_no_alarm():
+    for seed in range(5):
+        wide, fresh = np.split(np.random.default_rng(seed).normal(size=(560, 300)), [60])
+        assert not drift(SVC(probability=True).fit(wide, wide[:, 0] > 0), fresh)
+
+
 def test_training_rows_are_no_reference_for_decision_values():
     svm = SVC(C=100, gamma=3, probability=True).fit(X, y)
     for found in drift(svm, numbers(500, 1), reference=X), drift(svm, X[:500]):

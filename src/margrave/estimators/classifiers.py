@@ -24,6 +24,7 @@ from margrave.estimators.solved import Outcome, Solved, Start
 from margrave.estimators.training import Targets, TrainingSet
 from margrave.kernels.gram import Gram
 from margrave.models import voting
+from margrave.models.model import Model
 from margrave.problems.dual import Dual
 from margrave.problems.formulations import half_distance, nu_margin, soft_margin
 from margrave.problems.merging import Coefficients, Merger
@@ -53,6 +54,9 @@ class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
 
     @abstractmethod
     def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual: ...
+
+    def _decision(self) -> Model:
+        return self._model
 
     def _check_balance(self, labels: Labels) -> None:
         """Refuse classes whose weights make some binary problem infeasible."""

@@ -13,7 +13,7 @@ from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.solved import Solved
 from margrave.estimators.training import TrainingSet
 from margrave.models.calibration import Scores
-from margrave.models.drift_reference import LEAST_ROWS, Decisions, Sample
+from margrave.models.drift_reference import DOUBT_ROWS, LEAST_ROWS, Decisions, Sample
 from margrave.problems.merging import Merger
 from margrave.runtime.threads import run_all
 from margrave.solvers.batch import Job, shared_out
@@ -102,4 +102,5 @@ def held_out_predictions(regressor: Any, X: Rows, y: Vector, weights: Vector) ->
             kept[fold] = 0.0
             refit = copy(regressor).set_params(warm_start=True, tol=ENOUGH)
             predictions[fold] = refit.fit(X, y, kept).predict(X[fold])
-    return Decisions.of("regression", predictions[None, sample.rows], sample.worth)
+    own = regressor.predict(X[sample.rows[:DOUBT_ROWS]])
+    return Decisions.of("regression", predictions[None, sample.rows], sample.worth, own[None])

@@ -14,7 +14,7 @@ from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.training import Targets
 from margrave.kernels.supplied import take
 from margrave.models.calibration import Calibration, Scores
-from margrave.models.drift_reference import Columns, Decisions, DriftReference, Sample, rows_for
+from margrave.models.drift_reference import DOUBT_ROWS, Columns, Decisions, DriftReference, Sample, rows_for
 from margrave.models.model import Model
 
 
@@ -32,10 +32,13 @@ class Probabilistic(ABC):
     calibration_: Calibration | None
     drift_reference_: DriftReference | None
     n_jobs: int | None
-    _model: Model
 
     @abstractmethod
     def _values(self, X: Any) -> Array: ...
+
+    @abstractmethod
+    def _decision(self) -> Model:
+        """What gives the decision values of rows that are already checked."""
 
     @property
     def _wants_probabilities(self) -> bool:
@@ -53,14 +56,14 @@ class Probabilistic(ABC):
         kernel = getattr(self, "kernel", None)
         has_columns = kernel != "precomputed" and not callable(kernel)
         sample = Sample.of(weights, rows_for(max(len(scores), X.shape[1] if has_columns else 1)))
-        values = np.zeros((len(scores), len(sample.rows)))
-        if scheme == "ovo":  # A duel between two other classes never saw the row, so its own value is out of fold.
-            values = self._model.values(take(X, sample.rows), self.n_jobs)
+        # A duel between two other classes never saw the row, so there the model's own value is out of fold.
+        fitted = self._decision().values(take(X, sample.rows[: None if scheme == "ovo" else DOUBT_ROWS]), self.n_jobs)
+        values = fitted.copy() if scheme == "ovo" else np.zeros((len(scores), len(sample.rows)))
         for own, held_out in zip(values, scores, strict=True):
             places = np.minimum(held_out.rows.searchsorted(sample.rows), len(held_out.rows) - 1)
             np.copyto(own, held_out.values[places], where=held_out.rows[places] == sample.rows)
         columns = Columns.of(X, sample) if has_columns else None
-        return DriftReference(Decisions.of(scheme, values, sample.worth), columns)
+        return DriftReference(Decisions.of(scheme, values, sample.worth, fitted[:, :DOUBT_ROWS]), columns)
 
     @available_if(_check_asked_for)
     @where_the_rows_are

@@ -18,6 +18,9 @@ MOST_ROWS, LEAST_ROWS, MOST_CELLS = 5000, 1000, 500_000
 MOST_SPARSE_COLUMNS = 500
 # A classifier is unsure of a row within half a margin of its boundary.
 UNSURE = 0.5
+# Where rows are few for the columns, the folds' models stand in poorly for the whole one. Decision values then have
+# to move by this share of the distance between the two, as it is on so many rows.
+DOUBT, DOUBT_ROWS = 0.7, 300
 
 
 def rows_for(width: int) -> int:
@@ -34,15 +37,15 @@ class Sample:
 
     @staticmethod
     def of(weights: Vector, size: int) -> "Sample":
-        """The same on every run, and whatever rows of no weight lie between the others."""
-        used = np.flatnonzero(weights)
+        """In random order, which is the same on every run, and whatever rows of no weight lie between the others."""
+        used, random = np.flatnonzero(weights), np.random.default_rng(0)
         shares = weights[used] / weights.sum()
         even = np.ptp(shares) <= 1e-9 * shares[0]
         if even and len(used) <= size:
-            return Sample(used, float(len(used)))
-        marks = (np.arange(size) + np.random.RandomState(0).random(size)) / size
+            return Sample(random.permutation(used), float(len(used)))
+        marks = (np.arange(size) + random.random(size)) / size
         rows = used[np.minimum(shares.cumsum().searchsorted(marks), len(used) - 1)]
-        return Sample(rows, 1 / (1 / size + float(shares @ shares)))
+        return Sample(random.permutation(rows), 1 / (1 / size + float(shares @ shares)))
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,14 @@ class Distributions:
     others: Array
 
     @staticmethod
-    def of(columns: Array, least_spread: float = 0.0) -> "Distributions":
+    def of(columns: Array, least_step: float = 0.0) -> "Distributions":
         """`columns` has a row for each column, with NaN for gaps."""
         ordered = np.sort(columns)
         counts, means, spreads = moments_of(ordered)
         places = np.rint(LEVELS * np.maximum(counts - 1, 0)[:, None]).astype(np.intp)
         quantiles = np.nan_to_num(np.take_along_axis(ordered, places, axis=1))
-        spreads = np.maximum(spreads, np.maximum(1e-6 * np.abs(means), max(least_spread, 1e-100)))
-        steps = STEP * np.maximum(np.minimum(spreads, _usual_distance(quantiles)), least_spread)
+        spreads = np.maximum(spreads, np.maximum(1e-6 * np.abs(means), 1e-100))
+        steps = np.maximum(STEP * np.minimum(spreads, _usual_distance(quantiles)), least_step)
         ticks = np.floor((quantiles - means[:, None]) / steps[:, None]) + np.where(LEVELS > 0, 1, -1)
         edges = means[:, None] + steps[:, None] * ticks
         below = count_below(ordered, edges) / np.maximum(counts, 1)[:, None]
@@ -150,33 +153,35 @@ class Decisions:
 
     rows: float
     values: Distributions
-    # The share of values within `band` of zero, and the share of rows that get each class or label.
+    # The share of values within `band` of zero, and the share of rows on which each class or label leads.
     band: float
     near_zero: float
     shares: Vector
 
     @staticmethod
-    def of(scheme: str, values: Array, rows: float) -> "Decisions":
-        """`values` has a row for each binary problem. `scheme` is a calibration's, "outliers" or "regression"."""
-        scores, chosen = verdicts(scheme, values)
-        if scheme in ("outliers", "regression"):  # These have no margin to measure by.
-            spread = Distributions.of(scores)
-            band = UNSURE * float(spread.spreads[0]) * (scheme == "outliers")
-        else:
-            spread, band = Distributions.of(scores, least_spread=UNSURE), UNSURE
-        return Decisions(rows, spread, band, float(np.mean(np.abs(scores[0]) < band)), chosen.mean(axis=1))
+    def of(scheme: str, values: Array, rows: float, own: Array | None = None) -> "Decisions":
+        """`values` has a row for each binary problem. `scheme` is a calibration's, "outliers" or "regression".
+
+        If the values are from other folds' models, `own` has this model's for the first few of the same rows.
+        """
+        scores, leads = verdicts(scheme, values)
+        apart = 0.0 if own is None else np.sqrt(np.mean((verdicts(scheme, own)[0] - scores[:, : own.shape[1]]) ** 2))
+        has_margin = scheme not in ("outliers", "regression")
+        spread = Distributions.of(scores, max(STEP * UNSURE * has_margin, DOUBT * apart))
+        band = UNSURE if has_margin else UNSURE * float(spread.spreads[0]) * (scheme == "outliers")
+        return Decisions(rows, spread, band, float(np.mean(np.abs(scores[0]) < band)), (leads > 0).mean(axis=1))
 
 
 def verdicts(scheme: str, values: Array) -> tuple[Array, Array]:
-    """The values to follow, which for many classes are the winner's lead alone; and whether each class is chosen."""
+    """The values to follow, which for many classes are the winner's lead alone; and each class's or label's lead."""
     if scheme == "regression":
         return values, np.empty((0, values.shape[1]))
     if scheme in ("binary", "outliers"):
-        return values, np.vstack([values < 0, values >= 0])
+        return values, class_leads("binary", values)
     if scheme == "multilabel":
-        return np.abs(values).min(axis=0, keepdims=True), values >= 0
+        return np.abs(values).min(axis=0, keepdims=True), values
     leads = class_leads(scheme, values)
-    return leads.max(axis=0, keepdims=True), leads.argmax(axis=0) == np.arange(len(leads))[:, None]
+    return leads.max(axis=0, keepdims=True), leads
 
 
 def class_leads(scheme: str, values: Array) -> Array:

@@ -1,5 +1,6 @@
 """Tells, without labels, whether new rows still look like those that a model was fitted on."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,10 +8,11 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_outlier_detector
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import validate_data
 
-from margrave.arrays import Array, Rows
+from margrave.arrays import Array, Rows, Vector
 from margrave.kernels.supplied import row_count, take
 from margrave.models.drift_reference import Columns, Decisions, DriftReference, columns_at, rows_for, verdicts
 from margrave.operations import shifts
@@ -28,6 +30,7 @@ from margrave.operations.subject import (
 )
 from margrave.workflows.parts import Parts
 from margrave.workflows.tables.frames import NUMERIC, Table
+from margrave.workflows.tables.notes import TableWarning
 from margrave.workflows.tables.profile import columns_of, followed_numbers
 from margrave.workflows.tables.schema import Readings, Schema
 
@@ -119,6 +122,7 @@ class _Batch:
     """Some rows as a `schema` reads them, if there is one, and as they reach the SVM."""
 
     parts: Parts
+    X: Any
     schema: Schema | None
     readings: Readings | None
     strays: dict[str, Counter[str]]
@@ -128,7 +132,8 @@ class _Batch:
 
     @staticmethod
     def of(parts: Parts, owner: Any, schema: Schema | None, X: Any) -> "_Batch":
-        X, svm, readings, strays = at_most(X, MOST_ROWS), parts.svm, None, {}
+        X = X if getattr(owner, "window", None) else at_most(X, MOST_ROWS)  # A window needs the rows before.
+        svm, readings, strays = parts.svm, None, {}
         if owner is not svm:
             readings, strays, _ = owner._read(input_of(parts, X))
             rows = owner.encoding_.apply(readings)
@@ -140,7 +145,7 @@ class _Batch:
         matrix = None
         if has_columns(svm):
             matrix = validate_data(svm, rows, reset=False, accept_sparse="csr", dtype=float, ensure_all_finite=False)
-        return _Batch(parts, schema, readings, strays, rows, matrix)
+        return _Batch(parts, X, schema, readings, strays, rows, matrix)
 
     def values(self) -> tuple[Array | None, str]:
         """The decision values of the rows that have any; or None, and the reason."""
@@ -151,6 +156,10 @@ class _Batch:
             return None, "Every row has a gap, which the model cannot take"
         if trained_on(svm, rows):
             return None, "These are the model's training rows, which sit on its margin as new ones never do"
+        if is_outlier_detector(owner := workflow_of(self.parts) or svm) and owner is not svm:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", TableWarning)
+                return owner.decision_function(input_of(self.parts, self.X))[None], ""
         return values_of(svm, at_most(rows, 2 * rows_for(len(svm.intercept_)))), ""
 
 
@@ -214,17 +223,24 @@ def _column_checks(old: Columns, batch: _Batch) -> Iterator[tuple[str, Check]]:
 
 def _decision_checks(old: Decisions, values: Array, parts: Parts) -> Iterator[Check]:
     scheme, count = scheme_of(parts.svm), values.shape[1]
-    scores, chosen = verdicts(scheme, values)
+    scores, leads = verdicts(scheme, values)
     subject = "The prediction" if scheme == "regression" else "The decision value"
     for check, _ in shifts.number_checks(old.values, old.rows, scores, in_units=scheme != "regression"):
         yield replace(check, words=f"{subject} {check.words}")
     if scheme == "regression":
         return
-    near = float(np.mean(np.abs(scores[0]) < old.band))
+
+    def compared(before: Vector, heights: Array) -> tuple[float, int, float]:
+        """Of the shares of `heights` that are positive: a p-value, which differs most, and that share."""
+        less, after, more = ((heights > side * old.values.steps[0]).mean(axis=1) for side in (1, 0, -1))
+        p_value, at = shifts.share_test(before, old.rows, after, count, np.clip(before, less, more))
+        return p_value, at, after[at]
+
+    p_value, _, near = compared(np.array([old.near_zero]), old.band - np.abs(scores))
     words = f"The model is {'less' if near > old.near_zero else 'more'} sure: decision values are near zero in"
-    yield shifts.share_check(old.near_zero, old.rows, near, count, words)
-    shares = chosen.mean(axis=1)
-    p_value, at = shifts.share_test(old.shares, old.rows, shares, count)
-    at = len(shares) - 1 if scheme == "binary" else 0 if scheme == "outliers" else at
-    label = "an outlier" if scheme == "outliers" else repr(classes_of(parts)[at])
-    yield Check(p_value, f"The decision is {label} in {shifts.against(shares[at], old.shares[at])}")
+    yield Check(p_value, f"{words} {shifts.against(near, old.near_zero)}")
+    # Of two classes, one tells all.
+    own = {"binary": slice(1, 2), "outliers": slice(0, 1)}.get(scheme, slice(None))
+    p_value, at, share = compared(old.shares[own], leads[own])
+    label = "'outlier'" if scheme == "outliers" else repr(classes_of(parts)[own][at])
+    yield Check(p_value, f"The decision is {label} in {shifts.against(share, old.shares[own][at])}")

@@ -85,9 +85,10 @@ def number_checks(old: Distributions, old_rows: float, columns: Array, in_units:
         if min(count, known[at]) < 1:
             yield SAME, gaps
             continue
-        of_mean = _mean_test(means[at] - old.means[at], max(spreads[at], old.spreads[at]), count, known[at])
+        move = means[at] - old.means[at]
+        of_mean = _mean_test(move, old.steps[at], max(spreads[at], old.spreads[at]), count, known[at])
         of_shape, edge = share_test(old.below[at], known[at], below[at], count, nearest[at])
-        shift, ratio = (means[at] - old.means[at]) / old.spreads[at], spreads[at] / old.spreads[at]
+        shift, ratio = move / old.spreads[at], spreads[at] / old.spreads[at]
         rescaled = old.below[at, 1] + old.below[at, -2] > 0 and not 1 / RESCALED < ratio < RESCALED and count > 1
         if of_mean < 1 or rescaled:
             words = _moved(shift, ratio if rescaled else None, (old.means[at], means[at]) if in_units else None)
@@ -102,13 +103,13 @@ def number_checks(old: Distributions, old_rows: float, columns: Array, in_units:
 def _size_check(old: Vector, old_rows: float, new: Vector, rows: int) -> Check:
     """For a column that is mostly one value: whether the other values have grown or shrunk."""
     growth, spread = new[1] - old[1], max(new[2], old[2], LEAST_GROWTH / 2)
-    p_value = _mean_test(growth, spread, new[0] * rows, old[0] * old_rows) if abs(growth) > LEAST_GROWTH else 1.0
+    p_value = _mean_test(growth, LEAST_GROWTH, spread, new[0] * rows, old[0] * old_rows)
     return Check(p_value, f"is mostly one value, and the others lie {np.exp(growth):.3g} times as far from it")
 
 
-def _mean_test(difference: float, spread: float, rows: float, old_rows: float) -> float:
+def _mean_test(difference: float, least: float, spread: float, rows: float, old_rows: float) -> float:
     """A t test. `spread` is the greater of the two, so that a few wild values on either side cannot set it off."""
-    if abs(difference) < LEAST_SHIFT * spread or min(rows, old_rows) < 2:
+    if abs(difference) < max(least, LEAST_SHIFT * spread) or min(rows, old_rows) < 2:
         return 1.0
     return 2 * special.stdtr(rows + old_rows - 2, -abs(difference) / spread / sqrt(1 / rows + 1 / old_rows))
 

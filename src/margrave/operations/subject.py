@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_outlier_detector, is_regressor
@@ -81,10 +82,17 @@ def codes_among(y: Array, classes: Array) -> Indices:
     return codes
 
 
+def keeps_columns(parts: Parts) -> bool:
+    """Whether each column that reaches the SVM stands for one of the user's, as far as any workflow goes."""
+    workflow = workflow_of(parts)
+    return workflow is None or (isinstance(workflow, AutoModel) and any(workflow.schema_.used.values()))
+
+
 def encoded_columns(parts: Parts) -> tuple[list[str], list[str]]:
     """For each column that reaches the SVM: its name, and that of the user's column from which it comes."""
     width, workflow = parts.svm.n_features_in_, workflow_of(parts)
-    if isinstance(workflow, AutoModel) and len(found := encoded_names(workflow.schema_, workflow.encoding_)) == width:
+    if workflow is not None and keeps_columns(parts):
+        found = encoded_names(workflow.schema_, workflow.encoding_)
         return [name for name, _ in found], [source for _, source in found]
     names = None
     for wrapper in parts.wrappers if workflow is None else ():
@@ -131,6 +139,9 @@ def sampled(count: int, size: int) -> Indices:
 
 
 def sliceable(X: Any) -> Any:
+    """`X` in a form from which rows can be taken, if it is a sparse matrix or a lazy frame."""
+    if isinstance(frame := nw.from_native(X, pass_through=True), nw.LazyFrame):
+        return frame.collect().to_native()
     return X.tocsr() if sparse.issparse(X) else X
 
 

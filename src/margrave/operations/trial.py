@@ -46,7 +46,7 @@ class Trial:
 
     @staticmethod
     def of(model: Any, X: Any, y: Any, job: str) -> "Trial":
-        parts = Parts.of(model, job)
+        parts, X = Parts.of(model, job), X.compute() if hasattr(X, "dask") else X
         svm, scheme, rows = parts.svm, subject.scheme_of(parts.svm), subject.sliceable(parts.encode(X))
         subject.values_of(svm, subject.at_most(rows, 1))  # Its own checks of the columns come before any use of them.
         given, truth = row_count(rows), _truth(parts, scheme, y, row_count(rows))

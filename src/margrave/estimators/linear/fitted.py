@@ -59,10 +59,13 @@ class LinearModel(SparseCoefMixin, Estimator):
         self._set_hyperplane(self._weights(), self.intercept_)
         return self
 
+    def _decision(self) -> Hyperplane:
+        return Hyperplane(self._weights(), self.intercept_)
+
     def _values(self, X: Any) -> Array:
         """Decision values: a vector for a single problem, else a column for each."""
         X = checked_rows(self, X, fitting=False)
-        values = Hyperplane(self._weights(), self.intercept_).values(X, self.n_jobs)
+        values = self._decision().values(X, self.n_jobs)
         return values[0] if len(values) == 1 else values.T
 
     def _over_norms(self, values: Any) -> Any:

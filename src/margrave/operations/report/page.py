@@ -21,8 +21,8 @@ from margrave.operations.report.sections import Section, figure, percent
 from margrave.operations.trial import Trial
 from margrave.runtime.extras import needs
 
-# A batch is timed on this many rows.
-BATCH = 500
+# A batch is timed on so many rows, or on as many as would take so many seconds one by one.
+MOST_IN_A_BATCH, BATCH_SECONDS = 500, 0.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +64,7 @@ def report(model: Any, X: Any, y: Any, path: FilePath) -> Report:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
     with writing(path) as file:  # A path that cannot be written is refused before the work.
-        trial = Trial.of(model, X, y, "report")
+        trial = Trial.of(model, X := subject.sliceable(X), y, "report")
         findings = findings_of(trial)
         page = template.render(
             kind=type(subject.workflow_of(trial.parts) or trial.parts.svm).__name__,
@@ -122,11 +122,13 @@ def _support(svm: Any) -> dict[str, str]:
 
 def _footprint(model: Any, X: Any) -> Section:
     facts = {} if (size := saved_bytes(model)) is None else {"Saved file": decimal(size)}
-    if not isinstance(X, Mapping):
-        X = subject.sliceable(X)
-        one, batch = (take(X, np.arange(min(count, row_count(X)))) for count in (1, BATCH))
-        facts["One row"] = duration(latency(partial(model.predict, one)))
-        facts[f"Each row of {row_count(batch)}"] = duration(latency(partial(model.predict, batch)) / row_count(batch))
+    if not isinstance(X, Mapping | str):
+        one = latency(partial(model.predict, take(X, np.arange(1))))
+        facts["One row"] = duration(one)
+        if (count := min(MOST_IN_A_BATCH, int(BATCH_SECONDS / one), row_count(X))) > 1:
+            facts[f"Each of {count} rows"] = duration(
+                latency(partial(model.predict, take(X, np.arange(count)))) / count
+            )
     return Section(
         "Size and latency", "The time of predict, with any preprocessing, on this machine.", facts=facts, wide=True
     )

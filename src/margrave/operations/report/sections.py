@@ -210,7 +210,8 @@ def _texts(X: Any, positions: Indices) -> list[str]:
 
 
 def importance(trial: Trial) -> Iterator[Section]:
-    if not subject.has_columns(trial.parts.svm):
+    """Features of images, and a detector's axes, mean nothing to a reader."""
+    if not subject.has_columns(trial.parts.svm) or not subject.keeps_columns(trial.parts):
         return
     display = ImportanceDisplay(trial)
     pictures = [
