@@ -6,10 +6,12 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import shuffle
 
 import margrave
 from margrave import SVC, SVDD, SVR, AutoSVC, AutoSVR, LinearSVC, LinearSVR, NuSVC, StreamingSVC, SVMSearchCV, drift
@@ -77,7 +79,7 @@ def test_a_shift_too_small_to_matter_is_ignored_in_a_huge_batch(model):
 @pytest.mark.parametrize(("sign", "words"), [(-1, "less sure"), (1, "more sure")])
 def test_decision_values_show_what_no_single_column_does(model, sign, words):
     batch = numbers(500, 1)
-    batch[:, 4] = np.copysign(batch[:, 4], sign * batch[:, 0])
+    batch[:, 4] = np.copysign(batch[:, 4], batch[:, 0]) if sign > 0 else -batch[:, 0]
     found = drift(model, batch)
     assert found.columns == []
     assert any(words in reason for reason in found.reasons)
@@ -230,3 +232,27 @@ def test_bad_input_is_refused(model):
         drift(model, X[:, :4])
     with pytest.raises(ValueError, match="0 sample"):
         drift(model, X[:0])
+
+
+@pytest.mark.parametrize("window", [None, 5])
+def test_a_loaded_detector_is_followed_by_its_own_alerts(window, tmp_path):
+    margrave.save(margrave.NoveltyDetector(window=window).fit(X), tmp_path / "model")
+    detector, batch = margrave.load(tmp_path / "model"), numbers(500, 1) + 4 * np.eye(5)[0]
+    assert not drift(detector, numbers(500, 1))
+    found = drift(detector, batch)
+    assert found.columns == ["x0"]
+    assert f"'outlier' in {np.mean(detector.predict(batch) < 0):.1%}" in found.reasons[-1]
+
+
+def test_images_are_followed_by_their_decision_values():
+    digits = load_digits()
+    images, labels = shuffle(digits.images[digits.target < 3], digits.target[digits.target < 3], random_state=0)
+    model = margrave.ImageClassifier(C=10, gamma=1, cv=2).fit(images[:250], labels[:250])
+    assert not drift(model, images[250:])
+    assert drift(model, digits.images[digits.target > 7])
+
+
+def test_a_forecaster_and_a_structured_model_are_refused_by_name():
+    for model in margrave.Forecaster(), margrave.StructuredSVM(margrave.structures.Chain()):
+        with pytest.raises(TypeError, match=f"drift does not take a {type(model).__name__}"):
+            drift(model, X)

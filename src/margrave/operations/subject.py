@@ -109,8 +109,8 @@ def encoded_columns(parts: Parts) -> tuple[list[str], list[str]]:
 
 
 def support_of(svm: Any) -> tuple[int, int] | None:
-    """The number of support vectors, and of training rows. A streaming model and a LIBSVM file keep too little."""
-    if getattr(getattr(svm, "_source", None), "open_width", False):
+    """The number of support vectors, and of training rows. Streaming, compressed and LIBSVM's models lack them."""
+    if getattr(getattr(svm, "_source", None), "open_width", False) or _compressed(svm):
         return None
     if (coefficients := getattr(svm, "row_coef_", None)) is None and hasattr(svm, "support_"):
         return len(svm.support_), svm.shape_fit_[0]
@@ -119,8 +119,12 @@ def support_of(svm: Any) -> tuple[int, int] | None:
     return len(np.unique(coefficients.indices)), coefficients.shape[1]
 
 
+def _compressed(svm: Any) -> bool:
+    return getattr(svm, "compression_", None) is not None
+
+
 def certificate_of(svm: Any) -> Certificate | None:
-    """A streaming or an imported model has none."""
+    """A streaming, imported or compressed model has none."""
     certificate = getattr(svm, "certificate_", None)
     return None if certificate is None or np.isnan(certificate.objective) else certificate
 
@@ -169,7 +173,7 @@ def trained_on(svm: Any, rows: Rows) -> bool | None:
     rows, known = matrix_of(rows), getattr(svm, "_fingerprint", None)
     if known and known.rows == rows.shape[0] and not replace(known, sums=known.sums[:1]).differences(rows)[0]:
         return True
-    if not len(getattr(svm, "support_", ())):
+    if not len(getattr(svm, "support_", ())) or _compressed(svm):
         return None
     own, given, count = np.unique(_marks(svm.support_vectors_)), _marks(rows), len(svm.support_)
     familiar = np.isin(given, own).mean() >= FAMILIAR * count / svm.shape_fit_[0] and len(own) >= DISTINCT * count

@@ -105,12 +105,19 @@ def test_a_text_model_shows_its_words_and_the_texts_that_it_doubts(tmp_path):
         (LinearSVC(probability=True), sparse.coo_array(X), X > 0.2, "Results by label"),
         (LinearSVR(), X.tolist(), X[:, :2], "Weights"),
         (SVDD(nu=0.1), X, None, "Permutation importance"),
+        (margrave.NoveltyDetector(), X[:, :2], None, "Boundary"),
+        (margrave.ImageClassifier(C=1, gamma=1, cv=2), random.random((40, 16, 16)), y[:40], "Reliability"),
         (SVC(kernel="precomputed"), X @ X.T, y, "Margin"),
         (margrave.StreamingSVC(random_state=0), X, y > 0, "Weights"),
     ],
 )
 def test_other_kinds_of_model_have_a_page(model, X, y, title, tmp_path):
     assert title in Page(model.fit(X, y), X, y, tmp_path).titles
+
+
+def test_a_compressed_model_claims_nothing_about_its_training(tmp_path):
+    page = Page(margrave.compress(SVC().fit(X, y > 0), 5, X), X, y > 0, tmp_path)
+    assert ("keeps none" in page.text, "taken to be fresh" in page.text, page.findings) == (True, True, [])
 
 
 def test_one_row_is_enough(tmp_path):

@@ -79,7 +79,7 @@ def headline(trial: Trial) -> dict[str, str]:
 
 def certificate(trial: Trial) -> Iterator[Section]:
     if (proof := subject.certificate_of(trial.parts.svm)) is None:
-        yield Section("Certificate", "This model keeps none. margrave.verify computes one from the training rows.")
+        yield Section("Certificate", "A streaming, imported or compressed model keeps none.")
         return
     text = "The fit reached the optimum: no model with these settings beats its objective by more than the gap."
     if not proof.converged:

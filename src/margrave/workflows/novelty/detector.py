@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.outliers import SVDD, OneClassSVM
 from margrave.estimators.parameters import check_parameters
+from margrave.models.drift_reference import Decisions, DriftReference
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.threads import run_all, thread_count
 from margrave.workflows.auto import AutoModel
@@ -26,6 +27,7 @@ from margrave.workflows.splits import Split
 from margrave.workflows.tables.frames import Table, listed
 from margrave.workflows.tables.model import TableModel
 from margrave.workflows.tables.notes import TableWarning
+from margrave.workflows.tables.profile import columns_of
 from margrave.workflows.tables.schema import Readings, Schema, Trouble
 
 # The fewest rows to fit on; with a window, so many windows.
@@ -205,6 +207,8 @@ class NoveltyDetector(OutlierMixin, TableModel):
         rank = int(self.false_alarm_rate * (count + 1) + 1e-9)
         self.offset_ = float(self.held_out_scores_[max(rank, 1) - 1])
         self.false_alarm_rate_ = max(rank, 1) / (count + 1)
+        decisions = Decisions.of("outliers", self.held_out_scores_[None] - self.offset_, float(count))
+        self.drift_reference_ = DriftReference(decisions, columns_of(self.schema_, readings))
         if not rank:
             warnings.warn(
                 f"With {count} rows to set the threshold, about {self.false_alarm_rate_:.2%} of normal rows will be "

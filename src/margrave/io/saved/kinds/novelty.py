@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from margrave.estimators.outliers import SVDD, OneClassSVM
+from margrave.io.saved.kinds.drift import read_reference, write_reference
 from margrave.io.saved.kinds.parts import fitted_model, read_fitted_rows, write_fitted_rows
 from margrave.io.saved.kinds.tables import read_encoding, read_schema, write_encoding, write_schema
 from margrave.io.saved.record import Record
@@ -38,6 +39,7 @@ def write(model: Any) -> dict[str, Any]:
         "threshold": model.offset_,
         "false_alarm_rate": model.false_alarm_rate_,
         **write_fitted_rows(model),
+        **write_reference(model),
     }
 
 
@@ -56,6 +58,7 @@ def read(model: Any, record: Record) -> None:
     model.held_out_scores_ = record.floats("held_out_scores", None)
     model.offset_, model.false_alarm_rate_ = record.number("threshold"), record.number("false_alarm_rate")
     read_fitted_rows(model, record)
+    read_reference(model, record)
 
 
 def _read_windows(record: Record, numbers: int) -> Windows:
