@@ -88,7 +88,7 @@ def apart_from(commons: Vector, steps: Vector, columns: Array) -> Array:
     others = np.zeros((len(columns), 3))
     if len(at := np.flatnonzero(~np.isnan(commons))):
         distances = np.abs(columns[at] - commons[at, None])
-        owners, _ = apart = (distances > steps[at, None]).nonzero()
+        owners, _ = apart = (distances > 1e-6 * (steps + np.abs(commons))[at, None]).nonzero()
         logs, counts = np.log(distances[apart]), np.bincount(owners, minlength=len(at))
         means, squares = (np.bincount(owners, logs**power, len(at)) / np.maximum(counts, 1) for power in (1, 2))
         others[at] = np.column_stack([counts / columns.shape[1], means, np.sqrt(np.maximum(squares - means**2, 0))])

@@ -22,6 +22,8 @@ LEAST_SHIFT = 0.25
 LEAST_H = 0.2
 # Sizes matter once their logarithm moves by this.
 LEAST_GROWTH = 0.15
+# With more rows than this away from a column's common value, that value itself has moved.
+MOST_OTHERS = 0.75
 # A spread that changes by this factor suggests another unit.
 RESCALED = 1.5
 
@@ -95,7 +97,7 @@ def number_checks(old: Distributions, old_rows: float, columns: Array, in_units:
         else:
             words = _reshaped(old.below[at, edge], below[at, edge], old.edges[at, edge] if in_units else None)
         checks = [Check(of_mean, words), Check(of_shape, words)]
-        if not np.isnan(old.commons[at]):
+        if not np.isnan(old.commons[at]) and others[at, 0] < MOST_OTHERS:
             checks.append(_size_check(old.others[at], old_rows, others[at], columns.shape[1]))
         yield strongest(checks), gaps
 
