@@ -2,6 +2,7 @@
 
 import csv
 import warnings
+from datetime import date
 from io import StringIO
 from unittest import mock
 
@@ -136,10 +137,12 @@ def test_a_workbook_keeps_every_digit_and_its_text(tmp_path):
         sheet = book.add_worksheet("Data")
         sheet.write_column("A1", ["value", *numbers])
         sheet.write_column("B1", ["code", "007", "1.50", 7, "x"])
+        sheet.write_column("C1", ["day", date(2021, 9, 19)], book.add_format({"num_format": "dd/mm/yyyy"}))
     with pytest.warns(UserWarning, match="only 'Data' is read"):
         frame = read_table(tmp_path / "book.xlsx")
     assert frame["value"].cast(pl.Float64).to_list() == numbers
     assert frame["code"].to_list() == ["007", "1.50", "7", "x"]
+    assert frame["day"][0] == "2021-09-19"
 
 
 def test_a_sheet_with_a_far_stray_cell_is_refused(tmp_path):

@@ -34,6 +34,7 @@ def read_sheet(path: str, source: str) -> pl.DataFrame:
         raise ValueError(f"{source} is damaged, or is a zip archive of several files. Save or unpack it.") from error
     if len(book.sheet_names) > 1:
         warnings.warn(f"{source} has {len(book.sheet_names)} sheets, and only {sheet.name!r} is read.", stacklevel=2)
+    frame = frame.select(pl.all().str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}"))  # A date comes with a time.
     header = Header.find(frame.head(FIRST_ROWS).fill_null("").rows(), source)
     columns = zip_longest(trimmed(frame.slice(header.skipped)), header.names)
     return pl.DataFrame(
