@@ -18,14 +18,14 @@ def _factor(position: int) -> float:
 
 
 @compiled
-def add_sums(values: Array, indices: Array | None, starts: Indices, columns: Vector, sums: Vector) -> None:
+def add_sums(values: Array, indices: Array | None, starts: Indices, first: int, columns: Vector, sums: Vector) -> None:
     """Add each entry, times its row's and its column's factor, to the sum that its column falls in.
 
-    `columns` is zero, and has room for a dense row. Sparse rows need none, so they may have any width.
+    The rows count from `first`. `columns` is zero, and has room for a dense row; sparse rows need none.
     """
     value, index, column = pointer(values), pointer(indices), pointer(columns)
     for row in range(len(starts) - 1):
-        start, factor = starts[row], _factor(row)
+        start, factor = starts[row], _factor(first + row)
         for entry in range(start, starts[row + 1]):
             if indices is None:
                 column[entry - start] += factor * value[entry]

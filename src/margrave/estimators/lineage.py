@@ -19,10 +19,10 @@ from margrave.solvers.nearby import Earlier
 ANCHORS = 8
 
 
-def fingerprint_of(kernel: Any, X: Rows, targets: Array, weights: Array) -> Fingerprint | None:
+def fingerprint_of(kernel: Any, X: Rows, targets: Array, weights: Array, n_jobs: int | None = 1) -> Fingerprint | None:
     """Of checked rows, with the targets and weights that the estimator made of its input. None if they are remote."""
     at_hand = isinstance(X, np.ndarray) or sparse.issparse(X) or callable(kernel)
-    return Fingerprint.of(_numbers(kernel, X), targets, weights) if at_hand else None
+    return Fingerprint.of(_numbers(kernel, X), targets, weights, n_jobs=n_jobs) if at_hand else None
 
 
 def _numbers(kernel: Any, X: Rows) -> Rows:

@@ -13,10 +13,13 @@ import numpy as np
 from margrave.arrays import Array, Rows, Vector
 from margrave.compiled.fingerprint import SUMS, add_sums
 from margrave.kernels.rows import flat
+from margrave.runtime.threads import run_all, thread_count
 
 # The share of the entries' total size by which sums may differ: for the order of adding, and in units of the
 # entries' own precision, for rounding that averages out over the rows.
 REORDERING, ROUNDING = 1e-11, 100
+# The rows in one thread's task.
+BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,8 @@ class Fingerprint:
     sums: Array
 
     @staticmethod
-    def of(*matrices: Rows) -> "Fingerprint":
-        sums = np.zeros((len(matrices), SUMS))
-        for matrix, own in zip(matrices, sums, strict=True):
-            _add(_as_rows(matrix), own)
-        return Fingerprint(matrices[0].shape[0], sums)
+    def of(*matrices: Rows, n_jobs: int | None = 1) -> "Fingerprint":
+        return Fingerprint(matrices[0].shape[0], np.array([_sums(_as_rows(one), n_jobs) for one in matrices]))
 
     def differences(self, *matrices: Rows) -> list[bool]:
         """Whether each matrix is other than it was."""
@@ -45,11 +45,17 @@ def _as_rows(matrix: Rows) -> Rows:
     return matrix.astype(np.float64, copy=False).reshape(len(matrix), -1)
 
 
-def _add(rows: Rows, sums: Vector) -> None:
-    add_sums(*flat(rows), np.zeros(rows.shape[1] if isinstance(rows, np.ndarray) else 0), sums)
+def _sums(rows: Rows, n_jobs: int | None = 1) -> Vector:
+    (values, indices, starts), count = flat(rows), rows.shape[0]
+
+    def part(first: int) -> Vector:
+        columns, sums = np.zeros(rows.shape[1] if indices is None else 0), np.zeros(SUMS)
+        add_sums(values, indices, starts[first : first + BLOCK + 1], first, columns, sums)
+        return sums
+
+    return part(0) if count <= BLOCK else np.sum(run_all(part, range(0, count, BLOCK), thread_count(n_jobs)), axis=0)
 
 
 def _slack(matrix: Rows) -> Vector:
-    rows, sizes = _as_rows(matrix), np.zeros(SUMS)
-    _add(abs(rows), sizes)
-    return sizes * max(REORDERING, ROUNDING * float(np.finfo(rows.dtype).eps) / sqrt(rows.shape[0]))
+    rows = _as_rows(matrix)
+    return _sums(abs(rows)) * max(REORDERING, ROUNDING * float(np.finfo(rows.dtype).eps) / sqrt(rows.shape[0]))
