@@ -138,6 +138,7 @@ class AutoModel(TableModel, ABC):
     random_state: int | None
     n_jobs: int | None
     verbose: bool
+    fitted_rows_: Indices
 
     @abstractmethod
     def _lesson(self, y: Array, weights: Vector | None) -> Lesson:

@@ -60,8 +60,8 @@ class Encoder:
             matrix = value if type(value).__name__ in _SPARSE else value.tocsr()
             parts = [matrix.data[: matrix.nnz], matrix.indices[: matrix.nnz], matrix.indptr]
             return {"$sparse": self.encode([type(matrix).__name__, list(map(int, matrix.shape)), *parts])}
-        if hasattr(value, "to_numpy") and (parts := _frame_parts(value)):
-            return {"$frame": self.encode(parts)}
+        if hasattr(value, "to_numpy") and (frame := _frame_parts(value)):
+            return {"$frame": self.encode(frame)}
         return self.other(value)
 
     def other(self, value: Any) -> Any:

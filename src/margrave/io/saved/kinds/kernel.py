@@ -114,7 +114,7 @@ def _read_support(model: Any, record: Record) -> None:
     model.shape_fit_ = tuple(map(int, record.value("training_shape", list)))
     model.intercept_ = record.floats("intercepts", None)
     record.check(len(model.intercept_), "intercepts", "of at least one problem")
-    width = None if callable(kernel) else model.n_features_in_
+    width: Any = None if callable(kernel) else model.n_features_in_
     model.support_ = record.indices("support", None, below=width if kernel == "precomputed" else model.shape_fit_[0])
     model.n_support_ = record.indices("support_counts", None, below=len(model.support_) + 1)
     if callable(kernel):
