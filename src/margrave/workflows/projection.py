@@ -32,11 +32,15 @@ SHARE, LEAST_ROWS, GROWTH = 1 / 8, 1000, 3
 SAMPLE_WORK, EXACT_WORK = 3.0, 300.0
 # An exact fit works out about so many kernel values for each row and support vector. A fit on landmarks makes so many
 # passes, and does so many operations for each landmark cubed. Calibration multiplies the work of either.
-EXACT_PASSES, LANDMARK_PASSES, LANDMARK_CUBES, CALIBRATION = 1.5, 20, 150, 3
+EXACT_PASSES, LANDMARK_PASSES, LANDMARK_CUBES, CALIBRATION = 1.5, 30, 150, 3
 # A sample with so many rows for each landmark shows what a fit on landmarks takes.
 ROWS_EACH = 8
+# A linear fit is tried on this share of the rows. Its time grows as this power of them, as it starts from a sample.
+LINEAR_SHARE, LINEAR_POWER = 1 / 30, 0.8
 # The landmarks to recommend, and how many times less work they must be.
 LANDMARKS, SAVING = 2000, 3
+# On fewer columns than this, a linear fit holds a sample of the rows, and some matrices of columns by columns.
+NEWTON_WIDTH = 2000
 # An Auto model projects its final fit from so many rows on.
 LARGE = 50_000
 
@@ -107,11 +111,12 @@ class Trial:
             return model._gram.seconds_per_entry
         return CallableGram.seconds_per_entry if callable(self.kernel) else READ
 
-    @property
-    def suffices(self) -> bool:
-        """Whether the next sample would cost too much, or on landmarks, would tell no more."""
+    def suffices(self, count: int) -> bool:
+        """Whether the next sample would tell too little more about a fit on `count` rows, or cost too much."""
         if self.landmarks:
             return len(self.rows) > ROWS_EACH * self.landmarks
+        if self.kernel == "linear":
+            return len(self.rows) >= max(LINEAR_SHARE * count, LEAST_ROWS)
         return self.work(GROWTH * len(self.rows), GROWTH * self.support, None) > SAMPLE_WORK
 
     def work(self, count: int, support: float, landmarks: int | None) -> float:
@@ -130,13 +135,15 @@ def trials_of(fit: Callable[[Indices], Any], strata: Indices) -> tuple[Trial, Tr
     """The last two of a run of ever larger samples. `fit` gives the model of some of the rows."""
     largest = min(max(int(SHARE * len(strata)), LEAST_ROWS), len(strata))
     sizes = [largest, max(largest // GROWTH, 1)]
-    while sizes[-1] >= GROWTH * LEAST_ROWS:
+    while sizes[-1] >= LEAST_ROWS:
         sizes.append(sizes[-1] // GROWTH)
     rows = sample_of(strata, largest, 0)
     trials: list[Trial] = []
     for size in reversed(sizes):
-        if len(trials) > 1 and trials[-1].suffices:
+        if len(trials) > 1 and trials[-1].suffices(len(strata)):
             break
+        if trials and size < min(ROWS_EACH * (trials[-1].landmarks or 0), largest):
+            continue
         trial = timed(fit, rows[sample_of(strata[rows], size, 0)])
         if not trials or trial.seconds > 1.5 * GROWTH**2 * trials[-1].seconds:  # Compiled code was being loaded.
             trial = timed(fit, trial.rows)
@@ -161,9 +168,9 @@ def projected(small: Trial, large: Trial, count: int) -> Estimate:
         rank = max(large.support, 1)
         seconds = large.seconds * large.work(count, 0, support) / large.work(len(large.rows), 0, rank)
     elif large.kernel == "linear":
-        seconds = large.seconds * scale ** np.clip(slowing, 0.8, 1.2)
+        seconds = large.seconds * scale**LINEAR_POWER
     else:  # In the end the work is rows × support vectors; on the samples it has not yet grown so fast.
-        seconds = large.seconds * scale ** ((np.clip(slowing, 1, 2) + 1 + crowding) / 2)
+        seconds = large.seconds * scale ** ((np.clip(slowing, 1, 2) + 3 * (1 + crowding)) / 4)
     exact = large.work(count, support, None)
     method = "landmarks" if large.landmarks else "linear" if large.kernel == "linear" else "exact"
     if method == "exact" and exact > max(EXACT_WORK, SAVING * large.work(count, 0, LANDMARKS)):
@@ -177,12 +184,13 @@ def _memory(trial: Trial, count: int, support: int) -> int:
     problems = len(np.atleast_1d(getattr(svm, "intercept_", 0)))
     rows = 2 * ROW_BYTES * count + 16 * problems * support
     if not hasattr(svm, "support_vectors_"):
-        return rows // 2 + 32 * problems * svm.n_features_in_
+        width = svm.n_features_in_
+        return rows + 32 * problems * width + (count * width + 100 * width**2 if width < NEWTON_WIDTH else 0)
     vectors, cache = svm.support_vectors_, cache_bytes(svm.cache_size)
     row = (vectors.nnz if sparse.issparse(vectors) else np.size(vectors)) / max(trial.support, 1)
     if trial.landmarks:
         return rows + 16 * LANDMARK_MATRICES * support**2 + min(8 * count * support, cache // 8)
-    kept = min(4 * count * support, cache // 2 if trial.seconds_per_entry > 2 * COSTLY else 4 << 20)
+    kept = min(4 * count * support, cache // min(2 * problems, 8) if trial.seconds_per_entry > 2 * COSTLY else 4 << 20)
     return int(rows + kept + (4 * count + 8 * support) * row)
 
 
