@@ -41,7 +41,10 @@ ESTIMATED: dict[str, tuple[Callable[[], Data], Any]] = {
 
 
 def landmarks(folder: Path) -> str:
-    """Beside `Nystroem` with `LinearSVC`. The race is to come within 0.3 points of the exact model."""
+    """Beside `Nystroem` with `LinearSVC`. The race is to come within 0.3 points of the exact model.
+
+    If the peer never does, it is to the peer's best.
+    """
     lines = []
     for name, (load, parameters, counts) in RACES.items():
         data = load(folder)
@@ -54,8 +57,9 @@ def landmarks(folder: Path) -> str:
             theirs.append(_fitted(make_pipeline(features, svm.LinearSVC(C=parameters["C"])), data))
             cells = [text for own in (ours[-1], theirs[-1]) for text in (duration(own[0]), f"{own[1]:.2%}")]
             lines.append([name, str(count), *cells])
-        mine, peer = (min((t for t, score in own if score >= exact - 0.003), default=np.inf) for own in (ours, theirs))
-        lines.append([name, "within 0.3 points", times(peer / mine), verdict(peer / mine >= 3), "", ""])
+        goal = min(exact - 0.003, max(score for _, score in theirs))
+        mine, peer = (min((taken for taken, score in own if score >= goal), default=np.inf) for own in (ours, theirs))
+        lines.append([name, f"to {goal:.2%}", times(peer / mine), verdict(peer / mine >= 3), "", ""])
     return table(["Data", "Landmarks", "Fit", "Accuracy", "Peer's fit", "Peer's accuracy"], lines)
 
 

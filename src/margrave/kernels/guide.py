@@ -9,7 +9,7 @@ from margrave.kernels.gram import Gram
 from margrave.runtime.threads import add_all, run_all
 
 # Refits after each batch of landmarks, in which a one-sided target that the fit has passed moves out to meet it.
-REFITS = 5
+REFITS = 2
 # Rows of the sample in a task.
 TILE = 1024
 

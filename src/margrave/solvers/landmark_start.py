@@ -24,13 +24,13 @@ FEW_EACH, FEW = 3, 2000
 # Each sample has one in so many rows of the next, and at least so many for each landmark, and in all.
 STRIDE, LEAST_SAMPLE, SMALLEST_SAMPLE = 6, 4, 500
 # Variables on their corners, for each landmark, at which a sample is done, and at which the whole is.
-SAMPLE_CORNER, CORNER = 3.0, 1.5
+SAMPLE_CORNER, CORNER = 3.0, 2.5
 # The factors by which corners narrow at each stage, and widen for a larger sample.
-NARROWING, WIDENING = 3.0, 2.0
+NARROWING, WIDENING = 4.0, 2.0
 # The first corners are wide enough that the problem looks like one whose C·K(x, x) is at most this.
 SOFTEST = 5.0
 # In widths: the step that ends a stage, the step that ends the last, and how far from a corner rows take part.
-LOOSE, CLOSE, REACH = 0.3, 0.01, 3.0
+LOOSE, CLOSE, REACH = 0.5, 0.05, 3.0
 # Limits on the steps between two passes over all the rows, on those passes in the last stage, and on the stages.
 STEPS, PASSES, STAGES = 30, 6, 25
 

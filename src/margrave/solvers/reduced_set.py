@@ -63,7 +63,7 @@ def moved(task: Task, vectors: Rows) -> tuple[Rows, Array] | None:
     Entries that a sparse layout leaves out stay as they are, so that each vector costs a prediction no more.
     """
     (count, width), rows = vectors.shape, task.rows
-    steps = min(STEPS, int(WORK / (len(task.weights) * count * (count + 4 * width))))
+    steps = min(STEPS, int(WORK / (len(task.weights) * count * (count + 4 * width + 6 * task.targets.shape[1]))))
     if task.kernel.name != "rbf" or count * width > MOST_ENTRIES or steps < 3:
         return None
     layout, is_sparse, unit = Layout.of(task.kernel, rows), sparse.issparse(rows), (task.kernel.gamma or 1.0) ** -0.5
