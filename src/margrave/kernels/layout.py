@@ -18,7 +18,7 @@ SPARSE_FROM = 200
 # Sparse rows give distances as differences of norms, which lose digits beyond this γ‖x‖².
 LARGEST_EXPONENT = 1e4
 # Entries converted at a time, which bounds the temporary arrays.
-CHUNK = 5 << 16
+CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,8 @@ class Expansion(Model):
         count = X.shape[0]
         threads = thread_count(n_jobs) if self._seconds(X) > BRIEF else 1
         entries = X.nnz // count if self._gram.layout.sparse and not isinstance(X, np.ndarray) else X.shape[1]
-        step = padded(min(CHUNK // max(entries, len(self.intercepts)) + 1, -(-count // threads)))
+        chunks = padded(count * max(entries, len(self.intercepts)) // CHUNK + 1, threads)  # So threads end together.
+        step = padded(-(-count // chunks))
         if count <= step:
             return [task(X.astype(np.float64, copy=False), threads)]
         starts = range(0, count, step)

@@ -145,8 +145,8 @@ def trials_of(fit: Callable[[Indices], Any], strata: Indices) -> tuple[Trial, Tr
         if trials and size < min(ROWS_EACH * (trials[-1].landmarks or 0), largest):
             continue
         trial = timed(fit, rows[sample_of(strata[rows], size, 0)])
-        if not trials or trial.seconds > 1.5 * GROWTH**2 * trials[-1].seconds:  # Compiled code was being loaded.
-            trial = timed(fit, trial.rows)
+        if not trials or trial.seconds > 1.5 * (size / len(trials[-1].rows)) ** 2 * trials[-1].seconds:
+            trial = timed(fit, trial.rows)  # Compiled code was being loaded.
         trials.append(trial)
     return trials[-2], trials[-1]
 
