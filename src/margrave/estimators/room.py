@@ -29,7 +29,7 @@ def least_bytes(svm: Any, X: Any) -> dict[str, int]:
         needs[advice] = 0 if kernel == "precomputed" else (4 if X.dtype == np.float32 else 8) * entries_in(X)
     if landmarks is not None:
         needs["Lower n_landmarks"] = 8 * LANDMARK_MATRICES * min(int(landmarks), count) ** 2
-    elif kernel in KERNELS_WITH_GAMMA and (isinstance(X, np.ndarray) or sparse.issparse(X)):
+    elif str(kernel) in KERNELS_WITH_GAMMA and (isinstance(X, np.ndarray) or sparse.issparse(X)):
         needs["Pass n_landmarks, which reads the rows where they lie"] = 4 * entries_in(X)
     return needs
 
