@@ -29,10 +29,12 @@ from margrave.workflows.splits import sample_of
 # The largest sample is this share of the rows, or at least so many. Each is so many times the last.
 SHARE, LEAST_ROWS, GROWTH = 1 / 8, 1000, 3
 # In seconds on one core, by the model: the most work in a sample, and the most that is worth an exact fit.
-SAMPLE_WORK, EXACT_WORK = 3.0, 300.0
+SAMPLE_WORK, EXACT_WORK = 6.0, 300.0
 # An exact fit works out about so many kernel values for each row and support vector. A fit on landmarks makes so many
-# passes, and does so many operations for each landmark cubed. Calibration multiplies the work of either.
-EXACT_PASSES, LANDMARK_PASSES, LANDMARK_CUBES, CALIBRATION = 1.5, 30, 150, 3
+# passes, and does so many operations for each landmark cubed.
+EXACT_PASSES, LANDMARK_PASSES, LANDMARK_CUBES = 3, 30, 150
+# What calibration multiplies the work by. An exact fit's folds start from its solution, and those on landmarks afresh.
+CALIBRATION, LANDMARK_CALIBRATION = 3, 6
 # A sample with so many rows for each landmark shows what a fit on landmarks takes.
 ROWS_EACH = 8
 # A linear fit is tried on this share of the rows. Its time grows as this power of them, as it starts from a sample.
@@ -121,7 +123,8 @@ class Trial:
 
     def work(self, count: int, support: float, landmarks: int | None) -> float:
         """The seconds that one core would take on so many rows, by the model."""
-        entry, repeats = self.seconds_per_entry, CALIBRATION if getattr(self.svm, "calibration_", None) else 1
+        entry, repeats = self.seconds_per_entry, CALIBRATION if landmarks is None else LANDMARK_CALIBRATION
+        repeats = repeats if getattr(self.svm, "calibration_", None) else 1
         if landmarks is None:
             return 0.0 if self.kernel == "linear" else repeats * EXACT_PASSES * count * support * entry
         problems = len(self.svm.intercept_)
