@@ -35,9 +35,9 @@ class PlainChain(Enumerated):
         return product(range(self.classes), repeat=len(x))
 
     def joint_feature(self, x, y):
-        follows = np.zeros((self.classes, self.classes))
-        for pair in pairwise(y):
-            follows[pair] += 1
+        follows = np.zeros((self.classes + 2, self.classes))
+        for pair in [*pairwise(y), (-2, y[0]), (-1, y[-1])] * (len(y) > 1):
+            follows[pair] += 3
         return np.append(x.T @ np.eye(self.classes)[list(y)], follows)
 
 
@@ -67,7 +67,8 @@ class PlainLabels(Enumerated):
         return product((0, 1), repeat=len(self.pairs) + 1)
 
     def joint_feature(self, x, y):
-        return np.append(np.outer([*x, 1], y), [np.eye(4)[2 * y[one] + y[other]] for one, other in self.pairs])
+        states = [np.eye(4)[2 * y[one] + y[other]] for one, other in self.pairs]
+        return np.concatenate([np.outer([*x, 1], y).ravel(), *states, [not any(y)]])
 
 
 def is_tree(heads):

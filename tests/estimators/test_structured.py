@@ -47,7 +47,7 @@ def test_with_one_position_it_is_crammer_and_singer_s_problem(load, C):
     peer = LinearSVC(C=C, multi_class="crammer_singer", fit_intercept=False).fit(X, y)
     model = StructuredSVM(Chain(), C=C, tol=1e-6).fit(X[:, None], y[:, None])
     assert model.certificate_.objective == pytest.approx(peer.certificate_.objective, rel=2e-6)
-    np.testing.assert_allclose(model.coef_[:-9].reshape(-1, 3), peer.coef_.T, atol=2e-3)
+    np.testing.assert_allclose(model.coef_[:-15].reshape(-1, 3), peer.coef_.T, atol=2e-3)
 
 
 class SparseChain(PlainChain):

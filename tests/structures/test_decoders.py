@@ -5,8 +5,19 @@ import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_flow
 
-from margrave.structures import Chain, Graph, Grid, Tree
-from tests.structured_cases import EXACT, PlainChain, PlainGraph, chains, graphs, images, is_tree, trees
+from margrave.structures import Chain, Graph, Grid, MultiLabel, Tree
+from tests.structured_cases import (
+    EXACT,
+    PlainChain,
+    PlainGraph,
+    PlainLabels,
+    chains,
+    graphs,
+    images,
+    is_tree,
+    label_sets,
+    trees,
+)
 
 
 def random_weights(examples, seed, rounded=False):
@@ -30,6 +41,17 @@ def test_decoding_equals_brute_force_with_and_without_the_loss(name, seed):
             assert tuple(found) in set(plain.outputs(x))
             assert plain.value(x, found, weights, truth) == pytest.approx(plain.value(x, best, weights, truth))
             assert structure.loss(y, found) == plain.loss(y, found)
+
+
+@pytest.mark.parametrize("empty", [-20, -2, 2])
+@pytest.mark.parametrize("labels", [1, 5])
+def test_the_empty_set_competes_with_the_best_of_the_others(empty, labels):
+    X, Y = label_sets(0, 25, labels)
+    structure, examples = MultiLabel()._learn(X, Y)
+    for seed, x in enumerate(X):
+        weights = random_weights(examples, seed)
+        weights[3 * labels : 4 * labels], weights[-1] = -3, empty
+        assert tuple(structure.decode(x, weights)) == PlainLabels(structure.pairs_).decode(x, weights)
 
 
 @pytest.mark.parametrize("classes", [2, 8, 9, 17, 26])

@@ -1,4 +1,5 @@
-"""Viterbi's algorithm. The weights end with a square table, of each label followed by each other.
+"""Viterbi's algorithm. The weights end with a table whose columns are the labels. It has a row for each label that may
+come before, then one for the first position and one for the last. A sequence of one position uses none of it.
 
 As in the other decoders, example `i` has the positions from `starts[i]` to `starts[i + 1]`, a label that differs
 from `truth` earns a point unless `truth` is empty, and a negative label has no features.
@@ -12,6 +13,9 @@ from margrave.arrays import Indices, Vector
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.lanes import PADDING, load, maximum, pointer, store, width, zeros
 from margrave.compiled.parts import blank_planes, fetch_row, put, score_row, unpack
+
+# The value of the table's features. At 1, its few weights would be held back as much as those of a row's many features.
+LINK = 3.0
 
 
 @inner
@@ -30,16 +34,19 @@ def decode(rows: Any, starts: Indices, batch: Indices, weights: Vector, truth: I
     view, classes, longest = unpack(rows, weights), rows[3], 0
     for i in batch:
         longest = max(longest, starts[i + 1] - starts[i])
-    pitch = (classes + 7) // 8 * 8
-    best, table = np.zeros(longest * pitch + PADDING), np.zeros(classes * classes + PADDING)
-    for pair in range(classes * classes):
-        table[pair] = weights[len(weights) - classes * classes + pair]
+    pitch, links = (classes + 7) // 8 * 8, (classes + 2) * classes
+    best, table = np.zeros(longest * pitch + PADDING), np.zeros(links + PADDING)
+    for link in range(links):
+        table[link] = LINK * weights[len(weights) - links + link]
     for i in batch:
         first, length = starts[i], starts[i + 1] - starts[i]
         for t in range(length):
             if t + 1 < length:
                 fetch_row(view, first + t + 1)
             score_row(view, first + t, pointer(best), t * pitch)
+        for k in range(classes if length > 1 else 0):
+            best[k] += table[classes * classes + k]
+            best[(length - 1) * pitch + k] += table[links - classes + k]
         for t in range(length):
             if len(truth):
                 best[t * pitch + truth[first + t]] -= 1.0
@@ -57,16 +64,22 @@ def decode(rows: Any, starts: Indices, batch: Indices, weights: Vector, truth: I
 
 @compiled
 def planes(classes: int, starts: Indices, batch: Indices, truth: Indices, rival: Indices) -> Any:
-    ends, parts, amounts, losses = found = blank_planes(starts, batch, 4, 0)
+    ends, parts, amounts, losses = found = blank_planes(starts, batch, 4, 2)
     at = 0
     for plane, i in enumerate(batch):
-        for t in range(starts[i], starts[i + 1]):
+        first, last = starts[i], starts[i + 1] - 1
+        for t in range(first, last + 1):
             wrong = truth[t] != rival[t]
             losses[plane] += wrong
             for labels, sign in ((truth, 1.0), (rival, -1.0)):
-                if wrong and labels[t] >= 0:
+                if labels[t] < 0:
+                    continue
+                if wrong:
                     at = put(parts, amounts, at, t * classes + labels[t], sign)
-                if t > starts[i] and (wrong or truth[t - 1] != rival[t - 1]) and labels[t] >= 0:
-                    at = put(parts, amounts, at, (labels[t - 1] - classes) * classes + labels[t], sign)
+                if wrong and first != last:
+                    at = put(parts, amounts, at, labels[t] - 2 * classes, LINK * sign) if t == first else at
+                    at = put(parts, amounts, at, labels[t] - classes, LINK * sign) if t == last else at
+                if t > first and (wrong or truth[t - 1] != rival[t - 1]):
+                    at = put(parts, amounts, at, (labels[t - 1] - classes - 2) * classes + labels[t], LINK * sign)
         ends[plane + 1] = at
     return found

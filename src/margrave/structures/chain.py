@@ -14,7 +14,8 @@ class Chain(Builtin):
     An input has a row for each position: a dense or sparse matrix, or a list of feature dicts. In a dict, a text value
     makes a feature of its own, and a number is the value of its name's feature. The loss counts wrong labels.
 
-    The weights are a matrix of columns by labels, and then one of each label by the next.
+    The weights are a matrix with a column for each label. Its rows are the features, each label that may come before,
+    the first position and the last. The last three kinds have the value 3, and need two positions or more.
 
     Examples
     --------
@@ -27,7 +28,7 @@ class Chain(Builtin):
 
     @property
     def _tail(self) -> int:
-        return self._stride**2
+        return (self._stride + 2) * self._stride
 
     def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
         features, rows = self._stack(X, learn)

@@ -21,7 +21,8 @@ class MultiLabel(Builtin):
     tree joins the labels that say most about each other (Chow and Liu's), and `pairs_` lists it. The loss counts wrong
     labels, and the score is the share of rows that are wholly right.
 
-    The weights are a matrix of columns by labels, an intercept for each label, and four for each pair.
+    The weights are a matrix of columns by labels, an intercept for each label, four for each pair, and one for
+    the empty set.
     """
 
     pairs_: Indices
@@ -33,7 +34,7 @@ class MultiLabel(Builtin):
 
     @property
     def _tail(self) -> int:
-        return 4 * len(self.pairs_)
+        return 4 * len(self.pairs_) + 1
 
     def _learn(self, X: Any, Y: Any) -> tuple[Self, Examples]:
         return super()._learn(X, _indicators(Y))

@@ -25,7 +25,7 @@ from margrave.structures.tree import tree_fault
 
 FORM, UPOS, HEAD, DEPREL = map(Sentence._fields.index, ("form", "upos", "head", "deprel"))
 # The values of C to choose from, on every tenth sentence. Scores settle long before the gap does.
-COSTS = {"tag": [0.03, 0.1, 0.3], "parse": [0.003, 0.01, 0.03]}
+COSTS = {"tag": [0.03, 0.1, 0.3], "parse": [0.01, 0.03, 0.1]}
 HELD_OUT, SEARCH_TOL = 10, 20.0
 AT_ONCE = 500  # Sentences whose features are held together to predict them.
 TITLES = {"chunk_f1": "Chunk F1", "accuracy": "Accuracy", "attachment_score": "Attachment"}

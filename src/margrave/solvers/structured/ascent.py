@@ -18,7 +18,9 @@ from margrave.solvers.structured import interior
 from margrave.solvers.structured.bundle import Bundle, Kept, in_turns
 from margrave.structures.examples import Examples
 
-_BATCHES = 16  # The weights move at least so often in a round of decoding.
+# How often the weights move in a round of decoding: the least, the most, and between those every so many seconds.
+# Rivals that are found at the same weights share their mistakes.
+_BATCHES, _BATCH_SECONDS = (16, 128), 3e-4
 _PATIENCE = 3  # Rounds for which an unused plane is kept.
 _SWEEPS = 2, 40  # The fewest and the most in a round. Between those, they take about as long as its decoding.
 _SETTLED = 0.1  # Sweeps end early at this share of the gap that decoding found.
@@ -81,7 +83,8 @@ class _Ascent:
         # ‖w‖², and the square of its distance from the pull, when last they were seen.
         self.square = self.mismatch = 0.0
         # Seconds by the cost model, so that no choice depends on the clock.
-        self.decoding, self.spent = examples.seconds.sum() + 5e-5 * min(len(examples), _BATCHES), 0.0
+        self.batches = min(int(np.clip(examples.seconds.sum() / _BATCH_SECONDS, *_BATCHES)), len(examples))
+        self.decoding, self.spent = examples.seconds.sum() + 5e-5 * self.batches, 0.0
         self.in_vain = 0.0
         self.visits = _SWEEPS[1]  # To each example, in the last round.
 
@@ -102,7 +105,7 @@ class _Ascent:
         """Decode every example, in batches, and visit each batch at once."""
         self.bundle.begin()
         self.spent += self.decoding + self.bundle.seconds
-        for batch in in_turns(self.random.permutation(len(self.cost)), self.decoding, _BATCHES):
+        for batch in in_turns(self.random.permutation(len(self.cost)), self.decoding, self.batches if gain else 1):
             planes = self.examples.planes(batch, self.weights, self.threads)
             self.bundle.add(batch, planes, _PATIENCE * self.visits)
             self.bundle.sweep(batch, (self.weights, self.lifts, gain))
