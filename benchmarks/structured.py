@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
+from sklearn.model_selection import KFold
 
 from benchmarks.datasets import arrays
 from benchmarks.measure import best_time
@@ -25,6 +26,7 @@ from margrave.structures import Chain, Grid, MultiLabel, Tree, arc_features, chu
 PEER_STOPS = {"pa": (2, 3, 5, 10, 15), "ap": (5, 10), "arow": (3,), "l2sgd": (10,), "lbfgs": (100,)}
 OUR_STOPS = 3, 5, 6, 8, 10, 14, -1
 CHUNKING_COST = 0.1  # Chosen on the last sixth of the training sentences.
+FOLDS = KFold(3, shuffle=True, random_state=0)  # The letters are sorted by word.
 
 
 class Point(NamedTuple):
@@ -97,7 +99,7 @@ def race(folder: Path, kept: Path | None) -> str:
     return table(["Trainer, rounds", "Fit", "F1", "Tagging", "We reach it sooner by"], map(line, peer + ours))
 
 
-def tuned(structure: Any, X: Any, Y: Any, costs: list[float], cv: Any = 3) -> float:
+def tuned(structure: Any, X: Any, Y: Any, costs: list[float], cv: Any = FOLDS) -> float:
     search = SVMSearchCV(StructuredSVM(structure, tol=10), {"C": costs}, cv=cv, refit=False)
     return search.fit(X, Y).best_params_["C"]
 
@@ -143,11 +145,9 @@ def segmentations(folder: Path) -> Iterator[list[str]]:
 
 
 def scene(folder: Path) -> Iterator[list[str]]:
-    from sklearn.model_selection import KFold
-
-    data, costs, cv = arrays(folder, "scene"), [0.01, 0.03, 0.1, 0.3, 1], KFold(5, shuffle=True, random_state=0)
-    rival = SVMSearchCV(LinearSVC(), {"C": costs, "loss": ["hinge", "squared_hinge"]}, cv=cv).fit(data.X, data.y)
-    model = StructuredSVM(MultiLabel(), tuned(MultiLabel(), data.X, data.y, costs, cv))
+    data, costs = arrays(folder, "scene"), [0.01, 0.03, 0.1, 0.3, 1]
+    rival = SVMSearchCV(LinearSVC(), {"C": costs, "loss": ["hinge", "squared_hinge"]}, cv=FOLDS).fit(data.X, data.y)
+    model = StructuredSVM(MultiLabel(), tuned(MultiLabel(), data.X, data.y, costs))
     goal = rival.score(data.X_test, data.y_test)
     yield result(
         "Scene, exact matches", model, (data.X, data.y, data.X_test, data.y_test), goal, "one against the rest"

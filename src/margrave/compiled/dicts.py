@@ -16,14 +16,15 @@ from margrave.compiled.jit import compiled, compiled_brief, inner
 from margrave.compiled.row_access import prefetch
 
 _OBJECT: Any = types.intp
-_item = types.ExternalFunction("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
-_append = types.ExternalFunction("PyList_Append", types.intc(_OBJECT, _OBJECT))
-_next = types.ExternalFunction("PyDict_Next", types.intc(_OBJECT, types.intp, types.intp, types.intp))
-_is_instance = types.ExternalFunction("PyObject_IsInstance", types.intc(_OBJECT, _OBJECT))
-_hash = types.ExternalFunction("PyObject_Hash", types.intp(_OBJECT))
-_float = types.ExternalFunction("PyFloat_AsDouble", types.float64(_OBJECT))
-_error = types.ExternalFunction("PyErr_Occurred", _OBJECT())
-_clear_error = types.ExternalFunction("PyErr_Clear", types.void())
+_function: Any = types.ExternalFunction  # Its stubs do not know that compiled code calls these.
+_item = _function("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
+_append = _function("PyList_Append", types.intc(_OBJECT, _OBJECT))
+_next = _function("PyDict_Next", types.intc(_OBJECT, types.intp, types.intp, types.intp))
+_is_instance = _function("PyObject_IsInstance", types.intc(_OBJECT, _OBJECT))
+_hash = _function("PyObject_Hash", types.intp(_OBJECT))
+_float = _function("PyFloat_AsDouble", types.float64(_OBJECT))
+_error = _function("PyErr_Occurred", _OBJECT())
+_clear_error = _function("PyErr_Clear", types.void())
 
 _AHEAD = 16  # Keys whose slots are fetched early.
 

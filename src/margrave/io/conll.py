@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from margrave.io import text
 from margrave.io.atomic import FilePath
 
+Cells = tuple[str, ...]
+
 _CELL = re.compile(r"[^ \t]+")
-_METADATA = re.compile(r"#\s*[\w.]+( id)?\s*=\s")
+_METADATA = re.compile(r"# *\w[\w. -]*[=:]\s")
 # The lines of CoNLL-U that are no words: tokens of several words, and empty nodes.
 _NO_WORD = re.compile(r"\d+[-.]\d+")
 
@@ -37,12 +38,10 @@ class Document:
 
     name: str
     lines: list[str]
-    cells: list[list[str]]
+    cells: list[Cells]
     sentences: list[list[int]]
-
-    @property
-    def width(self) -> int:
-        return len(self.cells[self.sentences[0][0]])
+    # The number of cells that most lines have.
+    width: int
 
     @property
     def is_conllu(self) -> bool:
@@ -66,7 +65,7 @@ class Document:
                     self._refuse(at, f"is word {number}, but has the number {given!r}. Is a line missing or extra?")
                 if head != "_" and not (head.isdecimal() and int(head) <= len(own)):
                     self._refuse(at, f"has the head {head!r}. It must be _, or from 0 to the sentence's {len(own)}.")
-        return Document(self.name, self.lines, self.cells, list(filter(None, sentences)))
+        return replace(self, sentences=list(filter(None, sentences)))
 
     def _refuse(self, at: int, fault: str) -> None:
         raise ValueError(f"Line {at + 1} of {self.name} {fault}")
@@ -107,21 +106,22 @@ def sentences_of(document: Document) -> list[Sentence]:
 def read_document(path: FilePath, name: str) -> Document:
     """Any run of spaces and tabs separates cells; or, if that leaves the lines uneven, only tabs do."""
     lines = "".join(text.blocks(path, text.encoding_of(path, name))).split("\n")[:-1]
-    document = _grouped(name, lines, list(map(_CELL.findall, lines)))
-    if _uneven(document) is not None and "\t" in lines[document.sentences[0][0]].strip():
-        tabbed = [[cell.strip(" ") for cell in line.strip(" \t").split("\t")] if line.strip() else [] for line in lines]
-        document = _grouped(name, lines, tabbed)
-    if (at := _uneven(document)) is not None:
+    document = _grouped(name, lines, list(map(tuple, map(_CELL.findall, lines))))
+    if (at := _uneven(document)) is not None and "\t" in lines[document.sentences[0][0]].strip():
+        document = _grouped(name, lines, list(map(_between_tabs, lines)))
+        at = _uneven(document)
+    if at is not None:
         raise ValueError(
-            f"Line {at + 1} of {name} has {len(document.cells[at])} columns, and most have {_usual(document.cells)}: "
+            f"Line {at + 1} of {name} has {len(document.cells[at])} columns, and most have {document.width}: "
             f"{lines[at][:60]!r}. Give each token a line with every column, and put an empty line between sentences."
         )
     return document
 
 
-def _grouped(name: str, lines: list[str], cells: list[list[str]]) -> Document:
+def _grouped(name: str, lines: list[str], cells: list[Cells]) -> Document:
     """A token may be "#", so a comment is told by its place, and by its form or its number of cells."""
-    width, sentences = _usual(cells), []
+    widths = Counter(len(own) for own in cells if own and own[0][0] != "#")
+    width, sentences = max(widths, key=widths.__getitem__, default=0), []
     for filled, run in groupby(range(len(lines)), lambda at: bool(cells[at]) and cells[at][0] != "-DOCSTART-"):
         own, first = list(run) if filled else [], 0
         for at in own:
@@ -133,15 +133,14 @@ def _grouped(name: str, lines: list[str], cells: list[list[str]]) -> Document:
             sentences.append(own[first:])
     if not sentences:
         raise ValueError(f"{name} has no tokens. Give each a line, and put an empty line between sentences.")
-    return Document(name, lines, cells, sentences)
+    return Document(name, lines, cells, sentences, width)
 
 
-def _usual(cells: Sequence[list[str]]) -> int:
-    widths = Counter(len(own) for own in cells if own and not own[0].startswith("#"))
-    return max(widths, key=widths.__getitem__, default=0)
+def _between_tabs(line: str) -> Cells:
+    return tuple(cell.strip(" ") for cell in line.strip(" \t").split("\t")) if line.strip() else ()
 
 
 def _uneven(document: Document) -> int | None:
     """The first token whose number of cells is not the usual one."""
-    width = _usual(document.cells)
+    width = document.width
     return next((at for own in document.sentences for at in own if len(document.cells[at]) != width), None)

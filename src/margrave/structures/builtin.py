@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, Self, cast
 from zlib import crc32
 
 import numpy as np
@@ -185,8 +185,8 @@ class _Labelled(Examples):
         shared = crc32(repr((self.structure, stride, pairs, self.spelt and self.size)).encode())
         prints = [shared ^ row for row in rows[:-1].tolist()]
         for ends, array in runs:
-            spans = zip(pairwise(ends.tolist()), prints, strict=True)
-            prints = [crc32(array[first:last], old) for (first, last), old in spans] if len(array) else prints
+            spans, items = zip(pairwise(ends.tolist()), prints, strict=True), cast(Any, array)
+            prints = [crc32(items[first:last], old) for (first, last), old in spans] if len(array) else prints
         return prints
 
 

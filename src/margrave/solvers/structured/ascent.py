@@ -118,7 +118,7 @@ class _Ascent:
         """A round of decoding during which the weights move. Returns an estimate of the gap, in percent."""
         self._decode(self.gain)
         hinges, gaps = self.bundle.found
-        objective = self.square / 2 + self.cost @ hinges
+        objective = self.square / 2 + float(self.cost @ hinges)
         return Certificate.of_gap(gaps.sum() + self.mismatch / 2, objective, 0.0).kkt_violation
 
     def certify(self, tol: float) -> Certificate:
@@ -130,7 +130,8 @@ class _Ascent:
         away[self.tail] += self.lifts
         away -= self.weights
         gap = gaps.sum() + away @ away / 2 + self.lifts @ self.weights[self.tail]
-        certificate = Certificate.of_gap(max(gap, 0.0), self.weights @ self.weights / 2 + self.cost @ hinges, tol)
+        objective = float(self.weights @ self.weights / 2 + self.cost @ hinges)
+        certificate = Certificate.of_gap(max(gap, 0.0), objective, tol)
         return replace(certificate, exact_decoding=self.exact)
 
     def follow(self) -> None:
