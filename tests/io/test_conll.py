@@ -28,7 +28,7 @@ def written(tmp_path, content):
 
 
 @pytest.mark.parametrize("saved", SAVINGS.values(), ids=SAVINGS)
-@pytest.mark.parametrize("start", ["", "-DOCSTART- -X- O\n\n", "# id = 1\n# Source: somewhere\n# A title above the words\n"])
+@pytest.mark.parametrize("start", ["", "-DOCSTART- -X- O\n\n", "# id = 1\n# Source: somewhere\n# A long title here\n"])
 @pytest.mark.parametrize("separator", [" ", "\t", " \t "])
 def test_columns_read_alike_however_they_are_saved(tmp_path, saved, start, separator):
     sentences = read_conll(written(tmp_path, saved(start + COLUMNS.replace(" ", separator))))
