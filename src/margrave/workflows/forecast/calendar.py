@@ -72,9 +72,13 @@ def of_numbers(times: Vector, unit: str = "number") -> tuple[Calendar, Indices, 
     elif counts.max() < counts.sum() / 2:  # No length is the usual one, so take the mean of those that skip nothing.
         usual = float(np.median(gaps[gaps > 0]))
         step = float(np.ptp(times) / np.round(gaps / usual).sum())
+        rounder = (max(round(step / whole), 1) * whole for whole in (DAY, HOUR, 60.0, 1.0))
+        step = next((one for one in rounder if abs(one - step) * len(times) < step / 2), step)
     exact = (times - times[0]) / step
-    ticks = np.round(exact).astype(np.intp)
-    return Calendar(unit, float(times[0]), step), ticks, int(np.count_nonzero(np.abs(exact - ticks) > NEAR))
+    # The first time may itself be off its step.
+    shift = float(np.median((exact + 0.5) % 1 - 0.5))
+    ticks, origin = np.round(exact - shift).astype(np.intp), float(times[0] + step * round(shift, 3))
+    return Calendar(unit, origin, step), ticks, int(np.count_nonzero(np.abs(exact - shift - ticks) > NEAR))
 
 
 def of_dates(seconds: Vector, zone: str | float | None) -> tuple[Calendar, Indices, int]:

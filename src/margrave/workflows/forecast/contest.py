@@ -72,7 +72,7 @@ class Contest:
             entries += [self._entry(form, rbf=True) for form in dict.fromkeys([ranked[0], *curved])]
             weights = self._weights(entries)
             kept = [at for at in np.argsort(-weights, kind="stable") if weights[at] >= SLIGHT]
-            members = [_fitted(entries[at].form, entries[at].svm, self.past) for at in kept]
+            members = [fitted(entries[at].form, entries[at].svm, self.past) for at in kept]
         weights = weights[kept] / weights[kept].sum()
         return members, weights, np.tensordot(weights, [entries[at].errors for at in kept], 1)
 
@@ -92,7 +92,7 @@ class Contest:
             # An origin follows a known value, as what fills a gap was taken from both its sides.
             origins = start + np.flatnonzero(np.r_[True, self.past.known[start : end - 1]])
             origins = np.unique(origins[(np.arange(ORIGINS) * 0.618034 % 1 * len(origins)).astype(np.intp)])
-            paths = _fitted(form, svm, self.past.before(start)).paths(self.past, origins, self.horizon)
+            paths = fitted(form, svm, self.past.before(start)).paths(self.past, origins, self.horizon)
             errors.append(truth[origins[:, None] + np.arange(self.horizon)] - paths)
         return Entry(form, svm, np.vstack(errors))
 
@@ -125,7 +125,7 @@ class Contest:
         return (losses.min() / losses) ** (4 * np.sqrt(separate))
 
 
-def _fitted(form: Form, svm: Any, past: Past) -> Member:
+def fitted(form: Form, svm: Any, past: Past) -> Member:
     member, rows, targets, _ = Member.prepare(form, past, RBF_ROWS if isinstance(svm, SVR) else LINEAR_ROWS)
     return replace(member, svm=clone(svm).fit(rows, targets))
 

@@ -112,10 +112,10 @@ def _holds_dates(column: Any) -> bool:
 def _index_of(series: Any) -> Any:
     """A pandas index, if it holds dates. Other labels may be left from before a sort, so they say nothing of order."""
     index = getattr(series, "index", None)
-    if getattr(index, "nlevels", 0) != 1:
+    if getattr(index, "nlevels", 0) != 1 or not len(series):
         return None
     times = nw.from_native(index.to_series(), series_only=True)  # type: ignore[union-attr]
-    return times if _holds_dates(times) else None
+    return times if _holds_dates(times) or _QUARTER.fullmatch(str(times[0])) else None
 
 
 def _steps_of(times: Any) -> tuple[Calendar, Indices, int]:

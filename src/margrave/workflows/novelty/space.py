@@ -60,10 +60,12 @@ class Projection:
 
     def apply(self, rows: Array) -> Array:
         along = (rows := rows - self.centre) @ self.axes
-        if not self.remainder_factor:
-            return along * self.factors
-        lengths = np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows) - np.einsum("ij,ij->i", along, along), 0.0))
-        return np.column_stack([along * self.factors, (lengths - self.remainder_centre) * self.remainder_factor])
+        points = along * self.factors
+        if self.remainder_factor:
+            lengths = np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows) - np.einsum("ij,ij->i", along, along), 0))
+            points = np.column_stack([points, (lengths - self.remainder_centre) * self.remainder_factor])
+        # An axis along which nothing varies holds only rounding, which would differ from one call to the next.
+        return np.where(np.abs(points) < 1e-10, 0.0, points)
 
     def blame(self, rows: Array, offsets: Array) -> Array:
         """The squared length of each of `offsets`, which lead to the projected `rows`, shared among their columns."""

@@ -1,0 +1,110 @@
+"""Times as people have them become even steps, and go on as pandas would continue them."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from margrave.workflows.forecast.history import History
+
+SEASONS = {
+    "15min": [96, 672], "h": [24, 168], "D": [7], "B": [5], "bh": [8, 40], "W-SAT": [52.1775], "2W": [26.0888],
+    "MS": [12], "ME": [12], "BME": [12], "BMS": [12], "QE": [4], "QS-FEB": [4], "YE": [], "30D": [12.1747],
+}  # fmt: skip
+
+
+def following(history, count):
+    return pd.DatetimeIndex(history.calendar.times(len(history.values) + np.arange(count)))
+
+
+def dated(times):
+    return pd.Series(np.arange(len(times), dtype=float), times)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin", "America/Los_Angeles"])
+@pytest.mark.parametrize("frequency", SEASONS)
+def test_dates_go_on_through_daylight_saving_weekends_and_month_ends(frequency, zone):
+    times = pd.date_range("2021-03-08 09:00", periods=200 if "Y" not in frequency else 40, freq=frequency, tz=zone)
+    cut = len(times) // 2
+    history = History.of(dated(times[:cut]))
+    assert history.values.tolist() == list(range(cut))
+    assert not history.notes
+    assert following(history, cut).tolist() == times[cut:].tolist()
+    assert history.calendar.seasons()[: len(SEASONS[frequency])] == pytest.approx(SEASONS[frequency], abs=1e-3)
+
+
+def test_hours_stay_even_when_the_clocks_change():
+    times = pd.date_range("2021-10-29", periods=120, freq="h", tz="Europe/London")
+    history = History.of(pl.DataFrame({"t": pl.from_pandas(times.to_series()), "y": range(120)})[:100])
+    assert history.values.tolist() == list(range(100))
+    assert following(history, 20).tz_convert("UTC").tolist() == times[100:].tz_convert("UTC").tolist()
+
+
+def test_days_written_with_changing_offsets_stay_days():
+    times = pd.date_range("2021-03-20", periods=20, tz="Europe/Berlin")
+    history = History.of({"day": [time.isoformat() for time in times[:18]], "y": range(18)})
+    assert history.values.tolist() == list(range(18))
+    assert following(history, 2).tolist() == times[18:].tolist()
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.sampled_from(["h", "D", "B", "W", "ME", "QS"]), st.integers(0, 1000), st.randoms(use_true_random=True))
+def test_shuffled_rows_with_some_missing_and_some_copied_give_the_same_steps(frequency, start, random):
+    times = pd.date_range(pd.Timestamp("2015-01-01") + pd.Timedelta(days=start), periods=80, freq=frequency)
+    absent = random.sample(range(1, 79), 6)
+    rows = [row for row in range(80) if row not in absent] * 2
+    history = History.of(dated(times).iloc[random.sample(rows, len(rows))])
+    np.testing.assert_array_equal(history.values, np.where(np.isin(np.arange(80), absent), np.nan, np.arange(80)))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m", "%d/%m/%Y", "%m/%d/%Y", "%b %Y", "%Y%m", "%Y%m%d", "%d.%m.%Y"])
+def test_months_are_months_however_they_are_spelled(form):
+    months = pd.date_range("2019-01", periods=30, freq="MS")
+    history = History.of(pd.DataFrame({"month": months.strftime(form), "y": range(30)}))
+    assert following(history, 1)[0] == pd.Timestamp("2021-07-01")
+
+
+def test_periods_quarters_and_years_are_times():
+    quarters = pd.period_range("2019Q1", periods=9, freq="Q")
+    for series in dated(quarters), dated(quarters.astype(str)), pd.DataFrame({"y": range(9), "q": quarters}):
+        assert following(History.of(series), 1)[0] == pd.Timestamp("2021-04-01")
+    years = History.of({"year": [1990, 1995, 2000, 2010, 2015, 2020], "y": [1, 2, 3, 5, 6, 7]})
+    assert years.calendar.times(np.array([3, 7])).tolist() == [2005, 2025]
+
+
+def test_jittered_times_are_moved_to_even_steps_with_a_note():
+    seconds = 60 * np.arange(200) + np.random.default_rng(0).uniform(-9, 9, 200)
+    history = History.of(dated(pd.to_datetime(seconds, unit="s")))
+    assert history.values.tolist() == list(range(200))
+    assert "uneven" in history.notes[0]
+    assert history.calendar.step == 60
+
+
+def test_a_repeated_hour_is_averaged_and_several_series_are_refused():
+    times = pd.date_range("2021-10-30", periods=48, freq="h", tz="Europe/London").tz_localize(None)
+    history = History.of(dated(times))
+    assert history.values[25] == 25.5
+    assert "2021-10-31T01:00" in history.notes[0]
+    with pytest.raises(ValueError, match="several series"):
+        History.of(dated(pd.date_range("2021-01-01", periods=20).repeat(2)))
+
+
+@pytest.mark.parametrize(
+    ("series", "cause"),
+    [
+        ([1, 2, 3], "at least 6"),
+        ([1, 2, 3, 4, 5, np.inf, 7], "not finite"),
+        (["1", "2", "3", "4", "5", "6", "many"], "'many'"),
+        (np.ones((9, 2)), "one column"),
+        ("sales.csv", "one column"),
+        ({"a": range(9), "b": range(9), "c": range(9)}, "Keep two"),
+        ({"t": [*(f"2021-01-0{day}" for day in range(1, 9)), "total"], "y": range(9)}, "row 9 is 'total'"),
+        ({"t": [*(f"2021-01-0{day}" for day in range(1, 9)), "2201-01-09"], "y": range(9)}, "to 2201-01-09"),
+        ({"t": ["2021-01-01"] * 9, "y": range(9)}, "Every row has the time"),
+    ],
+)
+def test_what_is_no_series_is_named(series, cause):
+    with pytest.raises(ValueError, match=cause):
+        History.of(series)
