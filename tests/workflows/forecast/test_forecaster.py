@@ -115,7 +115,7 @@ def test_intervals_nest_and_those_of_a_random_walk_widen_as_they_should():
     assert (higher - lower)[[0, 15, 63]] / 2 == pytest.approx(1.645 * np.array([1, 4, 8]), rel=0.3)
 
 
-@pytest.mark.parametrize("form", [Form((), True, (12.0,)), Form((1, 12), False, (12.0,)), Form((12,), False, (12.0,), 12)])
+@pytest.mark.parametrize("form", [Form((), True, (12.0,)), Form((1, 12), False, (12.0,)), Form((12,), False, (12.0,))])
 def test_a_path_from_an_earlier_origin_sees_nothing_after_it(form):
     past = Past(SALES.to_numpy(), np.ones(132, bool), np.empty((200, 0)))
     member = fitted(form, LinearSVR(), past.before(80))

@@ -23,9 +23,10 @@ CHECKED, FOLDS, ORIGINS = 0.4, 3, 32
 NEAREST, FARTHEST, FARTHEST_SHARE = 18, 200, 0.2
 # The most rows that a linear SVR is fitted on, and that an RBF one is searched and fitted on.
 LINEAR_ROWS, SEARCH_ROWS, RBF_ROWS = 8000, 1000, 2500
-# The values to try. γ is per feature, and ε is in units of the noise.
+# The values to try. ε is in units of the noise.
 LINEAR_COSTS = [1e-4, 1e-3, 4e-3, 0.015, 0.06, 0.3, 3.0, 100.0]
 COSTS, GAMMAS, TUBES = [0.3, 3.0, 30.0], [0.03, 0.15, 0.75], [0.1, 0.5]
+LOSS = "squared_epsilon_insensitive"
 # A member with under this share of the best one's weight is left out.
 SLIGHT = 0.15
 
@@ -81,8 +82,6 @@ class Contest:
         lags = [round(season) for season in whole if season <= LONGEST_LAG and season + 4 <= self.cuts[0]]
         differences = [(), (1,), *((lag,) for lag in lags), *((1, lag) for lag in lags[-1:])]
         forms = [Form(one, False, self.seasons) for one in differences]
-        if lags and 4 * lags[-1] <= self.cuts[0]:
-            forms += [Form(one, False, self.seasons, lags[0]) for one in [(), *((lag,) for lag in lags)]]
         return list(dict.fromkeys([*forms, Form((), True, self.seasons), Form((1,), False, ())]))
 
     def _entry(self, form: Form, rbf: bool) -> Entry:
@@ -98,15 +97,15 @@ class Contest:
 
     def _tuned(self, form: Form, rbf: bool) -> Any:
         """The SVR that best predicts one step ahead, over the folds."""
-        _, rows, targets, steps = Member.prepare(form, self.past, SEARCH_ROWS if rbf else LINEAR_ROWS)
+        _, rows, targets, steps = Member.prepare(form, self.past, SEARCH_ROWS if rbf else LINEAR_ROWS, rbf)
         noise, cuts = _noise(rows, targets), steps.searchsorted(self.cuts).tolist()
-        svm: Any = LinearSVR(C=0.015, epsilon=TUBES[0] * noise, loss="squared_epsilon_insensitive", n_jobs=self.n_jobs)
+        svm: Any = LinearSVR(C=0.015, epsilon=TUBES[0] * noise, loss=LOSS, fit_intercept=False, n_jobs=self.n_jobs)
         grid = {"C": LINEAR_COSTS}
         if rbf:
             svm = SVR(epsilon=TUBES[0] * noise, n_jobs=self.n_jobs)
             grid = {
                 "C": COSTS,
-                "gamma": [one / rows.shape[1] for one in GAMMAS],
+                "gamma": GAMMAS,
                 "epsilon": [one * noise for one in TUBES],
             }
         if not (
@@ -122,11 +121,12 @@ class Contest:
         stress = np.count_nonzero(~np.isnan(entries[0].errors), axis=0) / np.sqrt(np.arange(1, self.horizon + 1))
         losses = (sizes / np.median(sizes, axis=0)) @ stress
         separate = min((self.cuts[-1] - self.cuts[0]) / self.horizon, FOLDS * ORIGINS)
-        return (losses.min() / losses) ** (4 * np.sqrt(separate))
+        return (losses.min() / losses) ** (2 * np.sqrt(separate))
 
 
 def fitted(form: Form, svm: Any, past: Past) -> Member:
-    member, rows, targets, _ = Member.prepare(form, past, RBF_ROWS if isinstance(svm, SVR) else LINEAR_ROWS)
+    rbf = isinstance(svm, SVR)
+    member, rows, targets, _ = Member.prepare(form, past, RBF_ROWS if rbf else LINEAR_ROWS, rbf)
     return replace(member, svm=clone(svm).fit(rows, targets))
 
 

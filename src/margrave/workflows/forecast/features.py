@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from margrave.arrays import Array, Indices
+from margrave.arrays import Array, Indices, Vector
 
 # Single lags go back at most so far, with this many values of the series for each.
 MOST_LAGS, VALUES_A_LAG = 6, 15
@@ -13,12 +13,14 @@ MOST_LAGS, VALUES_A_LAG = 6, 15
 AGES = (2, 6, 18, 54)
 # Means over earlier turns of a season: the weight of each turn beside the next, and the most turns.
 SEASON_DECAYS, MOST_TURNS = (0.0, 0.5, 0.9), 8
-# So many of the rolling means are also taken at earlier turns.
-COMPARED = 1
+# The shortest rolling means are also taken at earlier turns: one, and another for every so many values.
+VALUES_A_COMPARISON = 700
 # No lag is longer than this. A longer season has Fourier terms alone.
 LONGEST_LAG = 21_000
 # The Fourier terms of the shortest season, and of each longer one.
 HARMONICS, LONG_HARMONICS = 12, 6
+# A feature that explains nothing alone may still matter with others, and counts as this share of the best.
+IDLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,11 @@ class Filters:
     weights: Array
 
     @staticmethod
-    def of(count: int, seasons: tuple[float, ...], lead: int) -> "Filters":
-        """As many as `count` values can support, with no lag under `lead`."""
+    def of(count: int, seasons: tuple[float, ...]) -> "Filters":
+        """As many as `count` values can support."""
         singles = [_spike(lag) for lag in range(1, min(ceil(count / VALUES_A_LAG), MOST_LAGS) + 1)]
         means = [_rolling_mean(age) for age in AGES if age == AGES[0] or 4 * age <= count]
-        recent = [np.r_[np.zeros(lead - 1), one] for one in singles + means]
-        filters, compared = recent.copy(), [recent[0], *recent[len(singles) :][:COMPARED]]
+        filters, compared = singles + means, [singles[0], *means[: 1 + count // VALUES_A_COMPARISON][:3]]
         for season in seasons:
             if (turns := min(int((count - 2) / season), int(LONGEST_LAG / season), MOST_TURNS)) < 1:
                 continue
@@ -75,6 +76,18 @@ def fourier_terms(steps: Indices, seasons: tuple[float, ...]) -> Array:
     rates = [order / season for season, count in zip(seasons, counts, strict=True) for order in range(1, count + 1)]
     angles = 2 * np.pi * (steps[..., None] * np.array(rates) % 1)
     return np.concatenate([np.sin(angles), np.cos(angles)], axis=-1)
+
+
+def relevance(rows: Array, targets: Vector) -> Vector:
+    """A weight for each feature, by how much a cubic in it explains. An RBF kernel is blunted by idle features.
+
+    The squares sum to 1.
+    """
+    rows = (rows - rows.mean(axis=0)) / np.maximum(rows.std(axis=0), 1e-6)
+    bases = np.linalg.qr(rows.T[:, :, None] ** np.arange(4))[0]
+    explained = (((targets - targets.mean()) @ bases) ** 2).sum(axis=1) * rows.any(axis=0)
+    weights = explained + IDLE * explained.max() + 1e-300
+    return np.sqrt(weights / weights.sum())
 
 
 def differenced(values: Array, lags: tuple[int, ...]) -> Array:

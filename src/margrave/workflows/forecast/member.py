@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Mask, Vector
-from margrave.workflows.forecast.features import Filters, differenced, fourier_terms
+from margrave.workflows.forecast.features import Filters, differenced, fourier_terms, relevance
 from margrave.workflows.forecast.shape import ROUNDING
 
 # Lags are held within this many times the largest that training saw, so that feedback cannot run away.
 REACH = 1.5
+# A drift is checked on this many parts of the series.
+PARTS = 4
 
 
 @dataclass(frozen=True)
@@ -27,21 +29,17 @@ class Past:
 
 @dataclass(frozen=True)
 class Form:
-    """How a series is made steady: by `differences` at these lags, or by taking off a `trend`, or not at all.
-
-    With a `lead` over 1, the model sees no later values than that, and so forecasts that far without feedback.
-    """
+    """How a series is made steady: by `differences` at these lags, or by taking off a `trend`, or not at all."""
 
     differences: tuple[int, ...]
     trend: bool
     seasons: tuple[float, ...]
-    lead: int = 1
 
     def __str__(self) -> str:
         steadied = "about a trend" if self.trend else "levels"
         if self.differences:
             steadied = f"differences at lag {' and '.join(map(str, self.differences))}"
-        return steadied + ", no season" * (not self.seasons) + f", {self.lead} steps at once" * (self.lead > 1)
+        return steadied + ", no season" * (not self.seasons)
 
 
 @dataclass(frozen=True)
@@ -60,13 +58,13 @@ class Member:
     svm: Any = None
 
     @staticmethod
-    def prepare(form: Form, past: Past, most: int) -> tuple["Member", Array, Vector, Indices]:
+    def prepare(form: Form, past: Past, most: int, curved: bool) -> tuple["Member", Array, Vector, Indices]:
         """A member with no SVM yet, and at most `most` rows to fit one on: their features, targets and steps."""
         lost, changes = sum(form.differences), differenced(past.values, form.differences)
         steps = np.arange(lost, len(past.values))
-        slope, centre = np.polyfit(steps, changes, 1) if form.trend else (0.0, changes.mean())
-        spread = max(float((changes - centre - slope * steps).std()), ROUNDING)
-        filters, none = Filters.of(len(changes), form.seasons, form.lead), np.empty(0)
+        slope, centre = np.polyfit(steps, changes, 1) if form.trend else (0.0, _usual(changes, form.differences))
+        spread = max(float(np.sqrt(np.mean((changes - centre - slope * steps) ** 2))), ROUNDING)
+        filters, none = Filters.of(len(changes), form.seasons), np.empty(0)
         member = Member(form, float(centre), float(slope), spread, filters, 0.0, none, none)
         targets = member._targets(past)
         # The first rows have no lags to speak of. As many go as can be spared.
@@ -78,7 +76,11 @@ class Member:
         rows = np.hstack([targets[places[:, None] - filters.lags] @ filters.weights, member._outside(past, steps)])
         spreads = rows.std(axis=0)
         factors = 1 / np.where(spreads > 1e-6, spreads, np.inf)
-        member = replace(member, limit=REACH * float(np.abs(targets).max()), means=rows.mean(axis=0), factors=factors)
+        if curved:
+            factors *= relevance(rows, targets[places])
+        # Lags are not centred, so that forecasts settle on the line and not on a drift of the SVM's own.
+        means = np.where(np.arange(len(factors)) < len(filters.weights.T), 0.0, rows.mean(axis=0))
+        member = replace(member, limit=REACH * float(np.abs(targets).max()), means=means, factors=factors)
         return member, (rows - member.means) * factors, targets[places], steps
 
     def _targets(self, past: Past) -> Vector:
@@ -98,15 +100,14 @@ class Member:
 
     def paths(self, past: Past, origins: Indices, horizon: int) -> Array:
         """For each origin, the forecasts of that step and those after it, from the values before it."""
-        memory, lags, lead = self.filters.memory, self.filters.lags, int(self.filters.lags[0])
+        memory, lags, count = self.filters.memory, self.filters.lags, len(self.filters.weights.T)
         steps, targets = origins + np.arange(horizon)[:, None], np.empty((memory + horizon, len(origins)))
         targets[:memory] = self._targets(past)[origins + np.arange(memory)[:, None]]
-        outside, predicted = self._outside(past, steps), np.empty(steps.shape)
-        for start in range(0, horizon, lead):
-            ahead = np.arange(start, min(start + lead, horizon))
-            lagged = targets[memory + ahead[:, None] - lags].swapaxes(1, 2) @ self.filters.weights
-            rows = (np.concatenate([lagged, outside[ahead]], axis=-1) - self.means) * self.factors
-            predicted[ahead] = self.svm.predict(rows.reshape(-1, len(self.means))).reshape(len(ahead), -1)
+        rows, predicted = np.empty((len(origins), len(self.means))), np.empty(steps.shape)
+        outside = self._outside(past, steps)
+        for ahead in range(horizon):
+            rows[:, :count], rows[:, count:] = targets[memory + ahead - lags].T @ self.filters.weights, outside[ahead]
+            predicted[ahead] = self.svm.predict((rows - self.means) * self.factors)
             targets[memory + ahead] = predicted[ahead].clip(-self.limit, self.limit)
         values = predicted * self.spread + self.centre + self.slope * steps
         for done, lag in reversed(list(enumerate(self.form.differences))):
@@ -115,3 +116,12 @@ class Member:
             for ahead in range(lag, horizon):
                 values[ahead] += values[ahead - lag]
         return values.T
+
+
+def _usual(changes: Vector, differences: tuple[int, ...]) -> float:
+    """The mean. Of differences it is a drift, kept as far as parts of the series agree; of second ones, none."""
+    mean = float(changes.mean())
+    if len(differences) != 1:
+        return 0.0 if differences else mean
+    parts = [part.mean() for part in np.array_split(changes, min(PARTS, len(changes)))]
+    return mean**3 / (mean**2 + float(np.var(parts)) / max(len(parts) - 1, 1) + 1e-300)

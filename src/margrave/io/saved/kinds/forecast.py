@@ -44,7 +44,7 @@ def _fields(value: Any, names: str) -> dict[str, Any]:
 def _write_member(member: Member) -> dict[str, Any]:
     return {
         "differences": np.array(member.form.differences, np.int64),
-        **_fields(member.form, "trend lead"),
+        "trend": member.form.trend,
         "seasons": np.array(member.form.seasons, np.float64),
         **_fields(member.filters, "lags weights"),
         **_fields(member, "centre slope spread limit means factors svm"),
@@ -98,7 +98,7 @@ def _read_member(record: Record, count: int) -> Member:
     record.check(len(lags) and (np.diff(lags, prepend=0) > 0).all(), "lags", "positive and rising")
     svm = fitted_model(record, "svm", LinearSVR, SVR)
     return Member(
-        form=Form(tuple(differences.tolist()), record.flag("trend"), _read_seasons(record), record.count("lead", 1)),
+        form=Form(tuple(differences.tolist()), record.flag("trend"), _read_seasons(record)),
         centre=record.number("centre"),
         slope=record.number("slope"),
         spread=record.number("spread"),
