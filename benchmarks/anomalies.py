@@ -25,7 +25,10 @@ DETECTORS = {"Margrave": NoveltyDetector(RATE), "isolation forest": IsolationFor
 
 def skab(folder: Path) -> str:
     frame = pd.read_csv(folder / "skab.csv.gz").query("run != 'anomaly-free'")
-    runs = [(own.drop(columns=["run", "datetime", "anomaly", "changepoint"]), own["anomaly"]) for _, own in frame.groupby("run")]
+    runs = [
+        (own.drop(columns=["run", "datetime", "anomaly", "changepoint"]), own["anomaly"])
+        for _, own in frame.groupby("run")
+    ]
     labels = [y.to_numpy(bool)[SKAB_ROWS:] for _, y in runs]
     anomalous, run_of = np.concatenate(labels), np.repeat(np.arange(len(runs)), list(map(len, labels)))
     detectors = {f"Margrave, `window={rows}`": NoveltyDetector(RATE, window=rows) for rows in (5, 10, 20)} | DETECTORS
@@ -37,7 +40,15 @@ def skab(folder: Path) -> str:
     for name, own in (margins | {"always alarming": np.full(len(anomalous), -1.0)}).items():
         found = score_alerts(own, anomalous, run_of, None)
         shares = f"{found.false_alarm_rate:.1%}", f"{1 - found.recall:.1%}"
-        lines.append([name, f"{found.f1:.3f}", *shares, f"{found.episodes_caught} of {found.episodes}", f"{found.median_delay:g}"])
+        lines.append(
+            [
+                name,
+                f"{found.f1:.3f}",
+                *shares,
+                f"{found.episodes_caught} of {found.episodes}",
+                f"{found.median_delay:g}",
+            ]
+        )
     return table(["SKAB", "F1", "False alarms", "Missed", "Episodes caught", "Median delay, rows"], lines)
 
 

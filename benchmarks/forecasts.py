@@ -28,10 +28,11 @@ Forecasting = Callable[[int], np.ndarray]
 
 def smoothing(values: np.ndarray, seasons: list[int]) -> Forecasting:
     """Holt-Winters with a damped trend and the longest season, additive or multiplicative as AICc prefers."""
+    options = {"seasonal_periods": seasons[-1], "initialization_method": "heuristic"}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         fits = [
-            ExponentialSmoothing(values, "add", True, kind, seasons[-1], initialization_method="heuristic").fit()
+            ExponentialSmoothing(values, "add", True, kind, **options).fit()
             for kind in ["add", *["mul"] * bool(values.min() > 0)]
         ]
     return min(fits, key=lambda fit: fit.aicc).forecast
@@ -46,7 +47,9 @@ def boosting(values: np.ndarray, seasons: list[int]) -> Forecasting:
 
     known = np.diff(values)
     steps = np.arange(lags[-1], len(known))
-    trees = HistGradientBoostingRegressor(min_samples_leaf=min(20, len(steps) // 20)).fit(rows(known, steps), known[steps])
+    trees = HistGradientBoostingRegressor(min_samples_leaf=min(20, len(steps) // 20)).fit(
+        rows(known, steps), known[steps]
+    )
 
     def forecast(horizon: int) -> np.ndarray:
         changes = np.r_[known, np.zeros(horizon)]
@@ -100,7 +103,9 @@ def speed(folder: Path) -> str:
         frame = pd.read_csv(folder / f"{file}.csv")
         values = frame.iloc[:, 1].interpolate().to_numpy(float)
         ours(frame)  # Loads the compiled code.
-        lines.append([name, timed(ours, horizon, frame), *(timed(one, horizon, values, seasons) for one in PEERS.values())])
+        lines.append(
+            [name, timed(ours, horizon, frame), *(timed(one, horizon, values, seasons) for one in PEERS.values())]
+        )
     minutes = np.arange(1_000_000)
     values = np.sin(2 * np.pi * minutes / 1440) + np.random.default_rng(0).normal(size=len(minutes)) / 5
     series = pd.Series(values, pd.date_range("2020", periods=len(minutes), freq="min"))

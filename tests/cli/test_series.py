@@ -62,6 +62,7 @@ def test_a_backtest_gives_scores_and_its_forecasts_beside_the_truth():
     [
         (["--target", "sold"], "no column 'sold'"),
         (["--driver", "$units$"], "named twice"),
+        (["--time", "price", "--target", "month"], "holds dates"),
         (["-o", "sales.csv"], "also an input"),
         (["--plot", "sales.doc"], ".png"),
         (["--backtest", 60], "Lower --backtest"),
@@ -83,7 +84,20 @@ def test_labelled_anomalies_are_left_out_of_a_fit_and_then_caught():
 
 
 def test_windows_run_on_across_the_chunks_of_a_file(monkeypatch):
-    run("fit", "pump.csv", "--task", "novelty", "--drop", "fault", "--window", 8, "--false-alarm-rate", 0.1, "-o", "model")
+    run(
+        "fit",
+        "pump.csv",
+        "--task",
+        "novelty",
+        "--drop",
+        "fault",
+        "--window",
+        8,
+        "--false-alarm-rate",
+        0.1,
+        "-o",
+        "model",
+    )
     monkeypatch.setattr(data, "CHUNK_ROWS", 50)
     expected = margrave.load("model").decision_function(PUMP)
     assert numbers(rows("predict", "model", "pump.csv"), "score") == pytest.approx(expected, abs=1e-6)

@@ -64,9 +64,8 @@ class Job:
         draw(lambda ax: model.plot(self.horizon, self.level, future, ax=ax))
         if on_terminal():
             click.echo(task_of(model).describe(model), err=True)
-        else:
-            for note in model.notes_[-1:] if np.isnan(model.values_).any() else ():
-                click.echo(f"Note: {note}", err=True)
+        elif np.isnan(model.values_).any():  # The last note counts the gaps. Any others have come as warnings.
+            click.echo(f"Note: {model.notes_[-1]}", err=True)
         return write_table([_table(forecast)], self.output, self.as_json)
 
     def _loaded(self, path: str) -> tuple[Any, Any]:
@@ -89,6 +88,8 @@ class Job:
         if len({*names, *(one.name for one in columns)}) < len(names) + len(columns):
             raise ValueError("A column is named twice among --time, --target and --driver. Give each its own.")
         history = History.of(series := pl.DataFrame(columns))
+        if history.name != columns[-1].name:
+            raise ValueError(f"The target {self.target!r} holds dates. Give that column to --time.")
         ahead = history.steps - np.flatnonzero(~np.isnan(history.values))[-1]
         if not names:
             return series.filter(ahead <= 0), None, None

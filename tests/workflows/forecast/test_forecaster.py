@@ -7,10 +7,9 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
 
-from margrave import Forecaster, backtest
+from margrave import Forecaster, LinearSVR, backtest
 from margrave.workflows.forecast.contest import fitted
 from margrave.workflows.forecast.member import Form, Past
-from margrave import LinearSVR
 
 STEPS = np.arange(132)
 NOISE = np.random.default_rng(0).normal(size=132)
@@ -59,7 +58,9 @@ def test_counts_are_never_forecast_under_zero():
 def test_days_have_a_weekly_and_a_yearly_season():
     days = np.arange(3 * 365 + 60)
     truth = 100 + 20 * np.sin(2 * np.pi * days / 365.25) + 8 * (days % 7 > 4)
-    series = pd.Series(truth + np.random.default_rng(0).normal(size=len(days)), pd.date_range("2019", periods=len(days)))
+    series = pd.Series(
+        truth + np.random.default_rng(0).normal(size=len(days)), pd.date_range("2019", periods=len(days))
+    )
     model = Forecaster().fit(series[:-60])
     assert model.seasons_ == (7, 365.2425)
     assert np.abs(model.predict(60) - truth[-60:]).mean() < 0.6
@@ -70,7 +71,7 @@ def test_a_chaotic_map_needs_the_rbf_kernel():
     for _ in range(302):
         values.append(3.9 * values[-1] * (1 - values[-1]))
     model = Forecaster(1).fit(values[:-2])
-    assert model.members_[0].svm.kernel == "rbf"
+    assert model.members_[model.weights_[:, 0].argmax()].svm.kernel == "rbf"
     assert model.predict(2) == pytest.approx(values[-2:], abs=0.06)
 
 

@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import margrave
 from margrave import NoveltyDetector, TableWarning
 from margrave.workflows.novelty import boundary, space
+from margrave.workflows.novelty.folds import follow_on
 
 MIXING = np.random.default_rng(0).normal(size=(4, 60))
 NORMAL = {
@@ -48,7 +49,9 @@ def model():
 @pytest.mark.parametrize("kind", NORMAL)
 def test_the_final_model_keeps_to_every_rate_on_fresh_rows(kind):
     random, rates, fits, count = np.random.default_rng(1), np.array([0.01, 0.05, 0.1]), 4, 500
-    found = [NoveltyDetector().fit(NORMAL[kind](random, count)).p_values(NORMAL[kind](random, 3000)) for _ in range(fits)]
+    found = [
+        NoveltyDetector().fit(NORMAL[kind](random, count)).p_values(NORMAL[kind](random, 3000)) for _ in range(fits)
+    ]
     separate = fits * count / (4 if kind == "series" else 1)
     shares = (np.ravel(found)[:, None] <= rates).mean(axis=0)
     assert (np.abs(shares - rates) < 3.5 * np.sqrt(rates * (1 - rates) / separate)).all()
@@ -92,6 +95,23 @@ def test_the_hole_in_a_ring_is_flagged_without_hugging_the_rows():
         NoveltyDetector(gamma=1e4).fit(X)
 
 
+@pytest.mark.parametrize("kind", NORMAL)
+def test_only_rows_that_follow_on_are_taken_for_a_series(kind):
+    X = NORMAL[kind](np.random.default_rng(10), 400)
+    assert follow_on(X) == (kind == "series")
+    assert not follow_on(X[X[:, 0].argsort()]) or kind == "many columns"
+
+
+def test_a_wandering_sensor_is_not_taken_at_its_word():
+    runs = np.random.default_rng(11).normal(size=(8, 800, 4))
+    runs[..., 0] = runs[..., 0].cumsum(axis=1)
+    trusting, wary = (
+        np.mean([NoveltyDetector(time_series=known).fit(X[:400]).predict(X[400:]) < 0 for X in runs])
+        for known in (False, None)
+    )
+    assert wary < 0.03 < 0.1 < trusting
+
+
 def test_later_dates_are_not_new(model):
     assert model.dropped_columns_ == {"when": "time"}
     assert model.settings_.time_series
@@ -112,7 +132,9 @@ def test_a_constant_that_changes_and_columns_that_part_company_are_flagged(model
 
 def test_categories_that_keep_coming_do_not_blind_the_detector():
     random = np.random.default_rng(6)
-    model = NoveltyDetector().fit(pd.DataFrame({"x": random.normal(size=500), "user": "u" + random.zipf(1.5, 500).astype(str).astype(object)}))
+    model = NoveltyDetector().fit(
+        pd.DataFrame({"x": random.normal(size=500), "user": "u" + random.zipf(1.5, 500).astype(str).astype(object)})
+    )
     assert model.predict({"x": 8, "user": "u1"}) == -1
 
 
@@ -152,7 +174,9 @@ def test_forgetting_rows_is_fitting_without_them_at_the_same_gamma(settings):
     X = machines(300, 0)
     model = NoveltyDetector(0.05, **settings).fit(X)
     fresh = NoveltyDetector(0.05, gamma=model.settings_.gamma, **settings).fit(X[10:])
-    np.testing.assert_allclose(margrave.forget(model, X, None, range(10)).decision_function(X), fresh.decision_function(X))
+    np.testing.assert_allclose(
+        margrave.forget(model, X, None, range(10)).decision_function(X), fresh.decision_function(X)
+    )
 
 
 def test_the_plot_marks_the_alerts(model):

@@ -20,7 +20,7 @@ class Forecasting(Task):
         members = [
             {"weight": weight, "form": str(one.form), "svm": type(one.svm).__name__}
             | {name: getattr(one.svm, name) for name in ("C", "gamma", "epsilon") if hasattr(one.svm, name)}
-            for one, weight in zip(model.members_, model.weights_.tolist(), strict=True)
+            for one, weight in zip(model.members_, model.weights_.mean(axis=1).tolist(), strict=True)
         ]
         drivers = [one.name for one in model.schema_.fields if one.kind != "dropped"] if model.schema_ else []
         first, name = str(model.future_times(1)[0]), model.target_name_

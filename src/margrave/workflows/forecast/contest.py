@@ -27,7 +27,9 @@ LINEAR_ROWS, SEARCH_ROWS, RBF_ROWS = 8000, 1000, 2500
 LINEAR_COSTS = [1e-4, 1e-3, 4e-3, 0.015, 0.06, 0.3, 3.0, 100.0]
 COSTS, GAMMAS, TUBES = [0.3, 3.0, 30.0], [0.03, 0.15, 0.75], [0.1, 0.5]
 LOSS = "squared_epsilon_insensitive"
-# A member with under this share of the best one's weight is left out.
+# A weight follows the errors of steps within about this much in the logarithm, and this sets how closely.
+BLUR, SHARPNESS = 1.0, 3.0
+# A member that never has this share of the best one's weight is left out.
 SLIGHT = 0.15
 
 
@@ -61,27 +63,29 @@ class Contest:
         horizon = min(max(NEAREST, round(max(seasons, default=0))), FARTHEST, round(FARTHEST_SHARE * count) + 1)
         return Contest(past, seasons, np.unique(cuts), min(horizon, count - cuts[0]), n_jobs)
 
-    def run(self) -> tuple[list[Member], Vector, Array]:
+    def run(self) -> tuple[list[Member], Array, Array]:
         """The members fitted on the whole series, heaviest first; their weights; and the errors of their mean."""
         with warnings.catch_warnings():
             for category in ConvergenceWarning, ScalingWarning:  # A poor cell loses by its errors.
                 warnings.simplefilter("ignore", category)
             entries = [self._entry(form, rbf=False) for form in self._forms()]
-            ranked = [entries[at].form for at in np.argsort(-self._weights(entries), kind="stable")]
+            ranked = [entries[at].form for at in np.argsort(-self._weights(entries).mean(axis=1), kind="stable")]
             # Differences hide the level of a driver, which a curved response depends on.
             curved = [form for form in ranked if not form.differences][: self.past.drivers.shape[1] > 0]
             entries += [self._entry(form, rbf=True) for form in dict.fromkeys([ranked[0], *curved])]
             weights = self._weights(entries)
-            kept = [at for at in np.argsort(-weights, kind="stable") if weights[at] >= SLIGHT]
+            kept = [at for at in np.argsort(-weights.mean(axis=1), kind="stable") if weights[at].max() >= SLIGHT]
             members = [fitted(entries[at].form, entries[at].svm, self.past) for at in kept]
-        weights = weights[kept] / weights[kept].sum()
-        return members, weights, np.tensordot(weights, [entries[at].errors for at in kept], 1)
+        weights = weights[kept] / weights[kept].sum(axis=0)
+        return members, weights, (weights[:, None] * [entries[at].errors for at in kept]).sum(axis=0)
 
     def _forms(self) -> list[Form]:
         whole = [season for season in self.seasons if season % 1 == 0] or self.seasons[:1]
         lags = [round(season) for season in whole if season <= LONGEST_LAG and season + 4 <= self.cuts[0]]
         differences = [(), (1,), *((lag,) for lag in lags), *((1, lag) for lag in lags[-1:])]
         forms = [Form(one, False, self.seasons) for one in differences]
+        if self.seasons or self.past.drivers.shape[1]:
+            forms.append(Form((), True, self.seasons, lagged=False))
         return list(dict.fromkeys([*forms, Form((), True, self.seasons), Form((1,), False, ())]))
 
     def _entry(self, form: Form, rbf: bool) -> Entry:
@@ -115,13 +119,15 @@ class Contest:
         search = SVMSearchCV(svm, grid, cv=splits, scoring="neg_mean_absolute_error", refit=False, n_jobs=self.n_jobs)
         return svm.set_params(**search.fit(rows, targets).best_params_)
 
-    def _weights(self, entries: list[Entry]) -> Vector:
-        """1 for the best. Others fall off the faster, the more separate forecasts they were judged on."""
+    def _weights(self, entries: list[Entry]) -> Array:
+        """By entry and step ahead, with 1 for the best. The more separate forecasts, the faster they fall off."""
         sizes = np.array([np.nansum(np.abs(entry.errors), axis=0) for entry in entries]) + 1e-11
-        stress = np.count_nonzero(~np.isnan(entries[0].errors), axis=0) / np.sqrt(np.arange(1, self.horizon + 1))
-        losses = (sizes / np.median(sizes, axis=0)) @ stress
+        ahead = np.arange(1, self.horizon + 1)
+        stress = np.count_nonzero(~np.isnan(entries[0].errors), axis=0) / np.sqrt(ahead)
+        nearby = np.exp(-((np.subtract.outer(np.log1p(ahead), np.log1p(ahead)) / BLUR) ** 2))
+        losses = (sizes / np.median(sizes, axis=0) * stress) @ nearby
         separate = min((self.cuts[-1] - self.cuts[0]) / self.horizon, FOLDS * ORIGINS)
-        return (losses.min() / losses) ** (2 * np.sqrt(separate))
+        return (losses.min(axis=0) / losses) ** (SHARPNESS * np.sqrt(separate))
 
 
 def fitted(form: Form, svm: Any, past: Past) -> Member:

@@ -46,7 +46,8 @@ class Forecaster(Estimator):
     seasons_ : tuple of floats
         The seasons in use.
     members_, weights_
-        The models whose weighted mean is the forecast, heaviest first. Each has a `form` and a fitted `svm`.
+        The models whose weighted mean is the forecast, each with a `form` and a fitted `svm`; and their
+        weights by step ahead. The last weights hold for any later steps.
     values_ : ndarray
         The series on even steps, with NaN for gaps. Of a very long one, only the latest part.
     calendar_, scale_, misses_
@@ -94,7 +95,7 @@ class Forecaster(Estimator):
             self.scale_ = Scale.learn(self.values_[~np.isnan(self.values_)], max(block, 8))
             contest = Contest.of(self._past(self.drivers_), self.seasons_, self.n_jobs)
             self.members_, self.weights_, errors = contest.run()
-            wandering = self.weights_ @ [bool(member.form.differences) for member in self.members_]
+            wandering = self.weights_[:, -1] @ [bool(member.form.differences) for member in self.members_]
             self.misses_ = Misses.of(errors, int(contest.cuts[-1] - contest.cuts[0]), float(wandering))
             gaps = np.count_nonzero(np.isnan(self.values_))
             note = f"{gaps:,} of {len(self.values_):,} steps have no value. They are filled in for use as lags only."
@@ -169,7 +170,8 @@ class Forecaster(Estimator):
         # Gaps at the end of the series are forecast across.
         origin, steps = np.array([len(past.values)]), len(self.values_) - len(past.values) + horizon
         with single_threaded_blas():
-            middle = self.weights_ @ [member.paths(past, origin, steps)[0] for member in self.members_]
+            paths = [member.paths(past, origin, steps)[0] for member in self.members_]
+        middle = (self.weights_.take(np.arange(steps), axis=1, mode="clip") * paths).sum(axis=0)
         widths = self.misses_.half_widths(steps, float(level))
         values, lower, upper = self.scale_.undo(middle + np.array([[0], [-1], [1]]) * widths)[:, -horizon:]
         return Forecast(self.future_times(horizon), values, lower, upper, float(level))

@@ -29,17 +29,21 @@ class Past:
 
 @dataclass(frozen=True)
 class Form:
-    """How a series is made steady: by `differences` at these lags, or by taking off a `trend`, or not at all."""
+    """How a series is made steady: by `differences` at these lags, or by taking off a `trend`, or not at all.
+
+    Unless it is `lagged`, the model sees only the calendar and the drivers.
+    """
 
     differences: tuple[int, ...]
     trend: bool
     seasons: tuple[float, ...]
+    lagged: bool = True
 
     def __str__(self) -> str:
         steadied = "about a trend" if self.trend else "levels"
         if self.differences:
             steadied = f"differences at lag {' and '.join(map(str, self.differences))}"
-        return steadied + ", no season" * (not self.seasons)
+        return steadied + ", no season" * (not self.seasons) + ", no lags" * (not self.lagged)
 
 
 @dataclass(frozen=True)
@@ -64,11 +68,16 @@ class Member:
         steps = np.arange(lost, len(past.values))
         slope, centre = np.polyfit(steps, changes, 1) if form.trend else (0.0, _usual(changes, form.differences))
         spread = max(float(np.sqrt(np.mean((changes - centre - slope * steps) ** 2))), ROUNDING)
-        filters, none = Filters.of(len(changes), form.seasons), np.empty(0)
+        filters = (
+            Filters.of(len(changes), form.seasons) if form.lagged else Filters(np.ones(1, np.intp), np.ones((1, 0)))
+        )
+        none = np.empty(0)
         member = Member(form, float(centre), float(slope), spread, filters, 0.0, none, none)
         targets = member._targets(past)
         # The first rows have no lags to speak of. As many go as can be spared.
-        steps = steps[min(round(max(form.seasons, default=0)) + len(filters.weights.T), len(steps) // 6) :]
+        steps = steps[
+            min(round(max(form.seasons, default=0)) + len(filters.weights.T), len(steps) // 6) * form.lagged :
+        ]
         steps = steps[past.known[steps]] if past.known[steps].sum() > 1 else steps
         if len(steps) > most:  # At random, as an even stride could skip part of every season.
             steps = np.sort(np.random.default_rng(0).choice(steps, most, replace=False))
@@ -96,7 +105,8 @@ class Member:
         drivers = differenced(past.drivers, self.form.differences)
         now = steps - sum(self.form.differences)
         lagged = [drivers.take(now - lag, axis=0, mode="clip") for lag in (0, 1)]
-        return np.concatenate([fourier_terms(steps, seasons), *lagged], axis=-1)
+        # The trend was taken off before the seasons and drivers were known, so the model may correct it.
+        return np.concatenate([fourier_terms(steps, seasons), *lagged, *[steps[..., None]] * self.form.trend], axis=-1)
 
     def paths(self, past: Past, origins: Indices, horizon: int) -> Array:
         """For each origin, the forecasts of that step and those after it, from the values before it."""

@@ -127,7 +127,7 @@ class NoveltyDetector(OutlierMixin, TableModel):
             readings, notes = self._read_training(table, None)
             for note in notes + (reading.out_of_order(self.schema_, table) if self.window else []):
                 warnings.warn(note, TableWarning, stacklevel=2)
-            self.settings_ = self._choose(readings)
+            self.settings_ = self._choose(readings, reading.is_timed(self.schema_, table))
             self._learn(readings)
         return self
 
@@ -163,16 +163,16 @@ class NoveltyDetector(OutlierMixin, TableModel):
         rows = folds.sample_of(len(readings), most, ordered, self._span, seed)
         return rows, folds.folds_of(rows, ordered, self._span, seed)
 
-    def _choose(self, readings: Readings) -> Settings:
+    def _choose(self, readings: Readings, timed: bool) -> Settings:
         if self.window and (self.time_series is False or not readings.numbers.shape[1]):
             raise ValueError("A window needs a time series with columns of numbers. Leave out window.")
-        timed = bool(self.window) or reading.TIME in self.dropped_columns_.values()
+        timed = timed or bool(self.window)
         ordered = timed or folds.follow_on(readings.numbers) if self.time_series is None else bool(self.time_series)
         rows, splits = self._sample(readings, ordered)
         fixed = folds.fixed_columns(readings, splits, self.false_alarm_rate)
         if self.gamma is not None:
             return Settings(float(self.gamma), ordered, *fixed)
-        points = Space.learn(Columns.learn(readings[rows], *fixed), self.window, readings, rows)[1]
+        points = Space.learn(Columns.learn(readings[rows], *fixed), self._span * ordered, readings, rows)[1]
         return Settings(boundary.choose_gamma(partial(self._svm, points), points, self.nu), ordered, *fixed)
 
     def _svm(self, points: Array, gamma: float) -> Any:
@@ -181,7 +181,7 @@ class NoveltyDetector(OutlierMixin, TableModel):
 
     def _fitted(self, readings: Readings, rows: Indices) -> tuple[Space, Any]:
         columns = Columns.learn(readings[rows], self.settings_.constants, self.settings_.closed_categories)
-        space, points = Space.learn(columns, self.window, readings, rows)
+        space, points = Space.learn(columns, self._span * self.settings_.time_series, readings, rows)
         return space, self._svm(points, self.settings_.gamma)
 
     def _scores(self, readings: Readings, rows: Indices) -> Vector:

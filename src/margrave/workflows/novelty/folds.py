@@ -1,6 +1,9 @@
 """Which normal rows a detector's SVM is fitted on, and which are held out to set its threshold."""
 
+from math import sqrt
+
 import numpy as np
+from scipy.stats import rankdata
 
 from margrave.arrays import Array, Indices
 from margrave.workflows.splits import Split
@@ -14,20 +17,24 @@ PLENTY = 2
 STRETCHES = 50
 # The most rows that set the threshold, unless the rate asked for needs more to see so many false alarms.
 MOST_HELD_OUT, FALSE_ALARMS = 100_000, 100
-# Rows are a time series when, in some column, neighbours differ by under this share of what rows so far apart do.
-SMOOTH, FAR_APART = 0.5, 10
-# That is judged on at least and at most so many rows.
-FEWEST_JUDGED, MOST_JUDGED = 100, 2000
+# Whether rows are a time series is judged on means of so many, in at least and at most so many rows and columns.
+BLOCK, FEWEST_JUDGED, MOST_JUDGED = 10, 100, 1000
 
 
 def follow_on(numbers: Array) -> bool:
-    """Whether rows follow on from each other. Those that are only grouped by kind, or sorted by a column, do not."""
-    if len(numbers := np.nan_to_num(numbers[:MOST_JUDGED])) < FEWEST_JUDGED:
+    """Whether the mean of some column moves from block to block by more than its changes from row to row explain.
+
+    The typical move counts, so rows that are only grouped by kind do not pass. Nor does a column that is sorted.
+    """
+    if len(numbers) < FEWEST_JUDGED or not numbers.shape[1]:
         return False
-    steps = np.diff(numbers, axis=0)
-    near, far = (np.median(np.abs(moves), axis=0) for moves in (steps, numbers[FAR_APART:] - numbers[:-FAR_APART]))
-    unsorted = np.minimum((steps < 0).mean(axis=0), (steps > 0).mean(axis=0)) > 1 / FAR_APART
-    return bool((unsorted & (near > 0) & (near < SMOOTH * far)).any())
+    blocks = min(len(numbers), MOST_JUDGED) // BLOCK
+    ranks = rankdata(np.nan_to_num(numbers[: blocks * BLOCK, :MOST_JUDGED]), axis=0)
+    steps, moves = np.diff(ranks, axis=0), np.diff(ranks.reshape(blocks, BLOCK, -1).mean(axis=1), axis=0)
+    # The median size of a move between independent rows, and a bar that chance seldom passes.
+    chance, bar = 0.675 * steps.std(axis=0) / sqrt(BLOCK), 1.3 + 5 / sqrt(blocks)
+    unsorted = np.minimum((steps < 0).mean(axis=0), (steps > 0).mean(axis=0)) > 1 / BLOCK
+    return bool((unsorted & (np.median(np.abs(moves), axis=0) > bar * chance)).any())
 
 
 def sample_of(count: int, most: int, ordered: bool, window: int, seed: int) -> Indices:

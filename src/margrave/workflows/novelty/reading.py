@@ -47,6 +47,12 @@ def _counts_time(name: str, column: Array) -> bool:
     return bool(_CLOCK.search(name)) and bool((np.diff(columns.numbers(column[:GLANCE]).values) > 0).all())
 
 
+def is_timed(schema: Schema, table: Table) -> bool:
+    """Whether a column, or a pandas index, tells the time."""
+    index = None if table.frame is None else getattr(table.frame.to_native(), "index", None)
+    return hasattr(index, "year") or any(field.reason == TIME for field in schema.fields)
+
+
 def out_of_order(schema: Schema, table: Table) -> list[str]:
     """Notes on date columns by which the first rows do not mostly run forwards."""
     dated = ((field.name, table.column(at)) for at, field in enumerate(schema.fields) if field.reason == TIME)

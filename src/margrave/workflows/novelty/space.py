@@ -17,7 +17,7 @@ from margrave.workflows.tables.schema import Readings
 # More dimensions than this are reduced: to at most as many, with so many rows for each.
 MOST_DIMENSIONS, ROWS_A_DIMENSION = 32, 10
 # Whitening adds this share of the mean variance to each direction's, so that it does not blow up rounding.
-# Window features have been weighted on purpose, and get a larger share so that they keep their weights.
+# Window features overlap by design, and get a larger share.
 RIDGE, WINDOW_RIDGE = 0.05, 1.0
 # What never varies in normal rows has no spread to scale by. A change of its own size counts as this many spreads.
 STRICTNESS = 100.0
@@ -39,20 +39,24 @@ class Projection:
     remainder_factor: float = 0.0
 
     @staticmethod
-    def learn(rows: Array, ridge: float, most: int) -> "Projection":
-        """If there are over `MOST_DIMENSIONS` columns, at most `most` axes are kept."""
+    def learn(rows: Array, ridge: float, slack: Vector, most: int) -> "Projection":
+        """If there are over `MOST_DIMENSIONS` columns, at most `most` axes are kept.
+
+        `slack` is the variance that each column lost by being weighted down, which whitening must not give back.
+        """
         centre, (count, width) = rows.mean(axis=0), rows.shape
         rows = rows - centre
         total = float(np.einsum("ij,ij", rows, rows)) / count or 1.0
+        added = ridge * total / width + slack
         if width <= MOST_DIMENSIONS:
-            variances, axes = np.linalg.eigh(rows.T @ rows / count)
-            return Projection(centre, axes, 1 / np.sqrt(variances + ridge * total / width))
+            variances, axes = np.linalg.eigh(rows.T @ rows / count + np.diag(added))
+            return Projection(centre, axes, 1 / np.sqrt(variances))
         _, sizes, axes = randomized_svd(rows, most, n_iter=2, random_state=0)
         variances = sizes**2 / count
         # An axis that noise could give, by the Marchenko-Pastur law, fits the training rows and not fresh ones.
         noise = (total - variances.cumsum() + variances) / (width - np.arange(len(variances)))
         kept = max(int(np.cumprod(variances > noise * (1 + sqrt(width / count)) ** 2).sum()), 1)
-        axes, factors = axes[:kept].T.copy(), 1 / np.sqrt(variances[:kept] + ridge * total / width)
+        axes, factors = axes[:kept].T.copy(), 1 / np.sqrt(variances[:kept] + axes[:kept] ** 2 @ added)
         lengths = np.linalg.norm(rows - rows @ axes @ axes.T, axis=1)
         # In many dimensions the lengths hardly differ, and a new row's is a little longer than a training row's.
         spread = max(lengths.std(), lengths.mean() / 10, sqrt(total) / 1000)
@@ -120,15 +124,17 @@ class Space:
     projection: Projection
 
     @staticmethod
-    def learn(columns: Columns, window: int | None, readings: Readings, rows: Indices) -> tuple["Space", Array]:
-        """The space of these `rows`, and their points in it."""
-        windows = None
-        if window is not None:
+    def learn(columns: Columns, window: int, readings: Readings, rows: Indices) -> tuple["Space", Array]:
+        """The space of these `rows`, and their points in it. `window` is 0 unless they are a time series."""
+        windows, weights = None, np.ones(len(columns.owners()))
+        if window and readings.numbers.shape[1]:
             windows = Windows.learn(columns.encoding.scaling, readings.numbers, rows, window)
+            weights = windows.weights(len(weights))
         features = _features(columns, windows, readings, rows)
         # Every fold keeps as many axes as the final model, or their scores would not compare.
         most = min(MOST_DIMENSIONS, max(len(readings) // ROWS_A_DIMENSION, 1))
-        projection = Projection.learn(features, RIDGE if windows is None else WINDOW_RIDGE, most)
+        ridge, slack = (WINDOW_RIDGE, 0 * weights) if window > 1 else (RIDGE, 1 - weights**2)
+        projection = Projection.learn(features, ridge, slack, most)
         return Space(columns, windows, projection), projection.apply(features)
 
     def apply(self, readings: Readings, rows: Indices | None = None) -> Array:

@@ -44,7 +44,7 @@ def _fields(value: Any, names: str) -> dict[str, Any]:
 def _write_member(member: Member) -> dict[str, Any]:
     return {
         "differences": np.array(member.form.differences, np.int64),
-        "trend": member.form.trend,
+        **_fields(member.form, "trend lagged"),
         "seasons": np.array(member.form.seasons, np.float64),
         **_fields(member.filters, "lags weights"),
         **_fields(member, "centre slope spread limit means factors svm"),
@@ -61,9 +61,9 @@ def read(model: Any, record: Record) -> None:
     model.schema_ = read_schema(record.record("schema")) if "schema" in record else None
     model.encoding_ = model.schema_ and read_encoding(record.record("encoding"), model.schema_)
     model.members_ = [_read_member(one, len(model.values_)) for one in record.records("members")]
-    model.weights_, model.notes_ = record.floats("weights", len(model.members_)), record.texts("notes")
     sizes, tails = misses.floats("sizes", None), misses.floats("tails", len(LEVELS))
     misses.check(len(sizes), "sizes", "filled")
+    model.weights_, model.notes_ = record.floats("weights", len(model.members_), len(sizes)), record.texts("notes")
     model.misses_ = Misses(sizes, misses.number("growth"), tails, misses.count("count"))
 
 
@@ -98,7 +98,7 @@ def _read_member(record: Record, count: int) -> Member:
     record.check(len(lags) and (np.diff(lags, prepend=0) > 0).all(), "lags", "positive and rising")
     svm = fitted_model(record, "svm", LinearSVR, SVR)
     return Member(
-        form=Form(tuple(differences.tolist()), record.flag("trend"), _read_seasons(record)),
+        form=Form(tuple(differences.tolist()), record.flag("trend"), _read_seasons(record), record.flag("lagged")),
         centre=record.number("centre"),
         slope=record.number("slope"),
         spread=record.number("spread"),

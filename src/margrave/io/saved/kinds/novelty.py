@@ -53,7 +53,7 @@ def read(model: Any, record: Record) -> None:
     model.settings_ = Settings(model.estimator_.gamma_, record.flag("time_series"), constants, closed)
     columns = Columns(encoding, closed)
     windows = _read_windows(record.record("windows"), numbers) if "windows" in record else None
-    width = len(columns.owners()) + (2 * numbers if windows else 0)
+    width = len(windows.weights(len(columns.owners())) if windows else columns.owners())
     model.encoding_ = Space(columns, windows, _read_projection(record.record("projection"), width))
     model.held_out_scores_ = record.floats("held_out_scores", None)
     model.offset_, model.false_alarm_rate_ = record.number("threshold"), record.number("false_alarm_rate")
@@ -63,7 +63,7 @@ def read(model: Any, record: Record) -> None:
 
 def _read_windows(record: Record, numbers: int) -> Windows:
     centres, factors = (record.floats(name, 2 * numbers) for name in ("centres", "factors"))
-    return Windows(record.count("length", 2), record.floats("trust", numbers), centres, factors)
+    return Windows(record.count("length", 1), record.floats("trust", numbers), centres, factors)
 
 
 def _read_projection(record: Record, width: int) -> Projection:
