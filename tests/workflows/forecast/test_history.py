@@ -82,6 +82,13 @@ def test_jittered_times_are_moved_to_even_steps_with_a_note():
     assert history.calendar.step == 60
 
 
+def test_neither_rounded_times_nor_a_late_first_row_put_the_steps_out():
+    assert not np.isnan(History.of({"year": (1900 + np.arange(600) / 12).round(3), "y": range(600)}).values).any()
+    mondays = pd.date_range("2021-01-04", periods=30, freq="7D")
+    history = History.of(dated(mondays[1:29].insert(0, pd.Timestamp("2021-01-05"))))
+    assert following(history, 1)[0] == mondays[-1]
+
+
 def test_a_repeated_hour_is_averaged_and_several_series_are_refused():
     times = pd.date_range("2021-10-30", periods=48, freq="h", tz="Europe/London").tz_localize(None)
     history = History.of(dated(times))

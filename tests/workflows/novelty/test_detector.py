@@ -138,6 +138,11 @@ def test_categories_that_keep_coming_do_not_blind_the_detector():
     assert model.predict({"x": 8, "user": "u1"}) == -1
 
 
+def test_a_table_of_categories_alone_flags_a_pair_that_never_meets():
+    rows = [{"day": day, "door": door} for day, door in [("weekday", "front"), ("weekend", "back")] * 100]
+    assert NoveltyDetector().fit(rows).predict([rows[0], {"day": "weekend", "door": "front"}]).tolist() == [1, -1]
+
+
 def test_many_columns_are_reduced_but_a_step_off_their_subspace_is_seen():
     random = np.random.default_rng(7)
     model = NoveltyDetector().fit(NORMAL["many columns"](random, 400))

@@ -11,6 +11,8 @@ from margrave.arrays import Array, Indices, Vector
 HOUR, DAY, WEEK, YEAR = 3600.0, 86400.0, 7 * 86400.0, 365.2425 * 86400.0
 # A time is on its step when within this share of a step.
 NEAR = 0.05
+# The commonest distance between times is the step if it is this share of them all.
+USUAL = 0.8
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,17 @@ def of_numbers(times: Vector, unit: str = "number") -> tuple[Calendar, Indices, 
     step = float(lengths[counts.argmax()])
     if (np.abs(lengths / lengths[0] - np.round(lengths / lengths[0])) < 1e-6).all() and counts[0] >= counts.max() / 2:
         step = float(lengths[0])
-    elif counts.max() < counts.sum() / 2:  # No length is the usual one, so take the mean of those that skip nothing.
+    elif counts.max() < USUAL * counts.sum():  # Take the mean length, allowing for steps that were skipped.
         usual = float(np.median(gaps[gaps > 0]))
         step = float(np.ptp(times) / np.round(gaps / usual).sum())
         rounder = (max(round(step / whole), 1) * whole for whole in (DAY, HOUR, 60.0, 1.0))
         step = next((one for one in rounder if abs(one - step) * len(times) < step / 2), step)
     exact = (times - times[0]) / step
     # The first time may itself be off its step.
-    shift = float(np.median((exact + 0.5) % 1 - 0.5))
-    ticks, origin = np.round(exact - shift).astype(np.intp), float(times[0] + step * round(shift, 3))
-    return Calendar(unit, origin, step), ticks, int(np.count_nonzero(np.abs(exact - shift - ticks) > NEAR))
+    exact -= np.median((exact + 0.5) % 1 - 0.5)
+    ticks = np.round(exact).astype(np.intp)
+    origin = float(np.quantile(times - step * ticks, 0.5, method="lower"))
+    return Calendar(unit, origin, step), ticks, int(np.count_nonzero(np.abs(exact - ticks) > NEAR))
 
 
 def of_dates(seconds: Vector, zone: str | float | None) -> tuple[Calendar, Indices, int]:

@@ -78,18 +78,30 @@ def seasons_in(values: Vector) -> list[float]:
     for series in np.diff(values), values - np.polyval(np.polyfit(steps, values, 1), steps):
         if series.std() < ROUNDING:
             return []
-        power = np.abs(fft.rfft(series - series.mean(), 2 * len(series))) ** 2
-        correlations = (sums := fft.irfft(power))[: len(series) // 2 + 2] / sums[0]
+        correlations = _autocorrelations(series - series.mean())
+        lags, totals = np.arange(2, len(series) // 2 + 1), correlations.cumsum()
+        # A season rises from a trough before it, and stands above the mean of the turn after it.
+        floors = (
+            np.minimum.accumulate(correlations)[lags],
+            (totals[2 * lags - 1] - totals[lags]) / (lags - 1),
+            0.0 * lags,
+        )
         bar = max(PEAK, min(PEAK_ERRORS / np.sqrt(len(series)), 0.5))
-        rises = np.minimum(correlations, correlations - np.minimum.accumulate(correlations))[:-1]
-        peaks = np.flatnonzero((rises > bar) & (correlations == maximum_filter1d(correlations, 3))[:-1])
-        if len(peaks):
-            top = int(peaks[correlations[peaks].argmax()])
-            parts = [int(peak) for peak in peaks if top % peak == 0 and correlations[peak] > 0.75 * correlations[top]]
-            # A longer season counts only if it repeats much more exactly than the shorter one within it.
-            longer = 1 - correlations[top] < 0.8 * (1 - correlations[parts[0]])
-            return [float(parts[0]), *[float(top)] * bool(longer)]
+        highest = correlations[lags] == maximum_filter1d(correlations, 3)[lags]
+        if len(peaks := lags[highest & (correlations[lags] - np.max(floors, axis=0) > bar)]):
+            strong = peaks[correlations[peaks] > 0.75 * correlations[peaks].max()]
+            first = strong[correlations[strong[strong < 1.5 * strong[0]]].argmax()]
+            # A longer season counts only if it repeats much more exactly.
+            longer = peaks[(peaks % first == 0) & (1 - correlations[peaks] < (1 - correlations[first]) / 2 - 1e-9)]
+            return [float(first), *map(float, longer[:1])]
     return []
+
+
+def _autocorrelations(series: Vector) -> Vector:
+    """At each lag, of the parts that overlap, so that a series that repeats exactly has 1."""
+    products = fft.irfft(np.abs(fft.rfft(series, 2 * len(series))) ** 2)[: len(series)]
+    squares = (series**2).cumsum()[::-1] + (series[::-1] ** 2).cumsum()[::-1]
+    return 2 * products / np.maximum(squares, ROUNDING * squares[0])
 
 
 def naive_errors(values: Vector, seasons: tuple[float, ...]) -> tuple[int, float]:

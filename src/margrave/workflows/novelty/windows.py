@@ -14,6 +14,8 @@ SPREAD_WEIGHT = 0.5
 MOST_PERSISTENT = 0.99
 # Without a window, wandering is judged on means of this many rows. Past so many windows, it matters less and less.
 USUAL_LENGTH, FEW_WINDOWS = 10, 40
+# Rolling through up to this many unwanted rows is quicker than starting again.
+BRIDGED = 1000
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def _trust(means: Array, rows: Indices, length: int) -> Vector:
 def _statistics(scaling: Scaling, numbers: Array, rows: Indices, length: int) -> Array:
     """The means, then the standard deviations, of the scaled numbers in the window that ends at each of `rows`."""
     parts = []
-    for run in np.split(rows, np.flatnonzero(np.diff(rows) > length) + 1):
+    for run in np.split(rows, np.flatnonzero(np.diff(rows) > length + BRIDGED) + 1):
         start = max(run[0] - length + 1, 0)
         values = scaling.apply(numbers[start : run[-1] + 1])[:, : numbers.shape[1]]
         filled = np.minimum(run + 1, length)[:, None] / length
