@@ -57,7 +57,7 @@ class Contest:
         known, count = np.flatnonzero(past.known), len(past.values)
         # A short series is checked on less, so that the first fold has seen a whole turn of each season.
         first = max(
-            int((1 - CHECKED) * len(known)), min(known.searchsorted(max(seasons, default=0) + 4), len(known) - 3)
+            int((1 - CHECKED) * len(known)), min(int(known.searchsorted(max(seasons, default=0) + 4)), len(known) - 3)
         )
         cuts = np.r_[known[np.linspace(first, len(known), FOLDS, endpoint=False).astype(np.intp)], count]
         horizon = min(max(NEAREST, round(max(seasons, default=0))), FARTHEST, round(FARTHEST_SHARE * count) + 1)

@@ -106,7 +106,9 @@ class Forecaster(Estimator):
         if self.season is None and history.calendar.unit == "number":
             return tuple(shape.seasons_in(shape.filled(values, 1)))
         given = history.calendar.seasons() if self.season is None else np.ravel(self.season).tolist()
-        if not all(isinstance(one, Real) and not isinstance(one, bool) and (one == 1 or one >= 2) for one in given):
+        if not all(
+            isinstance(one, Real) and not isinstance(one, bool) and (one == 1 or float(one) >= 2) for one in given
+        ):
             raise ValueError(
                 f"season={self.season!r}, but it must be the steps in a season, such as 12 or [7, 365.25], "
                 "each at least 2; or 1 for no season."

@@ -78,6 +78,7 @@ def _parts(series: Any) -> tuple[str | None, Array, Any]:
         if isinstance(series, str) or np.shape(series)[1:] not in ((), (1,)) or not np.ndim(series):
             raise ValueError("A series is one column of values, or a frame of times and values. Pass drivers as X.")
         return None, np.ma.filled(series, np.nan) if np.ma.isMA(series) else np.ravel(series), None
+    named: list[tuple[str, Any]]
     if isinstance(wrapped, dict):
         named = [(str(name), np.asarray(column)) for name, column in wrapped.items()]
     else:
@@ -111,10 +112,10 @@ def _holds_dates(column: Any) -> bool:
 
 def _index_of(series: Any) -> Any:
     """A pandas index, if it holds dates. Other labels may be left from before a sort, so they say nothing of order."""
-    index = getattr(series, "index", None)
+    index: Any = getattr(series, "index", None)
     if getattr(index, "nlevels", 0) != 1 or not len(series):
         return None
-    times = nw.from_native(index.to_series(), series_only=True)  # type: ignore[union-attr]
+    times = nw.from_native(index.to_series(), series_only=True)
     return times if _holds_dates(times) or _QUARTER.fullmatch(str(times[0])) else None
 
 

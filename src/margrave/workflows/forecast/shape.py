@@ -11,8 +11,9 @@ from margrave.arrays import Array, Vector
 
 # A season is used once the series has this many turns of it.
 FEWEST_TURNS = 1.5
-# Without dates, a season is a peak of the autocorrelation that rises this far, and this many standard errors.
-PEAK, PEAK_ERRORS = 0.3, 3.5
+# Without dates, a season is a peak of the autocorrelation that rises this far, and this many standard errors,
+# or in a short series as far as `SURE`.
+PEAK, PEAK_ERRORS, SURE = 0.3, 4.0, 0.7
 # It is looked for in at most so many of the latest values.
 SEARCHED = 50_000
 # A series of size 1 that varies by less than this varies only by rounding.
@@ -86,12 +87,16 @@ def seasons_in(values: Vector) -> list[float]:
             (totals[2 * lags - 1] - totals[lags]) / (lags - 1),
             0.0 * lags,
         )
-        bar = max(PEAK, min(PEAK_ERRORS / np.sqrt(len(series)), 0.5))
+        bar = np.clip(PEAK_ERRORS / np.sqrt(len(series) - lags), PEAK, SURE)
         highest = correlations[lags] == maximum_filter1d(correlations, 3)[lags]
         if len(peaks := lags[highest & (correlations[lags] - np.max(floors, axis=0) > bar)]):
             strong = peaks[correlations[peaks] > 0.75 * correlations[peaks].max()]
-            first = strong[correlations[strong[strong < 1.5 * strong[0]]].argmax()]
-            # A longer season counts only if it repeats much more exactly.
+            # Noise moves a broad peak by a step or two, which shows in its later turns.
+            near = strong[0] + np.arange(-(strong[0] // 8), strong[0] // 8 + 1)
+            turns = np.arange(1, np.clip(lags[-1] // near[-1], 1, 4) + 1)
+            first = near[correlations[near[:, None] * turns].sum(axis=1).argmax()]
+            # A longer season counts only if it repeats much more exactly, and three times.
+            peaks = peaks[3 * peaks <= len(series)]
             longer = peaks[(peaks % first == 0) & (1 - correlations[peaks] < (1 - correlations[first]) / 2 - 1e-9)]
             return [float(first), *map(float, longer[:1])]
     return []

@@ -77,7 +77,7 @@ def fixed_columns(readings: Readings, folds: list[Split], rate: float) -> tuple[
         seen, fresh = readings[train], readings[test]
         top = np.fmax.reduce(seen.numbers, axis=0)
         still = top == np.fmin.reduce(seen.numbers, axis=0)
-        first_changes += np.count_nonzero((np.abs(fresh.numbers[:, still] - top[still]) > 0).any(axis=1))
+        first_changes += int((np.abs(fresh.numbers[:, still] - top[still]) > 0).any(axis=1).sum())
         for at, (old, new) in enumerate(zip(seen.categories, fresh.categories, strict=True)):
             if new.counts().keys() - old.counts().keys() - {GAP}:
                 open_ended.add(at)
