@@ -36,7 +36,8 @@ def least_bytes(svm: Any, X: Any) -> dict[str, int]:
 
 def check_room(svm: Any, X: Any) -> None:
     """Raise `MemoryError` now, rather than be killed after minutes."""
-    if len(shape := getattr(X, "shape", ())) != 2 or not isinstance(shape[0], int):
+    shape: Any = getattr(X, "shape", ())
+    if len(shape) != 2 or not isinstance(shape[0], int):
         return
     needs = least_bytes(svm, X)
     if (total := sum(needs.values())) > WORTH_ASKING and total > (free := free_bytes()):
