@@ -3,6 +3,7 @@
 from itertools import pairwise, product
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from margrave.structures import Chain, Graph, Grid, MultiLabel, Structure, Tree
 
@@ -111,8 +112,6 @@ def label_sets(seed, count=15, labels=4):
 
 
 def images(seed, count=4, size=12, classes=2, noise=1.0):
-    from scipy.ndimage import gaussian_filter
-
     random = np.random.default_rng(seed)
     fields = [gaussian_filter(random.normal(size=(size, size + 1, classes)), (4, 4, 0)) for _ in range(count)]
     Y = [field.argmax(axis=2) for field in fields]

@@ -65,7 +65,7 @@ def test_predictions_come_as_a_safe_table_too(folder, tmp_path):
 def test_c_is_chosen_and_a_target_reads_only_the_columns_before_it(folder, tmp_path):
     fitted = facts("fit", folder / "chunks.txt", "--task", "tag", "--target", 2, "-o", tmp_path / "model")
     assert (fitted["metric"], fitted["score"], fitted["classes"]) == ("accuracy", 1, ["DET", "NOUN", "VERB"])
-    assert run("predict", tmp_path / "model", "-", input="the\nhen\n").stdout == "the DET\nhen NOUN\n"
+    assert run("predict", tmp_path / "model", "-", input="the\nhen\nsat\n").stdout == "the DET\nhen NOUN\nsat VERB\n"
 
 
 @pytest.mark.parametrize(

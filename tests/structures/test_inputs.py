@@ -1,5 +1,6 @@
 """The forms that examples may take, and the errors for those that they may not."""
 
+import pickle
 import subprocess
 import sys
 
@@ -43,8 +44,6 @@ def test_dicts_become_the_columns_of_scikit_learn_s_vectoriser(training, later):
 
 
 def test_a_pickled_vocabulary_serves_a_process_with_other_hashes():
-    import pickle
-
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).rows([{'b': 3, 'a': 'y'}], False)[1])"
     sent = pickle.dumps(Vocabulary(["a", "a", "b"], ["x", "y", None]))
     assert subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True).stdout.strip() == b"[2 1]"
@@ -98,6 +97,7 @@ ONES = np.ones((2, 3))
         (Chain, [ONES], [[0, 0]], "two different labels"),
         (Chain, [ONES], [[0.5, 1]], "continuous"),
         (Chain, [ONES, ONES[:, :2]], [[0, 1]] * 2, "has 2 features, but the model's have 3"),
+        (Chain, [sparse.csr_array((2, 2**32))], [[0, 1]], "the limit is"),
         (Chain, [ONES * np.nan], [[0, 1]], "NaN"),
         (Chain, ONES, [0, 1], "X is a list of examples"),
         (Chain, [["a", "b"]], [[0, 1]], "token_features"),

@@ -63,10 +63,10 @@ class StructuredSVM(Estimator):
     Examples
     --------
     >>> from margrave.structures import Chain
-    >>> X = [[[1, 0], [0, 0], [0, 0]], [[0, 1], [0, 0]]]  # Only the first position shows the label.
-    >>> model = StructuredSVM(Chain()).fit(X, [["a", "a", "a"], ["b", "b"]])
-    >>> model.predict([[[0, 1], [0, 0], [0, 0]]])[0].tolist(), model.certificate_.converged
-    (['b', 'b', 'b'], True)
+    >>> X = [[[1, 0], [0, 0], [0, 0]], [[0, 1], [0, 0], [0, 0]]]  # Only the first position shows the label.
+    >>> model = StructuredSVM(Chain()).fit(X, [["a", "a", "a"], ["b", "b", "b"]])
+    >>> model.predict([[[0, 1], [0, 0]]])[0].tolist(), model.certificate_.converged
+    (['b', 'b'], True)
     """
 
     _parameter_constraints: ClassVar = {**LINEAR_CONSTRAINTS, "structure": [Structure]}

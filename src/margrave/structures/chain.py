@@ -20,9 +20,9 @@ class Chain(Builtin):
     Examples
     --------
     >>> from margrave import StructuredSVM
-    >>> X = [[{"word": word} for word in text.split()] for text in ("they can fish", "a can", "they fish")]
-    >>> Y = [["PRON", "AUX", "VERB"], ["DET", "NOUN"], ["PRON", "VERB"]]
-    >>> StructuredSVM(Chain()).fit(X, Y).predict([[{"word": "a"}, {"word": "fish"}]])[0].tolist()
+    >>> X = [[{"word": word} for word in text.split()] for text in ("they can fish", "a can", "a fish")]
+    >>> Y = [["PRON", "AUX", "VERB"], ["DET", "NOUN"], ["DET", "NOUN"]]
+    >>> StructuredSVM(Chain()).fit(X, Y).predict([[{"word": "a"}, {"word": "trout"}]])[0].tolist()
     ['DET', 'NOUN']
     """
 

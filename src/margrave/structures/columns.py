@@ -14,6 +14,7 @@ from margrave.structures.examples import Features
 from margrave.structures.vocabulary import DICTS, Vocabulary
 
 _MATRICES = 256  # Made sparse together.
+_WIDEST = 1 << 30  # Columns are numbered in 32 bits.
 _NO_VALUES = np.empty(0)
 
 # Some rows: the number of entries in each, their columns, and their values, or none if all are one.
@@ -91,6 +92,8 @@ def _matrix(item: Any, width: int | None) -> Any:
             f"An example's features must be a matrix of numbers or a list of dicts, but one has shape {matrix.shape} "
             f"and type {matrix.dtype}. X is a list of examples. For words, use token_features or arc_features."
         )
+    if matrix.shape[1] > _WIDEST:
+        raise ValueError(f"An example has {matrix.shape[1]:,} features, and the limit is {_WIDEST:,}. Use fewer.")
     if width is not None and matrix.shape[1] != width:
         raise ValueError(f"An example has {matrix.shape[1]} features, but the model's have {width}.")
     return matrix
