@@ -168,7 +168,8 @@ def _search(owner: Any, results: dict[str, Any]) -> Section:
             axis.label.set_text(axis.label.get_text().rpartition("__")[2])
 
     text = "The cross-validated score of each setting that was tried. The best should have worse ones on every side."
-    text += " Of settings that score alike, this model takes the smallest C." * hasattr(owner, "summary_")
+    if hasattr(owner, "summary_"):
+        text = "The cross-validated score of each setting that the search kept. Of those alike, it takes the least C."
     return Section("Search", text, [Picture.of(draw, "Scores over the parameters", height=4)])
 
 
