@@ -1,6 +1,6 @@
 """A tuned, calibrated classifier from raw texts."""
 
-from collections.abc import Iterator, Mapping, MappingView
+from collections.abc import Iterator, Mapping, ValuesView
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -101,7 +101,7 @@ class TextClassifier(AutoSVC):
         return super().fit(X, y, sample_weight, groups if dates is None else _Dates(dates))
 
     def _table(self, X: Any) -> Table:
-        if isinstance(X, str | bytes | Iterator | MappingView):
+        if isinstance(X, str | bytes | Iterator | ValuesView):
             X = [X] if isinstance(X, str | bytes) else list(X)
         flat = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
         if flat and len(X) and not isinstance(X[0], Mapping):

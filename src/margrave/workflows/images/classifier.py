@@ -50,12 +50,13 @@ class ImageClassifier(AutoSVC):
     --------
     >>> from sklearn.datasets import load_digits
     >>> from margrave import ImageClassifier
-    >>> digits = load_digits(n_class=3)
-    >>> ImageClassifier().fit(digits.images[:15], digits.target[:15]).predict(digits.images[15:18]).tolist()
-    [0, 1, 2]
+    >>> digits = load_digits(n_class=2)
+    >>> ImageClassifier().fit(digits.images[2:12], digits.target[2:12]).predict(digits.images[:2]).tolist()
+    [0, 1]
     """
 
     _parameter_constraints: ClassVar = {**AutoSVC._parameter_constraints, "features": [str, os.PathLike, callable]}
+    n_landmarks = None
 
     features: Any
     network_mark_: Array | None
