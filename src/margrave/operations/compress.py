@@ -57,6 +57,11 @@ def compress(model: Any, n_vectors: int, X: Any = None) -> Any:
     (12, True)
     """
     parts = Parts.of(model, "compress")
+    if any(hasattr(one, "held_out_scores_") for one in parts.wrappers):
+        raise TypeError(
+            "compress does not take a NoveltyDetector, whose threshold holds only for the SVM that it was set on. "
+            "For a smaller one, fit it with a lower max_rows."
+        )
     svm = _checked(parts.svm, n_vectors)
     X = None if X is None else at_most(to_host(X), COMPARED)
     rows = None if X is None else parts.encode(X)

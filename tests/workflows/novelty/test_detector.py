@@ -184,6 +184,11 @@ def test_forgetting_rows_is_fitting_without_them_at_the_same_gamma(settings):
     )
 
 
+def test_compressing_is_refused_as_it_would_move_the_threshold(model):
+    with pytest.raises(TypeError, match="max_rows"):
+        margrave.compress(model, 10)
+
+
 def test_the_plot_marks_the_alerts(model):
     X = machines(100, 2)
     X.loc[40:49, "noise"] += 9
