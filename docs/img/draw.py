@@ -1,4 +1,4 @@
-"""Draws the README's pictures. Run it again when the kernel figures in ../benchmarks.md change."""
+"""Draws the pictures of the README and the docs. Run it again when the kernel figures in ../benchmarks.md change."""
 
 from pathlib import Path
 from typing import Any
@@ -37,9 +37,23 @@ def speed(ax: Any) -> None:
     ax.set_xlabel(f"Kernel fits against the fastest peer: {mean[at]} in geometric mean", color=GREY)
 
 
+def sweep(parameter: str, values: list[float], kernel: str) -> None:
+    """The same rows at each value of a parameter."""
+    X, y = make_moons(80, noise=0.2, random_state=4)
+    figure = Figure((9, 2.8), layout="constrained")
+    for ax, value in zip(figure.subplots(1, len(values)), values, strict=True):
+        BoundaryDisplay.from_estimator(SVC(kernel=kernel, **{"C": 10, parameter: value}).fit(X, y), X, y, ax=ax)
+        ax.set(xlabel="", ylabel="", xticks=[], yticks=[], title=f"{parameter} = {value}")
+        ax.legend([]).remove()
+    figure.savefig(HERE / f"{parameter.lower()}.png", dpi=100, metadata={"Software": None})
+
+
 if __name__ == "__main__":
     for draw in boundary, speed:
         with style.context(STYLE):
             figure = Figure((5.2, 4), layout="constrained")
             draw(figure.subplots())
             figure.savefig(HERE / f"{draw.__name__}.svg", metadata={"Date": None, "Creator": None})
+    with style.context(STYLE):
+        sweep("C", [0.03, 0.3, 30], "linear")
+        sweep("gamma", [0.1, 2, 50], "rbf")

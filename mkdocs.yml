@@ -1,0 +1,54 @@
+site_name: Margrave
+site_description: Fast support vector machines with a certificate of optimality
+nav:
+  - index.md
+  - Jobs:
+      - The command: command.md
+      - Raw tables: tables.md
+      - Forecasts: forecasts.md
+      - Anomalies: anomalies.md
+      - Text: text.md
+      - Images: images.md
+      - Structured outputs: structured.md
+  - Estimators:
+      - Kernel models: kernel.md
+      - Linear models: linear.md
+      - Streaming: streaming.md
+      - Search: search.md
+      - Probabilities and quantiles: probabilities.md
+  - Scale:
+      - Large data: large.md
+      - On a cluster: dask.md
+      - On a GPU: gpu.md
+  - After the fit:
+      - Saving: saving.md
+      - Reports: report.md
+      - Drift: drift.md
+      - Refitting: refitting.md
+      - ONNX: onnx.md
+  - Background:
+      - Migration: migration.md
+      - LIBSVM: libsvm.md
+      - How an SVM works: how-it-works.md
+      - Benchmarks: benchmarks.md
+      - File format: format.md
+      - Architecture: architecture.md
+  - Reference:
+      - api.md
+      - commands.md
+theme:
+  font: false
+  features: [content.code.copy, navigation.sections]
+markdown_extensions:
+  - mkdocs-click
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_options: {warnings: false}
+            docstring_style: numpy
+            force_inspection: true  # The estimators share parts of their docstrings, which are joined on import.
+            show_source: false
