@@ -116,7 +116,9 @@ class Contest:
             splits := [(np.arange(start), np.arange(start, end)) for start, end in pairwise(cuts) if 1 < start < end]
         ):
             return svm
-        search = SVMSearchCV(svm, grid, cv=splits, scoring="neg_mean_absolute_error", refit=False, n_jobs=self.n_jobs)
+        # A named score lets RBF cells share kernel values, but its checks take as long as a small linear fit.
+        scoring = "neg_mean_absolute_error" if rbf else _closeness
+        search = SVMSearchCV(svm, grid, cv=splits, scoring=scoring, refit=False, n_jobs=self.n_jobs)
         return svm.set_params(**search.fit(rows, targets).best_params_)
 
     def _weights(self, entries: list[Entry]) -> Array:
@@ -134,6 +136,10 @@ def fitted(form: Form, svm: Any, past: Past) -> Member:
     rbf = isinstance(svm, SVR)
     member, rows, targets, _ = Member.prepare(form, past, RBF_ROWS if rbf else LINEAR_ROWS, rbf)
     return replace(member, svm=clone(svm).fit(rows, targets))
+
+
+def _closeness(svm: Any, rows: Array, targets: Vector) -> float:
+    return -float(np.abs(svm.predict(rows) - targets).mean())
 
 
 def _noise(rows: Array, targets: Vector) -> float:
