@@ -151,6 +151,11 @@ def test_many_columns_are_reduced_but_a_step_off_their_subspace_is_seen():
     assert (model.predict(off) == -1).all()
 
 
+def test_the_rate_holds_when_the_axes_kept_are_only_noise():
+    X, fresh = np.random.default_rng(12).normal(size=(2, 2000, 80))
+    assert (NoveltyDetector(0.1).fit(X).predict(fresh) < 0).mean() == pytest.approx(0.1, abs=0.025)
+
+
 def test_too_few_rows_say_what_rate_they_reach():
     X = np.random.default_rng(8).normal(size=(19, 3))
     with pytest.warns(UserWarning, match=r"about 5.00% of normal rows .* needs 99 rows"):

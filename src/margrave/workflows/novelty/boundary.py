@@ -51,15 +51,15 @@ def scores_of(svm: Any, points: Array) -> Vector:
     return -_distances(svm, points) - CENTRAL * np.linalg.norm(points, axis=1)
 
 
-def held_out_scores(final: Any, own: Vector, fold: Any, points: Array) -> Vector:
+def held_out_scores(final: Any, own: Vector | None, fold: Any, points: Array) -> Vector:
     """What `final` would score rows that it had not seen, given their `own` scores and a `fold` that has not.
 
     Rows inside the fold's boundary would hardly move it, and keep their own scores. Others lie as far beyond the
-    final boundary as they do beyond the fold's.
+    final boundary as they do beyond the fold's; and so do all, if their own scores are not to be trusted.
     """
     beyond = _distances(fold, points) - _rim(fold)
     scores = -beyond - _rim(final) - CENTRAL * np.linalg.norm(points, axis=1)
-    return np.where(beyond > 0, np.minimum(scores, own), own)
+    return scores if own is None else np.where(beyond > 0, np.minimum(scores, own), own)
 
 
 def _level(svm: Any) -> float:

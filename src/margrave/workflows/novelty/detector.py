@@ -189,7 +189,9 @@ class NoveltyDetector(OutlierMixin, TableModel):
         return np.concatenate([boundary.scores_of(self.estimator_, own) for own in points])
 
     def _held_out(self, readings: Readings, split: Split) -> Vector:
-        (space, svm), own = self._fitted(readings, split[0]), self._scores(readings, split[1])
+        space, svm = self._fitted(readings, split[0])
+        # Reduced axes fit the rows that chose them, and differ from fold to fold.
+        own = None if self.encoding_.projection.remainder_factor else self._scores(readings, split[1])
         return boundary.held_out_scores(self.estimator_, own, svm, space.apply(readings, split[1]))
 
     def _learn(self, readings: Readings) -> None:
