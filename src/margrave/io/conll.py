@@ -105,7 +105,7 @@ def sentences_of(document: Document) -> list[Sentence]:
 
 def read_document(path: FilePath, name: str) -> Document:
     """Any run of spaces and tabs separates cells; or, if that leaves the lines uneven, only tabs do."""
-    lines = "".join(text.blocks(path, text.encoding_of(path, name))).split("\n")[:-1]
+    lines = text.lines(path, name)
     document = _grouped(name, lines, list(map(tuple, map(_CELL.findall, lines))))
     if (at := _uneven(document)) is not None and "\t" in lines[document.sentences[0][0]].strip():
         document = _grouped(name, lines, list(map(_between_tabs, lines)))

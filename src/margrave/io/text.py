@@ -1,6 +1,5 @@
 """A file's bytes as text, whatever its encoding, compression and line ends."""
 
-import codecs
 import os
 import warnings
 from collections.abc import Iterator
@@ -12,35 +11,37 @@ from margrave.io.atomic import FilePath
 from margrave.io.compression import reading
 
 # With any other code page to choose from, a Windows-1252 file with few accents is often taken for it.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Bytes that chardet is shown: all of most files, and little memory beside a prediction's.
+SAMPLE = 1 << 24
 # Characters in a block: enough rows to keep every thread of a prediction busy.
 BLOCK = 1 << 22
 
+_REMEDY = "save it as UTF-8, or name its encoding in MARGRAVE_ENCODING, such as cp1252 or cp1251"
+
 
 def encoding_of(path: FilePath, name: str) -> str:
-    """What MARGRAVE_ENCODING names, or else the encoding of the first part of the file that is not plain ASCII."""
+    """What MARGRAVE_ENCODING names, or else what chardet does."""
     if stated := os.environ.get("MARGRAVE_ENCODING"):
-        try:
-            return codecs.lookup(stated).name
-        except LookupError:
-            raise ValueError(f"MARGRAVE_ENCODING is {stated!r}. Name an encoding, such as cp1251.") from None
+        return stated
     with reading(path) as file:
-        while (part := file.read(1 << 16) + file.readline(1 << 16)) and part.isascii() and b"\0" not in part:
-            pass
-    encoding = chardet.detect(part, include_encodings=ENCODINGS, empty_input_encoding="utf-8")["encoding"]
+        encoding = chardet.detect(file.read(SAMPLE + 1), max_bytes=SAMPLE, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
-        raise ValueError(f"{name} is not text, or has a rare encoding. Save it as UTF-8, or set MARGRAVE_ENCODING.")
-    if not encoding.lower().startswith("utf"):
-        advice = "If its letters come out wrong, save it as UTF-8, or name its encoding in MARGRAVE_ENCODING."
-        warnings.warn(f"{name} is read as {encoding}. {advice}", stacklevel=2)
-    return encoding
+        raise ValueError(f"{name} is not text. If it should be, {_REMEDY}.")
+    if encoding == "Windows-1252":
+        warnings.warn(f"{name} is read as {encoding}. If its letters come out wrong, {_REMEDY}.", stacklevel=2)
+    return encoding.replace("ascii", "utf-8")  # The same for the sample, and accents may follow it.
 
 
 def blocks(path: FilePath, encoding: str) -> Iterator[str]:
     """The text in blocks of whole lines, each of which ends in a line feed."""
-    with reading(path) as file, TextIOWrapper(file, encoding) as text:
-        try:
+    try:
+        with reading(path) as file, TextIOWrapper(file, encoding) as text:
             while block := text.read(BLOCK) + text.readline():
                 yield block if block.endswith("\n") else block + "\n"
-        except UnicodeError as error:
-            raise ValueError(f"{path} starts as {encoding}, but not all of it is. Save it as UTF-8.") from error
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"{path} cannot be read as {encoding}: {_REMEDY}.") from error
+
+
+def lines(path: FilePath, name: str) -> list[str]:
+    return "".join(blocks(path, encoding_of(path, name))).split("\n")[:-1]

@@ -10,12 +10,6 @@ def _positions(ctx: click.Context, option: click.Parameter, given: tuple[str, ..
     return [click.INT(one, option, ctx) for several in given for one in several.split(",")]
 
 
-def _lines(path: str) -> list[str]:
-    from margrave.io.text import blocks, encoding_of
-
-    return "".join(blocks(path, encoding_of(path, path))).split("\n")
-
-
 @click.command()
 @options.model
 @options.data
@@ -43,7 +37,9 @@ def command(
       margrave forget churn.model customers.csv --id-column id --ids C041,C077 -o churn.model
       margrave forget a9a.model a9a.xz --rows 0,17 -o smaller.model
     """
-    wanted = [*ids, *(_lines(ids_file) if ids_file else ())]
+    from margrave.io.text import lines
+
+    wanted = [*ids, *(lines(ids_file, ids_file) if ids_file else ())]
     if (id_column is None) == bool(wanted) or not (rows or any(one.strip(", ") for one in wanted)):
         raise click.UsageError("Say what to forget: --id-column with --ids or --ids-file, or else --rows.")
     check_model_output(output, data)
