@@ -105,6 +105,12 @@ def test_a_converted_model_verifies_and_measures_as_a_fitted_one_until_it_is_ref
     assert_array_equal(ours.predict(NEW), clone(ours).fit(X, TARGETS["two"]).predict(NEW))
 
 
+def test_a_model_that_lost_a_class_to_zero_weights_is_refused():
+    y = np.arange(len(X)) % 3
+    with pytest.raises(ValueError, match="A class had no weight"):
+        from_sklearn(svm.SVC().fit(X, y, sample_weight=y > 0))
+
+
 def test_anything_else_is_refused_by_name():
     with pytest.raises(TypeError, match="Ridge is not one of"):
         from_sklearn(Ridge().fit(X, TARGETS["real"]))

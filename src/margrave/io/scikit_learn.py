@@ -20,7 +20,8 @@ from margrave.workflows.parts import SVMS, Parts
 def from_sklearn(model: Any) -> Any:
     """A fitted scikit-learn SVM as the Margrave estimator of the same name, with no new fit.
 
-    It gives the same predictions, ties and probabilities, and can be saved and exported.
+    It gives the same predictions, ties and probabilities, and can be exported and saved; of a search, save the
+    `best_estimator_`.
 
     Parameters
     ----------
@@ -74,6 +75,11 @@ def _copy_expansion(source: Any, ours: Any) -> None:
         vectors.sum_duplicates()
     fields, sign = {}, 1
     if hasattr(source, "classes_"):
+        if source.dual_coef_.shape[0] != len(source.classes_) - 1:
+            raise ValueError(
+                "A class had no weight in this model's fit, so scikit-learn mixes up its labels. "
+                "Fit it again without that class's rows, or with Margrave."
+            )
         fields = {"labels": source.classes_, "counts": source.n_support_}
         fields |= {"prob_a": source._probA, "prob_b": source._probB}
         sign = -1 if len(source.classes_) == 2 else 1  # Its public attributes are turned round for two classes.
