@@ -24,13 +24,16 @@ def column(*values):
         ("12,34,567", 1234567), ("$1,200.00", 1200), ("-$3", -3), ("12 %", 12), ("(100)", -100), ("−5", -5),
         ("1E3", 1000), (".5", 0.5), ("５", 5), (Decimal("2.5"), 2.5), (np.int8(3), 3), (np.True_, 1), ("No", 0),
         ("1:30", 5400), (time(1, 30), 5400), (timedelta(minutes=2), 120), (b"7", 7), ("1 234,500", 1234.5),
+        ("20.1-", -20.1), ("1.234,50-", -1234.5),
     ],
 )  # fmt: skip
 def test_numbers_are_read_in_any_spelling(cell, value):
     assert columns.numbers(column(cell)).values[0] == value
 
 
-@pytest.mark.parametrize("cell", ["12 kg", "1.2.3", "e", "+", "1_000", "inf", np.inf, "1e999", "2020-01-01", "1,2,3"])
+@pytest.mark.parametrize(
+    "cell", ["12 kg", "1.2.3", "e", "+", "1_000", "inf", np.inf, "1e999", "2020-01-01", "1,2,3", "2-"]
+)
 def test_what_is_no_number_is_counted_as_a_stray(cell):
     read = columns.numbers(column(1, cell, cell))
     assert np.isnan(read.values).tolist() == [False, True, True]
@@ -57,7 +60,7 @@ def test_a_column_shows_its_own_decimal_mark_or_says_that_it_does_not():
         "2021-03-14", "2021/3/14", "2021.03.14", "14/03/2021", "3/14/2021", "3/14/21", "14.03.2021", "14-Mar-2021",
         "14 March 2021", "March 14th, 2021", "Sun, 14 Mar 2021 00:00:00 GMT", "2021-03-14T01:00:00+01:00", "14MAR2021",
         "3/14/2021 12:00 AM", date(2021, 3, 14), pd.Timestamp("2021-03-14 09:00", tz="Asia/Tokyo"),
-        np.datetime64("2021-03-14"),
+        np.datetime64("2021-03-14"), "20210314", 20210314, 20210314.0,
     ],
     ids=repr,
 )  # fmt: skip

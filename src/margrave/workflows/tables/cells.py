@@ -38,6 +38,7 @@ _YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(?:\d{4}|\d{2})\b")
 # The parser alone would take "may", "sat" or "12" for a date.
 _DATE = re.compile(
     rf"\d{{4}}([-/.])\d{{1,2}}\1\d|\d{{4}}[-/]\d\d$|\d{{1,2}}[-/.]\d{{1,2}}[-/.]\d\d|{_MONTH}[- ]\d{{4}}$"
+    r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d$"
     rf"|(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[-/ ]?{_MONTH}|{_MONTH}[-/ ]{_DAY}),?[-/ ]?\d\d"
 )
 _EPOCH = datetime(1970, 1, 1)
@@ -79,6 +80,8 @@ def number(cell: Any, mark: str = ".") -> float | None:
     text = ORNAMENTS.sub("", text).strip()
     if text.startswith("(") and text.endswith(")"):  # An accountant's minus sign.
         text = "-" + text[1:-1].strip()
+    elif text.endswith("-") and mark in text:  # A ledger's. With no mark it may be a grade, such as 2-.
+        text = "-" + text[:-1]
     if NUMBERS[mark].fullmatch(text):
         with suppress(ValueError):  # A sign or a mark with no digit.
             value = float(re.sub(rf"[^\de+\-{mark}]", "", text).replace(",", "."))
@@ -104,7 +107,7 @@ def moment(cell: Any, order: str = "mdy") -> float | None:
         text = tidy(cell)
         if text == GAP:
             return nan
-        if (cell := _parsed(text, order)) is None:
+        if (cell := _parsed(text.removesuffix(".0"), order)) is None:  # 20210314 may have become a float.
             return None
     if not isinstance(cell, datetime):
         cell = datetime.combine(cell, time())

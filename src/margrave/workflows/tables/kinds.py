@@ -21,7 +21,9 @@ FEWEST_ROWS = 30
 # Text names its rows when this share of it is distinct.
 UNIQUE = 0.9
 
-_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)|^(index|idx|key|row|unnamed: \d+|))$|[a-z](Id|ID)$")
+_IDENTIFIER = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)|^(index|idx|key|row|unnamed: \d+|__index_level_\d+__|))$|[a-z](Id|ID)$"
+)
 _TIME = re.compile(r"(?i)(^|[\W_])(t|time|year|month|week|day|hour|step|age)s?($|[\W_])")
 _PADDED_CODE = re.compile(r"0\d+")
 
@@ -56,6 +58,8 @@ def field_of(name: str, column: Array, kind: str | None, categorical: bool, alon
         if distinct == 0 or (distinct == 1 and len(filled) == len(column)):
             return Field(name, "dropped", reason="constant" if distinct else "empty")
         if candidate == "number" and (filled == np.round(filled)).all():
+            if distinct > FEW_VALUES and _are_dates(filled):
+                return Field(name, "date")
             coded = categorical or _zero_padded(glance)
             if not alone and _numbers_its_rows(name, filled, distinct, coded):
                 return Field(name, "dropped", reason="identifier")
@@ -68,6 +72,11 @@ def field_of(name: str, column: Array, kind: str | None, categorical: bool, alon
 def _share_read(read: columns.Quantities) -> float:
     filled, strays = np.count_nonzero(~np.isnan(read.values)), read.strays.total()
     return float(filled / (filled + strays)) if strays else 1.0
+
+
+def _are_dates(values: Vector) -> bool:
+    """Whether whole numbers are all like 20210314."""
+    return 19000101 <= values.min() <= values.max() <= 20991231 and not columns.moments(values[:GLANCE]).strays
 
 
 def _zero_padded(column: Array) -> bool:

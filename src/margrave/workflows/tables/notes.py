@@ -69,12 +69,12 @@ def _unit(table: Table, position: int) -> str:
 
 
 def _among_numbers(table: Table, position: int) -> list[str]:
-    """The words in a column whose distinct values are mostly numbers."""
+    """The words in a column of which a third of the distinct values or more are numbers."""
     if table.numeric:
         return []
     read = numbers(table.column(position)[:: table.shape[0] // GLANCE + 1])
     distinct = len(np.unique(read.values[~np.isnan(read.values)]))
-    return list(read.strays) if distinct > max(FEW_VALUES, 2 * len(read.strays)) else []
+    return list(read.strays) if distinct > max(FEW_VALUES, len(read.strays) / 2) else []
 
 
 def _merged_codes(column: Array) -> list[str]:
