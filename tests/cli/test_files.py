@@ -49,6 +49,7 @@ SAVED = {
     "a padded title": "Customers,,,,,\n,,,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n0003", "\n\n,,,,,\n  \n0003") + ",,,,,\n\n",
     "two files joined": CLEAN.replace("\n0030", "\n" + ",".join(NAMES) + "\n0030"),
+    "two files joined, marks and all": CLEAN.replace("\n0030", "\n\ufeff" + ",".join(NAMES).upper() + "\n0030"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "spaces after separators": CLEAN.replace(",", ", ").replace(",  FR", ", FR"),
     "re-cased names and categories": as_text(names=[f" {name.upper()} " for name in NAMES]).replace("Nice", " NICE"),
@@ -56,6 +57,7 @@ SAVED = {
     "question marks": as_text(spell=spelled(type(None), lambda _: "?")),
     "day first": as_text(spell=spelled(date, "{:%d/%m/%Y}".format)),
     "month first": as_text(spell=spelled(date, "{:%m/%d/%Y}".format)),
+    "dates as digits": as_text(spell=spelled(date, "{:%Y%m%d}".format)),
     "months by name": as_text(spell=spelled(date, "{:%d %b %Y}".format)),
     "an extra column with line breaks": as_text([[*row, 'a\n"b"'] for row in records()], [*NAMES, "note"]),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -63,6 +65,7 @@ SAVED = {
     "xz": lzma.compress(CLEAN.encode()),
     "zip": written(zipped),
     "Parquet": written(FRAME.write_parquet),
+    "Parquet with pandas' index": written(FRAME.to_pandas().set_axis(np.arange(60) ** 2).to_parquet),
     "compressed Parquet": gzip.compress(written(FRAME.write_parquet)),
     "xlsx": written(lambda file: FRAME.write_excel(file, position="B3")),
 }
@@ -163,6 +166,7 @@ def test_a_numeric_target_takes_its_decimal_mark_from_the_other_columns(tmp_path
         (CLEAN.replace("plan\n", "tier\n"), "has no column 'plan'"),
         (CLEAN.partition("\n")[0], "no rows"),
         ("", "is empty"),
+        ("1 1:2\n".encode("utf-16"), "is LIBSVM text in UTF-16"),
         (SAVED["gzip"][:-30], "cut short"),
         (SAVED["Parquet"][:-30], "cut short"),
         (SAVED["xlsx"][:-30], "damaged"),
@@ -186,6 +190,16 @@ def test_numbers_with_units_are_not_retyped_in_silence(tmp_path):
     content = as_text(spell=spelled(float, "{} kg".format))
     result = run("fit", "-", "--target", "plan", "-o", tmp_path / "model", *QUICK, input=content)
     assert "Column 'spent' is not read as numbers, since they have the unit 'kg'" in result.stderr
+
+
+def test_numbers_among_as_many_other_cells_are_not_retyped_in_silence(tmp_path):
+    content = as_text(spell=spelled(float, lambda value: value if value < 2000 else f"~{value}"))
+    result = run("fit", "-", "--target", "plan", "-o", tmp_path / "model", *QUICK, input=content)
+    assert "Column 'spent' has many numbers" in result.stderr
+
+
+def test_an_error_in_piped_data_does_not_name_its_temporary_copy(tmp_path):
+    assert "Error: standard input, line 2" in failure("fit", "-", "-o", tmp_path / "model", input="1 1:1\n2 1:\n")
 
 
 def test_a_label_with_a_stray_full_stop_is_pointed_out(tmp_path):

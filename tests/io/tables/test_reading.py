@@ -95,6 +95,14 @@ def test_another_encoding_can_be_named(path, monkeypatch):
     assert cells_in(path, "id,city\n1,Омск\n".encode("cp1251"))[1] == ("1", "Омск")
 
 
+def test_an_accent_past_the_sample_is_read_as_utf_8_or_refused(path, monkeypatch):
+    monkeypatch.setattr(text, "SAMPLE", 20)
+    content = "name,size\n" + "plain,1\n" * 5 + "crème,2\n"
+    assert cells_in(path, content)[-1] == ("crème", "2")
+    with pytest.raises(ValueError, match="MARGRAVE_ENCODING"):
+        cells_in(path, content.encode("cp1252"))
+
+
 def test_the_first_accent_may_come_late(path):
     assert cells_in(path, ("name,size\n" + "plain,1\n" * 20_000 + "crème,2\n").encode("cp1252"))[-1] == ("crème", "2")
 
@@ -109,7 +117,14 @@ def test_the_first_accent_may_come_late(path):
         ("a,b,,c\n1,2,3,4\n", ["a", "b", "Unnamed: 2", "c"], 1),
         ("Sizes,,Prices,\nw,h,low,high\n1,2,3,4\n", ["w", "h", "low", "high"], 1),
         ("a;b\n1,5;2,5\n3,5;4,5\n", ["a", "b"], 2),
-        ('note\n"one, two"\n""\n\nthree; four\n', ["note"], 3),
+        ('note\n"one, two"\n""\n\nthree; four\n', ["note"], 4),
+        ("sales\n1\n\n2\n\n\n", ["sales"], 3),
+        ("sales\n1\n1,5\n2,25\n", ["sales"], 3),
+        ("0,1\n0,1\n1,1\n", ["0", "1"], 2),
+        (",0,1\n0,0,1\n,0,1\n", ["Unnamed: 0", "0", "1"], 2),
+        ("a,b,c,d,e,f,g,h,i\na,b,c,d,e,f,g,h,5\n", list("abcdefghi"), 1),
+        ('\ufeff"a","b"\n1,2\n\ufeff"a","b"\n3,4\n', ["a", "b"], 2),
+        ("1.0,2.0,3.0\n4.0,1.0,2.0\n", ["x0", "x1", "x2"], 2),
         ('size,part\n5" pipe,a\n6" pipe,b\n', ["size", "part"], 2),
     ],
 )
@@ -123,6 +138,18 @@ def test_skipped_rows_are_reported_but_not_those_at_the_end(path):
     with pytest.warns(UserWarning, match="skipped") as caught:
         read_table(path)
     assert [str(one.message).split("skipped")[1] for one in caught] == [": 'Title'.", " (1)."]
+
+
+def test_a_short_row_of_numbers_is_not_taken_for_names_in_silence(path):
+    path.write_text("0,1\n1,1\n")
+    with pytest.warns(UserWarning, match="taken for the columns' names"):
+        read_table(path)
+
+
+def test_a_lone_column_keeps_its_gaps_in_blocks_of_any_size(path, monkeypatch):
+    for size in range(2, 12):
+        monkeypatch.setattr(text, "BLOCK", size)
+        assert cells_in(path, "x\n1\n\n\n\n\n2\n\n\n\n\n")[1:] == [("1",), *[(None,)] * 4, ("2",)]
 
 
 def test_a_stray_quote_does_not_swallow_rows(path):

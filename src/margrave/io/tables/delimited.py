@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import StringIO
@@ -19,6 +20,8 @@ SEPARATORS = "\t;|,"
 LONGEST_CELL = 1 << 26
 # A first line by which Excel is told the separator.
 _DECLARED = re.compile(r"sep=([\t -~])\n")
+# One named column of numbers. Where the semicolon separates cells, a decimal comma is given no quotes.
+_DECIMAL_COMMAS = re.compile(r"[^,;|\t\n]+\n(?=[^,]*,)(?:[+-]?[\d.]*(?:,\d+)?\n)+")
 
 
 @dataclass(frozen=True)
@@ -31,17 +34,19 @@ class Dialect:
         """The separator is the one that cuts the most of the first rows to one length."""
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
         declared = _DECLARED.match(text)
+        separators = ";" if _DECIMAL_COMMAS.fullmatch("".join(islice(_lines(text), FIRST_ROWS))) else SEPARATORS
         found = {
             separator: list(islice(_reader(_lines(text), separator), FIRST_ROWS))
-            for separator in (declared[1] if declared else SEPARATORS)
+            for separator in (declared[1] if declared else separators)
         }
         shapes = {separator: usual_width(rows) for separator, rows in found.items()}
-        separator = max((one for one in found if shapes[one][0] > 1), key=lambda one: shapes[one][1], default=",")
-        rows = found.get(separator) or next(iter(found.values()))
-        return Dialect(separator, Header.find([[], *rows[1:]] if declared else rows, source))
+        cutting = (one for one in found if shapes[one][0] > 1)
+        separator = max(cutting, key=lambda one: shapes[one][1], default=list(found)[-1])
+        return Dialect(separator, Header.find([[], *found[separator][1:]] if declared else found[separator], source))
 
     def frames(self, blocks: Iterator[str], source: str) -> Iterator[pl.DataFrame]:
         """A frame of text for each block. Python's `csv` defines the reading; Polars does the blocks that are plain."""
+        blocks = _less_last_empty_lines(blocks) if len(self.header.names) == 1 else blocks
         first = StringIO(next(blocks))
         above = _reader(first, self.separator)
         list(islice(above, self.header.skipped))
@@ -102,6 +107,9 @@ class Dialect:
                 raise ValueError(f'{where}: a quote (") is not closed. Close it, or remove it.') from error
             if row:
                 rows.append(self._fitted(row, where))
+            elif len(self.header.names) == 1:  # As spreadsheets write a gap there.
+                warnings.warn(f"{source} has one column, so an empty line counts as a row with a gap.", stacklevel=2)
+                rows.append([""])
             held.clear()
         schema = dict.fromkeys(self.header.names, pl.String)
         return trimmed(pl.DataFrame(rows, schema, orient="row")), reader.line_num, current.read()
@@ -117,6 +125,16 @@ class Dialect:
                 f"{remedy}, or delete the line: {self.separator.join(row)[:60]!r}"
             )
         return (row + [""] * width)[:width]
+
+
+def _less_last_empty_lines(blocks: Iterator[str]) -> Iterator[str]:
+    held = ""
+    for block in blocks:
+        if filled := block.rstrip("\n"):
+            yield f"{held}{filled}\n"
+            held = block[len(filled) + 1 :]
+        else:
+            held += block
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -69,7 +69,10 @@ class DataFile:
 
     @cached_property
     def _dialect(self) -> Dialect:
-        return Dialect.find(next(text.blocks(self.path, self._encoding), ""), self.name)
+        first = next(text.blocks(self.path, self._encoding), "")
+        if _LIBSVM.match(first[: len(self.start)].encode()):
+            raise ValueError(f"{self.name} is LIBSVM text in {self._encoding}. Save it as ASCII or UTF-8.")
+        return Dialect.find(first, self.name)
 
     def _delimited(self) -> Iterator[pl.DataFrame]:
         return self._dialect.frames(text.blocks(self.path, self._encoding), self.name)
@@ -112,7 +115,12 @@ def opened(path: FilePath) -> Iterator[DataFile]:
                     with archive.open(members[0]) as member:
                         first = member.read(1 << 16)
                         path, start = _copy(first, member, name, stack), first
-        yield DataFile(path, name, start)
+        try:
+            yield DataFile(path, name, start)
+        except ValueError as error:
+            if name != path and path in str(error):  # The user has never heard of the copy.
+                raise ValueError(str(error).replace(path, name)) from error
+            raise
 
 
 def _copy(start: bytes, rest: IO[bytes], name: str, stack: ExitStack) -> str:

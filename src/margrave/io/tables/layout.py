@@ -39,7 +39,7 @@ class Header:
         if _is_data(rows[at]):
             warnings.warn(f"{source} has no header, so its columns are called x0, x1 and so on.", stacklevel=2)
             return Header([f"x{place}" for place in range(len(rows[at]))], at)
-        if len(_numbers(rows[at])) == width and rows[at][0] != "0":
+        if len(_numbers(rows[at])) == width and (width < LONG_SERIES or rows[at][0] != "0"):
             warnings.warn(f"{source}: the numbers in the first row are taken for the columns' names.", stacklevel=2)
         names = [name or f"Unnamed: {place}" for place, name in enumerate(rows[at][:width])]  # As pandas has it.
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -83,7 +83,8 @@ def _is_data(row: Row) -> bool:
     """Whether a third of the cells are numbers, and unlike those that name columns, such as 0, 1, 2 or years."""
     numbers = _numbers(row)
     steps = {second - first for first, second in pairwise(numbers)}
-    whole = all(value.is_integer() for value in numbers)
+    marked = _numbers([cell for cell in row if "." in cell or "," in cell])
+    whole = not marked and all(value.is_integer() for value in numbers)
     if len(numbers) == 1:
         return not whole or (len(row) == 1 and row[0] != "0")
     if 3 * len(numbers) <= len(row):
@@ -122,13 +123,21 @@ def data_rows(frames: Iterable[pl.DataFrame], source: str) -> Iterator[pl.DataFr
 
 
 def _filler(frame: pl.DataFrame) -> pl.Series:
-    """In a table of one column, an empty cell is a row with a gap."""
-    suspects = frame.to_series().fill_null(frame.columns[0]) == frame.columns[0]
-    if frame.width == 1 or not suspects.any():
-        return pl.repeat(False, len(frame), eager=True)
-    names = enumerate(frame.columns[:LONG_SERIES])
-    heading = pl.all_horizontal(pl.nth(at).fill_null(f"Unnamed: {at}") == name for at, name in names)
-    return frame.select(pl.all_horizontal(pl.all().is_null()) | heading).to_series()
+    """In a table of one column, an empty cell is a row with a gap. A row that looks like the names 0, 1 is data."""
+    filler, names = pl.repeat(False, len(frame), eager=True), [name.lower() for name in frame.columns]
+    suspects = frame.select(pl.first().is_null() | _names_its_column(0, names[0])).to_series().arg_true()
+    if frame.width == 1 or not len(suspects):
+        return filler
+    found = pl.all_horizontal(pl.all().is_null())
+    if len(_numbers(names)) + names[0].startswith("unnamed") < len(names):
+        found |= pl.all_horizontal(_names_its_column(at, name) for at, name in enumerate(names))
+    return filler.scatter(suspects, frame[suspects].select(found).to_series())
+
+
+def _names_its_column(at: int, name: str) -> pl.Expr:
+    """A file that was joined on may have kept its byte-order mark, and behind that its quotes."""
+    cell = pl.nth(at).str.strip_chars('\ufeff"').str.to_lowercase().fill_null("")
+    return cell == ("" if name == f"unnamed: {at}" else name.strip('"'))
 
 
 def _starts_with_units(frame: pl.DataFrame) -> bool:
