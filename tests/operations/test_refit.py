@@ -10,10 +10,10 @@ from scipy import sparse
 from sklearn import svm as peer
 from sklearn.base import clone
 from sklearn.datasets import load_digits
-from sklearn.decomposition import PCA
+from sklearn.decomposition import NMF, PCA
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler, TargetEncoder
 
 import margrave as mg
 from margrave.operations.refit import held_rows
@@ -280,6 +280,45 @@ def test_a_detector_forgets_and_updates(options, tmp_path):
     old = through_a_file(mg.NoveltyDetector(0.05, gamma=0.05, **options).fit(table[:240]), tmp_path)
     model = through_a_file(mg.forget(mg.update(old, table), table, None, [7]), tmp_path)
     assert b"zzyzx" not in (tmp_path / "model").read_bytes().lower()
-    assert_agree(model, old.refit(table.drop(7)), table)
+    assert_agree(model, clone(old).fit(table.drop(7)), table)
     with pytest.raises(ValueError, match="another order"):
         mg.forget(model, table.drop(7)[::-1], None, [0])
+
+
+@pytest.mark.filterwarnings("ignore::margrave.TableWarning")
+def test_a_detector_reads_its_columns_anew():
+    table = pd.DataFrame(X, columns=list("abcd")).assign(alarm=None, valve=1.0)
+    table.loc[:5, "alarm"], table.loc[:5, "valve"] = "on", np.arange(6.0)
+    old = mg.NoveltyDetector(0.05).fit(table)
+    model, fresh = mg.forget(old, table, None, range(6)), clone(old).set_params(gamma=old.settings_.gamma)
+    assert model.get_params() == old.get_params()
+    assert model.settings_ == fresh.fit(table[6:]).settings_ != old.settings_
+    assert model.dropped_columns_ == {"alarm": "empty"}
+    assert_agree(model, fresh, table)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", [mg.SVC(kernel="sigmoid", gamma=2.0), mg.SVC(max_iter=10)])
+def test_without_a_unique_optimum_the_old_solution_leaves_no_mark(model):
+    assert_agree(mg.forget(clone(model).fit(X, TWO), X, TWO, GONE), clone(model).fit(X[KEPT], TWO[KEPT]), X, 1e-12)
+
+
+@pytest.mark.parametrize("model", [mg.SVC(), mg.LinearSVC(tol=1e-9), mg.AutoSVC(kernel="linear", C=1.0)])
+def test_a_class_that_goes_leaves_class_weight(model):
+    old, left = clone(model).set_params(class_weight={"ash": 2, "elm": 3}).fit(X, THREE), THREE != "elm"
+    new = mg.forget(old, X, THREE, ~left)
+    assert (new.class_weight, old.class_weight) == ({"ash": 2}, {"ash": 2, "elm": 3})
+    assert_agree(new, clone(model).set_params(class_weight={"ash": 2}).fit(X[left], THREE[left]), X)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("step", [TargetEncoder(random_state=0), NMF(2, random_state=0)])
+def test_steps_that_transform_their_training_rows_otherwise_are_known_again(step):
+    rows = np.abs(X).round()
+    model = make_pipeline(step, mg.SVC()).fit(rows, TWO)
+    assert_agree(mg.forget(model, rows, TWO, GONE), clone(model).fit(rows[KEPT], TWO[KEPT]), rows)
+
+
+def test_rows_in_other_units_are_refused_though_a_new_scaler_would_hide_it():
+    with pytest.raises(ValueError, match="other values"):
+        mg.forget(make_pipeline(StandardScaler(), mg.SVC()).fit(X, TWO), 2 * X + 1, TWO, GONE)

@@ -57,7 +57,8 @@ def carry_over(old: Any, new: Any, places: Indices, same_values: bool = False) -
 
     `places` has each old row's position among the new ones, or −1. `same_values` says that no scaler has changed them.
     """
-    known = vars(old)
+    # Short of a unique optimum, the result would depend on the start, and so on the rows that have gone.
+    known = vars(old) if old.certificate_.converged and old.certificate_.convex else {}
     if "_last" in known:
         new._last = _moved(old._last, places)
         if same_values and old._last.clearance is not None:

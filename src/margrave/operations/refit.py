@@ -12,7 +12,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.validation import _allclose_dense_sparse, has_fit_parameter
 
 from margrave.arrays import Indices, Vector
 from margrave.estimators import lineage
@@ -23,9 +23,10 @@ from margrave.estimators.linear.streaming import StreamingModel
 from margrave.kernels.supplied import row_count, take
 from margrave.runtime.device import to_host
 from margrave.workflows.auto import AutoModel
-from margrave.workflows.inner import svm_targets
-from margrave.workflows.parts import Parts
-from margrave.workflows.relearning import relearned
+from margrave.workflows.inner import class_codes, svm_targets
+from margrave.workflows.parts import Parts, preprocessors
+from margrave.workflows.relearning import relearned, relearned_detector
+from margrave.workflows.targets import target_column
 
 # What the command line adds to a fitted model, and a fit does not.
 _NOTES = ("target_name_", "zero_based_")
@@ -183,11 +184,33 @@ def _check(model: Any, data: _Data) -> None:
     parts = Parts.of(model, "refit")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The refit gives those that still apply.
-        data = replace(data, X=parts.encode(data.X))
-        if (workflow := _workflow(parts)) is not None:
-            data = _reaching_the_svm(workflow, data)
-        if detail := lineage.difference(parts.svm, data.X, data.y, data.weights):
-            raise _mismatch(detail)
+        if not (detail := _difference(parts, replace(data, X=parts.encode(data.X)))):
+            return
+        if (rows := _rows_in_training(parts, data)) is not None and not _difference(parts, replace(data, X=rows)):
+            return
+    steps = (step for one in parts.wrappers if isinstance(one, Pipeline) for step in preprocessors(one))
+    unseeded = any(getattr(step, "random_state", 0) is None for step in steps)
+    raise _mismatch(detail + ", or a step of the pipeline is random and has no random_state" * unseeded)
+
+
+def _difference(parts: Parts, encoded: _Data) -> str | None:
+    if (workflow := _workflow(parts)) is not None:
+        encoded = _reaching_the_svm(workflow, encoded)
+    return lineage.difference(parts.svm, encoded.X, encoded.y, encoded.weights)
+
+
+def _rows_in_training(parts: Parts, data: _Data) -> Any:
+    """What a pipeline's steps gave while they were fitted, if they learn the same again from `data`.
+
+    For some, such as `TargetEncoder` and a randomized `PCA`, that is not what they give afterwards.
+    """
+    pipelines = [one for one in parts.wrappers if isinstance(one, Pipeline)]
+    if len(pipelines) != 1 or _workflow(parts) is not None:
+        return None
+    steps, rows = _steps_again(pipelines[0], data, len(data))
+    old, new = parts.encode(data.X), Pipeline([*steps, pipelines[0].steps[-1]])
+    new = Parts.of(new, "refit").encode(data.X)
+    return rows if np.shape(old) == np.shape(new) and _allclose_dense_sparse(old, new, 1e-5) else None
 
 
 def _reaching_the_svm(workflow: Any, data: _Data) -> _Data:
@@ -206,32 +229,40 @@ def _reaching_the_svm(workflow: Any, data: _Data) -> _Data:
 def _refitted(model: Any, data: _Data, places: Indices, same_values: bool = True) -> Any:
     """`model` on `data`, among whose rows the old ones are at `places`, with the same values unless scaled anew."""
     if isinstance(model, KernelSVM | ExactLinearModel):
-        new = lineage.carry_over(model, clone(model), places, same_values).fit(data.X, data.y, data.weights)
-        new.warm_start = model.warm_start
+        new = lineage.carry_over(model, _less_lost_classes(clone(model), model, data), places, same_values)
+        new.fit(data.X, data.y, data.weights).warm_start = model.warm_start
     elif isinstance(model, BaseSearchCV):
         new = copy(model)
         new.best_estimator_ = _refitted(model.best_estimator_, data, places, same_values)
     elif isinstance(model, Pipeline):
-        new = _refitted_pipeline(model, data, places)
+        new, (name, last), (steps, X) = copy(model), model.steps[-1], _steps_again(model, data, len(places))
+        new.steps = [*steps, (name, _refitted(last, replace(data, X=X), places, same_values=False))]
     elif isinstance(model, AutoModel):
-        new = relearned(model, data.X, data.y, data.weights, places)
+        new = relearned(_less_lost_classes(copy(model), model, data), data.X, data.y, data.weights, places)
     else:
-        new = copy(model).refit(data.X)
+        new = relearned_detector(model, data.X)
     vars(new).update((name, vars(model)[name]) for name in _NOTES if name in vars(model))
     return new
 
 
-def _refitted_pipeline(model: Pipeline, data: _Data, places: Indices) -> Pipeline:
-    new, X = copy(model), data.X
-    new.steps = []
+def _less_lost_classes(new: Any, old: Any, data: _Data) -> Any:
+    """`new`, whose `class_weight` no longer names a class of `old` that has no rows left."""
+    if isinstance(factors := getattr(old, "class_weight", None), dict) and np.shape(data.y)[1:] in ((), (1,)):
+        codes = class_codes(target_column(data.y, len(data), type(old).__name__)[0], old.classes_)
+        lost = old.classes_[np.bincount(codes + 1, data.weights, len(old.classes_) + 1)[1:] == 0].tolist()
+        new.class_weight = {label: factor for label, factor in factors.items() if label not in lost}
+    return new
+
+
+def _steps_again(model: Pipeline, data: _Data, old_count: int) -> tuple[list[tuple[str, Any]], Any]:
+    """The steps before the last, fitted on `data`, and the rows that they gave. `model` had `old_count` rows."""
+    steps, X = [], data.X
     for name, step in model.steps[:-1]:
         if step is not None and step != "passthrough":
             # A scaler that was given the weights has counted them, and not the rows.
-            seen = np.max(getattr(step, "n_samples_seen_", len(places)))
-            weighted = data.weights is not None and seen != len(places) and has_fit_parameter(step, "sample_weight")
+            seen = np.max(getattr(step, "n_samples_seen_", old_count))
+            weighted = data.weights is not None and seen != old_count and has_fit_parameter(step, "sample_weight")
             step = clone(step)
             X = step.fit_transform(X, data.y, **({"sample_weight": data.weights} if weighted else {}))
-        new.steps.append((name, step))
-    name, last = model.steps[-1]
-    new.steps.append((name, _refitted(last, replace(data, X=X), places, same_values=False)))
-    return new
+        steps.append((name, step))
+    return steps, X

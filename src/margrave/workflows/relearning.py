@@ -1,4 +1,4 @@
-"""Fitting an Auto model again on changed rows, with the settings that its search chose."""
+"""Fitting an Auto model or a detector again on changed rows, with the settings that its first fit chose."""
 
 from copy import copy
 from dataclasses import replace
@@ -7,6 +7,7 @@ from math import inf
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from margrave.arrays import Indices
 from margrave.estimators.lineage import carry_over
@@ -20,9 +21,7 @@ def relearned(old: Any, X: Any, y: Any, sample_weight: Any, places: Indices) -> 
     """A new model on all these rows, whatever the time limit. `places` has each old row's position here, or −1."""
     new, (table, absent) = copy(old), _in_training_order(old.schema_, old._table(X))
     readings, lesson, used, _ = new._take_in(table, y, sample_weight)
-    if absent:
-        fields = (old.schema_.fields[at] if at in absent else one for at, one in enumerate(new.schema_.fields))
-        new._adopt_schema(replace(new.schema_, fields=tuple(fields)))
+    _keep_fields(old, new, absent)
     among_used = np.full(table.shape[0] + 1, -1)  # The last entry serves the place −1.
     among_used[used] = np.arange(len(used))
     start = partial(carry_over, old.estimator_, places=among_used[places[old.fitted_rows_]])
@@ -32,6 +31,21 @@ def relearned(old: Any, X: Any, y: Any, sample_weight: Any, places: Indices) -> 
     new.estimator_.warm_start = False
     new._sum_up(account, readings, lesson, summary.search_findings(account))
     return new
+
+
+def relearned_detector(old: Any, X: Any) -> Any:
+    """A new `NoveltyDetector` on these rows, with the same γ and the same way of holding rows out."""
+    table, absent = _in_training_order(old.schema_, old._table(X))
+    new = clone(old).set_params(gamma=old.settings_.gamma, time_series=old.settings_.time_series).fit(table)
+    _keep_fields(old, new, absent)
+    return new.set_params(gamma=old.gamma, time_series=old.time_series)
+
+
+def _keep_fields(old: Any, new: Any, absent: set[int]) -> None:
+    """Give the columns at the positions `absent` their old reasons for being dropped."""
+    if absent:
+        fields = (old.schema_.fields[at] if at in absent else one for at, one in enumerate(new.schema_.fields))
+        new._adopt_schema(replace(new.schema_, fields=tuple(fields)))
 
 
 def _in_training_order(schema: Schema, table: Table) -> tuple[Table, set[int]]:

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.outliers import SVDD, OneClassSVM
@@ -129,13 +128,6 @@ class NoveltyDetector(OutlierMixin, TableModel):
                 warnings.warn(note, TableWarning, stacklevel=2)
             self.settings_ = self._choose(readings, reading.is_timed(self.schema_, table))
             self._learn(readings)
-        return self
-
-    def refit(self, X: Any) -> Self:
-        """Fit again on `X` with the same columns and `settings_`. All else is learned anew, the threshold too."""
-        check_is_fitted(self)
-        with self._all_or_nothing(), single_threaded_blas():
-            self._learn(self._readings(self._enough(Table.of(X)))[0])
         return self
 
     def _schema(self, table: Table, target: str | None) -> Schema:
