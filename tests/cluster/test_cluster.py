@@ -2,7 +2,10 @@
 
 import os
 import signal
+import time
 import warnings
+from contextlib import suppress
+from uuid import uuid4
 
 import dask.array as da
 import dask.dataframe as dd
@@ -204,6 +207,26 @@ def test_a_search_outlives_a_worker(client, tmp_path):
     here = SVMSearchCV(PIPELINE, GRID, n_jobs=1).fit(X[:300], TARGETS["two"][:300])
     assert (tmp_path / "died").exists()
     np.testing.assert_allclose(there.cv_results_["mean_test_score"], here.cv_results_["mean_test_score"], atol=4e-3)
+
+
+def test_ctrl_c_stops_a_search_on_the_workers_too(client, tmp_path, request):
+    caller, handler = os.getpid(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+
+    def score_and_interrupt(*_):
+        with suppress(FileExistsError):
+            (tmp_path / "interrupted").mkdir()
+            os.kill(caller, signal.SIGINT)
+        (tmp_path / uuid4().hex).touch()
+        time.sleep(0.05)
+        return 0.0
+
+    client.wait_for_workers(2)
+    search = SVMSearchCV(SVC(), {"gamma": np.linspace(0.1, 1, 100)}, scoring=score_and_interrupt)
+    with pytest.raises(KeyboardInterrupt) as _kept_as_a_notebook_would:
+        search.fit(X[:50], TARGETS["two"][:50])
+    client.gather([client.submit(int, workers=[worker], pure=False) for worker in client.nthreads()])
+    assert len(list(tmp_path.iterdir())) < 250  # Of 500 fits.
 
 
 def test_the_workers_warnings_and_errors_reach_the_caller(client):

@@ -6,7 +6,7 @@ lost worker held, and a fit goes on as if nothing had happened.
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from itertools import cycle, pairwise
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows
+from margrave.runtime.threads import unless
 
 # The most rows in a shard. A number for each then stays under the size at which Dask warns of a large task.
 SHARD_ROWS = 1_000_000
@@ -48,6 +49,13 @@ def workers_of(client: Any) -> list[str]:
 def worker_threads() -> int:
     """The threads of the worker that runs this task."""
     return int(sys.modules["distributed"].get_worker().state.nthreads)
+
+
+def while_wanted() -> AbstractContextManager[None]:
+    """Ends a worker's task at a checkpoint once it is cancelled, or its client has gone. Dask would let it run on."""
+    worker = sys.modules["distributed"].get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    return unless(lambda: task.state == "cancelled")
 
 
 def stacked(parts: Sequence[Rows]) -> Rows:

@@ -44,8 +44,8 @@ if hasattr(os, "register_at_fork"):
 
 
 class _Context(threading.local):
-    # One flag for each `run_all` that this thread is working for, raised when that call has failed.
-    abandoned: tuple[list[bool], ...] = ()
+    # For each `run_all` or Dask task that this thread is working for, whether it has failed or been called off.
+    abandoned: tuple[Callable[[], bool], ...] = ()
     # One item for each thread that the outermost of those calls may still put to work.
     seats: list[None] | None = None
     # When the work must end, by `perf_counter`.
@@ -82,12 +82,23 @@ def deadline(end: float) -> Iterator[None]:
         _context.end = outer
 
 
+@contextmanager
+def unless(abandoned: Callable[[], bool]) -> Iterator[None]:
+    """Once `abandoned()` is true, checkpoints raise `CancelledError`, on any thread that shares this work."""
+    outer = _context.abandoned
+    try:
+        _context.abandoned = (*outer, abandoned)
+        yield
+    finally:
+        _context.abandoned = outer
+
+
 def checkpoint() -> None:
     """Unwind this thread if the work that it shares has failed elsewhere, met Ctrl-C, or run out of time."""
     if perf_counter() > _context.end:
         raise OutOfTime
-    for flag in _context.abandoned:
-        if flag[0]:
+    for abandoned in _context.abandoned:
+        if abandoned():
             raise CancelledError
 
 
@@ -129,7 +140,7 @@ def run_all(
     queue = iter(range(len(items)))
     failures: list[BaseException] = []
     failed, end = [False], _context.end
-    flags, outermost = (*_context.abandoned, failed), _context.seats is None
+    flags, outermost = (*_context.abandoned, lambda: failed[0]), _context.seats is None
     seats = [None] * (threads - 1) if _context.seats is None else _context.seats
 
     def work() -> None:

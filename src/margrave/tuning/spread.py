@@ -12,7 +12,7 @@ from typing import Any
 from sklearn import config_context, get_config
 
 from margrave.arrays import Indices
-from margrave.runtime.cluster import current_client, worker_threads, workers_of
+from margrave.runtime.cluster import current_client, while_wanted, worker_threads, workers_of
 from margrave.tuning.folds import Data
 from margrave.tuning.scoring import Scoring
 from margrave.tuning.trials import Errand, Record, Trials
@@ -48,7 +48,7 @@ class Outpost:
         trials.candidates += [part for path, _ in errands for part in (path.setup, path.fixed)]
         trials.records = [{} for _ in range(1 + max(max(path.numbers) for path, _ in errands))]
         trials.cells, trials.deadline, trials._hurried = cells, perf_counter() + seconds, hurried
-        with config_context(**config), warnings.catch_warnings(record=True) as caught:
+        with while_wanted(), config_context(**config), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             trials._carry_out(errands)
         return trials.records, [one.message for one in caught]
@@ -73,14 +73,22 @@ class SpreadTrials(Trials):
 
     def _hand_out(self, errands: Sequence[Errand]) -> list[Errand]:
         """Record what the workers find, and return the errands of any that were lost."""
-        from distributed import KilledWorker, as_completed
-
-        client, lost = current_client(), []
+        client = current_client()
         terms = self.cells, self.deadline - perf_counter(), self._hurried, get_config()
         shares = {
             client.submit(Outpost.carry_out, self._outpost(client, worker), own, *terms, pure=False): (worker, own)
             for worker, own in self._shares(errands, workers_of(client)).items()
         }
+        try:
+            return self._collect(shares)
+        except BaseException:  # After Ctrl-C, a notebook's traceback would keep the futures, and so the workers, going.
+            client.cancel(list(shares))
+            raise
+
+    def _collect(self, shares: dict[Any, tuple[str, list[Errand]]]) -> list[Errand]:
+        from distributed import KilledWorker, as_completed
+
+        lost = []
         for future in as_completed(shares, raise_errors=False):
             try:
                 records, messages = future.result()
