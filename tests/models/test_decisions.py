@@ -20,6 +20,7 @@ RULES = {
     "ovr": (voting.by_highest, 3),
     "ovo": (voting.by_scores, 6),
     "first": (voting.by_votes, 6),
+    "many": (voting.by_votes, 36),
 }
 PARAMETERS = {"gamma": 0.3, "degree": 3, "coef0": 0.1}
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.compiled.expansion import Points, Sinks, Weights, expand
+from margrave.compiled.expansion import RUN, Points, Sinks, Weights, expand
 from margrave.compiled.lanes import PADDING, REGISTERS, lane_count, padded
 from margrave.compiled.rows import add_products, fill_transposed
 from margrave.compiled.terms import Product, Source
@@ -16,6 +16,7 @@ from margrave.kernels.gram import Gram
 from margrave.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
 from margrave.kernels.layout import Layout
 from margrave.kernels.rows import medians, weighted_sum
+from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import LONGEST_TASK, run_all, run_in_parts
 
@@ -149,6 +150,18 @@ class ComputedGram(Gram):
         sinks = Sinks(weights, out, _NOTHING, _NOTHING, self._nothing_kept, False)
         self._evaluate(points, np.arange(count), columns, sinks, threads, panel)
         return out[:, :count], points.norms
+
+    @single_threaded_blas()
+    def expand_dense(self, X: Rows, columns: Indices, weights: Array, threads: int) -> tuple[Array, Vector]:
+        """`expand` by matrix products, for `weights` in this precision with a row for each column."""
+        points, outputs = self._points_of(X), weights.shape[1]
+        rows, run = np.arange(len(points.norms)), RUN * (1 + outputs // 32)  # The loop's runs, and so its rounding.
+        out, values = np.zeros((outputs, len(rows))), np.empty((run, padded(len(rows))), self.dtype)
+        for first in range(0, len(columns), run):
+            own = columns[first : first + run]
+            self._evaluate(points, rows, own, Sinks(_NO_WEIGHTS, _NO_SUMS, _NOTHING, _NOTHING, values, False), threads)
+            out += weights[first : first + run].T @ values[: len(own), : len(rows)]
+        return out, points.norms
 
     def worst_rounding_of(self, norms: Vector) -> Vector:
         """For rows with these norms, the most error in a sum of kernel values, for each unit of reach in it."""

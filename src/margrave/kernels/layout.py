@@ -17,8 +17,8 @@ SPARSE_SHARE = 0.3
 SPARSE_FROM = 200
 # Sparse rows give distances as differences of norms, which lose digits beyond this γ‖x‖².
 LARGEST_EXPONENT = 1e4
-# Entries converted at a time, which bounds the temporary arrays.
-CHUNK = 1 << 16
+# Entries converted at a time, which bounds the temporary arrays. A prediction's chunk of rows takes one go.
+CHUNK = 1 << 19
 
 
 @dataclass(frozen=True)

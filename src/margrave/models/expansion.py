@@ -30,6 +30,8 @@ BRIEF = 4e-4
 LEAST_REACH = 1e-24
 # Up to this many weights are held dense, which is faster, even if most are zero.
 DENSE_WEIGHTS = 1 << 24
+# From so many outputs, a matrix product sums them faster if each vector counts in most, as a landmark does.
+MANY_OUTPUTS = 32
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,13 @@ class Expansion(Model):
         assert self._gram.rough is not None
         return abs(self.coefficients).T @ self._gram.rough.reach + LEAST_REACH
 
+    @cached_property
+    def _rough_matrix(self) -> Array | None:
+        """The coefficients in float32, if they suit a matrix product. Only `decide` can bear its varying rounding."""
+        matrix, (columns, _, outputs) = self.coefficients, self._terms
+        suits = outputs >= MANY_OUTPUTS and 2 * matrix.nnz > len(columns) * outputs
+        return matrix[columns].toarray().astype(np.float32) if suits else None
+
     def values(self, X: Rows, n_jobs: int | None) -> Array:
         parts = self._in_chunks(X, n_jobs, lambda chunk, threads: self._expand(self._gram, chunk, threads)[0])
         return parts[0] if len(parts) == 1 else np.hstack(parts)
@@ -78,8 +87,8 @@ class Expansion(Model):
 
         def roughly(chunk: Rows, threads: int) -> tuple[Array, Array | None]:
             assert rough is not None
-            values, norms = self._expand(rough, chunk, threads)
             with np.errstate(all="ignore"):  # A row beyond float32's range is simply not sure.
+                values, norms = self._expand(rough, chunk, threads)
                 rounding = rough.worst_rounding_of(norms)
                 rounding[~np.isfinite(values.sum(axis=0))] = np.inf
                 return rule(values, (rounding, self._rough_reach))
@@ -110,7 +119,10 @@ class Expansion(Model):
         return Hyperplane(weights, self.intercepts if origin is None else self.intercepts - weights @ origin)
 
     def _expand(self, gram: ComputedGram, X: Rows, threads: int) -> tuple[Array, Vector]:
-        sums, norms = gram.expand(X, *self._terms, threads)
+        if gram.dtype is np.float32 and self._rough_matrix is not None:
+            sums, norms = gram.expand_dense(X, self._terms[0], self._rough_matrix, threads)
+        else:
+            sums, norms = gram.expand(X, *self._terms, threads)
         return sums + self.intercepts[:, None], norms
 
     def _seconds(self, X: Rows) -> float:
