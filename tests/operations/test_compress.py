@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import margrave
-from margrave import SVC, SVDD, AutoSVC, AutoSVR, LinearSVC, SVMSearchCV, compress, load, save, verify
+from margrave import SVC, SVDD, SVR, AutoSVC, AutoSVR, LinearSVC, SVMSearchCV, compress, load, save, verify
 from margrave.cli import main
 from tests.cases import CASES, DETECTORS, NEW_ROWS, dense, each, gram, larger, values
 
@@ -62,6 +62,15 @@ def test_moved_vectors_beat_any_support_vector():
     model = SVC(gamma=0.5).fit(ROWS[:, :2], np.hypot(*ROWS[:, :2].T) < 1.2)
     small = compress(model, 1, ROWS[:, :2])
     assert np.linalg.norm(small.support_vectors_) < 0.2 < np.linalg.norm(model.support_vectors_, axis=1).min()
+
+
+def test_outlying_new_rows_get_no_wild_values():
+    random = np.random.default_rng(0)
+    rows = random.lognormal(size=(3000, 6))
+    y = np.log(rows[:, 0] * rows[:, 1]) + random.normal(scale=0.3, size=len(rows))
+    model = SVR(C=10).fit(rows[:1000], y[:1000])
+    small = compress(model, 40, rows[:1000])
+    assert np.abs(small.predict(rows[1000:]) - model.predict(rows[1000:])).max() < 2.5 * y.std()
 
 
 def test_sparse_vectors_stay_as_sparse():

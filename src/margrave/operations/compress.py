@@ -31,6 +31,8 @@ MATCHED, MATCHED_EACH = 8192, 4
 COMPARED = 100_000
 # A made-up row counts for this share of a real one.
 MADE_UP = 0.3
+# Vectors that stray from the rows give wild values to outliers near them. Only a classifier gains more than it loses.
+TETHER = 1.0
 
 
 def compress(model: Any, n_vectors: int, X: Any = None) -> Any:
@@ -106,13 +108,14 @@ def _reduced(svm: Any, most: int, X: Rows | None) -> tuple[Indices, Rows, Array]
             _stacked(rows, others),
             np.append(weights, np.full(others.shape[0], MADE_UP if X is None else 1.0)),
         )
-    values = old.values(rows, svm.n_jobs).T
-    if hasattr(svm, "classes_"):  # Far from every boundary, an error changes little.
+    values, classifies = old.values(rows, svm.n_jobs).T, hasattr(svm, "classes_")
+    if classifies:  # Far from every boundary, an error changes little.
         weights /= (1 + np.square(values).min(axis=1)) ** 2
     task = reduced_set.Task(kernel, rows, values - old.intercepts, weights, thread_count(svm.n_jobs))
     places, coefficients = reduced_set.chosen(task, len(candidates), most)
     vectors = take(rows, places)
-    return candidates[places], *(reduced_set.moved(task, vectors) or (vectors, coefficients))
+    better = reduced_set.moved(task, vectors, 0.0 if classifies else TETHER)
+    return candidates[places], *(better or (vectors, coefficients))
 
 
 def _between(vectors: Rows, count: int) -> Rows:

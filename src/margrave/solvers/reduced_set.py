@@ -19,8 +19,9 @@ from margrave.runtime.memory import cache_bytes
 from margrave.runtime.threads import add_all, run_all
 from margrave.solvers.linear.systems import solve_definite
 
-# The penalty on the squared coefficients, for each unit of K(x, x)². It keeps them from growing to cancel.
-RIDGE = 1e-7
+# The penalty on the squared coefficients, for each unit of K(x, x)². It keeps them from growing to cancel,
+# which matches the given rows better and new rows worse.
+RIDGE = 1e-5
 # Choosing and moving may each take about so many floating-point operations: a few seconds' worth.
 WORK = 2.5e11
 # The most steps in which the vectors move.
@@ -57,9 +58,10 @@ def chosen(task: Task, candidates: int, most: int) -> tuple[Indices, Array]:
 
 
 @single_threaded_blas()
-def moved(task: Task, vectors: Rows) -> tuple[Rows, Array] | None:
+def moved(task: Task, vectors: Rows, tether: float) -> tuple[Rows, Array] | None:
     """Better vectors for the RBF kernel and their coefficients, by L-BFGS on the error that least squares leaves.
 
+    The error's logarithm is traded against `tether` times the mean squared move, in the kernel's widths.
     Entries that a sparse layout leaves out stay as they are, so that each vector costs a prediction no more.
     """
     (count, width), rows = vectors.shape, task.rows
@@ -90,7 +92,8 @@ def moved(task: Task, vectors: Rows) -> tuple[Rows, Array] | None:
 
         squares, slope = add_all(sums, tiles, task.threads)
         squares += RIDGE * np.square(coefficients).sum() + 1e-300
-        return np.log(squares), 4 / unit / squares * slope[free]
+        pull = tether / count * shifts
+        return np.log(squares) + pull @ shifts, 4 / unit / squares * slope[free] + 2 * pull
 
     limits = {"maxiter": steps, "maxfun": steps}
     vectors = placed(minimize(error, np.zeros(free.sum()), jac=True, method="L-BFGS-B", options=limits).x)
@@ -112,5 +115,5 @@ def _fit(task: Task, gram: Gram, vectors: Indices) -> tuple[Array, list[tuple[sl
 
     tiles = run_all(weighted, range(0, len(task.weights), TILE), task.threads)
     inner, right = add_all(sums, tiles, task.threads)
-    ridge = RIDGE * float(np.mean(gram.reach[vectors] ** 4))
+    ridge = RIDGE * float(np.median(gram.reach[vectors] ** 4))
     return solve_definite(inner + ridge * np.eye(len(vectors)), right), tiles
