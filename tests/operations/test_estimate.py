@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -38,6 +39,13 @@ def test_support_and_memory_are_near_the_true_ones(model, y):
     assert 0.6 < found.n_support / len(model.support_) < 1.6
     assert 1 / 3 < found.memory / peak < 3
     assert (found.recommendation, found.n_landmarks) == ("exact", None)
+
+
+def test_a_search_s_memory_counts_its_folds():
+    rows, y = np.tile(X[:6000], 10), CURVED[:6000] > 0
+    search = SVMSearchCV(make_pipeline(StandardScaler(), LinearSVC()), {"linearsvc__C": [1, 2]}, cv=10, n_jobs=2)
+    found = estimate(search, rows, y)
+    assert 1 / 2 < found.memory / with_peak_memory(lambda: search.fit(rows, y))[1] < 2
 
 
 @pytest.mark.parametrize(("power", "share"), [(2, 0.3), (1.5, None)])
@@ -85,7 +93,16 @@ def test_other_models_and_rows(model, rows, method):
 
 
 def test_a_rare_class_is_in_every_sample():
-    assert estimate(SVC(), X, np.arange(len(X)) == 7).n_support > 0
+    rare = np.arange(len(X)) == 7
+    assert estimate(SVC(), X, rare).n_support > 0
+    assert estimate(SVC(), X, rare[:, None]).n_support > 0
+    assert estimate(SVC(), X, rare | (NOISE > 0), rare | (NOISE <= 0)).n_support > 0
+
+
+@pytest.mark.parametrize("cv", [list(KFold(2).split(X)), PredefinedSplit(-1 * (NOISE > 0)), GroupKFold(2)])
+def test_a_search_may_have_splits_of_the_user_s_own(cv):
+    found = estimate(SVMSearchCV(SVC(), {"C": [1]}, cv=cv), X, CURVED > 0)
+    assert found.n_support == estimate(SVC(), X, CURVED > 0).n_support
 
 
 @pytest.mark.usefixtures("all_fits_are_long")

@@ -7,15 +7,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier
+from sklearn.model_selection import PredefinedSplit, ShuffleSplit, check_cv
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.model_selection._split import GroupsConsumerMixin
 from sklearn.utils import get_tags
 
 from margrave.arrays import Indices
+from margrave.estimators.inputs import checked_weights
 from margrave.estimators.linear.classifier import LinearSVC
 from margrave.estimators.linear.regressor import LinearSVR
+from margrave.estimators.room import entries_in
 from margrave.kernels.supplied import row_count, take
 from margrave.operations.subject import has_columns, sampled
 from margrave.runtime.device import to_host
 from margrave.tuning.folds import last_step
+from margrave.tuning.trials import FOLDS_AT_ONCE, WALK_BYTES
 from margrave.workflows.auto import AutoModel
 from margrave.workflows.inner import class_codes
 from margrave.workflows.parts import Parts
@@ -44,11 +50,21 @@ class _Data:
         return [X, *(None if one is None else take(one, rows) for one in (self.y, self.weights))]
 
     def fit(self, model: Any, rows: Indices) -> Any:
-        """A quiet copy of `model`, fitted on these rows."""
+        """A copy of `model`, fitted on these rows."""
         X, y, weights = self[rows]
-        quiet = clone(model).set_params(**{name: False for name in model.get_params() if name.endswith("verbose")})
         prefix = last_step(getattr(model, "estimator", model))[0]
-        return quiet.fit(X, y, **({} if weights is None else {f"{prefix}sample_weight": weights}))
+        return _for_samples(model).fit(X, y, **({} if weights is None else {f"{prefix}sample_weight": weights}))
+
+
+def _for_samples(model: Any) -> Any:
+    """A quiet copy. Splits that name rows or groups give way to as many random ones."""
+    changes = dict[str, Any]()
+    for name, value in model.get_params().items():
+        if name.endswith("verbose"):
+            changes[name] = False
+        elif name.split("__")[-1] == "cv" and isinstance(value, list | tuple | PredefinedSplit | GroupsConsumerMixin):
+            changes[name] = ShuffleSplit(check_cv(value).get_n_splits(), test_size=0.2, random_state=0)
+    return clone(model).set_params(**changes)
 
 
 def estimate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Estimate:
@@ -72,24 +88,38 @@ def estimate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Es
     'exact'
     """
     X, y, weights = (one.tocsr() if sparse.issparse(one) else to_host(one) for one in (X, y, sample_weight))
-    data, count = _Data(X, y, weights, get_tags(model).input_tags.pairwise), row_count(X)
-    if wrong := [row_count(one) for one in (y, weights) if one is not None and row_count(one) != count]:
-        raise ValueError(f"X has {count:,} rows, but y or sample_weight has {wrong[0]:,}. Give one of each a row.")
-    strata = _strata(model, y, count)
+    count = row_count(X)
+    if y is not None and row_count(y) != count:
+        raise ValueError(f"X has {count:,} rows, but y has {row_count(y):,}. Give one target a row.")
+    weights = None if weights is None else checked_weights(weights, count)
+    data = _Data(X, y, weights, get_tags(model).input_tags.pairwise)
+    strata = _classes(model, y, count)
+    strata = strata if weights is None else 2 * strata + (weights > 0)
     if isinstance(model, AutoModel) and count > PILOT_ROWS:
         return _of_auto(model, data, strata)
     small, large = trials_of(partial(data.fit, model), strata)
     found = projected(small, large, count)
+    found = replace(found, memory=found.memory + _search_bytes(large, data, count))
     if found.recommendation == "landmarks" and not large.landmarks and _linear_serves(large, data):
         return replace(found, recommendation="linear", n_landmarks=None)
     return found
 
 
-def _strata(model: Any, y: Any, count: int) -> Indices:
-    """Each row's class, so that every sample has all of them."""
-    if not is_classifier(model) or (labels := np.asarray(y)).ndim != 1:
+def _classes(model: Any, y: Any, count: int) -> Indices:
+    """Each row's class, so that every sample has some weight in all of them."""
+    if not is_classifier(model) or (labels := np.squeeze(np.asarray(y))).ndim != 1:
         return np.zeros(count, np.intp)
     return Factor.of(labels).codes if labels.dtype == object else np.unique(labels, return_inverse=True)[1]
+
+
+def _search_bytes(trial: Trial, data: _Data, count: int) -> int:
+    """What any search in the model holds on so many rows: each fold's copy of them, and a walk's kernel values."""
+    parts = Parts.of(trial.model, "estimate")
+    folds = [getattr(one, "n_splits_", 5) for one in parts.wrappers if isinstance(one, BaseSearchCV | AutoModel)]
+    if not folds or not hasattr(rows := parts.encode(data[trial.rows][0]), "shape"):
+        return 0
+    copies = min(folds[0], FOLDS_AT_ONCE) * 8 * entries_in(rows) * count // len(trial.rows)
+    return int(copies + min(WALK_BYTES, 4 * count**2) * (trial.kernel != "linear"))
 
 
 def _linear_serves(trial: Trial, data: _Data) -> bool:
@@ -125,5 +155,7 @@ def _of_auto(model: Any, data: _Data, strata: Indices) -> Estimate:
     seconds = found.seconds
     if found.n_landmarks and model.n_landmarks == "auto":
         seconds *= large.work(count, 0, found.n_landmarks) / large.work(count, found.n_support, None)
-    seconds += pilot.seconds * (min(count, model.search_rows or count) / PILOT_ROWS) ** SEARCH_POWER
-    return replace(found, seconds=min(seconds, model.time_limit or seconds))
+    searched = min(count, model.search_rows or count)
+    seconds += pilot.seconds * (searched / PILOT_ROWS) ** SEARCH_POWER
+    memory = found.memory + _search_bytes(pilot, data, searched)
+    return replace(found, seconds=min(seconds, model.time_limit or seconds), memory=memory)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_regressor
 
 from margrave.arrays import Indices, Rows
 from margrave.estimators.room import LANDMARK_MATRICES, ROW_BYTES
@@ -191,7 +192,8 @@ def _memory(trial: Trial, count: int, support: int) -> int:
         return rows + 32 * problems * width + (count * width + 100 * width**2 if width < NEWTON_WIDTH else 0)
     vectors, cache = svm.support_vectors_, cache_bytes(svm.cache_size)
     row = (vectors.nnz if sparse.issparse(vectors) else np.size(vectors)) / max(trial.support, 1)
-    if trial.landmarks:
+    if trial.landmarks:  # A regressor has two variables a row, and calibration has its folds.
+        rows *= 2 if is_regressor(svm) or getattr(svm, "calibration_", None) else 1
         return rows + 16 * LANDMARK_MATRICES * support**2 + min(8 * count * support, cache // 8)
     kept = min(4 * count * support, cache // min(2 * problems, 8) if trial.seconds_per_entry > 2 * COSTLY else 4 << 20)
     return int(rows + kept + (4 * count + 8 * support) * row)
