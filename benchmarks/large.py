@@ -10,13 +10,16 @@ from typing import Any
 
 import numpy as np
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.kernel_approximation import Nystroem
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.datasets import Data, arrays, board, fashion, friedman, noisy, regression, standardised
+from benchmarks.datasets import Data, arrays, board, documents, fashion, friedman, noisy, regression, standardised
 from benchmarks.measure import best_time
 from benchmarks.report import duration, table, times, verdict
-from margrave import SVC, SVR, LinearSVC, OneClassSVM, compress, estimate
+from margrave import SVC, SVR, AutoSVR, LinearSVC, OneClassSVM, SVMSearchCV, compress, estimate
+from margrave.workflows.parts import Parts
 
 # Each workload, with its parameters and the numbers of landmarks to try.
 RACES: dict[str, tuple[Callable[[Path], Data], dict[str, float], tuple[int, ...]]] = {
@@ -27,16 +30,33 @@ COMPRESSED: dict[str, tuple[Callable[[Path], Data], Any]] = {
     "adult": (RACES["adult"][0], SVC()),
     "ijcnn1": (RACES["ijcnn1"][0], SVC(C=32, gamma=2)),
     "letter": (lambda folder: standardised(folder, "letter"), SVC(C=10)),
-    "california": (lambda folder: regression(folder, "california_housing"), SVR(C=10)),
+    "california": (lambda folder: _split(regression(folder, "california_housing")), SVR(C=10)),
 }
-ESTIMATED: dict[str, tuple[Callable[[], Data], Any]] = {
-    "fashion-10": (fashion, SVC(C=10)),
-    "board-1m": (lambda: board(10**6), SVC(C=10, gamma=10)),
-    "noisy-200k": (lambda: noisy(200_000, 12), SVC()),
-    "friedman-100k": (lambda: friedman(100_000), SVR()),
-    "one-class-300k": (lambda: noisy(300_000, 12), OneClassSVM(nu=0.05)),
-    "landmarks-500k": (lambda: noisy(500_000, 20), SVC(n_landmarks=1000)),
-    "linear-fashion": (fashion, LinearSVC(C=0.1)),
+# No constant or method was chosen on these.
+UNSEEN: dict[str, tuple[Callable[[Path], Data], Any]] = {
+    "phishing": (lambda folder: _split(standardised(folder, "phishing")), SVC(C=10)),
+    "pendigits": (lambda folder: standardised(folder, "pendigits"), SVC(C=10)),
+    "usps": (lambda folder: arrays(folder, "usps"), SVC(C=10)),
+    "diamonds": (lambda folder: _split(regression(folder, "diamonds")), SVR()),
+}
+ESTIMATED: dict[str, tuple[Callable[[Path], Data], Any]] = {
+    "fashion-10": (lambda _: fashion(), SVC(C=10)),
+    "board-1m": (lambda _: board(10**6), SVC(C=10, gamma=10)),
+    "noisy-200k": (lambda _: noisy(200_000, 12), SVC()),
+    "friedman-100k": (lambda _: friedman(100_000), SVR()),
+    "one-class-300k": (lambda _: noisy(300_000, 12), OneClassSVM(nu=0.05)),
+    "landmarks-500k": (lambda _: noisy(500_000, 20), SVC(n_landmarks=1000)),
+    "linear-fashion": (lambda _: fashion(), LinearSVC(C=0.1)),
+    # The constants were set on those above.
+    "diamonds": (lambda folder: regression(folder, "diamonds"), SVR(C=10)),
+    "ocr-letters": (lambda folder: arrays(folder, "ocr_letters"), SVC(C=10)),
+    "covtype": (lambda folder: standardised(folder, "covtype_2v4"), OneClassSVM(nu=0.03)),
+    "documents-20k": (lambda _: documents(20_000), SVC()),
+    "friedman-landmarks": (lambda _: friedman(200_000), SVR(n_landmarks=300)),
+    "ocr-letters-linear": (lambda folder: arrays(folder, "ocr_letters"), LinearSVC()),
+    "ijcnn1-grid": (RACES["ijcnn1"][0], SVMSearchCV(SVC(), {"C": [1, 10], "gamma": [0.5, 2]}, cv=3)),
+    "phishing-search": (lambda folder: standardised(folder, "phishing"), SVMSearchCV(SVC())),
+    "cpu-act-auto": (lambda folder: arrays(folder, "cpu_act"), AutoSVR()),
 }
 
 
@@ -94,19 +114,41 @@ def compression(folder: Path) -> str:
     return table(["Data", "X given", "Vectors", "Score", "Compressed", "Prediction", "Compressing"], lines)
 
 
-def estimates(_: Path) -> str:
+def unseen(folder: Path) -> str:
+    """Test scores: exact, on 500 landmarks, and at a twentieth of the vectors."""
+    lines = []
+    for name, (load, model) in UNSEEN.items():
+        data = load(folder)
+        count = len(model.fit(data.X, data.y).support_)
+        models = (
+            model,
+            clone(model).set_params(n_landmarks=500).fit(data.X, data.y),
+            compress(model, count // 20, data.X),
+        )
+        lines.append([name, f"{count:,}", *(f"{one.score(data.X_test, data.y_test):.2%}" for one in models)])
+    return table(["Data", "Vectors", "Exact", "500 landmarks", "Compressed"], lines)
+
+
+def estimates(folder: Path) -> str:
     lines = []
     for name, (load, model) in ESTIMATED.items():
-        data = load()
+        data = load(folder)
         cost, guess = _once(lambda model=model, data=data: estimate(model, data.X, data.y))
-        tracemalloc.start()
         seconds, _ = _once(lambda model=model, data=data: model.fit(data.X, data.y))
+        tracemalloc.start()  # It would slow a search.
+        fitted = Parts.of(model.fit(data.X, data.y), "estimates").svm
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        support = model.support_ if hasattr(model, "support_") else np.unique(model.dual_coef_.indices)
+        support = fitted.support_ if hasattr(fitted, "support_") else np.unique(fitted.dual_coef_.indices)
         ratios = guess.seconds / seconds, guess.memory / peak, guess.n_support / len(support)
         lines.append([name, duration(seconds), *(f"{ratio:.2f}" for ratio in ratios), f"{cost / seconds:.0%}"])
     return table(["Fit", "Time", "Estimate / true: seconds", "memory", "n_support", "Cost of estimating"], lines)
+
+
+def _split(data: Data) -> Data:
+    """For data with no test rows of its own: a random quarter."""
+    X, X_test, y, y_test = train_test_split(data.X, data.y, random_state=0)
+    return Data(X, y, X_test, y_test)
 
 
 def _once(call: Callable[[], Any]) -> tuple[float, Any]:
@@ -119,7 +161,13 @@ def _fitted(model: Any, data: Data) -> tuple[float, float]:
     return best_time(lambda: model.fit(data.X, data.y))[0], model.score(data.X_test, data.y_test)
 
 
-PARTS = {"landmarks": landmarks, "ten-million": ten_million, "compress": compression, "estimate": estimates}
+PARTS = {
+    "landmarks": landmarks,
+    "ten-million": ten_million,
+    "compress": compression,
+    "unseen": unseen,
+    "estimate": estimates,
+}
 
 
 def main() -> None:

@@ -96,14 +96,15 @@ def test_fits_repeat_on_any_number_of_threads():
     np.testing.assert_array_equal(first.dual_coef_, second.dual_coef_)
 
 
-def test_mapped_rows_are_not_copied_and_their_features_are_not_held(tmp_path):
-    np.save(tmp_path / "rows.npy", np.random.default_rng(0).standard_normal((40_000, 200), np.float32))
+@pytest.mark.parametrize("kind", [SVC, SVR, OneClassSVM])
+def test_mapped_rows_are_not_copied_and_their_features_are_not_held(kind, tmp_path):
+    np.save(tmp_path / "rows.npy", np.random.default_rng(0).standard_normal((30_000, 400), np.float32))
     rows = np.load(tmp_path / "rows.npy", mmap_mode="r")
     y = rows[:, :100].sum(axis=1) > 0
-    SVC(n_landmarks=20).fit(rows[:1000], y[:1000])
-    model, peak = with_peak_memory(lambda: SVC(n_landmarks=200, cache_size=16).fit(rows, y))
+    kind(n_landmarks=20).fit(rows[:3000], y[:3000])
+    model, peak = with_peak_memory(lambda: kind(n_landmarks=200, cache_size=16).fit(rows, y))
     assert model.certificate_.converged
-    assert peak < 4 * rows.size  # The rows in float32, or their features
+    assert peak < 4 * rows.size  # The rows in float32, or their features in float64
 
 
 def test_several_labels_and_several_targets():

@@ -46,6 +46,9 @@ VARIANTS = [
     SVC(kernel="linear"),
     SVC(kernel="precomputed"),
     SVR(kernel="precomputed"),
+    SVC(n_landmarks=30),
+    SVR(n_landmarks=100),
+    OneClassSVM(n_landmarks=30),
 ]
 COLUMNS = ["a", "b", "c"]
 WEIGHT_CHECKS = [check_sample_weight_equivalence_on_dense_data, check_sample_weight_equivalence_on_sparse_data]
