@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array
+from margrave.compiled.cholesky import forward, solve
 from margrave.compiled.jit import compiled, compiled_sums
 from margrave.compiled.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, pointer
 
@@ -18,29 +19,6 @@ from margrave.compiled.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, pointer
 RIDGE = 1e-14
 # Multiplications after which a call returns, so that Ctrl-C is heard within a second.
 WORK_LIMIT = 700_000_000
-
-
-@compiled_sums
-def _forward(factor: Array, size: int, vector: Array) -> None:
-    """Solve L x = vector in place."""
-    x = pointer(vector)
-    for i in range(size):
-        row, remainder = pointer(factor[i]), x[i]
-        for j in range(i):
-            remainder -= row[j] * x[j]
-        x[i] = remainder / row[i]
-
-
-@compiled_sums
-def _solve(factor: Array, size: int, vector: Array) -> None:
-    """Solve L Lᵀ x = vector in place."""
-    _forward(factor, size, vector)
-    x = pointer(vector)
-    for i in range(size - 1, -1, -1):
-        row = pointer(factor[i])
-        x[i] = solved = x[i] / row[i]
-        for j in range(i):
-            x[j] -= row[j] * solved
 
 
 @compiled
@@ -86,7 +64,7 @@ def _append(kernel: Array, block: Array, anchors: Array, basis: Array, size: int
         s = basis[place]
         b = anchors[int(block[GROUP, s])]
         row[place] = (kernel[t, s] - kernel[t, b]) - (kernel[a, s] - kernel[a, b])
-    _forward(factor, size, row)
+    forward(factor, size, row)
     pivot = row[size]
     for place in range(size):
         pivot -= row[place] * row[place]
@@ -183,7 +161,7 @@ def active_set(
         for place in range(size):
             anchor = anchors[int(block[GROUP, basis[place]])]
             direction[groups + place] = block[GRADIENT, anchor] - block[GRADIENT, basis[place]]
-        _solve(factor, size, direction[groups:])
+        solve(factor, size, direction[groups:])
         direction[:groups] = 0.0
         for place in range(size):
             direction[int(block[GROUP, basis[place]])] -= direction[groups + place]

@@ -13,6 +13,7 @@ from scipy import sparse
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.compiled import passes
 from margrave.kernels.rows import distant_centre, less
+from margrave.kernels.span import Span
 from margrave.runtime.threads import checkpoint, run_all
 
 # Rough times in nanoseconds on one core. Only their ratios matter: they choose between methods.
@@ -191,6 +192,11 @@ class Design:
         tile = np.zeros((len(chosen), self.width))
         passes.gather(self.rows, chosen, scales, tile)
         return tile
+
+    @cached_property
+    def span(self) -> Span:
+        """Only for few rows or few columns."""
+        return Span.of(self)
 
     def gram(self, chosen: Indices, scales: Vector) -> Array:
         """`X[chosen].T @ diag(scales) @ X[chosen]` for positive scales. Only its lower triangle is valid."""

@@ -14,9 +14,10 @@ from margrave.solvers.linear.intercept import settled_intercept
 from margrave.solvers.linear.joint import as_it_stands, joint_descent, joint_newton
 from margrave.solvers.linear.lasso import STIFF_L1, l1_stiffness, lasso
 from margrave.solvers.linear.newton import newton, stiffness
+from margrave.solvers.linear.small import is_brief, small_newton
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start
 
-_SMALL = 20_000  # Problems with no more entries are solved to rounding error, which costs little.
+_SMALL = 20_000  # Problems with no more entries, and few rows or columns, are solved to rounding error, which costs little.
 _EXACT = 1e-11
 _NARROW = 128  # Up to this width, a Newton step costs no more than a few passes.
 _WIDE = 2000
@@ -37,6 +38,8 @@ def solve(
     if l1:
         return lasso(design, problem, start or _warmed_up_l1(design, problem), _sharpened(design, goal, 1))
     finish = _sharpened(design, goal)
+    if is_brief(design, problem) and (found := small_newton(design, problem, start or _cold(design, problem), finish)):
+        return settled_intercept(design, problem, found, goal.tol)
     if passes := _passes_worth_trying(design, stiffness(design, problem), problem.squared):
         # With a corner the last digits come slowly; but settling a one-class intercept uses some of them up.
         finish = finish if problem.squared or problem.total else _sharpened(design, goal, 5)
@@ -79,12 +82,16 @@ def zero_sum_optimum(X: Rows, targets: Vector, lower: Vector, upper: Vector, eps
 
 def _sharpened(design: Design, goal: Goal, factor: float = 100) -> Goal:
     """A goal below the tolerance, for where a few more digits cost little."""
-    return replace(goal, aim=min(goal.aim / factor, _EXACT if design.X.size <= _SMALL else np.inf))
+    return replace(goal, aim=min(goal.aim / factor, _EXACT if _is_small(design) else np.inf))
+
+
+def _is_small(design: Design) -> bool:
+    return design.X.size <= _SMALL and min(design.count, design.width) <= _NARROW
 
 
 def _passes_worth_trying(design: Design, stiffness: float, squared: bool) -> int:
     """How many passes of coordinate descent to allow: about what Newton's method would cost instead."""
-    if design.width <= _NARROW or design.X.size <= _SMALL or not design.at_hand:
+    if design.width <= _NARROW or _is_small(design) or not design.at_hand:
         return 0
     gentle, wide = stiffness <= _GENTLE, design.count < design.width
     if design.sparse and design.width > _WIDE:

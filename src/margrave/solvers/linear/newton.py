@@ -12,6 +12,7 @@ import numpy as np
 
 from margrave.arrays import Vector
 from margrave.compiled import losses
+from margrave.compiled.small_newton import SEARCH_STEPS, narrowed, round_is_over, sharpened
 from margrave.kernels.design import Design
 from margrave.problems.linear import LinearProblem
 from margrave.solvers.certificate import Certificate, Status
@@ -27,19 +28,12 @@ def line_search(loss: Callable[[float], tuple[float, float]], rise: float, bend:
 
     `loss` gives the losses' slope and curvature at a step; the rest is rise·step + ½·bend·step².
     """
-    low, high, step = 0.0, np.inf, 1.0
-    for _ in range(100):
+    low, step, high = 0.0, 1.0, np.inf
+    for _ in range(SEARCH_STEPS):
         slope, curvature = loss(step)
-        slope, curvature = slope + rise + step * bend, curvature + bend
-        # A gentle upward slope alone could lie far beyond the minimum.
-        if -0.01 * promised <= slope <= 0.01 * min(promised, curvature * step):
-            return step
-        low, high = (step, high) if slope < 0 else (low, step)
-        if high - low <= 1e-9 * low:
+        low, step, high = narrowed((low, step, high), slope + rise + step * bend, curvature + bend, promised)
+        if low == high:
             break
-        step = step - slope / curvature if curvature > 0 else np.inf
-        if not low < step < high:
-            step = 16 * low if high == np.inf else (np.sqrt(low * high) if low else high / 16)
     return low
 
 
@@ -63,10 +57,9 @@ class Corners:
         while not watch.spent:
             watch.steps += 1
             promised, taken = step()
-            if not taken or promised <= (1.0 if taken == 1 else 0.03) * moved() + 1e-16 * abs(watch.objective):
+            if round_is_over(promised, taken, moved(), watch.objective):
                 break
-        # Sharper corners need fewer rounds, but more steps in each.
-        self.sharpness = min(self.sharpness * (4 if watch.steps - began <= 2 else 2), self.sharpest)
+        self.sharpness = sharpened(self.sharpness, watch.steps - began, self.sharpest)
 
 
 class _Iterate:
@@ -129,7 +122,7 @@ class _Iterate:
         return promised, step
 
 
-def _spread(design: Design, problem: LinearProblem, residuals: Vector) -> float:
+def spread_of(design: Design, problem: LinearProblem, residuals: Vector) -> float:
     """A typical size of residual, which sets the width of the first rounded corner."""
     sample = np.abs(residuals[:: -(-len(residuals) // 1024)])
     typical = np.partition(sample, len(sample) // 2)[len(sample) // 2]
@@ -149,7 +142,7 @@ def newton(design: Design, problem: LinearProblem, start: Start, goal: Goal) -> 
     if problem.squared:
         at.respond(afresh=True)
     else:
-        corners = Corners(_spread(design, problem, at.residuals), stiffness(design, problem))
+        corners = Corners(spread_of(design, problem, at.residuals), stiffness(design, problem))
         at.clearance = 0.0 if problem.total else corners.clearance
         at.round_off(at.beta if start.beta is None else start.beta, corners.sharpness)
     while True:

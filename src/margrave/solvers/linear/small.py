@@ -1,0 +1,39 @@
+"""Linear problems with few rows or few columns, whose Newton steps would be mostly Python."""
+
+import numpy as np
+
+from margrave.compiled.small_newton import minimise
+from margrave.kernels.design import Design
+from margrave.problems.linear import LinearProblem
+from margrave.solvers.certificate import Status
+from margrave.solvers.linear.newton import Corners, spread_of, stiffness
+from margrave.solvers.linear.solution import Goal, LinearSolution, Start, certify, residuals_of
+
+_BRIEF = 2e6  # Up to about so many products for a Hessian and its factor, plain loops beat calls to BLAS.
+_ROW = 200  # What the rest of a step costs for each row, in products.
+_STEPS = 300  # A problem that takes more needs the safeguards of `newton`.
+
+
+def is_brief(design: Design, problem: LinearProblem) -> bool:
+    order = min(design.width, design.count + 1)
+    work = order**2 * (design.count + 2 * order) + _ROW * design.count
+    return work <= _BRIEF and design.at_hand and not problem.total
+
+
+def small_newton(design: Design, problem: LinearProblem, start: Start, goal: Goal) -> LinearSolution | None:
+    """`newton` in one compiled call. None unless it ends well within the tolerance."""
+    span, sharpness = design.span, (2.0, 2.0)
+    beta = np.zeros(design.count) if start.beta is None else start.beta.copy()
+    weights = span.inside(design, start.weights)
+    if not problem.squared:
+        spread = spread_of(design, problem, problem.targets - span.rows @ weights)
+        corners = Corners(spread, stiffness(design, problem))
+        sharpness = corners.sharpness, corners.sharpest
+    limits = goal.aim / 100, goal.tol / 100, min(goal.max_iter, _STEPS)
+    penalised = design.penalised[-len(weights) :]
+    steps = minimise(span.rows, span.columns, problem.terms, penalised, sharpness, limits, weights, beta)
+    weights = span.outside(design, weights)
+    beta, certificate = certify(design, problem, weights, beta, residuals_of(design, problem, weights), goal.tol)
+    if not certificate.kkt_violation <= max(goal.aim, goal.tol / 100):
+        return None
+    return LinearSolution(weights, beta, certificate, Status.CONVERGED, steps)
