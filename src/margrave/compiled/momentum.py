@@ -17,7 +17,8 @@ MOMENTUM = 0.9
 
 
 @inner
-def _shift(kernel: Array, gradient: Any, variable: int, amount: float) -> None:
+def shift(kernel: Array, gradient: Any, variable: int, amount: float) -> None:
+    """Add to the gradient what moving one variable does."""
     row = pointer(kernel[variable])
     for t in range(len(kernel)):
         gradient[t] += amount * row[t]
@@ -37,7 +38,7 @@ def _carry_on(kernel: Array, block: Array, groups: int, last: Array, share: floa
         for t in range(size):
             if group_of[t] == group and not lower[t] <= beta[t] <= upper[t]:
                 bound = lower[t] if beta[t] < lower[t] else upper[t]
-                _shift(kernel, gradient, t, bound - beta[t])
+                shift(kernel, gradient, t, bound - beta[t])
                 excess, beta[t] = excess + beta[t] - bound, bound
         while excess != 0:  # What was cut off goes to the variables that are furthest from their bounds.
             taker, widest = -1, -1.0
@@ -48,7 +49,7 @@ def _carry_on(kernel: Array, block: Array, groups: int, last: Array, share: floa
             if taker < 0:
                 break
             target = min(max(beta[taker] + excess, lower[taker]), upper[taker])
-            _shift(kernel, gradient, taker, target - beta[taker])
+            shift(kernel, gradient, taker, target - beta[taker])
             excess = 0.0 if lower[taker] < target < upper[taker] else excess - (target - beta[taker])
             beta[taker] = target
 

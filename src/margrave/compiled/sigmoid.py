@@ -1,11 +1,24 @@
 """Fitting Platt's sigmoid by Newton's method with backtracking, as Lin, Lin and Weng (2007) advise."""
 
-from math import exp, log1p
+from math import exp, log, log1p, sqrt
+from typing import Any
 
-from margrave.arrays import Vector
+import numpy as np
+
+from margrave.arrays import Mask, Vector
 from margrave.compiled.jit import compiled, inner
 
 MOST_STEPS = 100
+# The least slope, on standardised values. A model with no skill then still ranks rows as its decision values do.
+FLATTEST = 1e-6
+
+
+def smoothed(counts: Any) -> Any:
+    """Platt's target for a row's own class. It falls short of 1, so that few rows cannot teach certainty."""
+    return (counts + 1) / (counts + 2)
+
+
+_smoothed = inner(smoothed)
 
 
 @inner
@@ -33,8 +46,8 @@ def _measure(
     )
 
 
-@compiled
-def fit_sigmoid(values: Vector, targets: Vector, weights: Vector, offset: float) -> tuple[float, float]:
+@inner
+def _descend(values: Vector, targets: Vector, weights: Vector, offset: float) -> tuple[float, float]:
     """The slope and offset of least cross-entropy, for standardised values and weights that add up to 1."""
     slope, share = 0.0, 1.0
     loss, slope_step, offset_step = _measure(values, targets, weights, slope, offset)
@@ -49,3 +62,27 @@ def fit_sigmoid(values: Vector, targets: Vector, weights: Vector, offset: float)
         else:
             share /= 2
     return slope, offset
+
+
+@compiled
+def fit_sigmoid(values: Vector, positive: Mask, weights: Vector) -> tuple[float, float]:
+    """The slope and offset that turn decision values into the log odds of a row's being `positive`."""
+    ones = zeros = centre = spread = 0.0
+    for row in range(len(values)):
+        ones, zeros = ones + weights[row] * positive[row], zeros + weights[row] * (not positive[row])
+        centre += weights[row] * values[row]
+    total, high, low = ones + zeros, _smoothed(ones), 1 - _smoothed(zeros)
+    centre, rate = centre / total, (ones * high + zeros * low) / total
+    for row in range(len(values)):
+        spread += weights[row] / total * (values[row] - centre) ** 2
+    spread, prior = sqrt(spread), log(rate / (1 - rate))
+    if not spread > 1e-12 * abs(centre):
+        return 0.0, prior
+    standard, targets, shares = np.empty(len(values)), np.empty(len(values)), np.empty(len(values))
+    for row in range(len(values)):
+        standard[row], shares[row] = (values[row] - centre) / spread, weights[row] / total
+        targets[row] = high if positive[row] else low
+    slope, offset = _descend(standard, targets, shares, prior)
+    if slope < FLATTEST:
+        slope, offset = FLATTEST, prior
+    return slope / spread, offset - slope * centre / spread

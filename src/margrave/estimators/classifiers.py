@@ -4,7 +4,6 @@ from abc import abstractmethod
 from decimal import ROUND_DOWN, Context
 from functools import partial
 from itertools import combinations
-from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.base import KernelSVM
 from margrave.estimators.devices import where_the_rows_are
-from margrave.estimators.held_out import kernel_scores
+from margrave.estimators.held_out import folds_of, kernel_scores
 from margrave.estimators.inputs import Labels, checked_labels
 from margrave.estimators.manual import documented
-from margrave.estimators.pairs import all_pairs
+from margrave.estimators.pairs import Pairs, pairs_of
 from margrave.estimators.probabilities import Probabilistic
 from margrave.estimators.solved import Outcome, Solved, Start
 from margrave.estimators.training import Targets, TrainingSet
@@ -107,6 +106,10 @@ class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
             jobs.append(Job(size, partial(state, positive, negative)))
         return jobs
 
+    def _solve(self, training: TrainingSet, guess: Start | None = None) -> Solved:
+        pairs = Pairs.of(self, training) if self._scheme == "ovo" and guess is None else None
+        return (pairs and pairs.solved()) or super()._solve(training, guess)
+
     def _arrange(self, shared: Coefficients, targets: Targets, problems: int) -> tuple[Indices, Array, Array]:
         """Support vectors go class by class. One-vs-one gives each a coefficient for every other class."""
         support, dual_coef, n_support = super()._arrange(shared, targets, 0 if self._scheme == "ovo" else problems)
@@ -114,7 +117,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
             return support, dual_coef, n_support
         codes = targets.values
         if self._scheme == "ovo":
-            first, second = np.array(np.triu_indices(len(self.classes_), 1))[:, shared.problems]
+            first, second = pairs_of(len(self.classes_))[shared.problems].T
             dual_coef = np.zeros((len(self.classes_) - 1, len(support)))
             others = np.where(codes[shared.rows] == first, second - 1, first)
             dual_coef[others, np.searchsorted(support, shared.rows)] = shared.values
@@ -129,8 +132,11 @@ class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
         super()._adopt(training, solved)
         self.calibration_ = self.drift_reference_ = None
         if self._wants_probabilities:
-            jobs = self._jobs(training.targets, training.merger, training.gram)
-            scores = kernel_scores(training, jobs, solved, training.settings(self))
+            targets, pairs = training.targets, Pairs.of(self, training)
+            folds = folds_of(targets.values, targets.weights, training.merger)
+            if (scores := pairs and pairs.scores(folds)) is None:
+                jobs = self._jobs(targets, training.merger, training.gram)
+                scores = kernel_scores(training, jobs, folds, solved, training.settings(self))
             self._calibrate(self._scheme, scores, training.X, training.unseen, training.threads)
 
     @property
@@ -230,11 +236,6 @@ class SVC(KernelClassifier):
     def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual:
         return soft_margin(rows, signs, self.C * weights)
 
-    def _solve(self, training: TrainingSet, guess: Start | None = None) -> Solved:
-        at_once = self._scheme == "ovo" and guess is None and isfinite(self.C)
-        solved = all_pairs(training, len(self.classes_), self.C, training.settings(self)) if at_once else None
-        return solved or super()._solve(training, guess)
-
     def _outcome(self, number: int, solution: Solution) -> Outcome:
         if solution.status is Status.UNBOUNDED:
             raise ValueError(
@@ -291,10 +292,7 @@ class NuSVC(KernelClassifier):
             totals = np.array([(labels.weights * (labels.codes == side)).sum(axis=0) for side in (1, 0)]).T
         else:
             each = np.bincount(labels.codes + 1, labels.weights)[1:]
-            sides = self._sides()
-            totals = np.array(
-                [(each[one], each.sum() - each[one] if other is None else each[other]) for one, other in sides]
-            )
+            totals = np.column_stack([each, each.sum() - each]) if self._scheme == "ovr" else each[pairs_of(len(each))]
         shares = totals.min(axis=1) / totals.sum(axis=1)
         worst = int(shares.argmin())
         if self.nu > 2 * shares[worst] * (1 + 1e-12):

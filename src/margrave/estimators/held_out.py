@@ -61,10 +61,9 @@ def _dealt(codes: Indices, weights: Vector, merger: Merger) -> tuple[Array, Arra
     return held_out, kept
 
 
-def kernel_scores(training: TrainingSet, jobs: Sequence[Job], solved: Solved, settings: Settings) -> list[Scores]:
+def kernel_scores(training: TrainingSet, jobs: Sequence[Job], folds: Sequence[Fold], solved: Solved, settings: Settings) -> list[Scores]:
     """Out-of-fold scores for each of the `jobs`. The folds share the kernel matrix, and start from `solved`."""
     weights, merger = training.targets.weights, training.merger
-    folds = folds_of(training.targets.values, weights, merger)
     columns = weights.reshape(len(weights), -1).T
     wholes = [merger.merged(column) for column in columns]
     parts = [[merger.merged(own) for own in fold.weights.reshape(len(weights), -1).T] for fold in folds]

@@ -19,8 +19,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from margrave.arrays import Array, Indices, Rows, Vector
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-# On up to so many rows, scikit-learn's checks of a list or a frame take longer than the prediction.
-FEW_ROWS = 64
+# On up to so many rows of a list, or cells of a frame, scikit-learn's checks take longer than the work itself.
+FEW_ROWS, FEW_CELLS = 64, 20_000
 
 
 def _all_finite(values: Array) -> bool:
@@ -35,17 +35,32 @@ def _in_order(X: Any) -> bool:
     return X.ndim == 2 and 0 not in X.shape and values.dtype in _FLOATS and _all_finite(values)
 
 
+def _in_floats(X: Array) -> Array:
+    return np.ascontiguousarray(X, X.dtype if X.dtype in _FLOATS else np.float64)
+
+
+def _all_text(values: list[Any]) -> bool:
+    return set(map(type, values)) == {str}
+
+
+def _names_of(X: Any) -> Array | None:
+    """A frame's columns, if they are distinct strings."""
+    names = list(X.columns) if hasattr(X, "to_numpy") and hasattr(X, "columns") else []
+    return np.array(names, object) if _all_text(names) and len(set(names)) == len(names) else None
+
+
 def _plain_numbers(X: Any, names: Array | None) -> Array | None:
     """A few rows as an array, if they hold finite numbers: a list, or a frame with exactly the columns `names`."""
     if names is None:
         fits = type(X) is list and len(X) <= FEW_ROWS
     else:
-        fits = hasattr(X, "to_numpy") and len(X) <= FEW_ROWS and list(getattr(X, "columns", ())) == names.tolist()
+        fits = hasattr(X, "to_numpy") and list(getattr(X, "columns", ())) == names.tolist()
+        fits = fits and len(X) <= max(FEW_ROWS, FEW_CELLS // len(names))
     if not fits:
         return None
     with suppress(ValueError):  # Lists nested unevenly.
         rows = np.asarray(X if names is None else X.to_numpy())
-        if rows.dtype.kind in "biuf" and _in_order(rows := np.ascontiguousarray(rows, np.float64)):
+        if rows.dtype.kind in "biuf" and _in_order(rows := _in_floats(rows)):
             return rows
     return None
 
@@ -54,10 +69,13 @@ def checked_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Rows:
     """`X` as `Rows`, copied only if it has to be. Fitting records its columns; later calls must match them."""
     known = vars(estimator)
     names = known.get("feature_names_in_")
-    if not fitting and (plain := _plain_numbers(X, names)) is not None:
+    given = _names_of(X) if fitting else names
+    if (given is not None or names is None) and (plain := _plain_numbers(X, given)) is not None:
         X, names = plain, None
+        if fitting and given is not None:
+            estimator.feature_names_in_ = given
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf":
-        X = np.ascontiguousarray(X, X.dtype if X.dtype in _FLOATS else np.float64)
+        X = _in_floats(X)
     if not fitting and "n_features_in_" not in known:
         check_is_fitted(estimator)
     if names is not None or not _in_order(X) or not (fitting or X.shape[1] == known["n_features_in_"]):
@@ -101,12 +119,20 @@ def checked_weights(sample_weight: Any, count: int) -> Vector:
     return weights
 
 
+def _plain_labels(y: Array, given: Any) -> bool:
+    """Whether these are all text, or were `given` in a type of NumPy's own."""
+    return _all_text(y.tolist()) if y.dtype.kind == "O" else isinstance(given, np.dtype) and y.dtype.kind in "biufU"
+
+
 def one_for_each_row(estimator: BaseEstimator, y: Any, count: int) -> Array:
     """`y` as an array with one or several columns, flat if it has one."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     y = y.toarray() if sparse.issparse(y) else y
-    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biufU":
+    plain = np.asarray(y) if hasattr(y, "iloc") and y.ndim == 1 else y
+    if type(plain) is np.ndarray and plain.ndim == 1 and _plain_labels(plain, y.dtype):
+        y = plain
+    else:
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=estimator)
         y = y if y.ndim == 2 and y.shape[1] > 1 else column_or_1d(y, warn=True)
     if len(y) != count:
@@ -139,6 +165,8 @@ class Labels:
 def classes_in(y: Array) -> Array:
     """The distinct labels in order, refusing any that cannot name a class."""
     if y.dtype.kind == "O":
+        if _all_text(labels := y.tolist()):
+            return np.array(sorted(set(labels)), object)
         check_classification_targets(y)
     classes = np.unique(y)
     if y.dtype.kind == "f" and not all(label.is_integer() for label in classes.tolist()):

@@ -54,8 +54,8 @@ def _warn_of_swamping(columns: Moments, names: Array | None) -> None:
     worst = shares.argmax()
     if shares[worst] <= SWAMPING_SHARE * shares.sum():
         return
-    others = np.delete(shares, worst)[np.delete(columns.variance, worst) > 0]
-    if len(others) and shares[worst] > SWAMPING_RATIO * np.median(others):
+    others = shares[(columns.variance > 0) & (np.arange(len(shares)) != worst)]
+    if (SWAMPING_RATIO * others < shares[worst]).any() and shares[worst] > SWAMPING_RATIO * np.median(others):
         column = columns.columns[worst]
         warnings.warn(
             f"Column {column if names is None else repr(names[column])} is about "

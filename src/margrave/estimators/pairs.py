@@ -1,62 +1,153 @@
-"""A one-vs-one `SVC` whose pairs of classes are many and small, with no Python for each pair."""
+"""A classifier whose pairs of classes are small, with no Python for each pair."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
+from math import isfinite
+from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Indices, Vector
-from margrave.compiled.small_paths import FACTS
+from margrave.arrays import Array, Indices, Mask, Vector
+from margrave.estimators.held_out import Fold
 from margrave.estimators.solved import Solved, Start
 from margrave.estimators.training import TrainingSet
 from margrave.kernels.computed import ComputedGram
-from margrave.problems.formulations import soft_margin
+from margrave.models.calibration import Scores
+from margrave.problems.dual import Dual
 from margrave.problems.merging import Coefficients
 from margrave.runtime.threads import checkpoint, run_all
 from margrave.solvers.certificate import Certificate, Status
 from margrave.solvers.decomposition import POLISH, Settings
 from margrave.solvers.small_paths import solve_small_paths
 
-# With fewer classes, Python's share of a fit is small. A pair's whole matrix must take no more than so many
-# seconds, since the general solver would compute only the rows that it needs.
-LEAST_CLASSES, BRIEF = 5, 1.5e-4
+# A pair's whole matrix must take no more than so many seconds, since the general solver would compute only the
+# rows that it needs; and a share of that if the classes are few, as Python's part in their fit is then small.
+BRIEF, FEW_CLASSES, FEW_SHARE = 1.5e-4, 4, 0.2
 # The variables of the pairs in one task, which stay in the second-level cache.
 TASK_VARIABLES = 8192
 
 
-def all_pairs(training: TrainingSet, classes: int, C: float, settings: Settings) -> Solved | None:
-    """The solutions in the order of `itertools.combinations`. None where the general solver serves better."""
-    gram, codes = training.gram, training.targets.values
-    if classes < LEAST_CLASSES or not isinstance(gram, ComputedGram) or settings.max_steps is not None:
-        return None
-    costs = C * training.merger.merged(training.targets.weights)
-    members = np.flatnonzero(costs > 0)
-    members, counts = members[codes[members].argsort(kind="stable")], np.bincount(codes[members], minlength=classes)
-    pairs = np.column_stack(np.triu_indices(classes, 1))
-    ends = counts[pairs].sum(axis=1).cumsum()
-    if np.sort(counts)[-2:].sum() ** 2 * gram.seconds_per_entry > BRIEF or not counts.all():
-        return None
+def pairs_of(classes: int) -> Indices:
+    """A row for each pair of classes, in the order of `itertools.combinations`."""
+    codes = np.arange(classes)
+    return np.transpose((codes[:, None] < codes).nonzero())
 
-    def solve(span: tuple[int, int]) -> tuple[Indices, Indices, Vector, Vector] | None:
-        sides = pairs[slice(*span)].ravel()
-        sizes = counts[sides]
-        edges = np.append(0, sizes.cumsum())
-        rows = members[np.arange(edges[-1]) + ((counts.cumsum() - counts)[sides] - edges[:-1]).repeat(sizes)]
-        together = soft_margin(rows, np.tile([1.0, -1.0], len(sides) // 2).repeat(sizes), costs[rows])
-        starts, aim = edges[::2].copy(), POLISH if settings.polish else 0.9
-        if (found := solve_small_paths(gram, together, starts, np.ones(1), aim, settings, checkpoint)) is None:
+
+@dataclass(frozen=True)
+class _Members:
+    """Rows sorted by class, and how many each class has."""
+
+    rows: Indices
+    counts: Indices
+
+    @staticmethod
+    def of(codes: Indices, used: Mask, classes: int) -> "_Members":
+        rows = used.nonzero()[0]
+        return _Members(rows[codes[rows].argsort(kind="stable")], np.bincount(codes[rows], minlength=classes))
+
+    def side_by_side(self, pairs: Indices) -> tuple[Indices, Indices, Indices]:
+        """The rows of each class of each pair in turn, how many those are, and where each pair starts and ends."""
+        sizes = self.counts[sides := pairs.ravel()]
+        edges = np.concatenate([[0], sizes.cumsum()])
+        shifts = (self.counts.cumsum() - self.counts)[sides] - edges[:-1]
+        return self.rows[np.arange(edges[-1]) + shifts.repeat(sizes)], sizes, edges[::2].copy()
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The binary problems, each as its positive class and its negative. Methods give None if one defeats them."""
+
+    state: Callable[[Indices, Vector, Vector], Dual]
+    # C for `SVC`, and ν for `NuSVC`.
+    cost: float
+    nu: float | None
+    training: TrainingSet
+    gram: ComputedGram
+    settings: Settings
+    classes: Indices
+    members: _Members
+
+    @staticmethod
+    def of(svm: Any, training: TrainingSet) -> "Pairs | None":
+        """None where the general solver serves better."""
+        gram, count, cost = training.gram, len(svm.classes_), getattr(svm, "C", 1.0)
+        if svm._scheme not in ("ovo", "binary") or not isinstance(gram, ComputedGram):
             return None
-        kept = np.flatnonzero(beta := found[0][0])
-        return np.arange(*span).repeat(np.diff(starts))[kept], rows[kept], beta[kept], found[1][0]
+        members = _Members.of(training.targets.values, training.merger.merged(training.targets.weights) > 0, count)
+        seconds = sum(sorted(members.counts.tolist())[-2:]) ** 2 * gram.seconds_per_entry
+        if seconds > BRIEF * (FEW_SHARE if count <= FEW_CLASSES else 1) or svm.max_iter >= 0 or not isfinite(cost):
+            return None
+        classes = pairs_of(count) if count > 2 else np.array([[1, 0]])
+        return Pairs(svm._dual, cost, getattr(svm, "nu", None), training, gram, training.settings(svm), classes, members)
 
-    cuts = np.unique([0, *ends.searchsorted(np.arange(0, ends[-1], TASK_VARIABLES)), len(pairs)])
-    parts = [part for part in run_all(solve, list(pairwise(cuts.tolist())), training.threads) if part is not None]
-    if len(parts) < len(cuts) - 1:
-        return None
-    problems, rows, values, facts = map(np.concatenate, zip(*parts, strict=True))
-    multipliers, violations, quadratics, straights, gaps, steps = facts.reshape(-1, FACTS).T.copy()
-    if not violations.max() <= settings.tol:
-        return None
-    objectives, each = quadratics / 2 + straights, np.ones(len(pairs))
-    certificate = Certificate(float(violations.max()), max(float(gaps.sum()), 0.0), float(objectives.sum()), True)
-    start = Start(Coefficients(problems, rows, values), C * each, quadratics, objectives)
-    return Solved(start, 0.0 - multipliers, 2 * each, steps, certificate, Status.CONVERGED)
+    def solved(self) -> Solved | None:
+        weights = self.training.merger.merged(self.training.targets.weights)
+
+        def solve(span: slice) -> tuple[Indices, Indices, Vector, Array] | None:
+            rows, sizes, starts = self.members.side_by_side(self.classes[span])
+            if (found := self._solve(rows, sizes, starts, weights[rows])) is None:
+                return None
+            kept = found[0].nonzero()[0]
+            return starts.searchsorted(kept, "right") + (span.start - 1), rows[kept], found[0][kept], found[1]
+
+        spans = self._spans()
+        parts = [part for part in run_all(solve, spans, self.training.threads) if part is not None]
+        if len(parts) < len(spans):
+            return None
+        problems, rows, values, facts = map(np.concatenate, zip(*parts, strict=True))
+        multipliers, violations, quadratics, straights, gaps, steps, margins = facts.T.copy()
+        if not (violation := float((violations / margins).max())) <= self.settings.tol:
+            return None
+        quadratics, gap = quadratics / margins**2, float((gaps / margins**2).sum())
+        objectives = quadratics / 2 + straights
+        certificate = Certificate(violation, max(gap, 0.0), float(objectives.sum()), True)
+        coefficients = Coefficients(problems, rows, values / margins[problems])
+        start, widths = Start(coefficients, self.cost / margins, quadratics, objectives), np.full(len(margins), 2.0)
+        return Solved(start, 0.0 - multipliers / margins, widths, steps, certificate, Status.CONVERGED)
+
+    def scores(self, folds: Sequence[Fold]) -> list[Scores] | None:
+        """Each problem's decision values on its rows, by the model of the fold that holds each out."""
+        targets, merger, count = self.training.targets, self.training.merger, len(self.members.counts)
+        weights = np.array([merger.merged(fold.weights) for fold in folds])
+        numbers = np.argmax([fold.held_out for fold in folds], axis=0)
+        everyone = _Members.of(targets.values, targets.used, count)
+        # Each row's place among its class's distinct rows.
+        places = np.zeros(len(numbers), np.intp)
+        places[self.members.rows] = np.arange(len(self.members.rows))
+        places = places if merger.first is None else places[merger.first]
+        places -= (self.members.counts.cumsum() - self.members.counts)[targets.values]
+
+        def score(span: slice) -> list[Scores] | None:
+            pairs = self.classes[span]
+            rows, sizes, starts = self.members.side_by_side(np.tile(pairs, (len(folds), 1)))
+            own = weights[np.arange(len(folds)).repeat(len(rows) // len(folds)), rows]
+            if (found := self._solve(rows, sizes, starts, own, sums := np.empty(len(rows)))) is None:
+                return None
+            scored, counts, ends = everyone.side_by_side(pairs)
+            sides = np.arange(pairs.size).repeat(counts) + pairs.size * numbers[scored]
+            facts = found[1][sides // 2]
+            values = (sums[(sizes.cumsum() - sizes)[sides] + places[scored]] - facts[:, 0]) / facts[:, -1]
+            return [Scores(scored[start:end], values[start:end]) for start, end in pairwise(ends.tolist())]
+
+        parts = run_all(score, self._spans(len(folds)), self.training.threads)
+        return None if None in parts else [scores for part in parts for scores in part or ()]
+
+    def _spans(self, repeats: int = 1) -> list[slice]:
+        """The pairs, cut into tasks."""
+        ends = repeats * self.members.counts[self.classes].sum(axis=1).cumsum()
+        cuts = {*ends.searchsorted(np.arange(0, ends[-1], TASK_VARIABLES)).tolist(), len(ends)}
+        return [slice(*span) for span in pairwise(sorted(cuts))]
+
+    def _solve(
+        self, rows: Indices, sizes: Indices, starts: Indices, weights: Vector, sums: Vector | None = None
+    ) -> tuple[Vector, Array] | None:
+        """The coefficients of problems that lie side by side, and a row of facts for each."""
+        together, start = self.state(rows, (1.0 - np.arange(len(sizes)) % 2 * 2).repeat(sizes), weights), None
+        if self.nu is not None:  # Each class starts with its half of the sum spread evenly.
+            totals = np.add.reduceat(weights, sizes.cumsum() - sizes).reshape(-1, 2)
+            shares = np.minimum(self.nu * totals.mean(axis=1, keepdims=True) / totals, 1.0)
+            start = (together.lower + together.upper) * shares.repeat(sizes)
+        aim, settings = POLISH if self.settings.polish else 0.9, self.settings
+        found = solve_small_paths(self.gram, together, starts, np.ones(1), aim, settings, checkpoint, start, sums)
+        return found and (found[0][0], found[1][0])

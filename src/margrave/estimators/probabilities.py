@@ -59,9 +59,11 @@ class Probabilistic(ABC):
         # A duel between two other classes never saw the row, so there the model's own value is out of fold.
         fitted = self._decision().values(take(X, sample.rows[: None if scheme == "ovo" else DOUBT_ROWS]), self.n_jobs)
         values = fitted.copy() if scheme == "ovo" else np.zeros((len(scores), len(sample.rows)))
+        by_row = np.empty(len(weights))
         for own, held_out in zip(values, scores, strict=True):
-            places = np.minimum(held_out.rows.searchsorted(sample.rows), len(held_out.rows) - 1)
-            np.copyto(own, held_out.values[places], where=held_out.rows[places] == sample.rows)
+            by_row[sample.rows] = own
+            by_row[held_out.rows] = held_out.values
+            by_row.take(sample.rows, out=own)
         columns = Columns.of(X, sample) if has_columns else None
         return DriftReference(Decisions.of(scheme, values, sample.worth, fitted[:, :DOUBT_ROWS]), columns)
 

@@ -8,22 +8,22 @@ is what makes them comparable.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import isqrt, log, sqrt
+from math import isqrt, sqrt
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from margrave.arrays import Array, Indices, Mask, Vector
-from margrave.compiled.sigmoid import fit_sigmoid
+from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.sigmoid import FLATTEST, fit_sigmoid, smoothed
 from margrave.runtime.threads import run_all
 
-# The least slope, on standardised values. A model with no skill then still ranks rows as its decision values do.
-FLATTEST = 1e-6
 # How hard one-vs-rest slopes are drawn to their mean, in rows: a class with few rows borrows from the others.
 POOLING = 10.0
 # No duel is more certain than this, as in LIBSVM.
 SUREST = 1 - 1e-7
+# The sigmoids of problems with fewer rows take less time than waking a thread.
+THREAD_ROWS = 500
 # Entries of the coupling's matrices held at a time.
 CHUNK = 1 << 18
 
@@ -57,8 +57,9 @@ class Calibration:
         def fitted(problem: int) -> tuple[float, float]:
             rows = scores[problem].rows
             labels = codes[rows, problem] if scheme == "multilabel" else codes[rows]
-            return _sigmoid(scores[problem].values, labels == positives[problem], weights[rows])
+            return fit_sigmoid(scores[problem].values, labels == positives[problem], weights[rows])
 
+        threads = threads if len(scores[0].rows) >= THREAD_ROWS else 1
         slopes, offsets = zip(*run_all(fitted, range(len(scores)), threads), strict=True)
         return Calibration(scheme, np.array(slopes), np.array(offsets))
 
@@ -94,25 +95,6 @@ def coupled(duels: Array) -> Array:
     return shares / shares.sum(axis=1, keepdims=True)
 
 
-def _smoothed(counts: Array) -> Vector:
-    """Platt's target for a row's own class. It falls short of 1, so that few rows cannot teach certainty."""
-    return (counts + 1) / (counts + 2)
-
-
-def _sigmoid(values: Vector, positive: Mask, weights: Vector) -> tuple[float, float]:
-    sides = positive.view(np.uint8)
-    counts = np.bincount(sides, weights, 2)
-    shares, targets = weights / counts.sum(), np.abs(_smoothed(counts) - (1, 0))
-    centre, rate = float((shares * values).sum()), float((counts * targets).sum() / counts.sum())
-    spread, prior = sqrt((shares * (values - centre) ** 2).sum()), log(rate / (1 - rate))
-    if not spread > 1e-12 * abs(centre):
-        return 0.0, prior
-    slope, offset = fit_sigmoid((values - centre) / spread, targets[sides], shares, prior)
-    if slope < FLATTEST:
-        slope, offset = FLATTEST, prior
-    return slope / spread, offset - slope * centre / spread
-
-
 def _log_softmax(logits: Array) -> Array:
     logits = logits - logits.max(axis=0)
     return logits - np.log(np.exp(logits).sum(axis=0))
@@ -125,7 +107,7 @@ def _softmax(values: Array, codes: Indices, weights: Vector) -> tuple[Vector, Ve
     spread = sqrt(np.average((values * values).mean(axis=0), weights=weights))
     spread = spread if spread > 1e-12 * np.abs(centres).max() else np.inf
     values /= spread
-    own = _smoothed(counts)[codes]
+    own = smoothed(counts)[codes]
     targets = np.where(np.arange(classes)[:, None] == codes, own, (1 - own) / (classes - 1)) * weights
     wanted = np.array([np.einsum("kn,kn->k", targets, values), targets.sum(axis=1)])
     # In these units a rare class's parameters have about the curvature of a common one's.

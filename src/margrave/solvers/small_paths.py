@@ -20,24 +20,26 @@ NOISIEST = 1e-4
 
 def solve_small_paths(
     gram: ComputedGram, together: Dual, starts: Indices, factors: Vector, aim: float, settings: Settings,
-    watch: Callable[[], None],
+    watch: Callable[[], None], start: Vector | None = None, sums: Vector | None = None,
 ) -> tuple[Array, Array] | None:  # fmt: skip
     """Solve soft-margin problems with their bounds multiplied by each of the rising `factors`.
 
     They lie side by side in `together`, between their `starts`. For each factor, returns all the coefficients, and
     each problem's `FACTS`. The violation is `aim` times `tol`, or as near that as rounding allows. None if rounding,
     memory or conditioning calls for the general solver.
+
+    ν-SVC problems have one factor, and need a feasible `start`. `sums` gets Kβ at the last factor.
     """
     count, size, widest = len(starts) - 1, padded(int(np.diff(starts).max())), (together.upper - together.lower).max()
     noise = gram.worst_rounding * gram.longest_reach * widest * factors[-1] * sqrt(size)
-    stop = max(aim * settings.tol, 10 * noise)
+    stops, sums = (aim * settings.tol, 10 * noise), np.empty(0) if sums is None else sums
     if not noise < NOISIEST * settings.tol or 8 * (size**2 + len(factors) * starts[-1]) > settings.memory // 2:
         return None
-    whole = Subproblem.of(together, np.zeros(starts[-1]))
+    whole = Subproblem.of(together, np.zeros(starts[-1]) if start is None else start)
     betas, facts, problem = np.empty((len(factors), starts[-1])), np.empty((len(factors), count, FACTS)), 0
-    room = room_for(size, 0, gram.dtype, settings.scratch)
-    arguments = computed_source(gram), whole.state, whole.rows, starts, factors, stop, room, np.empty((3, 1))
+    room, ends = room_for(size, 0, gram.dtype, settings.scratch), np.empty((3, len(together.sums)))
+    arguments = computed_source(gram), whole.state, whole.rows, starts, factors, stops, room, ends
     while 0 <= problem < count:
         watch()
-        problem = solve_paths(*arguments, problem, betas, facts)
+        problem = solve_paths(*arguments, problem, betas, facts, sums)
     return None if problem < 0 else (betas, facts)

@@ -22,6 +22,7 @@ _EXACT = 1e-11
 _NARROW = 128  # Up to this width, a Newton step costs no more than a few passes.
 _WIDE = 2000
 _GENTLE = 4.0  # Coordinate descent needs passes in proportion to C‖x‖²; up to here, it needs few.
+_MANY_CLASSES, _GENTLE_JOINT = 8, 200.0
 _STIFF = 3000.0  # From this C‖x‖², Newton's method is quicker by way of smaller values of C.
 _RUNG = 3.0  # Under the L1 penalty, each of those smaller values over the last.
 _STIFFEST_JOINT = 1e7  # Beyond this C‖x‖², a separated row's blame is too small to keep its digits.
@@ -62,7 +63,7 @@ def _solve_joint(design: Design, problem: JointProblem, goal: Goal, start: Start
         if same := as_it_stands(design, problem, solution, goal):
             return same
         start = Start(solution.weights, solution.beta, solution.iterations)
-    elif passes := _passes_worth_trying(design, stiff, squared=False):
+    elif passes := max(_passes_worth_trying(design, stiff, squared=False), _joint_passes(design, problem, stiff)):
         solution = joint_descent(design, problem, start, goal, passes)
         if solution.status in (Status.CONVERGED, Status.MAX_ITER):
             return solution
@@ -97,6 +98,12 @@ def _passes_worth_trying(design: Design, stiffness: float, squared: bool) -> int
     if design.sparse and design.width > _WIDE:
         return 0 if squared and design.count > 2 * design.width else 2000
     return 60 if gentle or wide else 0
+
+
+def _joint_passes(design: Design, problem: JointProblem, stiffness: float) -> int:
+    """With many classes Newton's system is large even on narrow rows, while a sweep visits few classes of each."""
+    many = problem.classes >= _MANY_CLASSES and problem.classes * design.width > 3 * _NARROW
+    return 400 if many and stiffness <= _GENTLE_JOINT and design.at_hand else 0
 
 
 def _cold(design: Design, problem: LinearProblem) -> Start:
