@@ -21,7 +21,7 @@ def _factor(position: int) -> float:
 def add_sums(values: Array, indices: Array | None, starts: Indices, first: int, columns: Vector, sums: Vector) -> None:
     """Add each entry, times its row's and its column's factor, to the sum that its column falls in.
 
-    The rows count from `first`. `columns` is zero, and has room for a dense row; sparse rows need none.
+    The rows count from `first`. `columns` is zero, and has room for a dense row; sparse rows can do without.
     """
     value, index, column = pointer(values), pointer(indices), pointer(columns)
     for row in range(len(starts) - 1):
@@ -29,6 +29,8 @@ def add_sums(values: Array, indices: Array | None, starts: Indices, first: int, 
         for entry in range(start, starts[row + 1]):
             if indices is None:
                 column[entry - start] += factor * value[entry]
+            elif len(columns):
+                column[index[entry]] += factor * value[entry]
             else:
                 sums[index[entry] & (SUMS - 1)] += factor * _factor(index[entry]) * value[entry]
     for feature in range(len(columns)):

@@ -96,7 +96,14 @@ def minimise(
     (targets, lower, upper, epsilon, squared), (sharpness, sharpest), (aim, enough, most) = problem, corners, goal
     (count, width), steps, least, idle = X.shape, 0, inf, 0
     by_row, by_column, matrices = np.zeros((6, count)), np.zeros((2, width)), np.zeros((2, width, width))
-    residuals, smooth, anchor, stiffness, seen, change = by_row[0], by_row[1], by_row[2], by_row[3], by_row[4], by_row[5]
+    residuals, smooth, anchor, stiffness, seen, change = (
+        by_row[0],
+        by_row[1],
+        by_row[2],
+        by_row[3],
+        by_row[4],
+        by_row[5],
+    )
     force, direction, gram, factor = by_column[0], by_column[1], matrices[0], matrices[1]
     flat = 1e-4 * (upper[0] - lower[0])
     while True:
@@ -104,7 +111,7 @@ def minimise(
             residuals[i], anchor[i] = targets[i] - _dot(X[i], weights), beta[i]
         curve = (epsilon, 2.0, inf) if squared else (epsilon, sharpness, 1.0)
         shifted(residuals, anchor, lower, upper, 0.0 if squared else 1 / sharpness, smooth)
-        began, promised, taken = steps, inf, 1.0
+        began, promised, taken = steps, 0.0, 0.0
         while True:
             respond(smooth, lower, upper, curve, beta, stiffness)
             objective, gap = loss_and_gap(residuals, beta, lower, upper, epsilon, squared)
@@ -114,7 +121,8 @@ def minimise(
                 gap += force[j] ** 2 / 2 if penalised[j] else abs(force[j] * weights[j])
             if not gap > aim * objective or steps >= most:
                 return steps
-            if round_is_over(promised, taken, abs(moved(residuals, beta, anchor, epsilon)), objective):
+            gained = abs(moved(residuals, beta, anchor, epsilon))
+            if steps > began and round_is_over(promised, taken, gained, objective):
                 break
             _update_gram(X, stiffness, seen, gram)
             for j in range(width):
@@ -130,7 +138,10 @@ def minimise(
                 change[:] = 0.0
                 for j in range(width):
                     _add(change, direction[j], columns[j])
-                    rise, bend = rise + penalised[j] * weights[j] * direction[j], bend + penalised[j] * direction[j] ** 2
+                    rise, bend = (
+                        rise + penalised[j] * weights[j] * direction[j],
+                        bend + penalised[j] * direction[j] ** 2,
+                    )
                 taken = _search(smooth, change, lower, upper, curve, (rise, bend, promised))
                 _add(weights, taken, direction)
                 _add(residuals, -taken, change)

@@ -69,7 +69,7 @@ def solve_paths(
         for t in range(count):
             room.chosen[t] = first + t
         gather(state, rows, room.chosen[:count], starts[-1], block, room.rows[:size])
-        fill(source, room.rows[:size], kernel)
+        fill(source, room.rows[:count], kernel)  # The padding cannot move, so any finite values serve it.
         _add_products(kernel, block, block[GRADIENT])
         for step in range(len(factors)):
             _widen(block, state, first, count, factors[max(step - 1, 0)], factors[step])

@@ -107,7 +107,8 @@ class KernelSVM(Estimator, ABC):
         solved = self._solve(training, vars(self).get("_last") if self.warm_start else None)
         self._adopt(training, solved)
         targets = training.targets
-        self._fingerprint = fingerprint_of(self.kernel, training.X, targets.values, targets.weights)
+        if not self._passing:
+            self._fingerprint = fingerprint_of(self.kernel, training.X, targets.values, targets.weights)
         return self
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:

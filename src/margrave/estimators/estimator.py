@@ -11,6 +11,8 @@ from margrave.estimators.parameters import CONSTRAINTS
 
 class Estimator(BaseEstimator):
     _parameter_constraints: ClassVar = CONSTRAINTS
+    # Set on a copy that is fitted only to be scored, and so need not know its rows again.
+    _passing = False
 
     def _set_parameters(self, parameters: dict[str, Any]) -> None:
         """Keep the arguments of `__init__`, given as its `locals()`."""

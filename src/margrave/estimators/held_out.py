@@ -61,7 +61,9 @@ def _dealt(codes: Indices, weights: Vector, merger: Merger) -> tuple[Array, Arra
     return held_out, kept
 
 
-def kernel_scores(training: TrainingSet, jobs: Sequence[Job], folds: Sequence[Fold], solved: Solved, settings: Settings) -> list[Scores]:
+def kernel_scores(
+    training: TrainingSet, jobs: Sequence[Job], folds: Sequence[Fold], solved: Solved, settings: Settings
+) -> list[Scores]:
     """Out-of-fold scores for each of the `jobs`. The folds share the kernel matrix, and start from `solved`."""
     weights, merger = training.targets.weights, training.merger
     columns = weights.reshape(len(weights), -1).T

@@ -18,12 +18,12 @@ from margrave.problems.dual import Dual
 from margrave.problems.merging import Coefficients
 from margrave.runtime.threads import checkpoint, run_all
 from margrave.solvers.certificate import Certificate, Status
-from margrave.solvers.decomposition import POLISH, Settings
+from margrave.solvers.decomposition import POLISH, SMALL, Settings
 from margrave.solvers.small_paths import solve_small_paths
 
 # A pair's whole matrix must take no more than so many seconds, since the general solver would compute only the
-# rows that it needs; and a share of that if the classes are few, as Python's part in their fit is then small.
-BRIEF, FEW_CLASSES, FEW_SHARE = 1.5e-4, 4, 0.2
+# rows that it needs. It needs most rows of a small pair; and with few classes, Python's part in its fit is slight.
+BRIEF, SMALL_SHARE, FEW_CLASSES, FEW_SHARE = 1.5e-4, 3, 4, 0.2
 # The variables of the pairs in one task, which stay in the second-level cache.
 TASK_VARIABLES = 8192
 
@@ -75,11 +75,14 @@ class Pairs:
         if svm._scheme not in ("ovo", "binary") or not isinstance(gram, ComputedGram):
             return None
         members = _Members.of(training.targets.values, training.merger.merged(training.targets.weights) > 0, count)
-        seconds = sum(sorted(members.counts.tolist())[-2:]) ** 2 * gram.seconds_per_entry
-        if seconds > BRIEF * (FEW_SHARE if count <= FEW_CLASSES else 1) or svm.max_iter >= 0 or not isfinite(cost):
+        size = sum(sorted(members.counts.tolist())[-2:])
+        allowed = BRIEF * (FEW_SHARE if count <= FEW_CLASSES else SMALL_SHARE if size <= SMALL else 1)
+        if size**2 * gram.seconds_per_entry > allowed or svm.max_iter >= 0 or not isfinite(cost):
             return None
         classes = pairs_of(count) if count > 2 else np.array([[1, 0]])
-        return Pairs(svm._dual, cost, getattr(svm, "nu", None), training, gram, training.settings(svm), classes, members)
+        return Pairs(
+            svm._dual, cost, getattr(svm, "nu", None), training, gram, training.settings(svm), classes, members
+        )
 
     def solved(self) -> Solved | None:
         weights = self.training.merger.merged(self.training.targets.weights)

@@ -131,9 +131,13 @@ class Design:
         X = self.X[:, chosen] if self.sparse else self.X.take(chosen, axis=1)
         return replace(self, X=X, centre=self.centre[chosen])
 
+    def stretch(self, repeats: int = 1) -> int:
+        """The most rows to read, each `repeats` times, between two chances for Ctrl-C."""
+        return int(_STRETCH / (repeats * self.row_time)) + 1
+
     def stretches(self, count: int, repeats: int = 1) -> Iterator[tuple[int, int]]:
-        """Cuts a sequential pass over `count` rows, each read `repeats` times, short enough for Ctrl-C."""
-        length = int(_STRETCH / (repeats * self.row_time)) + 1
+        """Cuts a sequential pass over `count` rows, each read `repeats` times, into `stretch`es."""
+        length = self.stretch(repeats)
         for start in range(0, count, length):
             checkpoint()
             yield start, min(start + length, count)

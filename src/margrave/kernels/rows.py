@@ -68,13 +68,24 @@ def medians(X: Rows) -> Vector:
     return centre
 
 
+def _few_rows(X: Rows, rows: Indices) -> Array:
+    """These rows in float64, as far as their lengths and distances go: sparse ones are packed into few columns."""
+    if isinstance(X, np.ndarray):
+        return X[rows].astype(np.float64, copy=False)
+    lengths = X.indptr[rows + 1] - X.indptr[rows]
+    entries = np.arange(lengths.sum()) + (X.indptr[rows + 1] - lengths.cumsum()).repeat(lengths)
+    columns = np.sort(X.indices[entries])
+    few = np.zeros((len(rows), len(columns)))
+    few[np.arange(len(rows)).repeat(lengths), columns.searchsorted(X.indices[entries])] = X.data[entries]
+    return few
+
+
 def distant_centre(X: Rows) -> Vector | None:
     """A point among the rows, if they lie far from zero for their spread, so that products would cancel."""
     if X.shape[1] > WIDEST:
         return None
     X = X.sample().astype(np.float64) if isinstance(X, ShardedRows) else X
-    few = X[np.linspace(0, X.shape[0] - 1, PROBES).astype(np.intp)]
-    few = (few.toarray() if sparse.issparse(few) else few).astype(np.float64, copy=False)
+    few = _few_rows(X, np.arange(PROBES) * (X.shape[0] - 1) // (PROBES - 1))
     spreads, sizes = (np.sort(np.einsum("ij,ij->i", part, part)) for part in (few[1:] - few[:-1], few[1:]))
     if not sizes[PROBES // 2] > DISTANT**2 * spreads[PROBES // 2]:
         return None

@@ -47,9 +47,10 @@ def _as_rows(matrix: Rows) -> Rows:
 
 def _sums(rows: Rows, n_jobs: int | None = 1) -> Vector:
     (values, indices, starts), count = flat(rows), rows.shape[0]
+    width = rows.shape[1] if indices is None or rows.shape[1] <= min(len(values), BLOCK) else 0
 
     def part(first: int) -> Vector:
-        columns, sums = np.zeros(rows.shape[1] if indices is None else 0), np.zeros(SUMS)
+        columns, sums = np.zeros(width), np.zeros(SUMS)
         add_sums(values, indices, starts[first : first + BLOCK + 1], first, columns, sums)
         return sums
 

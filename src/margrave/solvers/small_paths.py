@@ -38,6 +38,7 @@ def solve_small_paths(
     whole = Subproblem.of(together, np.zeros(starts[-1]) if start is None else start)
     betas, facts, problem = np.empty((len(factors), starts[-1])), np.empty((len(factors), count, FACTS)), 0
     room, ends = room_for(size, 0, gram.dtype, settings.scratch), np.empty((3, len(together.sums)))
+    room.kernel[: size**2] = 0.0
     arguments = computed_source(gram), whole.state, whole.rows, starts, factors, stops, room, ends
     while 0 <= problem < count:
         watch()

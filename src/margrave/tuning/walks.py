@@ -76,7 +76,7 @@ def by_refitting(last: Any, walk: Walk) -> Iterator[Fitted]:
         walk.watch()
         cell = copy(last) if ours else clone(last)
         if ours:
-            vars(cell).update(step, n_jobs=walk.threads, verbose=False)
+            vars(cell).update(step, n_jobs=walk.threads, verbose=False, _passing=True)
         else:
             cell.set_params(**step)
         try:

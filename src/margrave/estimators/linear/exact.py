@@ -98,7 +98,8 @@ class ExactLinearModel(LinearModel, ABC):
             X = sharded_rows(self, X) if on_cluster(X) else checked_rows(self, X, fitting=True)
             count = X.shape[0]
             targets, weights = self._targets(y, checked_weights(sample_weight, count))
-            self._fingerprint, kept = fingerprint_of(None, X, targets, weights, self.n_jobs), None
+            self._fingerprint = None if self._passing else fingerprint_of(None, X, targets, weights, self.n_jobs)
+            kept = None
             if not (present := weights > 0 if weights.ndim == 1 else weights.any(axis=1)).all():
                 kept = np.flatnonzero(present)
                 X, targets, weights = subset_of(X, kept), targets[kept], weights[kept]

@@ -9,11 +9,12 @@ import numpy as np
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled import simplex
 from margrave.compiled.coordinates import shuffle
+from margrave.compiled.sweeps import SLOW, SWEEP_ROWS, hot_rows
 from margrave.kernels.design import Design
 from margrave.problems.linear import JointProblem
 from margrave.runtime.threads import run_all
 from margrave.solvers.certificate import Certificate, Status
-from margrave.solvers.linear.coordinate import SLOW, SWEEP_ROWS, hot_rows, stand_in_constant
+from margrave.solvers.linear.coordinate import stand_in_constant
 from margrave.solvers.linear.joint_systems import JointSystem
 from margrave.solvers.linear.newton import Corners, line_search
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start, Watch
@@ -89,6 +90,7 @@ def joint_descent(design: Design, problem: JointProblem, start: Start, goal: Goa
     if design.free:
         weights[:, -1], scale[-1] = start.weights[:, -1] / constant, constant
     live, heat, visits = np.ones(blame.shape, bool), np.empty(design.count), 0
+    again = np.empty(design.count, np.intp)
 
     def sweep(order: Indices, seed: int) -> Vector:
         shuffle(order, seed)
@@ -104,9 +106,9 @@ def joint_descent(design: Design, problem: JointProblem, start: Start, goal: Goa
         while size > _ROUND_DROP * first and visits < until and not watch.spent:
             visits += pairs + SWEEP_ROWS
             size, before = sweep(order, visits).sum(), size
-            if size > SLOW * before and len(again := hot_rows(order, heat[: len(order)])):
+            if size > SLOW * before and (hot := hot_rows(order, heat[: len(order)], again)):
                 visits += pairs
-                sweep(again, visits)
+                sweep(again[:hot], visits)
             if design.free:
                 weights[:, -1] += constant * totals
             first = first or size
