@@ -11,6 +11,8 @@ from margrave.arrays import Indices, Vector
 from margrave.compiled.jit import compiled, compiled_sums, inner
 
 Curve = tuple[float, float, float]
+# The targets, the bounds, epsilon, and whether the loss is squared.
+Terms = tuple[Vector, Vector, Vector, float, bool]
 
 
 @inner

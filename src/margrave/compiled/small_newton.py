@@ -8,7 +8,7 @@ from margrave.arrays import Array, Vector
 from margrave.compiled.cholesky import factorise, solve
 from margrave.compiled.jit import compiled_brief, compiled_sums, inner
 from margrave.compiled.lanes import pointer
-from margrave.compiled.losses import Curve, along, loss_and_gap, moved, respond, shifted
+from margrave.compiled.losses import Curve, Terms, along, loss_and_gap, moved, respond, shifted
 
 SEARCH_STEPS = 100
 
@@ -34,7 +34,7 @@ def narrowed(
 @compiled_brief
 def round_is_over(promised: float, taken: float, gained: float, objective: float) -> bool:
     """Whether a step promised less than moving β has `gained`."""
-    return not taken or promised <= (1.0 if taken == 1 else 0.03) * gained + 1e-16 * abs(objective)
+    return not taken or promised <= (1.0 if taken == 1 else 0.03) * abs(gained) + 1e-16 * abs(objective)
 
 
 @compiled_brief
@@ -83,10 +83,44 @@ def _search(smooth: Vector, change: Vector, lower: Vector, upper: Vector, curve:
     return bracket[0]
 
 
+@inner
+def _fill_hessian(gram: Array, sharpness: float, penalised: Vector, flat: float, out: Array) -> None:
+    """A free intercept with no curvature gets `flat`: it takes a long step, which the line search cuts short."""
+    for j in range(len(gram)):
+        for k in range(j + 1):
+            out[j, k] = sharpness * gram[j, k]
+        out[j, j] += penalised[j] + flat * (penalised[j] == 0)
+
+
+@inner
+def _judge(
+    columns: Array, problem: Terms, penalised: Vector, weights: Vector, beta: Vector, residuals: Vector, force: Vector
+) -> tuple[float, float]:
+    """The objective and about the duality gap. `force` gets the negative of the gradient."""
+    _, lower, upper, epsilon, squared = problem
+    objective, gap = loss_and_gap(residuals, beta, lower, upper, epsilon, squared)
+    for j in range(len(weights)):
+        force[j] = _dot(columns[j], beta) - penalised[j] * weights[j]
+        objective += penalised[j] * weights[j] ** 2 / 2
+        gap += force[j] ** 2 / 2 if penalised[j] else abs(force[j] * weights[j])
+    return objective, gap
+
+
+@inner
+def _change(columns: Array, penalised: Vector, weights: Vector, direction: Vector, out: Vector) -> tuple[float, float]:
+    """Fill in what `direction` does to the scores, and return the penalty's slope and curvature along it."""
+    out[:], rise, bend = 0.0, 0.0, 0.0
+    for j in range(len(weights)):
+        _add(out, direction[j], columns[j])
+        rise += penalised[j] * weights[j] * direction[j]
+        bend += penalised[j] * direction[j] ** 2
+    return rise, bend
+
+
 @compiled_sums
 def minimise(
-    X: Array, columns: Array, problem: tuple[Vector, Vector, Vector, float, bool], penalised: Vector,
-    corners: tuple[float, float], goal: tuple[float, float, int], weights: Vector, beta: Vector,
+    X: Array, columns: Array, problem: Terms, penalised: Vector, corners: tuple[float, float],
+    goal: tuple[float, float, int], weights: Vector, beta: Vector,
 ) -> int:  # fmt: skip
     """Improve `weights` and `beta` in place, and return the steps taken. `columns` is the transpose of `X`.
 
@@ -95,17 +129,8 @@ def minimise(
     """
     (targets, lower, upper, epsilon, squared), (sharpness, sharpest), (aim, enough, most) = problem, corners, goal
     (count, width), steps, least, idle = X.shape, 0, inf, 0
-    by_row, by_column, matrices = np.zeros((6, count)), np.zeros((2, width)), np.zeros((2, width, width))
-    residuals, smooth, anchor, stiffness, seen, change = (
-        by_row[0],
-        by_row[1],
-        by_row[2],
-        by_row[3],
-        by_row[4],
-        by_row[5],
-    )
-    force, direction, gram, factor = by_column[0], by_column[1], matrices[0], matrices[1]
-    flat = 1e-4 * (upper[0] - lower[0])
+    residuals, smooth, anchor, stiffness, seen, change = np.zeros((6, count))
+    (force, direction), (gram, factor) = np.zeros((2, width)), np.zeros((2, width, width))
     while True:
         for i in range(count):
             residuals[i], anchor[i] = targets[i] - _dot(X[i], weights), beta[i]
@@ -114,34 +139,21 @@ def minimise(
         began, promised, taken = steps, 0.0, 0.0
         while True:
             respond(smooth, lower, upper, curve, beta, stiffness)
-            objective, gap = loss_and_gap(residuals, beta, lower, upper, epsilon, squared)
-            for j in range(width):
-                force[j] = _dot(columns[j], beta) - penalised[j] * weights[j]
-                objective += penalised[j] * weights[j] ** 2 / 2
-                gap += force[j] ** 2 / 2 if penalised[j] else abs(force[j] * weights[j])
+            objective, gap = _judge(columns, problem, penalised, weights, beta, residuals, force)
             if not gap > aim * objective or steps >= most:
                 return steps
-            gained = abs(moved(residuals, beta, anchor, epsilon))
-            if steps > began and round_is_over(promised, taken, gained, objective):
+            if steps > began and round_is_over(promised, taken, moved(residuals, beta, anchor, epsilon), objective):
                 break
             _update_gram(X, stiffness, seen, gram)
-            for j in range(width):
-                for k in range(j + 1):
-                    factor[j, k] = curve[1] * gram[j, k]
-                # A free intercept may have no curvature. It takes a long step, which the line search cuts short.
-                factor[j, j] += penalised[j] if penalised[j] > 0 or stiffness.any() else flat * curve[1]
-                direction[j] = force[j]
+            flat = 0.0 if stiffness.any() else 1e-4 * curve[1] * (upper[0] - lower[0])
+            _fill_hessian(gram, curve[1], penalised, flat, factor)
             factorise(factor)
+            direction[:] = 0.0
+            _add(direction, 1.0, force)
             solve(factor, width, direction)
-            steps, promised, taken, rise, bend = steps + 1, _dot(force, direction), 0.0, 0.0, 0.0
+            steps, promised, taken = steps + 1, _dot(force, direction), 0.0
             if promised > 0:
-                change[:] = 0.0
-                for j in range(width):
-                    _add(change, direction[j], columns[j])
-                    rise, bend = (
-                        rise + penalised[j] * weights[j] * direction[j],
-                        bend + penalised[j] * direction[j] ** 2,
-                    )
+                rise, bend = _change(columns, penalised, weights, direction, change)
                 taken = _search(smooth, change, lower, upper, curve, (rise, bend, promised))
                 _add(weights, taken, direction)
                 _add(residuals, -taken, change)

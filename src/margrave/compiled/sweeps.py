@@ -1,6 +1,6 @@
 """Sweep after sweep of `coordinates`, with momentum, and extra sweeps over the rows that lag."""
 
-from math import inf, sqrt
+from math import inf, isnan, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.coordinates import shuffle, sweep
 from margrave.compiled.jit import compiled_sums, inner
+from margrave.compiled.losses import Terms
 from margrave.compiled.row_access import add_row
 
 SWEEP_ROWS = 100  # What starting a sweep costs, in rows.
@@ -17,7 +18,6 @@ _HOT = 8.0  # A row is hot if it has this many times its share of them.
 _MOMENTUM = 0.95  # What slow sweeps build up to. More would magnify the noise of their random order.
 _RESTART = 1.2  # The momentum is dropped if the squared violations rise by this factor.
 
-Terms = tuple[Vector, Vector, Vector, float, bool]
 # Where the sweeps stand: the rows in play; those of a sweep over hot rows; how far the present sweep is, and the rows
 # that it has kept; the visits so far; the sweeps since they turned slow; and the rows in the trail.
 _COUNTS = "length", "hot", "at", "kept", "visits", "slow", "trailed"
@@ -122,7 +122,7 @@ def advance(
         else:
             _take_stock(state, now)
         if not now.hot:
-            if total == total:
+            if not isnan(total):
                 state.weights[-1] += rows[0] * (_total(state.beta) - total)
             if not now.size > drop * now.first or now.visits >= visits:
                 return True

@@ -17,9 +17,7 @@ from margrave.solvers.linear.newton import newton, stiffness
 from margrave.solvers.linear.small import is_brief, small_newton
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start
 
-_SMALL = (
-    20_000  # Problems with no more entries, and few rows or columns, are solved to rounding error, which costs little.
-)
+_SMALL = 20_000  # With no more entries, and few rows or columns, solving to rounding error costs little.
 _EXACT = 1e-11
 _NARROW = 128  # Up to this width, a Newton step costs no more than a few passes.
 _WIDE = 2000
