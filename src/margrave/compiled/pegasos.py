@@ -7,6 +7,9 @@ from margrave.compiled.jit import compiled_sums, inner
 from margrave.compiled.lanes import load, pointer, store, zeros_for
 from margrave.compiled.row_access import add_rated, dots, fetch_row, reaches
 
+# This first share of the visits has next to no weight in the average, so its blocks count as part of the next.
+FORGOTTEN = 0.25
+
 
 @inner
 def _shrunk(weight: Any, damping: Any, penalty: float, growth: float) -> tuple[Any, Any]:
@@ -54,7 +57,7 @@ def learn(
     visits, longest, penalty, rise, power = schedule
     weights, average, rates, energy = state
     damping, scores, excess, reach, slope = room[0], room[1], room[2], room[3], room[4]
-    done = 0
+    done, averaged, end = 0, visits, visits + len(order)
     while done < len(order):
         block = min(max(visits, 8, longest // 32), longest, len(order) - done)
         visits, penalty = visits + block, penalty + rise * block
@@ -80,6 +83,8 @@ def learn(
                 energy[p] += slope[p] ** 2 * reach[p] * damping[p]
             add_rated(rows, order[k], slope, rates, weights, strides)
         done += block
-        share = 1 - (1 - block / visits) ** power
+        if visits < FORGOTTEN * end:
+            continue
+        share, averaged = 1 - (averaged / visits) ** power, visits
         for j in range(len(weights)):
             average[j] += share * (weights[j] - average[j])

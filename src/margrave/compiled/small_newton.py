@@ -129,8 +129,10 @@ def minimise(
     """
     (targets, lower, upper, epsilon, squared), (sharpness, sharpest), (aim, enough, most) = problem, corners, goal
     (count, width), steps, least, idle = X.shape, 0, inf, 0
-    residuals, smooth, anchor, stiffness, seen, change = np.zeros((6, count))
-    (force, direction), (gram, factor) = np.zeros((2, width)), np.zeros((2, width, width))
+    residuals, smooth, anchor = np.zeros(count), np.zeros(count), np.zeros(count)
+    stiffness, seen, change = np.zeros(count), np.zeros(count), np.zeros(count)
+    force, direction = np.zeros(width), np.zeros(width)
+    gram, factor = np.zeros((width, width)), np.zeros((width, width))
     while True:
         for i in range(count):
             residuals[i], anchor[i] = targets[i] - _dot(X[i], weights), beta[i]

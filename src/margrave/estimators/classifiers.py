@@ -134,7 +134,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
         if self._wants_probabilities:
             targets, pairs = training.targets, Pairs.of(self, training)
             folds = folds_of(targets.values, targets.weights, training.merger)
-            if (scores := pairs and pairs.scores(folds)) is None:
+            if (scores := pairs.scores(folds) if pairs else None) is None:
                 jobs = self._jobs(targets, training.merger, training.gram)
                 scores = kernel_scores(training, jobs, folds, solved, training.settings(self))
             self._calibrate(self._scheme, scores, training.X, training.unseen, training.threads)

@@ -25,7 +25,7 @@ FEW_ROWS, FEW_CELLS = 64, 20_000
 
 def _all_finite(values: Array) -> bool:
     """True only if they are. A sum that overflows gives False too."""
-    return isfinite(np.einsum("i->", values.reshape(-1)))
+    return isfinite(np.einsum("i->", values.ravel("K")))
 
 
 def _in_order(X: Any) -> bool:
@@ -35,8 +35,8 @@ def _in_order(X: Any) -> bool:
     return X.ndim == 2 and 0 not in X.shape and values.dtype in _FLOATS and _all_finite(values)
 
 
-def _in_floats(X: Array) -> Array:
-    return np.ascontiguousarray(X, X.dtype if X.dtype in _FLOATS else np.float64)
+def _in_floats(X: Array, order: Any = "C") -> Array:
+    return np.asarray(X, X.dtype if X.dtype in _FLOATS else np.float64, order)
 
 
 def _all_text(values: list[Any]) -> bool:
@@ -65,9 +65,13 @@ def _plain_numbers(X: Any, names: Array | None) -> Array | None:
     return None
 
 
-def checked_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Rows:
-    """`X` as `Rows`, copied only if it has to be. Fitting records its columns; later calls must match them."""
+def checked_rows(estimator: BaseEstimator, X: Any, *, fitting: bool, either_order: bool = False) -> Rows:
+    """`X` as `Rows`, copied only if it has to be. Fitting records its columns; later calls must match them.
+
+    With `either_order`, a large frame or an array in Fortran order is not turned to C order.
+    """
     known = vars(estimator)
+    order = "C" if not either_order or (type(X) is np.ndarray and not X.flags.f_contiguous) else None
     names = known.get("feature_names_in_")
     given = _names_of(X) if fitting else names
     if (given is not None or names is None) and (plain := _plain_numbers(X, given)) is not None:
@@ -75,12 +79,12 @@ def checked_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> Rows:
         if fitting and given is not None:
             estimator.feature_names_in_ = given
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf":
-        X = _in_floats(X)
+        X = _in_floats(X, order)
     if not fitting and "n_features_in_" not in known:
         check_is_fitted(estimator)
     if names is not None or not _in_order(X) or not (fitting or X.shape[1] == known["n_features_in_"]):
         with np.errstate(over="ignore", invalid="ignore"):
-            X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=list(_FLOATS), order="C")
+            X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=list(_FLOATS), order=order)
     elif fitting:
         estimator.n_features_in_ = X.shape[1]
     return np.asarray(X) if isinstance(X, np.ndarray) else _canonical(X)

@@ -80,9 +80,8 @@ class Pairs:
         if size**2 * gram.seconds_per_entry > allowed or svm.max_iter >= 0 or not isfinite(cost):
             return None
         classes = pairs_of(count) if count > 2 else np.array([[1, 0]])
-        return Pairs(
-            svm._dual, cost, getattr(svm, "nu", None), training, gram, training.settings(svm), classes, members
-        )
+        nu, settings = getattr(svm, "nu", None), training.settings(svm)
+        return Pairs(svm._dual, cost, nu, training, gram, settings, classes, members)
 
     def solved(self) -> Solved | None:
         weights = self.training.merger.merged(self.training.targets.weights)
@@ -146,7 +145,7 @@ class Pairs:
         self, rows: Indices, sizes: Indices, starts: Indices, weights: Vector, sums: Vector | None = None
     ) -> tuple[Vector, Array] | None:
         """The coefficients of problems that lie side by side, and a row of facts for each."""
-        together, start = self.state(rows, (1.0 - np.arange(len(sizes)) % 2 * 2).repeat(sizes), weights), None
+        together, start = self.state(rows, np.where(np.arange(len(sizes)) % 2, -1.0, 1.0).repeat(sizes), weights), None
         if self.nu is not None:  # Each class starts with its half of the sum spread evenly.
             totals = np.add.reduceat(weights, sizes.cumsum() - sizes).reshape(-1, 2)
             shares = np.minimum(self.nu * totals.mean(axis=1, keepdims=True) / totals, 1.0)

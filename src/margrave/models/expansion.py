@@ -26,6 +26,8 @@ from margrave.runtime.threads import run_all, thread_count
 CHUNK = 1 << 18
 # Work, in seconds, below which a second thread or a float32 pass does not repay setting it up.
 BRIEF = 4e-4
+# The seconds that a row takes for each of a vector's coefficients after the first.
+TERM = 1e-10
 # Added to every sum's reach, to cover the coefficients that are too small for float32 to hold.
 LEAST_REACH = 1e-24
 # Up to this many weights are held dense, which is faster, even if most are zero.
@@ -123,10 +125,13 @@ class Expansion(Model):
             sums, norms = gram.expand_dense(X, self._terms[0], self._rough_matrix, threads)
         else:
             sums, norms = gram.expand(X, *self._terms, threads)
-        return sums + self.intercepts[:, None], norms
+        sums += self.intercepts[:, None]
+        return sums, norms
 
     def _seconds(self, X: Rows) -> float:
-        return float(X.shape[0] * len(self._terms[0]) * self._gram.seconds_per_entry)
+        columns, weights, _ = self._terms
+        further = len(weights.values) - len(columns)
+        return float(X.shape[0] * (len(columns) * self._gram.seconds_per_entry + further * TERM))
 
     def _in_chunks(self, X: Rows, n_jobs: int | None, task: Callable[[Rows, int], Any]) -> list[Any]:
         """`task` on each chunk of rows, widened to float64, and on the threads that it may use."""

@@ -40,6 +40,7 @@ from margrave.solvers.linear.solution import Goal, Start
 # The duality gap, in percent, that is close enough for a model that only scores rows for calibration.
 REFIT_TOL = 0.01
 _ONE_THREAD = 150_000  # With no more entries a fit is mostly Python, and threads would only queue for the GIL.
+_SHARED = 10  # The entries count once for each of up to so many problems.
 # Problems are stated only when their turn comes, as each holds three numbers for every row.
 Statement = Callable[[], LinearProblem | JointProblem]
 
@@ -104,7 +105,7 @@ class ExactLinearModel(LinearModel, ABC):
                 kept = np.flatnonzero(present)
                 X, targets, weights = subset_of(X, kept), targets[kept], weights[kept]
             statements = self._statements(targets, weights)
-            threads = thread_count(self.n_jobs) if X.size > _ONE_THREAD else 1
+            threads = thread_count(self.n_jobs) if X.size * min(len(statements), _SHARED) > _ONE_THREAD else 1
             with np.errstate(all="ignore"):
                 design = DeviceDesign.on(device, self._design(X, threads))
                 if not design.typical_square < 1e150:

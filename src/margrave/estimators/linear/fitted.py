@@ -1,5 +1,6 @@
 """What a fitted linear model can do, however it was trained. All of it follows from `coef_` and `intercept_`."""
 
+from math import isfinite
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -34,7 +35,7 @@ class LinearModel(SparseCoefMixin, Estimator):
 
     def _set_hyperplane(self, coef: Array, intercept: Vector) -> None:
         """`coef` has a row for each problem. Column order spares sparse predictions a copy of it."""
-        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+        if not isfinite(np.einsum("ij->", coef) + np.sum(intercept)):
             raise overflow_error()
         flat = len(coef) == 1 and self._flat
         self.coef_, self.intercept_ = coef[0].copy() if flat else np.asfortranarray(coef), intercept
@@ -64,7 +65,7 @@ class LinearModel(SparseCoefMixin, Estimator):
 
     def _values(self, X: Any) -> Array:
         """Decision values: a vector for a single problem, else a column for each."""
-        X = checked_rows(self, X, fitting=False)
+        X = checked_rows(self, X, fitting=False, either_order=True)
         values = self._decision().values(X, self.n_jobs)
         return values[0] if len(values) == 1 else values.T
 

@@ -9,15 +9,16 @@ from margrave.solvers.certificate import Status
 from margrave.solvers.linear.newton import Corners, spread_of, stiffness
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start, certify, residuals_of
 
-_BRIEF = 2e6  # Up to about so many products for a Hessian and its factor, plain loops beat calls to BLAS.
-_ROW = 200  # What the rest of a step costs for each row, in products.
+# Up to these sizes, plain loops beat calls to BLAS: the rows; the order of the Hessian, over the columns and over the
+# rows; and the products to make it, which count for less among the many steps that a corner takes.
+_ROWS, _BY_COLUMNS, _BY_ROWS, _SQUARED, _CORNER = 8000, 104, 88, 1e7, 4e7
 _STEPS = 300  # A problem that takes more needs the safeguards of `newton`.
 
 
 def is_brief(design: Design, problem: LinearProblem) -> bool:
-    order = min(design.width, design.count + 1)
-    work = order**2 * (design.count + 2 * order) + _ROW * design.count
-    return work <= _BRIEF and design.at_hand and not problem.total
+    narrow = design.width <= _BY_COLUMNS and design.count <= _ROWS
+    light = design.width**2 * design.count <= (_SQUARED if problem.squared else _CORNER)
+    return ((narrow and light) or design.count <= _BY_ROWS) and design.at_hand and not problem.total
 
 
 def small_newton(design: Design, problem: LinearProblem, start: Start, goal: Goal) -> LinearSolution | None:
