@@ -108,7 +108,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM, Probabilistic):
 
     def _solve(self, training: TrainingSet, guess: Start | None = None) -> Solved:
         pairs = Pairs.of(self, training) if self._scheme == "ovo" and guess is None else None
-        return (pairs and pairs.solved()) or super()._solve(training, guess)
+        return (pairs and pairs.solved(type(self).__name__, bool(self.verbose))) or super()._solve(training, guess)
 
     def _arrange(self, shared: Coefficients, targets: Targets, problems: int) -> tuple[Indices, Array, Array]:
         """Support vectors go class by class. One-vs-one gives each a coefficient for every other class."""

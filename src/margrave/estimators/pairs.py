@@ -16,6 +16,7 @@ from margrave.kernels.computed import ComputedGram
 from margrave.models.calibration import Scores
 from margrave.problems.dual import Dual
 from margrave.problems.merging import Coefficients
+from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import checkpoint, run_all
 from margrave.solvers.certificate import Certificate, Status
 from margrave.solvers.decomposition import POLISH, SMALL, Settings
@@ -83,18 +84,19 @@ class Pairs:
         nu, settings = getattr(svm, "nu", None), training.settings(svm)
         return Pairs(svm._dual, cost, nu, training, gram, settings, classes, members)
 
-    def solved(self) -> Solved | None:
-        weights = self.training.merger.merged(self.training.targets.weights)
+    def solved(self, title: str, verbose: bool) -> Solved | None:
+        weights, spans = self.training.merger.merged(self.training.targets.weights), self._spans()
 
-        def solve(span: slice) -> tuple[Indices, Indices, Vector, Array] | None:
-            rows, sizes, starts = self.members.side_by_side(self.classes[span])
+        def solve(task: int) -> tuple[Indices, Indices, Vector, Array] | None:
+            rows, sizes, starts = self.members.side_by_side(self.classes[spans[task]])
             if (found := self._solve(rows, sizes, starts, weights[rows])) is None:
                 return None
             kept = found[0].nonzero()[0]
-            return starts.searchsorted(kept, "right") + (span.start - 1), rows[kept], found[0][kept], found[1]
+            report(task, 0.0)
+            return starts.searchsorted(kept, "right") + (spans[task].start - 1), rows[kept], found[0][kept], found[1]
 
-        spans = self._spans()
-        parts = [part for part in run_all(solve, spans, self.training.threads) if part is not None]
+        with progress_bar(title, len(spans), verbose) as report:
+            parts = [part for part in run_all(solve, range(len(spans)), self.training.threads) if part]
         if len(parts) < len(spans):
             return None
         problems, rows, values, facts = map(np.concatenate, zip(*parts, strict=True))

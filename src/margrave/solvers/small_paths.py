@@ -1,7 +1,7 @@
 """Paths of C for many small problems at once, such as the pairs of many classes with few rows each."""
 
 from collections.abc import Callable
-from math import sqrt
+from math import log10, sqrt
 
 import numpy as np
 
@@ -32,9 +32,11 @@ def solve_small_paths(
     """
     count, size, widest = len(starts) - 1, padded(int(np.diff(starts).max())), (together.upper - together.lower).max()
     noise = gram.worst_rounding * gram.longest_reach * widest * factors[-1] * sqrt(size)
-    stops, sums = (aim * settings.tol, 10 * noise), np.empty(0) if sums is None else sums
     if not noise < NOISIEST * settings.tol or 8 * (size**2 + len(factors) * starts[-1]) > settings.memory // 2:
         return None
+    # A round figure, so that the same rows stop at the same step whether they are dense or sparse.
+    stops = aim * settings.tol, 10.0 ** round(log10(10 * noise + 1e-300))
+    sums = np.empty(0) if sums is None else sums
     whole = Subproblem.of(together, np.zeros(starts[-1]) if start is None else start)
     betas, facts, problem = np.empty((len(factors), starts[-1])), np.empty((len(factors), count, FACTS)), 0
     room, ends = room_for(size, 0, gram.dtype, settings.scratch), np.empty((3, len(together.sums)))
