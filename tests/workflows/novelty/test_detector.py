@@ -102,6 +102,12 @@ def test_only_rows_that_follow_on_are_taken_for_a_series(kind):
     assert not follow_on(X[X[:, 0].argsort()]) or kind == "many columns"
 
 
+def test_a_short_series_is_held_out_in_blocks_too():
+    runs = [NORMAL["series"](np.random.default_rng(seed), 600) for seed in range(6)]
+    # Shuffled folds would flag about a third.
+    assert np.mean([NoveltyDetector(0.05).fit(X[:90]).predict(X[90:]) < 0 for X in runs]) < 0.15
+
+
 def test_a_wandering_sensor_is_not_taken_at_its_word():
     runs = np.random.default_rng(11).normal(size=(8, 800, 4))
     runs[..., 0] = runs[..., 0].cumsum(axis=1)

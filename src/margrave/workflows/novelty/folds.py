@@ -18,7 +18,7 @@ STRETCHES = 50
 # The most rows that set the threshold, unless the rate asked for needs more to see so many false alarms.
 MOST_HELD_OUT, FALSE_ALARMS = 100_000, 100
 # Whether rows are a time series is judged on means of so many, in at least and at most so many rows and columns.
-BLOCK, FEWEST_JUDGED, MOST_JUDGED = 10, 100, 1000
+BLOCK, FEWEST_JUDGED, MOST_JUDGED = 10, 30, 1000
 
 
 def follow_on(numbers: Array) -> bool:
