@@ -65,6 +65,13 @@ def test_changing_the_validation_texts_changes_no_model():
     assert np.array_equal(before, after)
 
 
+def test_copies_of_a_text_do_not_vouch_for_each_other():
+    random = np.random.default_rng(0)
+    noise = [" ".join(f"w{word}" for word in words) for words in random.integers(3000, size=(100, 20))]
+    assert TextClassifier().fit(noise * 3, [0, 1] * 150).best_score_ < 0.7
+    assert TextClassifier().fit(noise[:10] * 30, [0, 1] * 150).best_score_ == 1  # Here new texts are copies too.
+
+
 def test_texts_are_counted_once(monkeypatch):
     calls, count = [], Counts.of
     monkeypatch.setattr(Counts, "of", lambda texts: calls.append(len(texts)) or count(texts))

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold
 
 from margrave.arrays import Indices, Vector
+from margrave.estimators.held_out import DISCRETE, FOLDS
 from margrave.workflows.tables.columns import Factor
 
 Split = tuple[Indices, Indices]
@@ -51,6 +52,16 @@ def later_splits(times: Vector, strata: Indices, count: int) -> list[Split]:
     if not (splits := [(train, test) for train, test in splits if np.ptp(strata[train])]):
         raise ValueError("No date has rows of two classes before it, so nothing can be scored. Leave out the dates.")
     return splits
+
+
+def originals(codes: Indices, strata: Indices) -> tuple[Indices, Indices]:
+    """The rows that copy no earlier one, and each row's place among them. Copies have one code and one stratum.
+
+    As in calibration, the copies in discrete data count as rows of their own.
+    """
+    _, first, own, sizes = np.unique(codes * (strata.max() + 1) + strata, True, True, True)
+    rows = np.arange(len(codes))
+    return (rows, rows) if np.mean(sizes[own] >= FOLDS) > DISCRETE else (first, own)
 
 
 def groups_of(groups: Any, count: int, rows: Indices) -> Indices | None:
