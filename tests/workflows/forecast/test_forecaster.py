@@ -104,6 +104,12 @@ def test_drivers_go_with_their_rows_and_are_matched_by_name():
         model.predict(3, X[120:])
 
 
+def test_drivers_indexed_by_dates_go_by_them_however_they_are_sorted():
+    X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=44)}, pd.date_range("2021-01-01", periods=44))
+    model = Forecaster(season=1).fit(3 * X["x"].rename("y")[:40].sample(frac=1, random_state=0), X[:40][::-1])
+    np.testing.assert_allclose(model.predict(4, X[40:][::-1]), 3 * X["x"][40:], atol=0.1)
+
+
 def test_a_curved_response_to_a_driver_is_learned():
     heat = np.random.default_rng(2).uniform(-2, 2, 312)
     model = Forecaster(1).fit(heat[:300] ** 2 + np.resize(NOISE, 300) / 20, heat[:300])

@@ -59,11 +59,38 @@ def test_shuffled_rows_with_some_missing_and_some_copied_give_the_same_steps(fre
     np.testing.assert_array_equal(history.values, np.where(np.isin(np.arange(80), absent), np.nan, np.arange(80)))
 
 
-@pytest.mark.parametrize("form", ["%Y-%m", "%d/%m/%Y", "%m/%d/%Y", "%b %Y", "%Y%m", "%Y%m%d", "%d.%m.%Y"])
+@pytest.mark.parametrize(
+    "form",
+    ["%Y-%m", "%d/%m/%Y", "%m/%d/%Y", "%b %Y", "%Y%m", "%Y%m%d", "%d.%m.%Y", "%b-%y", "%m/%Y", "%Y %b", "%YM%m"],
+)
 def test_months_are_months_however_they_are_spelled(form):
     months = pd.date_range("2019-01", periods=30, freq="MS")
     history = History.of(pd.DataFrame({"month": months.strftime(form), "y": range(30)}))
     assert following(history, 1)[0] == pd.Timestamp("2021-07-01")
+    assert not history.notes
+
+
+def test_a_spreadsheet_s_counts_of_days_are_dates_under_a_name_that_says_so():
+    days = (pd.date_range("2021-01-01", periods=9, freq="MS") - pd.Timestamp("1899-12-30")).days
+    assert following(History.of(pl.DataFrame({"Month": days, "y": range(9)})), 1)[0] == pd.Timestamp("2021-10-01")
+    assert History.of(pl.DataFrame({"second": days, "y": range(9)})).calendar.unit == "number"
+
+
+def test_weeks_by_number_go_on_past_a_year_of_53():
+    weeks = pd.date_range("2020-11-02", periods=15, freq="7D")
+    assert following(History.of({"t": weeks[:14].strftime("%G-W%V"), "y": range(14)}), 1)[0] == weeks[14]
+
+
+def test_the_months_of_one_year_could_be_twelve_days_and_a_note_says_so():
+    history = History.of({"t": [f"01/{month:02}/2020" for month in range(1, 13)], "y": range(12)})
+    assert "two ways, and are taken to run from 2020-01-01 to 2020-01-12" in history.notes[0]
+
+
+def test_an_index_of_years_gives_the_order_and_other_labels_do_not():
+    series = pd.Series(range(9), range(2020, 2011, -1))
+    assert History.of(series).values[0] == 0
+    history = History.of(series.rename_axis("Year"))
+    assert (history.values[0], history.calendar.times(np.array([9]))[0]) == (8, 2021)
 
 
 def test_periods_quarters_and_years_are_times():
@@ -109,6 +136,7 @@ def test_a_repeated_hour_is_averaged_and_several_series_are_refused():
         ({"a": range(9), "b": range(9), "c": range(9)}, "Keep two"),
         ({"t": [*(f"2021-01-0{day}" for day in range(1, 9)), "total"], "y": range(9)}, "row 9 is 'total'"),
         ({"t": [*(f"2021-01-0{day}" for day in range(1, 9)), "2201-01-09"], "y": range(9)}, "to 2201-01-09"),
+        ({"t": pd.date_range("2021-01-20", periods=20).strftime("%b-%d"), "y": range(20)}, "row 1 is 'Jan-20'"),
         ({"t": ["2021-01-01"] * 9, "y": range(9)}, "Every row has the time"),
     ],
 )

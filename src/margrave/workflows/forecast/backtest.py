@@ -1,6 +1,5 @@
 """`backtest`: how a forecaster would have done, had it been fitted at earlier times."""
 
-import warnings
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -10,10 +9,9 @@ from sklearn.base import clone
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.workflows.forecast import shape
-from margrave.workflows.forecast.forecaster import Forecaster, check_horizon, drivers_of
+from margrave.workflows.forecast.forecaster import Forecaster, check_horizon, history_with_drivers
 from margrave.workflows.forecast.history import FEWEST_VALUES, History
 from margrave.workflows.forecast.results import Forecast, plot_forecasts, shown_steps
-from margrave.workflows.tables.notes import TableWarning
 
 # Origins come closer together than a horizon, rather than leave the first fit less than this share of the series.
 FIRST_SHARE = 0.5
@@ -72,10 +70,7 @@ def backtest(
     """
     if not isinstance(forecaster, Forecaster):
         raise TypeError(f"backtest takes a Forecaster first, not a {type(forecaster).__name__}.")
-    history = History.of(series)
-    for note in history.notes:
-        warnings.warn(note, TableWarning, stacklevel=2)
-    table = drivers_of(X, len(history.steps), "the series has {} rows")
+    history, table = history_with_drivers(series, X)
     origins = _origins(history.values, check_horizon(horizon), n_origins)
     forecasts, errors, inside = [], [], []
     order = history.steps.argsort(kind="stable")

@@ -14,7 +14,7 @@ from margrave.estimators.parameters import check_parameters
 from margrave.runtime.blas import single_threaded_blas
 from margrave.workflows.forecast import shape
 from margrave.workflows.forecast.contest import Contest
-from margrave.workflows.forecast.history import History
+from margrave.workflows.forecast.history import History, by_date
 from margrave.workflows.forecast.intervals import Misses
 from margrave.workflows.forecast.member import Past
 from margrave.workflows.forecast.results import Forecast, plot_forecasts, shown_steps
@@ -76,10 +76,7 @@ class Forecaster(Estimator):
         X : DataFrame, array or list of dicts, optional
             Drivers that will also be known in advance, such as prices or holidays: a row for each of the series'.
         """
-        history = History.of(series)
-        for note in history.notes:
-            warnings.warn(note, TableWarning, stacklevel=2)
-        return self._fit(history, drivers_of(X, len(history.steps), "the series has {} rows"))
+        return self._fit(*history_with_drivers(series, X))
 
     def _fit(self, history: History, table: Table | None) -> Self:
         with self._all_or_nothing(), single_threaded_blas():
@@ -145,7 +142,7 @@ class Forecaster(Estimator):
             if X is not None:
                 raise ValueError("This forecaster was fitted without drivers. Leave out X, or pass it to fit too.")
             return np.empty((horizon, 0))
-        if (table := drivers_of(X, horizon, "the horizon is {} steps")) is None:
+        if (table := _drivers_of(by_date(X, np.arange(horizon)), horizon, "the horizon is {} steps")) is None:
             names = [one.name for one in self.schema_.fields if one.kind != "dropped"]
             raise ValueError(f"This forecaster has the drivers {listed(names)}. Pass their next {horizon} rows as X.")
         readings, trouble = self.schema_.read(table, "Forecaster")
@@ -206,7 +203,14 @@ def check_horizon(horizon: Any) -> int:
     return int(horizon)
 
 
-def drivers_of(X: Any, count: int, reason: str) -> Table | None:
+def history_with_drivers(series: Any, X: Any) -> tuple[History, Table | None]:
+    history = History.of(series)
+    for note in history.notes:
+        warnings.warn(note, TableWarning, stacklevel=3)
+    return history, _drivers_of(history.in_row_order(X), len(history.steps), "the series has {} rows")
+
+
+def _drivers_of(X: Any, count: int, reason: str) -> Table | None:
     """`X` as a table, which must have `count` rows. One column may come flat."""
     if X is None:
         return None

@@ -20,9 +20,14 @@ FEWEST_VALUES = 6
 MOST_REPEATS = 0.1
 # A series may have at most this many steps for each of its rows.
 MOST_STEPS_A_ROW = 10
+# A reading of dates is ruled out if its steps vary by this much more, as a share of their length, than another's.
+CLEARLY_UNEVEN = 0.25
 
 _QUARTER = re.compile(r"(?i)\s*(?:(\d{4})[- ]?q([1-4])|q([1-4])[- ]?(\d{4}))\s*")
 _PACKED = re.compile(r"\s*((?:1[6-9]|2[0-2])\d\d)(0[1-9]|1[0-2])([0-3]\d)?\s*")
+_DATED_NAME = re.compile(r"(?i)date|day|week|month|quarter|period")
+# Months and weeks as spreadsheets and statistics offices write them. `_spelled_out` adds the day, which is the first.
+_PERIODS = ("%b-%y %d", "%m/%Y %d", "%m-%Y %d", "%Y %b %d", "%Y-%b %d", "%YM%m %d", "%G-W%V %u")
 
 
 @dataclass(frozen=True)
@@ -49,14 +54,22 @@ class History:
         doubts = ("Numbers like 1,234 are read as thousands. Convert them first if not.",) * (read.spelling is None)
         if times is None:
             return History(name, Calendar(), read.values, np.arange(len(cells)), doubts)
-        found, steps, uneven = _steps_of(times)
+        found, steps, uneven, in_doubt = _steps_of(times)
         values, notes = _merged(found, steps, read.values, uneven)
         _require(values)
+        if in_doubt:
+            first, last = found.times(np.array([0, len(values) - 1]))
+            doubts += (f"The dates can be read in two ways, and are taken to run from {first} to {last}. "
+                       "If they do not, write them like 2021-03-14.",)  # fmt: skip
         return History(name, found, values, steps, doubts + notes)
 
     def before(self, step: int) -> "History":
         _require(self.values[:step])
         return replace(self, values=self.values[:step], steps=self.steps[self.steps < step])
+
+    def in_row_order(self, X: Any) -> Any:
+        """Drivers with a row for each of the user's. If both have dates, they may have been sorted differently."""
+        return X if self.calendar.unit == "number" else by_date(X, self.steps)
 
     def spread(self, rows: Array) -> Array:
         """For each step, its row of `rows`, which has one for each of the user's. Steps with none are interpolated."""
@@ -64,6 +77,14 @@ class History:
         places = np.interp(np.arange(len(self.values)), steps, np.arange(len(steps)))
         below, share = places.astype(np.intp), (places % 1)[:, None]
         return rows[first[below]] * (1 - share) + rows[first[np.minimum(below + 1, len(steps) - 1)]] * share
+
+
+def by_date(X: Any, steps: Indices) -> Any:
+    """`X`, which if pandas indexes it by dates is put in the order of time that `steps` have."""
+    index: Any = getattr(X, "index", None)
+    if not hasattr(index, "year") or len(index) != len(steps):
+        return X
+    return X.iloc[index.asi8.argsort(kind="stable")[steps.argsort(kind="stable").argsort()]]
 
 
 def _require(values: Vector) -> None:
@@ -111,20 +132,25 @@ def _holds_dates(column: Any) -> bool:
 
 
 def _index_of(series: Any) -> Any:
-    """A pandas index, if it holds dates. Other labels may be left from before a sort, so they say nothing of order."""
+    """A pandas index, if it holds dates or years. Other labels may be left from before a sort, and say nothing."""
     index: Any = getattr(series, "index", None)
     if getattr(index, "nlevels", 0) != 1 or not len(series):
         return None
     times = nw.from_native(index.to_series(), series_only=True)
-    return times if _holds_dates(times) or _QUARTER.fullmatch(str(times[0])) else None
+    years = str(index.name).casefold() == "year" and index.is_unique
+    return times if years or _holds_dates(times) or _QUARTER.fullmatch(str(times[0])) else None
 
 
-def _steps_of(times: Any) -> tuple[Calendar, Indices, int]:
-    cells = _spelled_out(_cells(times))
+def _steps_of(times: Any) -> tuple[Calendar, Indices, int, bool]:
+    """The calendar, each row's step, how many are off their step, and whether day and month could be swapped."""
+    cells, in_doubt = _spelled_out(_cells(times)), False
+    if _DATED_NAME.search(str(getattr(times, "name", ""))):
+        cells = _from_serials(cells)
     dated = cells.dtype.kind == "M" or (cells.dtype.kind in "OUS" and _holds_dates(cells))
     read = columns.moments(cells) if dated else columns.numbers(cells)
     if dated and read.spelling is None:  # As in 01/02/2020, 01/03/2020. The more even reading is the one meant.
-        read = min(read, columns.moments(cells, "dmy"), key=lambda one: _unevenness(one.values))
+        read, other = sorted((read, columns.moments(cells, "dmy")), key=lambda one: _unevenness(one.values))
+        in_doubt = _unevenness(other.values) < _unevenness(read.values) + CLEARLY_UNEVEN
     if np.isnan(read.values).any():
         row = int(np.isnan(read.values).argmax())
         raise ValueError(
@@ -144,11 +170,17 @@ def _steps_of(times: Any) -> tuple[Calendar, Indices, int]:
             f"The times are too uneven: {len(steps):,} rows lie on {steps.max() + 1:,} steps, with the longest gap "
             f"from {cells[order[widest]]} to {cells[order[widest + 1]]}. Correct those, or resample to a longer step."
         )
-    return found, steps, uneven
+    return found, steps, uneven, in_doubt
 
 
 def _spelled_out(cells: Array) -> Array:
-    """Quarters such as 2021Q3, and dates packed as 202107 or 20210701, as ISO dates."""
+    """`_PERIODS`, quarters such as 2021Q3, and dates packed as 202107 or 20210701, as dates."""
+    for form in _PERIODS if cells.dtype.kind in "OU" else ():
+        with suppress(ValueError):
+            dates = np.array([datetime.strptime(f"{str(cell).strip()} 1", form) for cell in cells], "M8[D]")
+            # Jan-21 may also be a day. If so, the years leap back at each new month.
+            if "%y" not in form or (dates[1:] >= dates[:-1]).all() or (dates[1:] <= dates[:-1]).all():
+                return dates
     if cells.dtype.kind not in "OUiu" or not (_QUARTER.fullmatch(str(cells[0])) or _PACKED.fullmatch(str(cells[0]))):
         return cells
     if all(quarters := [_QUARTER.fullmatch(str(cell)) for cell in cells]):
@@ -156,6 +188,14 @@ def _spelled_out(cells: Array) -> Array:
     if all(packed := [_PACKED.fullmatch(str(cell)) for cell in cells]):
         return np.array([f"{one[1]}-{one[2]}-{one[3] or '01'}" for one in packed if one], object)
     return cells
+
+
+def _from_serials(cells: Array) -> Array:
+    """The dates that a spreadsheet has saved as its count of days, if all the cells can be such, from 1954 to 2064."""
+    days = np.zeros(1) if cells.dtype.kind == "M" or _holds_dates(cells) else columns.numbers(cells).values
+    if not 20_000 <= days.min() <= days.max() <= 60_000:
+        return cells
+    return np.datetime64("1899-12-30") + np.round(days * calendar.DAY).astype("m8[s]")
 
 
 def _unevenness(times: Vector) -> float:
