@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from margrave import SVC, SVR, AutoSVC, LinearSVC, SVMSearchCV, from_sklearn
+from margrave import SVC, SVR, AutoSVC, LinearSVC, NoveltyDetector, SVMSearchCV, from_sklearn
 from margrave.operations.report.findings import findings_of
 from margrave.operations.trial import Trial
 
@@ -85,3 +85,9 @@ def test_a_tie_with_an_inner_cell_is_no_edge():
 def test_an_imported_model_is_not_said_to_be_unconverged():
     model = from_sklearn(sklearn.svm.SVC().fit(X[:800], y[:800]))
     assert findings_of(Trial.of(model, X[800:], y[800:], "report")) == []
+
+
+def test_a_detector_s_alerts_are_a_finding_only_when_well_over_its_rate():
+    shifted = X + 20 * (np.arange(len(X)) >= 1400)[:, None]
+    assert found(NoveltyDetector(), X, y) == ""
+    assert "100.0% of the rows are alerts, against 1.0%" in found(NoveltyDetector(), shifted, y, rows=slice(1400, None))

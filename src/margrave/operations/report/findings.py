@@ -19,6 +19,8 @@ UNSCALED, SCALED_ROWS = 10, 2000
 SWALLOWED, RARE, FEWEST_ROWS = 0.2, 2, 3
 # Probabilities are poor when they are off by this much in the mean, beyond the noise of a finite sample.
 MISCALIBRATED = 0.04
+# A detector's alerts are many at this multiple of its false alarms, beyond the noise of a finite sample.
+MANY_ALERTS = 3
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def findings_of(trial: Trial) -> list[Finding]:
     """An Auto model scales by itself, and has made its own findings about its fit."""
     workflow = subject.workflow_of(trial.parts)
     of_the_fit = (_unconverged, _unscaled, _crowded, _on_edge) if workflow is None else (_noted,)
-    checks = *of_the_fit, _unknown, _no_skill, _swallowed, _miscalibrated
+    checks = *of_the_fit, _unknown, _no_skill, _swallowed, _miscalibrated, _many_alerts
     return [finding for check in checks for finding in check(trial)]
 
 
@@ -168,4 +170,15 @@ def _miscalibrated(trial: Trial) -> Iterator[Finding]:
         yield Finding(
             f"Calibration is poor: the probabilities are off by {curve.error:.2f} in the mean.",
             "Refit them on fresh labelled rows with recalibrate, which leaves the boundary as it is, or train on more.",
+        )
+
+
+def _many_alerts(trial: Trial) -> Iterator[Finding]:
+    if (rate := getattr(subject.workflow_of(trial.parts), "false_alarm_rate_", None)) is None:
+        return
+    alerts, expected = np.count_nonzero(trial.margins < 0), rate * len(trial.margins)
+    if alerts > MANY_ALERTS * (expected + np.sqrt(expected)):
+        yield Finding(
+            f"{alerts / len(trial.margins):.1%} of the rows are alerts, against {rate:.1%} of normal rows.",
+            "See which columns set them apart with explain. If they are the new normal, fit again with them.",
         )
