@@ -159,6 +159,12 @@ def test_an_explanation_sums_to_the_decision_value(model, text):
         assert sum(why.terms.values()) + why.intercept == pytest.approx(value, abs=1e-6)
 
 
+def test_terms_of_a_script_with_no_spaces_are_shown_with_none():
+    model = TextClassifier(C=1).fit(["上海", "海上"] * 5, ["city", "sea"] * 5)
+    assert list(model.top_features(1)["city"]) == ["上海"]
+    assert next(iter(model.explain("海上").terms)) == "海上"
+
+
 def test_an_explanation_names_and_draws_the_deciding_word(model):
     why = model.explain("Why not REFUNDED today?")
     assert (why.label, next(iter(why.terms))) == ("refund", "refunded")

@@ -10,7 +10,7 @@ import numpy as np
 from margrave.arrays import Vector
 from margrave.runtime.extras import needs
 from margrave.tuning.plot import PLAIN
-from margrave.workflows.text import Counts, Vocabulary, words
+from margrave.workflows.text import Counts, Vocabulary, as_written, words
 
 # The terms that are printed or drawn.
 SHOWN = 12
@@ -59,7 +59,7 @@ def strongest(terms: Sequence[str], weights: Vector, count: int) -> dict[str, fl
         if len(found) == count:
             break
         if not terms[at].startswith(" "):
-            found[terms[at]] = float(weights[at])
+            found[as_written(terms[at])] = float(weights[at])
     return found
 
 
@@ -72,4 +72,4 @@ def shares(text: str, vocabulary: Vocabulary, weights: Vector) -> dict[str, floa
     holders = times @ held
     found = dict(zip(spoken, (times * (held @ (products / np.maximum(holders, 1)))).tolist(), strict=True))
     found |= {vocabulary.terms[row.indices[at]]: float(products[at]) for at in np.flatnonzero(holders == 0)}
-    return dict(sorted(((term, share) for term, share in found.items() if share), key=lambda item: -abs(item[1])))
+    return {as_written(term): found[term] for term in sorted(found, key=lambda term: -abs(found[term])) if found[term]}

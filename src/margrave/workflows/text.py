@@ -26,6 +26,16 @@ _UNSPACED = ((0xE00, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF), (0x3400, 0x9FF
 _roles = np.zeros(sys.maxunicode + 1, np.uint8)
 
 
+def _unspaced(code: int) -> bool:
+    return any(first <= code <= last for first, last in _UNSPACED)
+
+
+def as_written(term: str) -> str:
+    """A word or a pair of words, with no space inside if its script has none."""
+    parts = term.split()
+    return "".join(parts) if all(_unspaced(ord(part[0])) for part in parts) else term
+
+
 def _role(code: int) -> int:
     category = unicodedata.category(chr(code))
     if category == "Cf" or 0xFE00 <= code <= 0xFE0F:  # Soft hyphens, joiners, and choices of glyph.
@@ -33,7 +43,7 @@ def _role(code: int) -> int:
     if category[0] == "M":  # The vowels of Indic scripts are marks.
         return tokens.MARK
     if category[0] in "LN" or chr(code) == "_":
-        return tokens.ALONE if any(first <= code <= last for first, last in _UNSPACED) else tokens.LETTER
+        return tokens.ALONE if _unspaced(code) else tokens.LETTER
     # Emoji newer than Python's tables are unassigned.
     return tokens.ALONE if category in ("So", "Sc", "Cn") else tokens.BREAK
 
