@@ -115,6 +115,13 @@ def test_labels_that_look_like_numbers_or_gaps_come_back_as_written(labels, tmp_
     assert {row["prediction"] for row in rows("predict", tmp_path / "model", "-", input=content)} == set(labels)
 
 
+def test_a_spreadsheet_s_day_numbers_are_dates_where_dates_are_expected(clean, tmp_path):
+    content = as_text(spell=spelled(date, lambda day: (day - date(1899, 12, 30)).days))
+    assert rows("predict", clean[1], "-", "--keep", "id", input=content) == clean[2]
+    run("fit", "-", "--target", "plan", "--kind", "joined=date", "-o", tmp_path / "m", *QUICK, input=content)
+    assert chances(rows("predict", tmp_path / "m", clean[0])) == pytest.approx(chances(clean[2]), abs=1e-9)
+
+
 def test_columns_are_matched_by_name(clean):
     shuffled = FRAME.select(*reversed(NAMES[:-1]), extra=1).write_csv()
     assert rows("predict", clean[1], "-", "--keep", "id", input=shuffled) == clean[2]

@@ -15,6 +15,8 @@ from margrave.workflows.tables.frames import NUMERIC, Column
 
 # From so many cells, a column of text is read faster in bulk.
 LONG = 1000
+# What spreadsheets number 1 January 1970.
+SERIAL_1970 = 25_569
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,22 @@ def moments(column: Column, order: str = "") -> Quantities:
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         return Quantities((column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
     return _read(column, "date", order)
+
+
+def dates(column: Column, order: str = "") -> Quantities:
+    """`moments` of a column that is known to hold dates, where a number such as 44269 is a spreadsheet's day."""
+    read = moments(column, order)
+    serials = [cell for cell in read.strays if _is_serial(cells.number(cell, "," if "," in cell else ".") or 0)]
+    if not serials:
+        return read
+    days = numbers(column).values
+    values = np.where(np.isnan(read.values) & _is_serial(days), (days - SERIAL_1970) * 86400, read.values)
+    return Quantities(values, read.strays - Counter({cell: read.strays[cell] for cell in serials}), read.spelling)
+
+
+def _is_serial(days: Any) -> Any:
+    """From 1927 to 2119, which leaves out years and stand-ins such as 0, 9999 and 99999."""
+    return (days >= 10_000) & (days < 80_000)
 
 
 def _read(column: Column, kind: str, assumed: str) -> Quantities:

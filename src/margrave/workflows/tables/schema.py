@@ -128,7 +128,7 @@ class Schema:
         remaining = map(table.stored, positions[0 if block is None else count :].tolist())
 
         def quantities(field: Field) -> Array:
-            read = (columns.numbers if field.kind == "number" else columns.moments)(next(remaining), field.spelling)
+            read = (columns.numbers if field.kind == "number" else columns.dates)(next(remaining), field.spelling)
             if read.strays:
                 trouble.strays[field.name] = read.strays
             if read.spelling is None and not field.spelling:
