@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from margrave.io import text
-from margrave.io.tables import opened
+from margrave.io.tables import files, opened
 from margrave.io.tables.delimited import Dialect
 from margrave.io.tables.layout import Header
 
@@ -155,6 +155,17 @@ def test_a_lone_column_keeps_its_gaps_in_blocks_of_any_size(path, monkeypatch):
 def test_a_stray_quote_does_not_swallow_rows(path):
     with pytest.raises(ValueError, match="line 2: a quote"):
         cells_in(path, 'text\tmood\n"so good\tglad\nthe "end" of it\tsad\nfine\tglad\n')
+
+
+def test_a_parquet_file_comes_in_order_in_small_chunks(path, monkeypatch):
+    monkeypatch.setattr(files, "CHUNK_CELLS", 6)
+    (frame := pl.DataFrame({"a": range(100), "b": range(100, 200)})).write_parquet(path, row_group_size=17)
+    with opened(path) as file:
+        assert max(map(len, file.chunks())) == 3
+        assert file.whole().equals(frame)
+    frame.clear().write_parquet(path)
+    with pytest.raises(ValueError, match="no rows"):
+        read_table(path)
 
 
 def test_a_workbook_keeps_every_digit_and_its_text(tmp_path):

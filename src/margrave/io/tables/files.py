@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import IO
 from zipfile import BadZipFile, ZipFile
@@ -24,6 +23,8 @@ from margrave.io.tables.layout import data_rows
 
 # Cells in a chunk of a Parquet file or a workbook: about as many as in a block of text.
 CHUNK_CELLS = 1 << 20
+# Chunks of a Parquet file that are read together. With fewer, a row group is unpacked more often.
+CHUNKS_AT_ONCE = 8
 
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NUMBER = rb"[+-]?[\d.]+(?:e[+-]?\d+)?"
@@ -86,11 +87,11 @@ class DataFile:
     def _parquet(self) -> Iterator[pl.DataFrame]:
         try:
             table = pl.scan_parquet(os.path.abspath(self.path), glob=False, hive_partitioning=False)
-            size = max(CHUNK_CELLS // max(table.collect_schema().len(), 1), 1)
-            batches = (batch for batch in table.collect_batches(chunk_size=size) if len(batch))
-            if (first := next(batches, None)) is None:
+            if not (count := table.select(pl.len()).collect().item()):
                 raise ValueError(f"{self.name} has no rows of data.")
-            yield from chain([first], batches)
+            size = max(CHUNK_CELLS // table.collect_schema().len(), 1)
+            for start in range(0, count, step := CHUNKS_AT_ONCE * size):  # `collect_batches` reads far ahead.
+                yield from table.slice(start, step).collect().iter_slices(size)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise ValueError(f"{self.name} is cut short or damaged ({error}). Copy or write it again.") from error
 
