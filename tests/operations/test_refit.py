@@ -322,3 +322,12 @@ def test_steps_that_transform_their_training_rows_otherwise_are_known_again(step
 def test_rows_in_other_units_are_refused_though_a_new_scaler_would_hide_it():
     with pytest.raises(ValueError, match="other values"):
         mg.forget(make_pipeline(StandardScaler(), mg.SVC()).fit(X, TWO), 2 * X + 1, TWO, GONE)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_with_every_row_at_its_bound_the_intercept_is_the_middle_of_its_range(seed):
+    rows = np.random.default_rng(seed).normal(size=(600, 3))
+    y = rows[:, 0] > 0.7
+    model = mg.forget(mg.SVC(C=1e-3, class_weight="balanced").fit(rows, y), rows, y, range(5))
+    values = model.decision_function(rows[5:])
+    assert values.max() == pytest.approx(-values.min())

@@ -113,6 +113,7 @@ def solve(
             drift = 0.0
             if working is gram:
                 _restore_sums(dual, problem)
+        problem.drop_residue(gram)
         if error.any():  # Also after a run in float64, which can bring in rows whose error is from before.
             refresh(gram, dual, problem, error, 0.0 if settings.exact_objective else least_noise)
         violation, _ = problem.survey()

@@ -56,6 +56,7 @@ def _descend_roughly(rough: Gram, dual: Dual, problem: Subproblem, settings: Set
     descent = Descent(rough, rounding, budget, settings.shrinking, settings.scratch, lambda *_: None)
     descent.load(problem)
     descent.run(problem, goal, settings.memory)
+    problem.drop_residue(rough)
     return max(problem.survey()[0], descent.likely_error) < goal(problem)
 
 

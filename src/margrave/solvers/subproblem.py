@@ -9,8 +9,11 @@ from margrave.arrays import Array, Indices, Mask, Vector
 from margrave.compiled.bookkeeping import commit, gather
 from margrave.compiled.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, padded
 from margrave.compiled.selection import choose, survey
-from margrave.kernels.gram import Gram
+from margrave.kernels.gram import EPSILON, Gram
 from margrave.problems.dual import Dual
+
+# The share of the coefficients' total size that rounding can leave over in their sum.
+RESIDUE = 16 * EPSILON
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +102,17 @@ class Subproblem:
         chosen[: len(kept)] = kept
         keys = np.empty(len(self.rows), np.float32)
         return chosen[: choose(self.state, self.low, self.high, chosen, len(kept), keys)]
+
+    def drop_residue(self, gram: Gram) -> None:
+        """If only the rounding of their sum keeps any coefficients off their bounds, put them there.
+
+        With none between bounds the multiplier has a range, and a residue would pin it to one end, not the middle.
+        """
+        above, below = self.beta - self.lower, self.upper - self.beta
+        if 0 < np.minimum(above, below).max() <= RESIDUE * np.abs(self.beta).sum():
+            bounds = np.where(above < below, self.lower, self.upper)
+            self.add(gram, *self.net(bounds - self.beta))
+            self.beta[:] = bounds
 
     def add(self, gram: Gram, columns: Indices, coefficients: Vector) -> None:
         """Add to the gradient the kernel values of these rows of `gram`, so weighted."""
