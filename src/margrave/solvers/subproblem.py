@@ -9,11 +9,11 @@ from margrave.arrays import Array, Indices, Mask, Vector
 from margrave.compiled.bookkeeping import commit, gather
 from margrave.compiled.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, padded
 from margrave.compiled.selection import choose, survey
-from margrave.kernels.gram import EPSILON, Gram
+from margrave.kernels.gram import Gram
 from margrave.problems.dual import Dual
 
-# The share of the coefficients' total size that rounding can leave over in their sum.
-RESIDUE = 16 * EPSILON
+# A residue of rounding is under this share of the coefficients' total size, and moves no gradient by this much.
+RESIDUE, UNFELT = 1e-12, 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +109,8 @@ class Subproblem:
         With none between bounds the multiplier has a range, and a residue would pin it to one end, not the middle.
         """
         above, below = self.beta - self.lower, self.upper - self.beta
-        if 0 < np.minimum(above, below).max() <= RESIDUE * np.abs(self.beta).sum():
+        residue = np.minimum(above, below).sum()
+        if 0 < residue <= RESIDUE * np.abs(self.beta).sum() and residue * gram.longest_reach**2 <= UNFELT:
             bounds = np.where(above < below, self.lower, self.upper)
             self.add(gram, *self.net(bounds - self.beta))
             self.beta[:] = bounds
