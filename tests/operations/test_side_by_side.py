@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import sklearn.svm
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OrdinalEncoder, StandardScaler
 
 from margrave import SVC, AutoSVC, LinearSVC, StreamingSVC, compare_refits, from_sklearn
 
@@ -56,3 +56,8 @@ def test_figures_that_a_kind_lacks_are_left_out():
     assert str(found).splitlines()[1].split()[3:6] == ["-", "-", "-"]
     with pytest.raises(ValueError, match="two models or more"):
         compare_refits(kernel)
+
+
+def test_an_encoder_of_categories_is_not_taken_for_a_scaler():
+    model = make_pipeline(OrdinalEncoder(), SVC()).fit([["ash"], ["elm"], ["ash"], ["oak"]], [0, 1, 0, 1])
+    assert compare_refits(model, model).models[1].scaler_shift is None

@@ -129,6 +129,7 @@ def _scaler(parts: Parts) -> dict[str, Vector]:
     pairs, names = np.empty((0, 2)), []
     scalers = [step for one in parts.wrappers if isinstance(one, Pipeline) for _, step in one.steps[:-1]]
     scalers = [one for one in scalers if isinstance(one, OneToOneFeatureMixin) and hasattr(one, "inverse_transform")]
+    scalers = [one for one in scalers if not hasattr(one, "categories_")]
     if (workflow := subject.workflow_of(parts)) and (known := getattr(workflow, "drift_reference_", None)):
         fields, columns = workflow.schema_.used["number"], known.columns
         names = [fields[at].name for at in columns.positions.tolist() if at < len(fields)]
