@@ -21,6 +21,7 @@ from margrave.estimators.inputs import checked_weights
 from margrave.estimators.linear.exact import ExactLinearModel
 from margrave.estimators.linear.streaming import StreamingModel
 from margrave.kernels.supplied import row_count, take
+from margrave.operations.subject import workflow_of
 from margrave.runtime.device import to_host
 from margrave.workflows.auto import AutoModel
 from margrave.workflows.inner import class_codes, svm_targets
@@ -140,7 +141,7 @@ def training_rows(model: Any, job: str) -> int:
             f"{job} cannot tell what this {type(parts.svm).__name__} was trained on, as it was converted, "
             "compressed or fitted on a cluster. Fit it again instead."
         )
-    workflow = _workflow(parts)
+    workflow = workflow_of(parts)
     return int(parts.svm._fingerprint.rows if workflow is None else workflow.n_samples_fit_)
 
 
@@ -154,12 +155,8 @@ def held_rows(model: Any) -> Indices | None:
         return np.empty(0, np.intp)
     if parts.svm._source is not None and parts.svm._source.open_width:
         return None
-    support, workflow = np.sort(parts.svm.support_).astype(np.intp), _workflow(parts)
+    support, workflow = np.sort(parts.svm.support_).astype(np.intp), workflow_of(parts)
     return support if workflow is None else workflow.fitted_rows_[support]
-
-
-def _workflow(parts: Parts) -> Any:
-    return next((one for one in parts.wrappers if not isinstance(one, BaseSearchCV | Pipeline)), None)
 
 
 def _positions(rows: Any, count: int) -> Indices:
@@ -194,7 +191,7 @@ def _check(model: Any, data: _Data) -> None:
 
 
 def _difference(parts: Parts, encoded: _Data) -> str | None:
-    if (workflow := _workflow(parts)) is not None:
+    if (workflow := workflow_of(parts)) is not None:
         encoded = _reaching_the_svm(workflow, encoded)
     return lineage.difference(parts.svm, encoded.X, encoded.y, encoded.weights)
 
@@ -205,11 +202,11 @@ def _rows_in_training(parts: Parts, data: _Data) -> Any:
     For some, such as `TargetEncoder` and a randomized `PCA`, that is not what they give afterwards.
     """
     pipelines = [one for one in parts.wrappers if isinstance(one, Pipeline)]
-    if len(pipelines) != 1 or _workflow(parts) is not None:
+    if len(pipelines) != 1 or workflow_of(parts) is not None:
         return None
     steps, rows = _steps_again(pipelines[0], data, len(data))
-    old, new = parts.encode(data.X), Pipeline([*steps, pipelines[0].steps[-1]])
-    new = Parts.of(new, "refit").encode(data.X)
+    twin = Parts.of(Pipeline([*steps, pipelines[0].steps[-1]]), "refit")
+    old, new = parts.encode(data.X), twin.encode(data.X)
     return rows if np.shape(old) == np.shape(new) and _allclose_dense_sparse(old, new, 1e-5) else None
 
 

@@ -18,11 +18,11 @@ from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.kernels.supplied import row_count, take
 from margrave.solvers.certificate import Certificate
 from margrave.workflows.auto import AutoModel
+from margrave.workflows.inner import class_codes
 from margrave.workflows.parts import Parts
 from margrave.workflows.tables.columns import Factor
 from margrave.workflows.tables.frames import listed
 from margrave.workflows.tables.profile import encoded_names
-from margrave.workflows.targets import as_classes
 
 # Rows are the training rows if they hold this much of the share of support vectors that those did.
 FAMILIAR = 0.75
@@ -71,14 +71,10 @@ def classes_of(parts: Parts) -> list[Any]:
 
 
 def codes_among(y: Array, classes: Array) -> Indices:
-    """Each label's position among `classes`, however it is spelled, or -1."""
-    labels, places = Factor.of(y), {label: at for at, label in enumerate(classes.tolist())}
-    matched = as_classes(np.fromiter(labels.values, object), classes).tolist()
-    codes = np.array([places.get(own, places.get(like, -1)) for own, like in zip(labels.values, matched, strict=True)])[
-        labels.codes
-    ]
-    if (codes < 0).all():
-        raise ValueError(f"y holds {listed(labels.values)}, but the model's classes are {listed([*places], 20)}.")
+    """`class_codes`, which refuses labels of which none is a class."""
+    if ((codes := class_codes(y, classes)) < 0).all():
+        found, known = listed(Factor.of(y).values), listed(classes.tolist(), 20)
+        raise ValueError(f"y holds {found}, but the model's classes are {known}.")
     return codes
 
 
