@@ -141,3 +141,12 @@ def test_bad_input_leaves_the_old_page(tmp_path, monkeypatch):
     with pytest.raises(ImportError, match=r"margrave\[plot\]"):
         report(model, X, y, path)
     assert [one.read_text() for one in tmp_path.iterdir()] == ["old"]
+
+
+def test_long_names_leave_room_for_a_small_confusion_matrix(tmp_path):
+    labels = np.where(TARGET > 0, "card_payment_wrong_exchange_rate", "extra_charge_on_statement")
+    page = Page(SVC().fit(X, labels), X, labels, tmp_path)
+    drawn = ElementTree.fromstring(b64decode(page.addresses[1].partition(",")[2]))
+    matrix = next(drawn.iter("{http://www.w3.org/2000/svg}image"))
+    points = float(matrix.get("width")) * float(re.findall(r"[\d.]+", matrix.get("transform"))[0])
+    assert points > 100

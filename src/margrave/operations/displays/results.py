@@ -69,6 +69,13 @@ class ConfusionDisplay(Display):
     def __init__(self, trial: Trial) -> None:
         self._require(trial.one_class_each, "a classifier that gives each row one class")
         self.confusion_matrix, self.display_labels = scores.confusion(trial), subject.classes_of(trial.parts)
+        self._names = [*map(label, self.display_labels)]
+
+    @property
+    def upright_letters(self) -> int:
+        """The length of the longest name, if the names have to stand upright below the matrix; else 0."""
+        longest = max(map(len, self._names))
+        return longest * (longest * len(self._names) > 40)
 
     def _draw(self, ax: Any) -> None:
         counts, count = self.confusion_matrix, len(self.display_labels)
@@ -76,10 +83,8 @@ class ConfusionDisplay(Display):
         ax.imshow(shades, cmap="Blues", vmin=0, vmax=1, interpolation="none")
         size = float(np.clip(220 / count, 7, 10))
         if count <= MOST_NAMED:
-            names = [*map(label, self.display_labels)]
-            turned = max(map(len, names)) * count > 40
-            ax.set_xticks(range(count), names, fontsize=size, rotation=90 * turned, **PLAIN)
-            ax.set_yticks(range(count), names, fontsize=size, **PLAIN)
+            ax.set_xticks(range(count), self._names, fontsize=size, rotation=90 * bool(self.upright_letters), **PLAIN)
+            ax.set_yticks(range(count), self._names, fontsize=size, **PLAIN)
         for row, column in np.argwhere(counts >= (count > 6)) if count <= MOST_COUNTED else ():
             colour = "white" if shades[row, column] > 0.6 else "black"
             ax.text(

@@ -135,7 +135,8 @@ def classes(trial: Trial) -> Iterator[Section]:
         return
     display, many = ConfusionDisplay(trial), len(names) > 12
     side = min(max(len(names) / 4.2, 5), 12) if many else 5
-    picture = Picture.of(display.plot, "The confusion matrix", side, side if len(names) > 4 else 2.6)
+    height = side if len(names) > 4 else 2.6 + 0.08 * display.upright_letters
+    picture = Picture.of(display.plot, "The confusion matrix", side, height)
     if len(names) <= 4:
         yield Section("Results by class", text, [picture], [listing])
         return
