@@ -311,6 +311,11 @@ def test_a_class_that_goes_leaves_class_weight(model):
     assert_agree(new, clone(model).set_params(class_weight={"ash": 2}).fit(X[left], THREE[left]), X)
 
 
+def test_a_summary_says_that_its_score_is_of_the_rows_before_forgetting():
+    model = mg.forget(mg.AutoSVC(kernel="linear", C=1.0).fit(X, TWO), X, TWO, GONE)
+    assert "cross-validated on the original 90 rows" in str(model.summary())
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("step", [TargetEncoder(random_state=0), NMF(2, random_state=0)])
 def test_steps_that_transform_their_training_rows_otherwise_are_known_again(step):

@@ -69,6 +69,8 @@ class Summary:
         settings = ", ".join(f"{name}={value:.3g}" for name, value in self.parameters.items())
         others = "".join(f"; {kernel} scored {score:.4g}" for kernel, score in self.rivals.items())
         sample = f"a sample of {self.searched_rows:,}" if self.searched_rows < self.rows else f"all {self.rows:,}"
+        if self.searched_rows > self.rows:  # Some have been forgotten since.
+            sample = f"the original {self.searched_rows:,}"
         score = (
             f"{self.metric} {self.score:.4g} ± {self.spread:.2g}, cross-validated on {sample} rows; "
             f"a constant scores {self.baseline:.4g}"
