@@ -3,15 +3,18 @@
 import pickle
 import subprocess
 import sys
+from collections import Counter, OrderedDict
+from types import MappingProxyType
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.feature_extraction import DictVectorizer
 
-from margrave import StructuredSVM
+from margrave import StructuredSVM, load, save
 from margrave.structures import Chain, Graph, Grid, MultiLabel, Tree
 from margrave.structures.vocabulary import Vocabulary
 from tests.structured_cases import chains, label_sets, trees
@@ -47,6 +50,49 @@ def test_a_pickled_vocabulary_serves_a_process_with_other_hashes():
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).rows([{'b': 3, 'a': 'y'}], False)[1])"
     sent = pickle.dumps(Vocabulary(["a", "a", "b"], ["x", "y", None]))
     assert subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True).stdout.strip() == b"[2 1]"
+
+
+@pytest.mark.parametrize("mapping", [dict, Counter, OrderedDict, MappingProxyType])
+def test_different_texts_are_different_features(mapping, tmp_path):
+    words = ["no", "潮", "", "\ud800", "a\0", "a"]  # Python gives the first two the same hash.
+    X = [[mapping(row)] for word in words for row in ({"word": word}, {word: 1})]
+    Y = np.arange(len(X))[:, None]
+    save(StructuredSVM(Chain()).fit(X, Y), tmp_path / "model")
+    assert load(tmp_path / "model").score(X, Y) == 1
+
+
+def test_dicts_are_read_as_they_were_and_no_reference_is_left():
+    class Meddler:
+        def __float__(self):
+            row.clear()
+            return 2.0
+
+    row = {"a": Meddler(), "b": (text := "x" * len(sys.path))}
+    before, vocabulary = sys.getrefcount(text), Vocabulary()
+    assert vocabulary.rows([row], learn=True)[2].tolist() == [2, 1]
+    assert vocabulary.texts == [None, text]
+    assert sys.getrefcount(text) == before  # The vocabulary's has replaced the row's.
+
+
+@pytest.mark.parametrize("kind", [Chain, MultiLabel])
+def test_a_frame_s_columns_must_be_those_of_training(kind):
+    def given(frame):
+        return [frame] if kind is Chain else frame
+
+    frame = pd.DataFrame({"size": [1.5, -1.0], "new": [False, True]})
+    Y = [["a", "b"]] if kind is Chain else [[0, 1], [1, 0]]
+    model = StructuredSVM(kind()).fit(given(frame), Y)
+    assert model.score(given(frame), Y) == 1
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(given(frame[["new", "size"]]))
+
+
+def test_weights_of_the_wrong_size_are_refused():
+    X, Y = chains(0)
+    model = StructuredSVM(Chain()).fit(X, Y)
+    model.coef_ = model.coef_[:2]
+    with pytest.raises(ValueError, match="this structure has 24"):
+        model.predict(X)
 
 
 def doubled_entries(x):
@@ -104,6 +150,10 @@ ONES = np.ones((2, 3))
         (Chain, [{"w": "a"}, {"w": "b"}], [0, 1], "even if there is only one"),
         (Chain, [[{"w": None}, {}]], [[0, 1]], "'w' is None"),
         (Chain, [[{"w": np.inf}, {}]], [[0, 1]], "'w' is inf"),
+        (Chain, [[{"a": 1}, {"b": "c", "w": 10**400}]], [[0, 1]], "'w' is 1000"),
+        (Chain, [[{"w": ["a"]}, {}]], [[0, 1]], r"'w' is \['a'\]"),
+        (Chain, [[{None: "a"}, {}]], [[0, 1]], "named None"),
+        (Chain, [ONES], [["a", None]], "the label None"),
         (Chain, [[{-1: "a"}, {}]], [[0, 1]], "named -1"),
         (Chain, [[{}, {}], ONES], [[0, 1]] * 2, "ndarray for a row"),
         (Chain, [ONES, [{}, {}]], [[0, 1]] * 2, "all in one form"),
@@ -115,6 +165,8 @@ ONES = np.ones((2, 3))
         (Graph, [ONES], [[0, 1]], r"must be \(features, edges\)"),
         (Graph, [(ONES, [(0, 2)])], [[0, 1]], "edge to node 2"),
         (Graph, [(ONES, [(0, 1)], [-1])], [[0, 1]], "negative"),
+        (Graph, [(ONES, sparse.eye(2))], [[0, 1]], "Give pairs"),
+        (Graph, [(ONES, [(0, 1)], [[]])], [[0, 1]], "edge features of shape"),
         (Grid, [ONES], [np.eye(3, 2)], r"shape \(2, 3\)"),
         (Grid, ONES, np.eye(2, 3), "list of images"),
         (MultiLabel, ONES, [[0], [1, 2]], "MultiLabelBinarizer"),

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from margrave.estimators.advice import advice
 from margrave.estimators.estimator import Estimator
@@ -23,6 +23,7 @@ from margrave.runtime.threads import thread_count
 from margrave.solvers.linear.solution import Goal
 from margrave.solvers.structured.ascent import StructuredSolution, solve
 from margrave.structures.base import Structure
+from margrave.structures.builtin import Builtin
 
 _BRIEF_AIM = 1e-4  # The share of `tol` to which a fit goes on, for as long as it has cost next to nothing.
 
@@ -101,7 +102,7 @@ class StructuredSVM(Estimator):
         """
         with self._all_or_nothing(), single_threaded_blas():
             check_parameters(self)
-            X, Y = _examples(X, "X"), _examples(Y, "Y")
+            X, Y = self._inputs(X, reset=True), _examples(Y, "Y")
             if _count(X) != _count(Y) or not _count(X):
                 raise ValueError(f"X has {_count(X)} examples and Y has {_count(Y)}. Give an output for each input.")
             weights = checked_weights(sample_weight, _count(X))
@@ -114,6 +115,19 @@ class StructuredSVM(Estimator):
                 goal = Goal(tol, _BRIEF_AIM * tol, limit, partial(report, 0))
                 self._record(solve(examples, self.C * weights, goal, thread_count(self.n_jobs), start))
         return self
+
+    def _inputs(self, X: Any, reset: bool) -> Any:
+        """The examples. If X is a frame, or they are, the columns must be those of the first in training."""
+        examples = _examples(X, "X")
+        if reset:
+            for name in ("feature_names_in_", "n_features_in_"):
+                vars(self).pop(name, None)
+        if isinstance(self.structure, Builtin):
+            parts = [X, *examples] if isinstance(examples, list) else [X]
+            frames = {tuple(part.columns): part for part in parts if hasattr(part, "columns") and len(part)}
+            for number, frame in enumerate(frames.values()):
+                validate_data(self, frame, reset=reset and not number, skip_check_array=True)
+        return examples
 
     def _record(self, solution: StructuredSolution) -> None:
         certificate = solution.certificate
@@ -137,7 +151,7 @@ class StructuredSVM(Estimator):
     def predict(self, X: Any) -> Any:
         """The best output for each input: a list, or for `MultiLabel` a matrix."""
         check_is_fitted(self, "coef_")
-        return self.structure_._predict(_examples(X, "X"), self.coef_, thread_count(self.n_jobs))
+        return self.structure_._predict(self._inputs(X, reset=False), self.coef_, thread_count(self.n_jobs))
 
     def score(self, X: Any, Y: Any, sample_weight: Any = None) -> float:
         """The structure's score: the share of right positions, or for `MultiLabel` of wholly right rows."""

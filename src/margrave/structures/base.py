@@ -106,7 +106,7 @@ class _Plain(Examples):
 
     def fingerprints(self) -> list[int]:
         try:
-            own = crc32(pickle.dumps((id(type(self.structure)), vars(self.structure))))
+            own = crc32(pickle.dumps((id(type(self.structure)), self.size, vars(self.structure))))
             return [crc32(pickle.dumps(example), own) for example in zip(self.X, self.Y, strict=True)]
         except (pickle.PicklingError, AttributeError, TypeError):
             return []

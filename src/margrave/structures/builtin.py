@@ -82,7 +82,9 @@ class Builtin(Structure):
 
     def _learn_outputs(self, labels: Array, count: int) -> None:
         """Note the classes, given the labels of so many examples end to end."""
-        if labels.dtype.kind in "fO":
+        if labels.dtype == object and (odd := [label for label in labels if not isinstance(label, str)]):
+            raise ValueError(f"Y has the label {odd[0]!r}. Label every position, all with texts or all with integers.")
+        if labels.dtype.kind == "f":
             check_classification_targets(labels)
         self.classes_ = np.unique(labels)
         if len(self.classes_) < 2:
@@ -112,13 +114,18 @@ class Builtin(Structure):
 
     def _best(self, X: Any, weights: Vector, threads: int) -> list[Array]:
         inputs = self._inputs(X, learn=False)
-        codes, weights = np.empty(inputs.positions[-1], np.intp), read_only(weights)
+        codes, weights = np.empty(inputs.positions[-1], np.intp), self._checked(weights)
 
         def decode(first: int, last: int) -> None:
             self._decode(inputs, np.arange(first, last), weights, NO_TRUTH, codes)
 
         run_in_parts(decode, len(inputs.rows) - 1, 1, self._seconds(inputs).sum(), threads)
         return self._outputs(codes, inputs)
+
+    def _checked(self, weights: Any) -> Vector:
+        if np.shape(weights) != (self._size,):
+            raise ValueError(f"The weights have shape {np.shape(weights)}, but this structure has {self._size}.")
+        return read_only(np.ascontiguousarray(weights, np.float64))
 
     def _seconds(self, inputs: Inputs) -> Vector:
         """About how long each example takes to decode."""
@@ -143,10 +150,8 @@ class Builtin(Structure):
 
     def decode(self, x: Any, weights: Vector, truth: Any = None) -> Array:
         inputs, codes = self._one(x, truth)
-        weights, out = np.ascontiguousarray(weights, np.float64), np.empty(inputs.positions[-1], np.intp)
-        if weights.shape != (self._size,):
-            raise ValueError(f"weights has shape {weights.shape}, but this structure has {self._size} of them.")
-        self._decode(inputs, np.arange(1), read_only(weights), codes, out)
+        out = np.empty(inputs.positions[-1], np.intp)
+        self._decode(inputs, np.arange(1), self._checked(weights), codes, out)
         return self._outputs(out, inputs)[0]
 
     def score(self, Y: Sequence[Any], predicted: Sequence[Any], sample_weight: Any = None) -> float:

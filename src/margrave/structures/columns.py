@@ -1,8 +1,9 @@
 """The rows of many examples, given as matrices or as feature dicts, stacked into one sparse matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -80,11 +81,13 @@ def _length(item: Any) -> int:
 
 
 def _holds_dicts(item: Any) -> bool:
-    return not sparse.issparse(item) and isinstance(next(iter(item)), dict)
+    return not sparse.issparse(item) and isinstance(next(iter(item)), Mapping)
 
 
 def _matrix(item: Any, width: int | None) -> Any:
     matrix = item.tocsr() if sparse.issparse(item) else np.asarray(item)
+    if matrix.dtype == object and all(isinstance(cell, Real) for cell in matrix.flat):
+        matrix = matrix.astype(np.float64)  # As from a frame with both numbers and flags.
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         if width is not None and _holds_dicts(item):
             raise TypeError("This example has feature dicts, but the model's are matrices. Give them all in one form.")

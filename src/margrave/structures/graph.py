@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled import potts
@@ -109,14 +110,17 @@ def _lattice(image: Array) -> tuple[Array, Array, Array]:
 
 def _edges(i: int, nodes: int, edges: Any, features: Any = None) -> tuple[Indices, Array]:
     """The checked ends and features of an example's edges."""
+    if sparse.issparse(edges):
+        raise TypeError(f"Example {i} has a matrix for its edges. Give pairs: np.transpose(sparse.triu(A).nonzero()).")
     ends = np.asarray(edges) if len(edges) else np.empty((0, 2), np.intp)
     if ends.ndim != 2 or ends.shape[1] != 2 or ends.dtype.kind not in "iu":
         raise ValueError(f"Example {i} has edges of shape {ends.shape} and type {ends.dtype}. Give pairs of integers.")
     if len(outside := ends[(ends < 0) | (ends >= nodes)]):
         raise ValueError(f"Example {i} has an edge to node {outside[0]}, but its nodes are 0 to {nodes - 1}.")
+    features = features.toarray() if sparse.issparse(features) else features
     values = np.ones(len(ends)) if features is None else np.asarray(features, np.float64)
     values = values[:, None] if values.ndim == 1 else values
-    if values.ndim != 2 or len(values) != len(ends):
+    if values.ndim != 2 or len(values) != len(ends) or (len(ends) and not values.size):
         raise ValueError(f"Example {i} has {len(ends)} edges, but edge features of shape {values.shape}.")
     if not ((values >= 0) & (values < np.inf)).all():
         raise ValueError(

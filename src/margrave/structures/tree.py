@@ -1,6 +1,6 @@
 """Dependency trees."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,7 @@ class Tree(Builtin):
 
 def _arcs(x: Any) -> Any:
     """An example with a row for each arc."""
-    if isinstance(x, list) and x and isinstance(x[0], list) and x[0] and isinstance(x[0][0], dict):
+    if isinstance(x, list) and x and isinstance(x[0], list) and x[0] and isinstance(x[0][0], Mapping):
         return [arc for word in x for arc in word]
     if isinstance(x, list | np.ndarray) and np.ndim(x) == 3:
         words, heads, width = np.shape(x)

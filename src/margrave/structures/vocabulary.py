@@ -1,8 +1,7 @@
 """The columns of feature dicts."""
 
-from collections.abc import Sequence
-from math import isfinite
-from numbers import Real
+from collections.abc import Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -32,13 +31,14 @@ class Vocabulary:
         """The number of entries in each row, their columns and their values. New features are learned or left out."""
         checkpoint()
         for kind in set(map(type, dicts)):
-            if not issubclass(kind, dict):
+            if not issubclass(kind, Mapping):
                 raise TypeError(f"The examples are lists of feature dicts, but one has a {kind.__name__} for a row.")
+        dicts = list(map(dict, dicts))  # Copies, which no other thread can change under the compiled code.
         counts = np.fromiter(map(len, dicts), np.intp, len(dicts))
         size, width = int(counts.sum()), len(self.names)
         keys, values, objects = np.empty(size, np.int64), np.empty(size), np.empty((size + 1, 2), np.intp)
         if (bad := compiled.read(id(dicts), id(str), id(None), counts, keys, values, objects)) >= 0:
-            raise _complaint(dicts[bad])
+            raise _complaint(*next(islice(chain.from_iterable(map(dict.items, dicts)), bad, None)))
         if learn and 2 * (width + size) > len(self._table):
             self._table = compiled.enlarged(self._table, 2 << (width + size).bit_length())
         columns, new = np.empty(size, np.int32), np.empty(size if learn else 0, np.intp)
@@ -48,10 +48,7 @@ class Vocabulary:
         return counts, columns[:kept], values[:kept]
 
 
-def _complaint(features: dict[Any, Any]) -> ValueError:
-    for name, value in features.items():
-        if not isinstance(name, str):
-            return ValueError(f"A feature is named {name!r}. Names must be texts.")
-        if not isinstance(value, str | np.bool_) and not (isinstance(value, Real) and isfinite(value)):
-            return ValueError(f"The feature {name!r} is {value!r}. Give a text or a finite number, or leave it out.")
-    return ValueError("A feature dict changed while it was being read.")
+def _complaint(name: Any, value: Any) -> ValueError:
+    if not isinstance(name, str):
+        return ValueError(f"A feature is named {name!r}. Names must be texts.")
+    return ValueError(f"The feature {name!r} is {value!r:.40}. Give a text or a finite number, or leave it out.")
