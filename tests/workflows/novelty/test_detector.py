@@ -118,6 +118,13 @@ def test_a_wandering_sensor_is_not_taken_at_its_word():
     assert wary < 0.03 < 0.1 < trusting
 
 
+def test_a_window_warns_of_rows_that_come_newest_first_whenever_they_come():
+    with pytest.warns(UserWarning, match="not in order of 'when'"):
+        model = NoveltyDetector(window=5).fit(machines(200, 0)[::-1])
+    with pytest.warns(UserWarning, match="not in order of 'when'"):
+        model.predict(machines(50, 1).iloc[::-1, ::-1])
+
+
 def test_later_dates_are_not_new(model):
     assert model.dropped_columns_ == {"when": "time"}
     assert model.settings_.time_series

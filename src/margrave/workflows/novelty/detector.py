@@ -1,7 +1,7 @@
 """`NoveltyDetector`: learn what is normal, and alert on the rest at a known rate of false alarms."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
 from numbers import Integral, Real
@@ -124,7 +124,7 @@ class NoveltyDetector(OutlierMixin, TableModel):
             check_parameters(self)
             table = self._enough(Table.of(X))
             readings, notes = self._read_training(table, None)
-            for note in notes + (reading.out_of_order(self.schema_, table) if self.window else []):
+            for note in notes:
                 warnings.warn(note, TableWarning, stacklevel=2)
             self.settings_ = self._choose(readings, reading.is_timed(self.schema_, table))
             self._learn(readings)
@@ -138,7 +138,8 @@ class NoveltyDetector(OutlierMixin, TableModel):
         readings, trouble = super()._readings(table)
         if infinite := [name for name, cells in trouble.strays.items() if cells.keys() & {"inf", "-inf"}]:
             raise ValueError(f"X has infinity in {listed(infinite)}. Put a large number there, or NaN for a gap.")
-        return readings, trouble
+        disorder = reading.out_of_order(self.schema_, table) if self.window else []
+        return readings, replace(trouble, doubts=trouble.doubts + disorder)
 
     def _enough(self, table: Table) -> Table:
         if table.shape[0] < (fewest := FEWEST_ROWS * self._span):

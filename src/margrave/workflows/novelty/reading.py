@@ -55,7 +55,8 @@ def is_timed(schema: Schema, table: Table) -> bool:
 
 def out_of_order(schema: Schema, table: Table) -> list[str]:
     """Notes on date columns by which the first rows do not mostly run forwards."""
-    dated = ((field.name, table.column(at)) for at, field in enumerate(schema.fields) if field.reason == TIME)
+    clocks = {field.name for field in schema.fields if field.reason == TIME}
+    dated = ((name, table.column(at)) for at, name in enumerate(table.names or ()) if name in clocks)
     return [
         f"The rows are not in order of {name!r}, but windows go by the order of the rows. Sort them, oldest first."
         for name, column in dated
