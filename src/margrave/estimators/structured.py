@@ -121,7 +121,7 @@ class StructuredSVM(Estimator):
         examples = _examples(X, "X")
         if reset:
             for name in ("feature_names_in_", "n_features_in_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         if isinstance(self.structure, Builtin):
             parts = [X, *examples] if isinstance(examples, list) else [X]
             frames = {tuple(part.columns): part for part in parts if hasattr(part, "columns") and len(part)}
