@@ -33,6 +33,7 @@ from margrave.solvers.linear.streaming import Clock, Columns, Learner, averages,
 # States one output's problem on some rows of a chunk.
 Statement = Callable[[int, Indices], LinearProblem]
 Learners = list[Learner | None]
+_ONE_THREAD = 40_000  # A pass over no more entries and columns is mostly Python, where threads only queue.
 _PASSES = {"max_iter": [Interval(Integral, 1, None, closed="left")]}
 
 
@@ -107,7 +108,7 @@ class StreamingModel(LinearModel, ABC):
             if not np.isfinite(columns.variance.sum()):
                 raise overflow_error()
             frame = columns.design(X, self._scaling)
-            threads = thread_count(self.n_jobs)
+            threads = thread_count(self.n_jobs) if X.size + X.shape[1] > _ONE_THREAD else 1
             taught = learned(learners, frame, statement, (stream.clock, clock), stream.seed, threads)
         self._stream = _Stream(columns, list(taught), clock, stream.seed)
 
