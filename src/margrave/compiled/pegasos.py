@@ -59,7 +59,7 @@ def learn(
     damping, scores, excess, reach, slope = room[0], room[1], room[2], room[3], room[4]
     done, averaged, end = 0, visits, visits + len(order)
     while done < len(order):
-        block = min(max(visits, 8, longest // 32), longest, len(order) - done)
+        block = min(max(visits, 8, longest // 8), longest, len(order) - done)
         visits, penalty = visits + block, penalty + rise * block
         for p in range(len(strides)):
             damping[p] = energy[p] ** 0.5 / strides[p]
