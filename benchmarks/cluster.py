@@ -90,7 +90,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs=2, default=[200_000, 1_000_000])
     sizes = parser.parse_args().rows
     data = noisy(sizes[1])
-    with LocalCluster(2, 1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster) as client:
+    with LocalCluster(2, 1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster, Client(cluster) as client:
         SVC().fit(da.from_array(data.X[:5000]), data.y[:5000])  # Loads the compiled code.
         processes, task = [psutil.Process(pid) for pid in client.run(os.getpid).values()], task_seconds(client)
         rounds = [measure_round(data.X[:count], data.y[:count], processes) for count in sizes]

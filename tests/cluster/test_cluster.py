@@ -239,3 +239,9 @@ def test_the_workers_warnings_and_errors_reach_the_caller(client):
 def test_a_time_limit_holds_on_the_workers(client):
     search = SVMSearchCV(PIPELINE, GRID, time_limit=1e-9).fit(X[:300], TARGETS["two"][:300])
     assert (len(search.cv_results_["params"]), len(search.dropped_params_)) == (1, 8)
+
+
+def test_a_client_that_is_not_running_is_passed_over(client, monkeypatch):
+    monkeypatch.setattr(client, "status", "connecting")
+    search = SVMSearchCV(PIPELINE, GRID, scoring=lambda *_: os.getpid()).fit(X[:100], TARGETS["two"][:100])
+    assert search.best_score_ == os.getpid()

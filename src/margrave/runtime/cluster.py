@@ -36,7 +36,8 @@ def current_client() -> Any:
         distributed.get_worker()
         return None
     with suppress(ValueError):
-        return distributed.default_client()
+        client = distributed.default_client()
+        return client if client.status == "running" else None  # One that failed to start stays the default.
     return None
 
 
