@@ -1,6 +1,5 @@
 """Scoring each training row by a model that was not trained on it, as calibration and `drift` need."""
 
-import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from margrave.estimators.training import TrainingSet
 from margrave.models.calibration import Scores
 from margrave.models.drift_reference import DOUBT_ROWS, LEAST_ROWS, Decisions, Sample
 from margrave.problems.merging import Merger
+from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import run_all
 from margrave.solvers.batch import Job, shared_out
 from margrave.solvers.decomposition import Settings
@@ -96,8 +96,7 @@ def held_out_predictions(regressor: Any, X: Rows, y: Vector, weights: Vector) ->
     """A fitted regressor's predictions for a sample of its rows, by rough refits that start from its solution."""
     sample = Sample.of(weights, LEAST_ROWS)
     distinct, predictions = np.random.RandomState(0).permutation(np.unique(sample.rows)), np.zeros(len(y))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The whole fit has given any warning that matters.
+    with quietly():  # The whole fit has given any warning that matters.
         for fold in np.array_split(distinct, min(ceil(FOLDS * len(distinct) / len(y)), len(distinct))):
             kept = weights.copy()
             kept[fold] = 0.0

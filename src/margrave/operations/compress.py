@@ -1,6 +1,5 @@
 """Replaces a kernel model's support vectors by a few that give nearly the same decisions."""
 
-import warnings
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
@@ -20,6 +19,7 @@ from margrave.models.expansion import Expansion
 from margrave.models.hyperplane import Hyperplane
 from margrave.operations.subject import at_most, sampled, values_of
 from margrave.runtime.device import to_host
+from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import thread_count
 from margrave.solvers import reduced_set
 from margrave.solvers.certificate import UNCERTIFIED
@@ -71,8 +71,7 @@ def compress(model: Any, n_vectors: int, X: Any = None) -> Any:
     if n_vectors < len(svm.support_):
         _adopt(small, *_reduced(svm, int(n_vectors), None if rows is None else svm._rows(rows)))
     result = parts.with_svm(small)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Any about X has been given; and the support vectors have no column names.
+    with quietly():  # Any about X has been given; and the support vectors have no column names.
         models, rows = ((svm, small), svm.support_vectors_) if X is None else ((model, result), rows)
         figures = _agreement(models, rows if X is None else X, (svm, small), rows)
     where = "support vectors" if X is None else "X"

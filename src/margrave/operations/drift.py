@@ -1,6 +1,5 @@
 """Tells, without labels, whether new rows still look like those that a model was fitted on."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -28,6 +27,7 @@ from margrave.operations.subject import (
     values_of,
     workflow_of,
 )
+from margrave.runtime.quiet import quietly
 from margrave.workflows.parts import Parts
 from margrave.workflows.tables.frames import NUMERIC, Table
 from margrave.workflows.tables.notes import TableWarning
@@ -157,8 +157,7 @@ class _Batch:
         if trained_on(svm, rows):
             return None, "These are the model's training rows, which sit on its margin as new ones never do"
         if is_outlier_detector(owner := workflow_of(self.parts) or svm) and owner is not svm:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", TableWarning)
+            with quietly(TableWarning):
                 return owner.decision_function(input_of(self.parts, self.X))[None], ""
         return values_of(svm, at_most(rows, 2 * rows_for(len(svm.intercept_)))), ""
 

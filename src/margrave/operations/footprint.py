@@ -1,6 +1,5 @@
 """A model's size and speed, measured here and now."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from margrave.io.saved.files import save
+from margrave.runtime.quiet import quietly
 
 # A call is timed this often, or until so many seconds have gone.
 MOST_CALLS, MOST_SECONDS = 200, 0.15
@@ -26,8 +26,7 @@ def saved_bytes(model: Any) -> int | None:
 def latency(call: Callable[[], Any]) -> float:
     """The median seconds of a call, after a first one that may have code to load."""
     times: list[float] = []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with quietly():
         call()
         while len(times) < 3 or (len(times) < MOST_CALLS and sum(times) < MOST_SECONDS):
             start = perf_counter()

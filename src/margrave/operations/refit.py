@@ -1,6 +1,5 @@
 """`forget` and `update`: the model that a fresh fit on fewer or more rows gives, found from the old one."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
@@ -23,6 +22,7 @@ from margrave.estimators.linear.streaming import StreamingModel
 from margrave.kernels.supplied import row_count, take
 from margrave.operations.subject import workflow_of
 from margrave.runtime.device import to_host
+from margrave.runtime.quiet import quietly
 from margrave.workflows.auto import AutoModel
 from margrave.workflows.inner import class_codes, svm_targets
 from margrave.workflows.parts import Parts, preprocessors
@@ -179,8 +179,7 @@ def _mismatch(detail: str) -> ValueError:
 
 def _check(model: Any, data: _Data) -> None:
     parts = Parts.of(model, "refit")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The refit gives those that still apply.
+    with quietly():  # The refit gives those that still apply.
         if not (detail := _difference(parts, replace(data, X=parts.encode(data.X)))):
             return
         if (rows := _rows_in_training(parts, data)) is not None and not _difference(parts, replace(data, X=rows)):

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from functools import cache, reduce
 from math import inf
 from operator import iadd
@@ -161,7 +162,7 @@ def run_all(
         with suppress(IndexError, RuntimeError):  # No seat is left; or no thread can start, as when Python exits.
             for _ in range(min(threads, len(items), at_once or threads) - 1):
                 seats.pop()
-                futures.append(_pool().submit(work))
+                futures.append(_pool().submit(copy_context().run, work))
                 futures[-1].add_done_callback(lambda _: seats.append(None))
         work()
         if outermost:

@@ -23,6 +23,7 @@ from margrave.estimators.parameters import CONSTRAINTS, check_parameters
 from margrave.models.drift_reference import Decisions, DriftReference
 from margrave.runtime.device import Device
 from margrave.runtime.progress import waiting_bar
+from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows import summary
 from margrave.workflows.choice import Choice, Contest
@@ -326,8 +327,8 @@ class AutoModel(TableModel, ABC):
     def _refit(self, choice: Choice, readings: Readings, lesson: Lesson, end: float) -> Indices:
         """Fit the model on as many rows as there is time for, and return them."""
         fitted = np.empty(0, np.intp)
-        with suppress(OutOfTime), warnings.catch_warnings(), waiting_bar("final fit", self.verbose):
-            warnings.simplefilter("ignore", ScalingWarning)  # Rare categories can set it off.
+        # Rare categories can set off the warning.
+        with suppress(OutOfTime), quietly(ScalingWarning), waiting_bar("final fit", self.verbose):
             for rows in self._samples(lesson, len(readings), end):
                 with deadline(end if len(fitted) else inf):
                     own = readings[rows]

@@ -1,6 +1,5 @@
 """Choosing the kernel, its parameters and the scaling of a table by cross-validation."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.kernel_checks import ScalingWarning
+from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.tuning.search import SVMSearchCV
 from margrave.workflows.splits import Split
@@ -130,9 +130,8 @@ class Contest:
         found: dict[str, Choice] = {}
         # Searches wind up early, so that they can report before the deadline cuts them off.
         soon = end if end == inf else end - WINDING_UP * (end - perf_counter())
-        with suppress(OutOfTime), deadline(end), warnings.catch_warnings():
-            for category in ConvergenceWarning, ScalingWarning:  # They concern cells that will not be chosen.
-                warnings.simplefilter("ignore", category)
+        # The warnings concern cells that will not be chosen.
+        with suppress(OutOfTime), deadline(end), quietly(ConvergenceWarning, ScalingWarning):
             again = (self._varied(choice, {}, splits, soon) for choice in finalists)
             for choice in again if finalists else self._improvements(rows, splits, soon):
                 found[choice.kernel] = choice

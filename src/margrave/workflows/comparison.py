@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from margrave.arrays import Array, Vector
 from margrave.estimators.parameters import check_parameters
 from margrave.runtime.progress import counting_bar
+from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import thread_count
 from margrave.workflows.auto_classifier import AutoSVC
 from margrave.workflows.auto_regressor import AutoSVR, pooled_r2
@@ -167,9 +168,8 @@ def compare(
             "No row can be held out, as nearly every class has only one. Is y a quantity, or an identifier?"
         )
     boosting_threads = threadpool_limits(thread_count(n_jobs) if len(rows) > THREADED_ROWS else 1, "openmp")
-    with boosting_threads, counting_bar("compare", verbose) as progress, warnings.catch_warnings():
-        for category in ConvergenceWarning, TableWarning:  # A fold is bound to lack some rare categories.
-            warnings.simplefilter("ignore", category)
+    # A fold is bound to lack some rare categories.
+    with boosting_threads, counting_bar("compare", verbose) as progress, quietly(ConvergenceWarning, TableWarning):
         for turn, (train, test) in enumerate(splits):
             own = None if groups is None else groups[train]
             inner = splits_of(INNER_FOLDS, strata[train], y[train], own, random_state)

@@ -1,6 +1,5 @@
 """The SVM inside a model, with the user's rows and labels as they reached it."""
 
-import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier, is_outlier_detector
 
 from margrave.arrays import Array, Indices, Rows
+from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows.parts import Parts
 from margrave.workflows.splits import Split, groups_of, sample_of, splits_of
@@ -57,8 +57,7 @@ def held_out_classes(model: Any, X: Any, y: Array, groups: Any, end: float) -> t
     codes, seed = classes_of(y).codes, model.random_state or 0
     rows = sample_of(codes, model.summary_.searched_rows, seed)
     splits = splits_of(FOLDS, codes[rows], codes[rows], groups_of(groups, len(y), rows), seed)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The fit has given them all.
+    with quietly():  # The fit has given them all.
         return predicted_in_folds(model, model.encode(Table.of(X).take(rows)), codes[rows], splits, end)
 
 

@@ -4,7 +4,6 @@ Only `seconds` comes from the clock. The samples and the recommendation follow a
 """
 
 import logging
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +22,7 @@ from margrave.kernels.landmarks import FLOP
 from margrave.kernels.supplied import READ, CallableGram
 from margrave.models.expansion import Expansion
 from margrave.runtime.memory import cache_bytes
+from margrave.runtime.quiet import quietly
 from margrave.workflows.choice import Choice
 from margrave.workflows.parts import Parts
 from margrave.workflows.splits import sample_of
@@ -156,8 +156,7 @@ def trials_of(fit: Callable[[Indices], Any], strata: Indices) -> tuple[Trial, Tr
 
 
 def timed(fit: Callable[[Indices], Any], rows: Indices) -> Trial:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # They are for the real fit to give.
+    with quietly():  # They are for the real fit to give.
         start = perf_counter()
         return Trial(rows, fit(rows), perf_counter() - start)
 

@@ -14,6 +14,7 @@ from sklearn.base import is_classifier
 from margrave.arrays import Array, Rows
 from margrave.estimators.kernel_checks import ScalingWarning
 from margrave.runtime.cluster import current_client
+from margrave.runtime.quiet import quietly
 from margrave.workflows.auto import AutoModel
 from margrave.workflows.choice import Choice
 from margrave.workflows.projection import at_scale
@@ -28,7 +29,7 @@ def refitted_on(model: AutoModel, pieces: Sequence[Piece], y: Array, sample: Any
     X, model, rows = _encoded(model, pieces, model.encode(sample)[:0]), copy(model), np.arange(len(y))
     parameters = dict[str, Any](model.best_params_)
     lesson, choice = model._lesson(y, None), Choice(parameters.pop("kernel"), parameters)
-    with warnings.catch_warnings(action="ignore", category=ScalingWarning):
+    with quietly(ScalingWarning):
         model.estimator_ = model._final(at_scale(model, choice, X, lesson, rows), X, lesson, rows)
     # A regressor's out-of-fold values would cost another fit over the cluster.
     decisions = model._decisions(X, lesson, rows) if is_classifier(model) else None

@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
+from threading import Lock
 from typing import Any
 
 # Text stays text, so that the browser finds a font for any script. The salt makes a picture the same on every run.
@@ -18,6 +19,8 @@ STYLE = {
     "xtick.labelsize": "small",
     "ytick.labelsize": "small",
 }
+# Matplotlib's settings are the whole process's, so two reports at once would leave each other's style behind.
+_drawing = Lock()
 
 
 def svg_of(draw: Callable[[Any], Any], width: float, height: float) -> bytes:
@@ -25,7 +28,7 @@ def svg_of(draw: Callable[[Any], Any], width: float, height: float) -> bytes:
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    with style.context(["default", STYLE]), warnings.catch_warnings():
+    with _drawing, style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure, file = Figure((width, height), layout="constrained"), BytesIO()
         draw(figure.subplots())

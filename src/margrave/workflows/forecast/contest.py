@@ -1,6 +1,5 @@
 """Tunes an SVR for each way of steadying a series, and weighs them by their forecasts from rolling origins."""
 
-import warnings
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -13,6 +12,7 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.kernel_checks import ScalingWarning
 from margrave.estimators.linear.regressor import LinearSVR
 from margrave.estimators.regressors import SVR
+from margrave.runtime.quiet import quietly
 from margrave.tuning.search import SVMSearchCV
 from margrave.workflows.forecast.features import LONGEST_LAG
 from margrave.workflows.forecast.member import Form, Member, Past
@@ -65,9 +65,7 @@ class Contest:
 
     def run(self) -> tuple[list[Member], Array, Array]:
         """The members fitted on the whole series, heaviest first; their weights; and the errors of their mean."""
-        with warnings.catch_warnings():
-            for category in ConvergenceWarning, ScalingWarning:  # A poor cell loses by its errors.
-                warnings.simplefilter("ignore", category)
+        with quietly(ConvergenceWarning, ScalingWarning):  # A poor cell loses by its errors.
             entries = [self._entry(form, rbf=False) for form in self._forms()]
             ranked = [entries[at].form for at in np.argsort(-self._weights(entries).mean(axis=1), kind="stable")]
             # Differences hide the level of a driver, which a curved response depends on.
