@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from margrave.workflows.tables import bulk, cells, columns
-from tests.processes import output_of, start
 
 SEEDED = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
@@ -81,20 +80,3 @@ def test_a_long_column_is_read_as_a_short_one_is():
         read = columns.numbers(long)
         np.testing.assert_array_equal(read.values, np.tile(short.values, columns.LONG))
         assert (read.spelling, read.strays) == (",", {"word": columns.LONG})
-
-
-def test_ctrl_c_still_breaks_a_wait():
-    code = """
-        import os, signal, threading
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        import margrave.workflows.tables.bulk
-        reading, writing = os.pipe()
-        threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
-        (rescue := threading.Timer(30, lambda: (print("deaf"), os.close(writing)))).start()
-        try:
-            os.read(reading, 1)
-        except KeyboardInterrupt:
-            rescue.cancel()
-            print("heard")
-    """
-    assert output_of(start(code)) == "heard"

@@ -1,6 +1,6 @@
 """Long columns of text, a column at a time. `cells` defines what they mean; this takes the common forms faster."""
 
-import signal
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,9 @@ import polars as pl
 
 from margrave.arrays import Indices, Vector
 from margrave.workflows.tables import cells
+from margrave.workflows.tables.hazards import restore_ctrl_c
 
-# Importing Polars makes the system resume any wait that Ctrl-C breaks, so Python would not hear it until the end.
-if hasattr(signal, "siginterrupt"):
-    signal.siginterrupt(signal.SIGINT, True)
+restore_ctrl_c()
 
 # Cells that have two readings: a number's mark may be decimal or not, and a date's day may be first or second.
 AMBIGUOUS = {
@@ -23,6 +22,13 @@ _ISO = r"^(?:1[89]|2[01])\d\d-\d\d?-\d\d?(?:[ T]\d\d?:\d\d(?::[0-5]\d(?:\.\d{1,6
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f")
 # So many cells of a column decide its spelling.
 WITNESSES = 30
+
+
+def series_of(texts: list[str | None]) -> pl.Series | None:
+    """None if a cell is not valid Unicode."""
+    with suppress(UnicodeError):
+        return pl.Series(texts, dtype=pl.String)
+    return None
 
 
 def distinct(texts: pl.Series) -> tuple[list[str | None], Indices]:

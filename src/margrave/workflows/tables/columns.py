@@ -1,7 +1,6 @@
 """Reading a whole column of cells as numbers, dates or categories. Each distinct cell is read once."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 from math import nan
 from types import NoneType
@@ -12,6 +11,7 @@ import numpy as np
 from margrave.arrays import Indices, Vector
 from margrave.workflows.tables import cells
 from margrave.workflows.tables.frames import NUMERIC, Column
+from margrave.workflows.tables.hazards import polars_is_safe
 
 # From so many cells, a column of text is read faster in bulk.
 LONG = 1000
@@ -118,13 +118,11 @@ def _long_text(column: Column) -> Any:
     """The column as a Polars Series, if it is text and has enough cells to gain from that."""
     if len(column) < LONG or not isinstance(column, np.ndarray):
         return column if len(column) >= LONG else None
-    if not set(map(type, items := column.tolist())) <= {str, NoneType}:
+    if not polars_is_safe() or not set(map(type, items := column.tolist())) <= {str, NoneType}:
         return None
-    import polars as pl
+    from margrave.workflows.tables import bulk
 
-    with suppress(UnicodeError):
-        return pl.Series(items, dtype=pl.String)
-    return None
+    return bulk.series_of(items)
 
 
 def _one_by_one(factor: Factor, kind: str, spelling: str) -> tuple[Vector, Counter[str]]:

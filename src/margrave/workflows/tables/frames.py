@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from margrave.arrays import Array, Indices
+from margrave.workflows.tables.hazards import polars_is_safe
 
 # A frame of up to so many rows is converted in one call, as asking for each column would take longer.
 FEW_ROWS = 16
@@ -120,7 +121,8 @@ def _of_frame(frame: nw.DataFrame[Any]) -> Table:
 
 def stored(column: Any) -> Column:
     series = nw.from_native(column, series_only=True)
-    return series.to_native() if series.implementation.is_polars() and series.dtype == nw.String else cells_of(series)
+    in_bulk = series.implementation.is_polars() and series.dtype == nw.String and polars_is_safe()
+    return series.to_native() if in_bulk else cells_of(series)
 
 
 def cells_of(column: Any) -> Array:
