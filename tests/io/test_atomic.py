@@ -35,7 +35,7 @@ def test_a_kill_leaves_the_old_file(old):
 def test_a_full_disk_leaves_the_old_file_and_no_draft(old):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
     ended = run(limit + "with writing(sys.argv[1]) as file: file.write(bytes(1000))", old, capture_output=True)
-    assert b"File too large" in ended.stderr
+    assert f"File too large: {str(old)!r}".encode() in ended.stderr
     assert old.read_bytes() == b"old"
     assert list(old.parent.iterdir()) == [old]
 

@@ -94,3 +94,23 @@ def test_a_thread_that_outlives_the_main_one_finishes_its_work():
         threading.Thread(target=late).start()
     """
     assert output_of(start(code)) == "[1, 2, 3]"
+
+
+def test_a_task_left_queued_by_a_thread_that_could_not_start_is_waited_for(monkeypatch):
+    started = threading.Event()
+
+    class Crowded:
+        """A pool at the system's limit, where an older thread comes free and takes the task."""
+
+        def submit(self, task, *arguments):
+            threading.Thread(target=task, args=arguments).start()
+            started.wait(PATIENCE)
+            raise RuntimeError("can't start new thread")
+
+    def task(number):
+        started.set()
+        time.sleep(0.2 if number == 0 else 0)
+        return number
+
+    monkeypatch.setattr("margrave.runtime.threads._pool", Crowded)
+    assert run_all(task, range(2), 2) == [0, 1]

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 FilePath = str | os.PathLike[str]
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 @contextmanager
@@ -51,7 +52,8 @@ def _replacement(path: FilePath, old: os.stat_result | None) -> Iterator[BinaryI
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
-        if error.filename == draft:  # The user has never heard of the draft.
+        # The user has never heard of the draft, and a write that finds no room names no file.
+        if error.filename == draft or (error.filename is None and error.errno in _NO_ROOM):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
     finally:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import cache, reduce
@@ -157,13 +157,20 @@ def run_all(
         finally:
             _context.abandoned, _context.seats, _context.end = outer
 
-    futures = []
+    def assist(future: Future[None]) -> None:
+        if future.set_running_or_notify_cancel():
+            work()
+            future.set_result(None)
+
+    # Not the pool's own futures: a `submit` that cannot start a thread returns none, yet leaves its task queued.
+    futures: list[Future[None]] = []
     try:
         with suppress(IndexError, RuntimeError):  # No seat is left; or no thread can start, as when Python exits.
             for _ in range(min(threads, len(items), at_once or threads) - 1):
                 seats.pop()
-                futures.append(_pool().submit(copy_context().run, work))
+                futures.append(Future())
                 futures[-1].add_done_callback(lambda _: seats.append(None))
+                _pool().submit(copy_context().run, assist, futures[-1])
         work()
         if outermost:
             seats.append(None)  # While the caller waits, the last tasks may use its core.
