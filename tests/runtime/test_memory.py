@@ -1,6 +1,7 @@
 """The memory that kernel values may take."""
 
 import gc
+import sys
 import tracemalloc
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 from margrave import SVC
 from margrave.runtime import memory
+from tests.processes import output_of, start
 
 
 def test_a_given_size_is_in_megabytes():
@@ -21,6 +23,26 @@ def test_the_default_is_a_share_of_the_container_or_else_the_machine(text, limit
     monkeypatch.setattr(memory, "_LIMIT_FILES", (tmp_path / "absent", tmp_path / "limit"))
     monkeypatch.setattr(memory, "_memory_limit", memory._memory_limit.__wrapped__)
     assert memory.cache_bytes(None) == limit // 16
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems do not enforce this cap.")
+def test_a_capped_process_fits_in_the_room_that_it_has_or_is_refused_at_once():
+    code = """
+        import resource, sys, numpy as np, psutil, pytest
+        from margrave import SVC
+        from margrave.workflows.tables import columns
+        X = np.random.default_rng(0).normal(size=(5000, 300)).astype(np.float32)
+        y = np.arange(len(X)) % 2
+        expected = SVC(n_jobs=1, cache_size=15).fit(X, y).certificate_.objective
+        cap = psutil.Process().memory_info().vms + (60 << 20)
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        assert SVC(n_jobs=1).fit(X, y).certificate_.objective == pytest.approx(expected, rel=1e-5)
+        assert (columns.numbers(np.array(["$1.50"] * columns.LONG, object)).values == 1.5).all()
+        assert "polars" not in sys.modules
+        with pytest.raises(MemoryError, match="needs at least"):
+            SVC().fit(np.broadcast_to(X[0], (200_000, 300)), np.zeros(200_000))
+    """
+    output_of(start(code))
 
 
 def test_each_use_has_its_own_aligned_memory_and_keeps_it():

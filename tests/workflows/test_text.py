@@ -86,3 +86,10 @@ def test_terms_out_of_order_are_refused():
     vocabulary = Vocabulary.learn(counts := Counts.of(["one two"]))
     with pytest.raises(ValueError, match="not in the order"):
         Vocabulary(vocabulary.terms[::-1], vocabulary.rarity).apply(counts)
+
+
+@pytest.mark.parametrize("entries", [1, 200])
+def test_counting_in_runs_changes_nothing(entries, monkeypatch):
+    monkeypatch.setattr("margrave.workflows.text.RUN_ENTRIES", entries)
+    texts = ["my card is lost", "", "lost lost lost", "a refund for my card", "", "any refund", "card"]
+    assert_as_scikit_learn(texts, texts[::-1], 1)

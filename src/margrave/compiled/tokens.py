@@ -113,7 +113,7 @@ def tally(
     A bit marks each term that a text holds, and another each 64 such bits that are not all clear. Reading them back
     gives the terms in order, with no sorting.
     """
-    (data, indices, indptr), filled = out, 0
+    (data, indices, indptr), filled = out, out[2][0]
     one, six, low = np.uint64(1), np.uint64(6), np.uint64(63)
     counts = np.zeros(width, np.uint32)
     fine, coarse = np.zeros((width >> 6) + 1, np.uint64), np.zeros((width >> 12) + 1, np.uint64)
@@ -161,7 +161,7 @@ def weigh(
 
     A row that has any entry has length 1, shared equally between its words and its n-grams.
     """
-    (frequencies, terms, starts), (data, indices, indptr), filled = matrix, out, 0
+    (frequencies, terms, starts), (data, indices, indptr), filled = matrix, out, out[2][0]
     for number, row in enumerate(rows):
         start = filled
         for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):

@@ -184,7 +184,7 @@ class KernelSVM(Estimator, ABC):
         self._steps = np.minimum(solved.steps, 2**31 - 1).astype(np.int32)
         self._norms, self._margins = np.sqrt(np.maximum(solved.start.quadratics, 0.0)), solved.margins
         if not self.certificate_.converged:
-            message = advice(solved.status, self.certificate_, self.tol, self.max_iter)
+            message = advice(solved.status, self.certificate_, self.tol, self.max_iter, self.kernel == "linear")
             warnings.warn(message, ConvergenceWarning, stacklevel=6)
 
     def _warmed(self, job: Job, last: Start, problem: int, count: int) -> Job:

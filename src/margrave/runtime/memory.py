@@ -1,8 +1,10 @@
 """How much memory kernel values may take, and the reuse of it."""
 
+import sys
 import threading
 from contextlib import suppress
 from functools import cache
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,8 @@ MEGABYTE = 1 << 20
 _LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 # The default takes this share of memory, so that a fit on each of several cores still leaves room.
 _DEFAULT_SHARE = 1 / 16
+# Nor does it take more than this share of the room under a cap on the process's own addresses.
+_CAPPED_SHARE = 1 / 4
 
 
 @cache
@@ -27,17 +31,29 @@ def _memory_limit() -> int:
     return limit
 
 
+def address_room() -> float:
+    """The bytes left under `ulimit -v`, through which batch systems cap a job's memory. Infinite with no such cap."""
+    if sys.platform == "win32":
+        return inf
+    import resource
+
+    cap, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return inf if cap == resource.RLIM_INFINITY else max(cap - psutil.Process().memory_info().vms, 0)
+
+
 def free_bytes() -> int:
     """The memory that the process could still take, counting what the system would give up or swap out for it."""
     machine = psutil.virtual_memory()
     if _memory_limit() < machine.total:
-        return int(min(machine.available, _memory_limit() - psutil.Process().memory_full_info().uss))
-    return int(machine.available + psutil.swap_memory().free)
+        return int(min(machine.available, _memory_limit() - psutil.Process().memory_full_info().uss, address_room()))
+    return int(min(machine.available + psutil.swap_memory().free, address_room()))
 
 
 def cache_bytes(cache_size: float | None) -> int:
     """`cache_size` in bytes. None is a share of what the machine or the container has."""
-    return int(_DEFAULT_SHARE * _memory_limit() if cache_size is None else cache_size * MEGABYTE)
+    if cache_size is not None:
+        return int(cache_size * MEGABYTE)
+    return int(min(_DEFAULT_SHARE * _memory_limit(), _CAPPED_SHARE * address_room()))
 
 
 class Scratch(threading.local):

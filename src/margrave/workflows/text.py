@@ -6,7 +6,7 @@ so a text's row is the same to the last bit whatever it is read with.
 
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,6 +20,8 @@ from margrave.compiled import tokens
 GRAM_SIZES = (3, 4)
 # A term of one training text tells nothing about another. Among fewer texts than this, all terms are kept.
 FEW_TEXTS = 200
+# The entries that one compiled call fills. More would delay Ctrl-C.
+RUN_ENTRIES = 1 << 23
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no space between words, so each of their letters counts as one.
 _UNSPACED = ((0xE00, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF), (0x3400, 0x9FFF), (0x20000, 0x3FFFF))
 # Each code point's role, or zero until it has been met.
@@ -75,6 +77,14 @@ def _room(rows: int, entries: int) -> tuple[Array, Array, Indices]:
     return np.empty(entries, np.float32), np.empty(entries, np.int32), np.zeros(rows + 1, np.intp)
 
 
+def _runs(data: Array, indices: Array, indptr: Indices) -> Iterator[tuple[slice, tuple[Array, Array, Indices]]]:
+    """Runs of the rows of such a matrix, each with the arrays through which it is filled after the one before."""
+    count = len(indptr) - 1
+    step = max(count * RUN_ENTRIES // max(len(data), 1), 1)
+    for start in range(0, count, step):
+        yield slice(start, start + step), (data, indices, indptr[start:])
+
+
 @dataclass(frozen=True)
 class Counts:
     """1 + log(how often) each term occurs in the texts `rows`. Indexing takes some of them, and copies nothing."""
@@ -100,7 +110,9 @@ class Counts:
         ranks, first = np.empty(len(order), np.int32), first[order]
         ranks[order] = np.arange(len(order))
         matrix = _room(len(texts), len(GRAM_SIZES) * len(stream) + 2 * len(spelled))
-        tokens.tally(ranks[terms], offsets, spelled, firsts, len(order), matrix)
+        terms = ranks[terms]
+        for run, out in _runs(*matrix):
+            tokens.tally(terms, offsets, spelled, firsts[run.start : run.stop + 1], len(order), out)
         return Counts(keys[first], spans[:, first], stream, matrix, np.arange(len(texts)))
 
     def __getitem__(self, rows: Indices) -> "Counts":
@@ -132,7 +144,8 @@ class Counts:
         words = self.keys[terms].searchsorted(tokens.GRAM)
         first_gram = int(columns[words - 1]) + 1 if words else 0
         data, indices, indptr = _room(len(self.rows), self.lengths.sum())
-        tokens.weigh(self.matrix, self.rows, places, rarity, first_gram, (data, indices, indptr))
+        for run, out in _runs(data, indices, indptr):
+            tokens.weigh(self.matrix, self.rows[run], places, rarity, first_gram, out)
         entries = data[: indptr[-1]], indices[: indptr[-1]], indptr.astype(np.int32) if indptr[-1] < 2**31 else indptr
         return sparse.csr_array(entries, shape=(len(self.rows), max(len(rarity), 1)))
 

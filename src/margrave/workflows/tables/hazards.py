@@ -1,10 +1,15 @@
-"""What Polars does to a process: it takes over Ctrl-C when it is imported, and its threads do not survive a fork."""
+"""What Polars does to a process: it takes over Ctrl-C, reserves much memory, and has threads that a fork loses."""
 
 import multiprocessing
 import os
 import signal
 import sys
 import threading
+
+from margrave.runtime.memory import MEGABYTE, address_room
+
+# With less room than this under `ulimit -v`, Polars may import only in part, or abort the process.
+LEAST_ROOM = 1024 * MEGABYTE
 
 # Whether Polars came through a fork, after which its next query would wait for ever. One from before this module was
 # imported can be told only if `multiprocessing` made it.
@@ -26,6 +31,8 @@ if hasattr(os, "register_at_fork"):
 
 def polars_is_safe() -> bool:
     """Whether Polars can run here, and `restore_ctrl_c` can undo its import. If not, cells are read one by one."""
+    if address_room() < LEAST_ROOM:
+        return False
     if "polars" in sys.modules:
         return not _inherited
     return _on_main_thread() or signal.getsignal(signal.SIGINT) is signal.default_int_handler
