@@ -15,6 +15,7 @@ from sklearn.metrics import f1_score, make_scorer, recall_score
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils.estimator_checks import check_estimator
 
+import margrave
 from margrave import AutoSVC, AutoSVR, TableWarning, verify
 from margrave.runtime import threads
 from margrave.workflows import auto, choice
@@ -288,3 +289,15 @@ def test_scikit_learn_s_checks_pass(kind):
     reason = "the scaler and the folds count rows, not weights"
     expected = {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
     check_estimator(kind(**QUICK), expected_failed_checks=expected)
+
+
+@pytest.mark.parametrize("as_text", [True, False])
+def test_percentages_are_not_taken_for_fractions_in_silence(as_text, tmp_path):
+    shares = np.arange(60)
+    text, fractions = pd.DataFrame({"rate": [f"{one}%" for one in shares]}), pd.DataFrame({"rate": shares / 100})
+    own, other = (text, fractions) if as_text else (fractions, text)
+    margrave.save(AutoSVC(kernel="linear", C=1.0, kinds={"rate": "number"}).fit(own, shares > 30), tmp_path / "model")
+    model = margrave.load(tmp_path / "model")
+    assert model.score(own, shares > 30) > 0.9
+    with pytest.warns(TableWarning, match="'rate'.*12% (is )?read as 12"):
+        model.predict(other)

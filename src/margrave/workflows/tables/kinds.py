@@ -1,7 +1,8 @@
 """Deciding what a column holds. The decision reads no label, and learns no statistic that a model uses."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -37,10 +38,23 @@ class Field:
     # For numbers held as text, the decimal mark; for dates, "dmy" or "mdy". Empty if the table did not show it.
     spelling: str = ""
     reason: str = ""
+    # Whether its numbers had a percent sign.
+    percent: bool = False
+
+
+def has_percent_signs(column: Any) -> bool:
+    return not (isinstance(column, np.ndarray) and column.dtype.kind in NUMERIC) and any(
+        isinstance(cell, str) and "%" in cell for cell in column[:GLANCE]
+    )
 
 
 def field_of(name: str, column: Array, kind: str | None, categorical: bool, alone: bool) -> Field:
     """The column's field. `kind` is the user's choice, if any; `alone` says that the table has no other column."""
+    field = _guessed(name, column, kind, categorical, alone)
+    return replace(field, percent=True) if field.kind == "number" and has_percent_signs(column) else field
+
+
+def _guessed(name: str, column: Array, kind: str | None, categorical: bool, alone: bool) -> Field:
     if kind in ("category", "text"):
         return Field(name, kind)
     for candidate, read in (("number", columns.numbers), ("date", columns.moments)):

@@ -1,7 +1,7 @@
 """The columns that a model expects, and reading any table by them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from margrave.arrays import Array, Indices, Rows
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.columns import Factor
 from margrave.workflows.tables.frames import Table, listed, positions_of
-from margrave.workflows.tables.kinds import KINDS, Field, field_of
+from margrave.workflows.tables.kinds import KINDS, Field, field_of, has_percent_signs
 from margrave.workflows.text import Counts
 
 DAY = 86400.0
@@ -119,6 +119,10 @@ class Schema:
             )
         return self._wanted[1]
 
+    @cached_property
+    def _has_percentages(self) -> bool:
+        return any(field.percent for field in self.fields)
+
     def read(self, table: Table, owner: str = "the model") -> tuple[Readings, Trouble]:
         positions, used, trouble = self.positions(table, owner), self.used, Trouble({}, [])
         if self.sparse:
@@ -127,8 +131,14 @@ class Schema:
         block = table.plain_numbers(positions[:count])
         remaining = map(table.stored, positions[0 if block is None else count :].tolist())
 
+        signed = set[str]()
+
         def quantities(field: Field) -> Array:
-            read = (columns.numbers if field.kind == "number" else columns.dates)(next(remaining), field.spelling)
+            read = (columns.numbers if field.kind == "number" else columns.dates)(
+                column := next(remaining), field.spelling
+            )
+            if field.kind == "number" and has_percent_signs(column):
+                signed.add(field.name)
             if read.strays:
                 trouble.strays[field.name] = read.strays
             if read.spelling is None and not field.spelling:
@@ -137,10 +147,27 @@ class Schema:
 
         if block is None:
             block = np.array([quantities(field) for field in used["number"]]).reshape(count, table.shape[0]).T
+        if signed or self._has_percentages:
+            trouble.doubts.extend(_percent_doubts(used["number"], block, signed))
         dates = [_calendar(quantities(field)) for field in used["date"]]
         categories = tuple(columns.categories(next(remaining)) for _ in used["category"])
         texts = tuple(Counts.of(columns.texts(column)) for column in remaining)
         return Readings(np.hstack([block, *dates]) if dates else block, categories, texts), trouble
+
+
+def _percent_doubts(fields: Sequence[Field], block: Array, signed: set[str]) -> Iterator[str]:
+    """A workbook's cell that shows 12% holds 0.12, while the text 12% is read as 12."""
+    for field, values in zip(fields, block.T, strict=True):
+        if field.name in signed and not field.percent:
+            yield (
+                f"Column {field.name!r} has percent signs, which it lacked in training, and 12% is read as 12. "
+                "If the model was fitted on fractions, as a workbook stores them, write 0.12."
+            )
+        elif field.percent and field.name not in signed and (abs(values) > 0).any() and not (abs(values) > 1).any():
+            yield (
+                f"Column {field.name!r} held percentages in training, with 12% read as 12, but here it holds no "
+                "number above 1. If these are fractions, as a workbook stores them, multiply them by 100."
+            )
 
 
 def _by_position(given: Mapping[Any, str], names: Sequence[str], named: bool) -> dict[int, str]:

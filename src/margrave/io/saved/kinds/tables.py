@@ -19,6 +19,7 @@ def write_schema(schema: Schema) -> dict[str, Any]:
         "kinds": [one.kind for one in fields],
         "spellings": [one.spelling for one in fields],
         "reasons": [one.reason for one in fields],
+        "percent": [one.name for one in fields if one.percent],
         "named": schema.named,
         "sparse": schema.sparse,
     }
@@ -28,7 +29,10 @@ def read_schema(record: Record, width: int | None = None) -> Schema:
     names = record.texts("names", width)
     kinds, spellings, reasons = (record.texts(name, len(names)) for name in ("kinds", "spellings", "reasons"))
     record.check(set(kinds) <= {*KINDS, "dropped", "image"}, "kinds", f"among {KINDS}")
-    return Schema(tuple(map(Field, names, kinds, spellings, reasons)), record.flag("named"), record.flag("sparse"))
+    percent = map(set(record.texts("percent")).__contains__, names)
+    return Schema(
+        tuple(map(Field, names, kinds, spellings, reasons, percent)), record.flag("named"), record.flag("sparse")
+    )
 
 
 def write_encoding(encoding: Encoding) -> dict[str, Any]:
