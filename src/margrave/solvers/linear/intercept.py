@@ -27,7 +27,8 @@ def settled_intercept(design: Design, problem: LinearProblem, solution: LinearSo
     elif not problem.total:
         return solution
     residuals = residuals_of(design, problem, solution.weights)
-    least = (residuals - np.where(beta >= 0, epsilon, -epsilon))[beta < upper].max(initial=-np.inf)
+    can_rise = (beta < upper) & (at_zero | ~at_upper)  # An outlier may fall short of its bound by rounding.
+    least = (residuals - np.where(beta >= 0, epsilon, -epsilon))[can_rise].max(initial=-np.inf)
     most = (residuals - np.where(beta > 0, epsilon, -epsilon))[beta > lower].min(initial=np.inf)
     shift = (least + most) / 2 if -np.inf < least < most < np.inf else 0.0
     if problem.total:
