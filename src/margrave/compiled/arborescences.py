@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.interrupts import returns_arrays
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.parts import blank_planes, dot_part, put, unpack
 
@@ -73,6 +74,7 @@ def decode(
                     heads[entered], entered = -1, outer[entered]
 
 
+@returns_arrays
 @compiled
 def planes(starts: Indices, arcs: Indices, batch: Indices, truth: Indices, rival: Indices) -> Any:
     ends, parts, amounts, losses = found = blank_planes(starts, batch, 2, 0)

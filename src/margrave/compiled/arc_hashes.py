@@ -3,6 +3,7 @@
 import numpy as np
 
 from margrave.arrays import Array
+from margrave.compiled.interrupts import returns_arrays
 from margrave.compiled.jit import compiled, inner
 
 
@@ -20,6 +21,7 @@ def _span(head: int, word: int) -> int:
     return 0 if head == 0 else 2 * band + (head < word)
 
 
+@returns_arrays
 @compiled
 def hash_arcs(sides: Array, tags: Array, kinds: Array, bits: int) -> tuple[Array, Array]:
     """The row starts and columns of a CSR matrix, in `Tree`'s order.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Indices, Vector
+from margrave.compiled.interrupts import returns_arrays
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.lanes import PADDING, load, maximum, pointer, store, width, zeros
 from margrave.compiled.parts import blank_planes, fetch_row, put, score_row, unpack
@@ -62,6 +63,7 @@ def decode(rows: Any, starts: Indices, batch: Indices, weights: Vector, truth: I
             out[first + t] = following = choice
 
 
+@returns_arrays
 @compiled
 def planes(classes: int, starts: Indices, batch: Indices, truth: Indices, rival: Indices) -> Any:
     ends, parts, amounts, losses = found = blank_planes(starts, batch, 4, 2)

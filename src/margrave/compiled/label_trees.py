@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.interrupts import returns_arrays
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.lanes import PADDING, pointer
 from margrave.compiled.parts import blank_planes, put, score_row, unpack
@@ -64,6 +65,7 @@ def decode(rows: Any, pairs: Array, batch: Indices, weights: Vector, truth: Indi
                 _best(pairs, tables, scores, own)
 
 
+@returns_arrays
 @compiled
 def planes(pairs: Array, starts: Indices, batch: Indices, truth: Indices, rival: Indices) -> Any:
     ends, parts, amounts, losses = found = blank_planes(starts, batch, 3, 1)

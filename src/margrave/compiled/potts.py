@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.interrupts import returns_arrays
 from margrave.compiled.jit import compiled
 from margrave.compiled.lanes import PADDING, pointer
 from margrave.compiled.max_flow import SINK, minimum_cut
@@ -50,6 +51,7 @@ def expand(scores: Array, ends: Array, charges: Vector, label: int, labels: Indi
     return moved
 
 
+@returns_arrays
 @compiled
 def planes(classes: int, starts: Indices, graph: Any, batch: Indices, truth: Indices, rival: Indices) -> Any:
     edges, joined, features = graph

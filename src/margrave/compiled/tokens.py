@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 
 from margrave.arrays import Array, Indices
+from margrave.compiled.interrupts import returns_arrays
 from margrave.compiled.jit import compiled
 from margrave.compiled.lanes import intrinsic
 
@@ -20,6 +21,7 @@ SPACE = 32
 GRAM = np.uint64(1 << 63)
 
 
+@returns_arrays
 @compiled
 def split(codes: Array, ends: Indices, roles: Array) -> tuple[Array, Indices, Indices]:
     """The stream; where each word starts in it, and one more; and each text's first word, and one more."""
@@ -54,6 +56,7 @@ def hashed(stream: Array, starts: Indices, stops: Indices, grams: Array) -> Arra
     return keys
 
 
+@returns_arrays
 @compiled
 def numbered(keys: Array) -> tuple[Array, Indices]:
     """Each key's number in order of first appearance, and where each number first appears."""
@@ -73,6 +76,7 @@ def numbered(keys: Array) -> tuple[Array, Indices]:
     return numbers, first[:count]
 
 
+@returns_arrays
 @compiled
 def spans_of(starts: Indices, distinct: Indices, sizes: tuple[int, ...]) -> tuple[Indices, Array, Indices]:
     """The spans of all terms, whether each is an n-gram, and where each of the `distinct` words' own spans begin.
