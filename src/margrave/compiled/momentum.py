@@ -50,7 +50,9 @@ def _carry_on(kernel: Array, block: Array, groups: int, last: Array, share: floa
                 break
             target = min(max(beta[taker] + excess, lower[taker]), upper[taker])
             shift(kernel, gradient, taker, target - beta[taker])
-            excess = 0.0 if lower[taker] < target < upper[taker] else excess - (target - beta[taker])
+            # An excess too small to move the taker off its other bound is rounding, and must end the loop too.
+            full = target == (upper[taker] if excess > 0 else lower[taker])
+            excess = excess - (target - beta[taker]) if full else 0.0
             beta[taker] = target
 
 
