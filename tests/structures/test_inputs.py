@@ -109,7 +109,8 @@ def test_every_form_of_rows_gives_the_same_model(kind, problem, form):
     others = list(map(form, X))
     dense, other = (StructuredSVM(kind(), tol=1e-7).fit(one, Y) for one in (X, others))
     np.testing.assert_allclose(other.coef_, dense.coef_, atol=1e-4)
-    np.testing.assert_equal(other.predict(others), dense.predict(X))
+    fresh, _ = problem(1)  # At the optimum, a training example can tie between two labels.
+    np.testing.assert_equal(other.predict(list(map(form, fresh))), dense.predict(fresh))
 
 
 @pytest.mark.parametrize("form", [as_dicts, list, sparse.csc_matrix, lambda X: list(sparse.csr_matrix(X))])

@@ -28,13 +28,16 @@ def read_reference(model: Any, record: Record) -> None:
     if "drift_reference" in record:
         own = record.record("drift_reference")
         model.drift_reference_ = DriftReference(
-            _decisions(own.record("decisions")) if "decisions" in own else None,
+            _decisions(own.record("decisions"), len(getattr(model, "classes_", ()))) if "decisions" in own else None,
             _columns(own.record("columns"), model.n_features_in_) if "columns" in own else None,
         )
 
 
-def _decisions(record: Record) -> Decisions:
-    values, shares = _distributions(record.record("values"), None), record.floats("shares", None)
+def _decisions(record: Record, classes: int) -> Decisions:
+    values, shares = (
+        _distributions(record.record("values"), None),
+        record.floats("shares", classes if classes > 2 else None),
+    )
     return Decisions(record.number("rows"), values, record.number("band"), record.number("near_zero"), shares)
 
 
