@@ -24,6 +24,8 @@ WORKLOADS: dict[str, tuple[Callable[[], Data], str, dict[str, Any], float | None
     "nu-svr": (lambda: friedman(100_000), "NuSVR", {}, None),
     "one-class": (lambda: noisy(100_000), "OneClassSVM", {"nu": 0.2}, None),
     "svdd": (lambda: noisy(100_000), "SVDD", {"nu": 0.2}, None),
+    "landmarks": (lambda: noisy(1_000_000), "SVC", {"n_landmarks": 1000}, None),
+    "linear": (fashion_or_its_shape, "LinearSVC", {"C": 0.1}, None),
     "fashion-10": (fashion_or_its_shape, "SVC", {"C": 10}, 2.0),
     "noisy-1m": (lambda: noisy(1_000_000), "SVC", {}, 30.0),
 }
@@ -79,9 +81,10 @@ def main() -> None:
             against = [f"{host_seconds:.2f} s", f"{host_seconds / seconds:.1f}x", f"{apart:.0e}"]
         # The least that any solver must compute: each support vector against each row of its problems.
         share = 2 / len(model.classes_) if len(getattr(model, "classes_", ())) > 2 else 1
-        needed = 2 * data.X.size * share * np.count_nonzero(model.dual_coef_)
+        vectors = len(getattr(model, "support_", ()))  # A linear model keeps none.
+        needed = 2 * data.X.size * (share * np.count_nonzero(model.dual_coef_) if vectors else len(model.coef_))
         verdict = "" if target is None else f"{target:g} s: {'met' if seconds < target else 'missed'}"
-        cells = [label, f"{seconds:.2f} s", *against[:2], f"{len(model.support_):,}"]
+        cells = [label, f"{seconds:.2f} s", *against[:2], f"{vectors:,}"]
         cells += [f"{model.certificate_.kkt_violation:.1e}", against[2], f"{needed / seconds / peak:.1%}", verdict]
         print(f"| {' | '.join(cells)} |", flush=True)
     if options.search:
