@@ -482,3 +482,11 @@ def test_a_hard_margin_on_separable_classes_leaves_no_row_inside(form, kernel, y
     if len(model.classes_) == 2:
         assert np.abs(model.decision_function(form(X))).min() == pytest.approx(1, abs=1e-3)
         assert np.abs(model.distance(form(X))).min() == pytest.approx(model.margin_width_ / 2, rel=1e-3)
+
+
+def test_a_margin_lost_in_rounding_is_not_certified():
+    rows = [50.62749953, 46.88800142, 49.31655119, 50.40575696, 50.69916966, 50.69719979, 49.78304358, 49.48036226]
+    rows = np.array([*rows, 49.40896297, 50.80304937, 49.78529327, 50.64153761])[:, None]
+    with pytest.warns(ConvergenceWarning, match="best that float64 allows"):
+        model = NuSVC(nu=0.01, kernel="poly", degree=2, coef0=1).fit(rows, [1, 0, 0, 1, 0, 0, 1, 1, 0, 0, 1, 1])
+    assert not model.certificate_.converged

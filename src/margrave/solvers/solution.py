@@ -35,7 +35,8 @@ class Solution:
     def divided_by(self, margin: float, tol: float) -> "Solution":
         """The same solution in units of `margin`."""
         old = self.certificate
-        violation = old.kkt_violation / margin
+        # A thin margin magnifies the rounding. Where that passes `tol`, a smaller violation proves nothing.
+        violation = max(old.kkt_violation, self.noise if self.noise > tol * margin else 0.0) / margin
         certificate = Certificate(violation, old.duality_gap / margin**2, old.objective / margin**2, violation <= tol)
         return replace(
             self,
