@@ -62,3 +62,12 @@ def test_a_planted_leak_is_caught(monkeypatch):
     monkeypatch.setattr(choice._Encoder, "fit", fit_on_every_row)
     before, after = (predictions(AutoSVR, *table, kernel="linear", C=1) for table in tables())
     assert not np.allclose(before, after, atol=0.01)
+
+
+@pytest.mark.parametrize(("kind", "chance"), [(AutoSVC, 0.5), (AutoSVR, 0.0)])
+def test_copies_of_a_row_do_not_vouch_for_each_other(kind, chance):
+    random = np.random.default_rng(0)
+    noise = pd.DataFrame(random.normal(size=(150, 4)), columns=list("abcd")).assign(e=random.choice(["x", "y"], 150))
+    noise.loc[::3, "a"] = np.nan
+    target = random.integers(2, size=150) if kind is AutoSVC else random.normal(size=150)
+    assert kind().fit(pd.concat([noise] * 3), np.tile(target, 3)).best_score_ < chance + 0.15

@@ -188,7 +188,7 @@ class AutoModel(TableModel, ABC):
                 Device.cuda()  # Its absence must not wait for the linear search to end.
             end = perf_counter() + (inf if self.time_limit is None else self.time_limit)
             readings, lesson, used, y = self._take_in(self._table(X), y, sample_weight)
-            self._learn(readings, lesson, self._splits(lesson, used, y, groups), end)
+            self._learn(readings, lesson, self._splits(readings, lesson, used, y, groups), end)
             self.fitted_rows_ = used[self.fitted_rows_]
         return self
 
@@ -207,7 +207,7 @@ class AutoModel(TableModel, ABC):
             warnings.warn(note, TableWarning, stacklevel=3)
         return readings, replace(lesson, notes=lesson.notes + notes), used, y
 
-    def _splits(self, lesson: Lesson, used: Indices, y: Array, groups: Any) -> list[Split]:
+    def _splits(self, readings: Readings, lesson: Lesson, used: Indices, y: Array, groups: Any) -> list[Split]:
         """Splits of the rows `used`. The user's own are of all the rows."""
         if not isinstance(self.cv, Integral) and not hasattr(self.cv, "split"):
             given = within(splits_of(self.cv, lesson.strata, y, None, 0), used)
@@ -217,7 +217,9 @@ class AutoModel(TableModel, ABC):
         cv = self.cv
         if isinstance(cv, Integral) and self.scoring is not None:  # A score such as AUC needs each class in each fold.
             cv = min(int(cv), max(int(np.bincount(lesson.strata).min()), 2))
-        return splits_of(cv, lesson.strata, lesson.y, groups, self.random_state or 0, repeats)
+        return splits_of(
+            cv, lesson.strata, lesson.y, groups, self.random_state or 0, repeats, readings.copies(lesson.y)
+        )
 
     def _learn(self, readings: Readings, lesson: Lesson, splits: list[Split], end: float) -> None:
         metric, scorer = self._metric(lesson)

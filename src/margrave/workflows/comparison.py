@@ -157,12 +157,14 @@ def compare(
     rows = sample_of(strata, max_rows or count, random_state)
     table, y, strata, groups = table.take(rows), y[rows], strata[rows], groups_of(groups, count, rows)
     schema = Schema.of(table, kinds or {}, drop, name)
-    for note in fitting_notes(schema, table, schema.read(table)[1]):
+    readings, trouble = schema.read(table)
+    for note in fitting_notes(schema, table, trouble):
         warnings.warn(note, TableWarning, stacklevel=2)
     used = {field.name: field.kind for field in schema.fields if field.kind != "dropped"}
     svm.set_params(cv=5, kinds=used, drop=[field.name for field in schema.fields if field.name not in used])
 
-    splits, records = splits_of(cv, strata, y, groups, random_state), defaultdict(list)
+    copies = readings.copies(y)
+    splits, records = splits_of(cv, strata, y, groups, random_state, copies=copies), defaultdict(list)
     if not splits:
         raise ValueError(
             "No row can be held out, as nearly every class has only one. Is y a quantity, or an identifier?"
@@ -172,7 +174,7 @@ def compare(
     with boosting_threads, counting_bar("compare", verbose) as progress, quietly(ConvergenceWarning, TableWarning):
         for turn, (train, test) in enumerate(splits):
             own = None if groups is None else groups[train]
-            inner = splits_of(INNER_FOLDS, strata[train], y[train], own, random_state)
+            inner = splits_of(INNER_FOLDS, strata[train], y[train], own, random_state, copies=copies[train])
             models = {SVM: clone(svm)} | rivals_for(schema, kind is AutoSVC, inner, scorer, random_state, n_jobs)
             progress(len(splits) * len(models) * (turn == 0), 0)
             for title, model in models.items():

@@ -4,9 +4,11 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone, is_classifier, is_outlier_detector
 
 from margrave.arrays import Array, Indices, Rows
+from margrave.kernels.rows import first_copies
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows.parts import Parts
@@ -56,9 +58,11 @@ def held_out_classes(model: Any, X: Any, y: Array, groups: Any, end: float) -> t
     """
     codes, seed = classes_of(y).codes, model.random_state or 0
     rows = sample_of(codes, model.summary_.searched_rows, seed)
-    splits = splits_of(FOLDS, codes[rows], codes[rows], groups_of(groups, len(y), rows), seed)
     with quietly():  # The fit has given them all.
-        return predicted_in_folds(model, model.encode(Table.of(X).take(rows)), codes[rows], splits, end)
+        own, encoded = codes[rows], model.encode(Table.of(X).take(rows))
+        copies = first_copies(encoded if sparse.issparse(encoded) else np.ascontiguousarray(encoded), own.astype(float))
+        splits = splits_of(FOLDS, own, own, groups_of(groups, len(y), rows), seed, copies=copies)
+        return predicted_in_folds(model, encoded, own, splits, end)
 
 
 def predicted_in_folds(

@@ -18,11 +18,18 @@ Split = tuple[Indices, Indices]
 LEAST_OF_A_CLASS = 5
 
 
-def splits_of(cv: Any, strata: Indices, y: Any, groups: Any, seed: int, repeats: int = 1) -> list[Split]:
+def splits_of(
+    cv: Any, strata: Indices, y: Any, groups: Any, seed: int, repeats: int = 1, copies: Indices | None = None
+) -> list[Split]:
     """The splits that `cv` asks for. A number means shuffled folds with their share of each of `strata`, or of groups.
 
-    A stratum's only row is never held out, so there may be fewer folds than asked for, or none.
+    A stratum's only row is never held out, so there may be fewer folds than asked for, or none. Rows with one code
+    in `copies` are held out together, or each would vouch for the others.
     """
+    if isinstance(cv, Integral) and groups is None and copies is not None:
+        first, own = originals(copies, strata)
+        apart = splits_of(cv, strata[first], None, None, seed, repeats)
+        return [(np.flatnonzero(np.isin(own, train)), np.flatnonzero(np.isin(own, test))) for train, test in apart]
     if isinstance(cv, Integral) and groups is not None:
         cv = GroupKFold(min(int(cv), len(set(groups))), shuffle=True, random_state=seed)
     if not isinstance(cv, Integral):

@@ -115,6 +115,12 @@ class Counts:
             tokens.tally(terms, offsets, spelled, firsts[run.start : run.stop + 1], len(order), out)
         return Counts(keys[first], spans[:, first], stream, matrix, np.arange(len(texts)))
 
+    @property
+    def whole(self) -> sparse.csr_array:
+        """The counts of all the texts, whichever `rows` are taken."""
+        values, terms, starts = self.matrix
+        return sparse.csr_array((values[: starts[-1]], terms[: starts[-1]], starts), (len(starts) - 1, len(self.keys)))
+
     def __getitem__(self, rows: Indices) -> "Counts":
         return replace(self, rows=self.rows[rows])
 

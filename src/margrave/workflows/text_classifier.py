@@ -19,7 +19,7 @@ from margrave.workflows.auto import ATTRIBUTES, PARAMETERS, SCORED_ROWS, Lesson
 from margrave.workflows.auto_classifier import CLASS_ATTRIBUTES, AutoSVC
 from margrave.workflows.choice import Choice
 from margrave.workflows.explanation import Explanation
-from margrave.workflows.splits import Split, later_splits, originals
+from margrave.workflows.splits import Split, later_splits
 from margrave.workflows.tables import cells, columns
 from margrave.workflows.tables.frames import Table, listed
 from margrave.workflows.tables.kinds import Field
@@ -31,10 +31,9 @@ TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
-class _Ungrouped:
-    """What decides the folds of texts that have no groups. It goes to `_splits` in their place."""
+class _Dates:
+    """The texts' dates, which go to `_splits` in the place of groups."""
 
-    texts: Table
     dates: Any
 
 
@@ -99,9 +98,7 @@ class TextClassifier(AutoSVC):
         """
         if dates is not None and (groups is not None or not isinstance(self.cv, Integral)):
             raise ValueError("dates, groups and a splitter in cv each decide the folds. Pass one of them.")
-        X = self._table(X)
-        ungrouped = groups is None and isinstance(self.cv, Integral)
-        return super().fit(X, y, sample_weight, _Ungrouped(X, dates) if ungrouped else groups)
+        return super().fit(X, y, sample_weight, groups if dates is None else _Dates(dates))
 
     def _table(self, X: Any) -> Table:
         if isinstance(X, str | bytes | Iterator | ValuesView):
@@ -130,15 +127,10 @@ class TextClassifier(AutoSVC):
             raise ValueError("No text has a word in it. Check that X is the column of text.")
         super()._learn(readings, *rest)
 
-    def _splits(self, lesson: Lesson, used: Indices, y: Array, groups: Any) -> list[Split]:
-        if not isinstance(groups, _Ungrouped):
-            splits = super()._splits(lesson, used, y, groups)
-        elif groups.dates is not None:
+    def _splits(self, readings: Readings, lesson: Lesson, used: Indices, y: Array, groups: Any) -> list[Split]:
+        if isinstance(groups, _Dates):
             return later_splits(_times(groups.dates, len(y))[used], lesson.strata, self.cv)
-        else:
-            first, own = originals(columns.Factor.of(groups.texts.stored(0)).codes[used], lesson.strata)
-            splits = super()._splits(replace(lesson, strata=lesson.strata[first]), used[first], y, None)
-            splits = [(np.flatnonzero(np.isin(own, one)), np.flatnonzero(np.isin(own, other))) for one, other in splits]
+        splits = super()._splits(readings, lesson, used, y, groups)
         # Once a few thousand texts have been scored, further folds would seldom change the choice.
         enough = int(np.cumsum([len(test) for _, test in splits]).searchsorted(SCORED_ROWS)) + 1
         return splits[: max(enough, 2)] if isinstance(self.cv, Integral) else splits

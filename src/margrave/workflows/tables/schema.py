@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows
+from margrave.kernels.rows import first_copies
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.columns import Factor
 from margrave.workflows.tables.frames import Table, listed, positions_of
@@ -44,6 +45,16 @@ class Readings:
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
+
+    def copies(self, targets: Array) -> Indices:
+        """For each row, the first that has the same cells and target."""
+        tags = targets if targets.dtype.kind == "f" else np.unique(targets, return_inverse=True)[1].astype(float)
+        if self.features is not None:
+            return first_copies(np.ascontiguousarray(self.features), tags)
+        numbers = _digest(self.numbers) if sparse.issparse(self.numbers) else np.nan_to_num(self.numbers, nan=1e308)
+        texts = (_digest(one.whole)[one.rows] for one in self.texts)
+        cells = np.column_stack([numbers, *(one.codes for one in self.categories), *texts])
+        return first_copies(np.ascontiguousarray(cells, np.float64), tags)
 
     def __getitem__(self, rows: Indices) -> "Readings":
         categories, texts = tuple(one[rows] for one in self.categories), tuple(one[rows] for one in self.texts)
@@ -174,6 +185,11 @@ def _by_position(given: Mapping[Any, str], names: Sequence[str], named: bool) ->
     """Columns are given by name, or in an array by position."""
     keys = tuple(str(key) if named or isinstance(key, str) else f"x{key}" for key in given)
     return dict(zip(positions_of(keys, tuple(names)).tolist(), given.values(), strict=True)) if given else {}
+
+
+def _digest(matrix: Rows) -> Array:
+    """A number for each sparse row, which only its copies are likely to share."""
+    return matrix @ np.random.default_rng(0).random(matrix.shape[1])
 
 
 def _calendar(seconds: Array) -> Array:
