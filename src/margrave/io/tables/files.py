@@ -86,7 +86,7 @@ class DataFile:
 
     def _parquet(self) -> Iterator[pl.DataFrame]:
         try:
-            table = pl.scan_parquet(os.path.abspath(self.path), glob=False, hive_partitioning=False)
+            table = scan_parquet(self.path)
             if not (count := table.select(pl.len()).collect().item()):
                 raise ValueError(f"{self.name} has no rows of data.")
             size = max(CHUNK_CELLS // table.collect_schema().len(), 1)
@@ -130,6 +130,11 @@ def _copy(start: bytes, rest: IO[bytes], name: str, stack: ExitStack) -> str:
         copy.write(start)
         shutil.copyfileobj(rest, copy)
     return copy.name
+
+
+def scan_parquet(path: str) -> pl.LazyFrame:
+    """One file, whose name is taken as it is: no pattern, and no source of columns."""
+    return pl.scan_parquet(os.path.abspath(path), glob=False, hive_partitioning=False)
 
 
 def _packed_binary(path: str, start: bytes) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from margrave.arrays import Indices
+from margrave.io.tables.files import scan_parquet
 
 # Cells in a piece: few enough for any worker's memory, enough to dwarf a task's overhead.
 PIECE_CELLS = 1 << 23
@@ -21,7 +22,7 @@ class Piece:
 
     def read(self, rows: Indices | None = None, column: str | None = None) -> pl.DataFrame:
         """All of the piece, or some rows or one column of it."""
-        table = _scan(self.path).slice(self.start, self.count)
+        table = scan_parquet(self.path).slice(self.start, self.count)
         try:
             frame = (table if column is None else table.select(pl.selectors.by_name(column))).collect()
         except pl.exceptions.PolarsError as error:
@@ -35,7 +36,8 @@ def pieces_of(path: str) -> tuple[list[Piece], list[str]]:
     found = (one for one in root.rglob("*") if one.suffix.lower() in (".parquet", ".pq") and one.is_file())
     for file in map(str, sorted(found) if root.is_dir() else [root]):
         try:
-            names, count = _scan(file).collect_schema().names(), _scan(file).select(pl.len()).collect().item()
+            table = scan_parquet(file)
+            names, count = table.collect_schema().names(), table.select(pl.len()).collect().item()
         except pl.exceptions.PolarsError as error:
             raise _unreadable(file, error) from error
         if odd := set(names) ^ set(columns := columns or names):
@@ -45,10 +47,6 @@ def pieces_of(path: str) -> tuple[list[Piece], list[str]]:
     if not pieces:
         raise ValueError(f"{path} has no rows in Parquet files. Name a .parquet file, or a folder of them.")
     return pieces, columns
-
-
-def _scan(path: str) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
 def _unreadable(path: str, error: Exception) -> ValueError:
