@@ -24,10 +24,10 @@ def splits_of(
     """The splits that `cv` asks for. A number means shuffled folds with their share of each of `strata`, or of groups.
 
     A stratum's only row is never held out, so there may be fewer folds than asked for, or none. Rows with one code
-    in `copies` are held out together, or each would vouch for the others.
+    in `copies`, which share a stratum, are held out together, or each would vouch for the others.
     """
     if isinstance(cv, Integral) and groups is None and copies is not None:
-        first, own = originals(copies, strata)
+        first, own = originals(copies)
         apart = splits_of(cv, strata[first], None, None, seed, repeats)
         return [(np.flatnonzero(np.isin(own, train)), np.flatnonzero(np.isin(own, test))) for train, test in apart]
     if isinstance(cv, Integral) and groups is not None:
@@ -61,12 +61,12 @@ def later_splits(times: Vector, strata: Indices, count: int) -> list[Split]:
     return splits
 
 
-def originals(codes: Indices, strata: Indices) -> tuple[Indices, Indices]:
-    """The rows that copy no earlier one, and each row's place among them. Copies have one code and one stratum.
+def originals(codes: Indices) -> tuple[Indices, Indices]:
+    """The rows that copy no earlier one, and each row's place among them. Copies share a code.
 
     As in calibration, the copies in discrete data count as rows of their own.
     """
-    _, first, own, sizes = np.unique(codes * (strata.max() + 1) + strata, True, True, True)
+    _, first, own, sizes = np.unique(codes, True, True, True)
     rows = np.arange(len(codes))
     return (rows, rows) if np.mean(sizes[own] >= FOLDS) > DISCRETE else (first, own)
 
