@@ -19,7 +19,7 @@ from margrave.kernels.supplied import row_count, take
 from margrave.solvers.certificate import Certificate
 from margrave.workflows.auto import AutoModel
 from margrave.workflows.inner import class_codes
-from margrave.workflows.parts import Parts
+from margrave.workflows.parts import Parts, support_count
 from margrave.workflows.tables.columns import Factor
 from margrave.workflows.tables.frames import listed
 from margrave.workflows.tables.profile import encoded_names
@@ -108,11 +108,9 @@ def support_of(svm: Any) -> tuple[int, int] | None:
     """The number of support vectors, and of training rows. Streaming, compressed and LIBSVM's models lack them."""
     if getattr(getattr(svm, "_source", None), "open_width", False) or _compressed(svm):
         return None
-    if (coefficients := getattr(svm, "row_coef_", None)) is None and hasattr(svm, "support_"):
-        return len(svm.support_), svm.shape_fit_[0]
-    if coefficients is None and (coefficients := getattr(svm, "dual_coef_", None)) is None:
-        return None
-    return len(np.unique(coefficients.indices)), coefficients.shape[1]
+    if hasattr(svm, "support_"):
+        return support_count(svm), svm.shape_fit_[0]
+    return None if getattr(svm, "dual_coef_", None) is None else (support_count(svm), svm.dual_coef_.shape[1])
 
 
 def _compressed(svm: Any) -> bool:

@@ -27,6 +27,7 @@ from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows import summary
 from margrave.workflows.choice import Choice, Contest
+from margrave.workflows.parts import support_count
 from margrave.workflows.projection import at_scale
 from margrave.workflows.splits import Split, groups_of, sample_of, splits_of, within
 from margrave.workflows.summary import Summary
@@ -254,18 +255,12 @@ class AutoModel(TableModel, ABC):
             search,
             rows=len(readings),
             fitted_rows=len(self.fitted_rows_),
-            support_share=self._support_share(),
+            support_share=support_count(self.estimator_) / len(self.fitted_rows_),
             columns={kind: [one.name for one in fields] for kind, fields in self.schema_.used.items()},
             tamed=[numbers[at].name for at in self.encoding_.scaling.tamed if at < len(numbers)],
             dropped=self.dropped_columns_,
         )
         self.summary_ = replace(account, findings=[*lesson.notes, *notes, *self._findings(account, readings, lesson)])
-
-    def _support_share(self) -> float:
-        svm = self.estimator_
-        exact = hasattr(svm, "support_") and not hasattr(svm, "row_coef_")
-        support = svm.support_ if exact else np.unique(getattr(svm, "row_coef_", svm.dual_coef_).indices)
-        return len(support) / len(self.fitted_rows_)
 
     def _kernels(self, readings: Readings) -> list[str]:
         if self.kernel == "linear" and self.gamma is not None:

@@ -4,6 +4,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -80,3 +81,10 @@ def _inner(wrapper: Any, job: str) -> Any:
     if not wrapper.refit:
         raise ValueError(f"{job} needs the search's best model, but it was fitted with refit=False. Pass refit=True.")
     return wrapper.best_estimator_
+
+
+def support_count(svm: Any) -> int:
+    """The training rows that have a coefficient. For a fit on landmarks, these are not its `support_`."""
+    if hasattr(svm, "support_") and not hasattr(svm, "row_coef_"):
+        return len(svm.support_)
+    return len(np.unique(getattr(svm, "row_coef_", svm.dual_coef_).indices))

@@ -17,6 +17,7 @@ from margrave.runtime.cluster import current_client
 from margrave.runtime.quiet import quietly
 from margrave.workflows.auto import AutoModel
 from margrave.workflows.choice import Choice
+from margrave.workflows.parts import support_count
 from margrave.workflows.projection import at_scale
 from margrave.workflows.tables.notes import TableWarning, unknown_note
 
@@ -35,7 +36,8 @@ def refitted_on(model: AutoModel, pieces: Sequence[Piece], y: Array, sample: Any
     decisions = model._decisions(X, lesson, rows) if is_classifier(model) else None
     model.drift_reference_ = replace(model.drift_reference_, decisions=decisions)
     model.n_samples_fit_, model.fitted_rows_ = len(y), rows
-    model.summary_ = replace(model.summary_, rows=len(y), fitted_rows=len(y), support_share=model._support_share())
+    share = support_count(model.estimator_) / len(y)
+    model.summary_ = replace(model.summary_, rows=len(y), fitted_rows=len(y), support_share=share)
     return model
 
 
