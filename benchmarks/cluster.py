@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 from benchmarks.datasets import noisy
 from benchmarks.report import duration, table
 from margrave import SVC
-from margrave.kernels.sharded import ShardedGram
+from margrave.matrices.gram.sharded import ShardedGram
 from margrave.runtime.cluster import SHARD_ROWS
 
 # The rounds that are measured, with every row still active.

@@ -14,7 +14,7 @@ import margrave
 from benchmarks.measure import best_time
 from benchmarks.report import duration, table
 from benchmarks.workloads import KERNEL, Workload
-from margrave.kernels.computed import ComputedGram
+from margrave.matrices.gram.computed import ComputedGram
 
 SLOWEST = ("news-2", "fashion-2", "adult", "california", "w8a")
 # The multiply-adds for each value after its product: the exponent, the series and its scale, and the weighted sum.

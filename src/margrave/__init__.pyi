@@ -1,19 +1,19 @@
 # The public names. `__init__.py` reads this file, and imports each on first use.
 from . import structures as structures
-from .estimators.classifiers import SVC as SVC
-from .estimators.classifiers import NuSVC as NuSVC
-from .estimators.kernel_checks import ScalingWarning as ScalingWarning
+from .estimators.kernel.classifiers import SVC as SVC
+from .estimators.kernel.classifiers import NuSVC as NuSVC
+from .estimators.kernel.outliers import SVDD as SVDD
+from .estimators.kernel.outliers import OneClassSVM as OneClassSVM
+from .estimators.kernel.regressors import SVR as SVR
+from .estimators.kernel.regressors import NuSVR as NuSVR
 from .estimators.linear.classifier import LinearSVC as LinearSVC
 from .estimators.linear.classifier import l1_min_c as l1_min_c
 from .estimators.linear.outliers import LinearOneClassSVM as LinearOneClassSVM
 from .estimators.linear.regressor import LinearSVR as LinearSVR
 from .estimators.linear.streaming import StreamingSVC as StreamingSVC
 from .estimators.linear.streaming import StreamingSVR as StreamingSVR
-from .estimators.outliers import SVDD as SVDD
-from .estimators.outliers import OneClassSVM as OneClassSVM
-from .estimators.regressors import SVR as SVR
-from .estimators.regressors import NuSVR as NuSVR
 from .estimators.structured import StructuredSVM as StructuredSVM
+from .estimators.validation.kernels import ScalingWarning as ScalingWarning
 from .io.conll import read_conll as read_conll
 from .io.conll import read_conllu as read_conllu
 from .io.exports import export as export

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from margrave.compiled.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, padded
+from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, padded
 
 
 def random_state(count, groups, seed=0):

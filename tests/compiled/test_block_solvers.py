@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from margrave.compiled.active_set import active_set
-from margrave.compiled.lanes import BETA, GRADIENT, GROUP, LOWER, PADDING, UPPER
-from margrave.compiled.smo import smo
+from margrave.compiled.smo.active_set import active_set
+from margrave.compiled.smo.steps import smo
+from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, PADDING, UPPER
 from tests.compiled.states import random_state, sides, violation
 
 

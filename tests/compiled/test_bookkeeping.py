@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from margrave.compiled.bookkeeping import average_free, commit, gather, measure
-from margrave.compiled.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER
+from margrave.compiled.smo.bookkeeping import average_free, commit, gather, measure
+from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER
 from tests.compiled.states import random_state
 
 CHOSEN = np.array([40, 3, 17, 8])

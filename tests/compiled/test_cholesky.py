@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from margrave.compiled.cholesky import drop, extend, modify
+from margrave.compiled.support.cholesky import drop, extend, modify
 
 ROWS = np.random.default_rng(0).normal(size=(20, 9))
 MATRIX = ROWS.T @ ROWS

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from margrave.compiled import expansion, terms
-from margrave.compiled.lanes import PADDING, lane_count, padded
-from margrave.kernels.computed import PANEL
-from margrave.kernels.rows import flat
+from margrave.compiled.kernel import expansion, terms
+from margrave.compiled.support.lanes import PADDING, lane_count, padded
+from margrave.matrices.gram.computed import PANEL
+from margrave.matrices.rows import flat
 from tests.cases import dense_and_sparse
 
 GUARD, FEATURES, OUTPUTS = -7.0, 19, 3

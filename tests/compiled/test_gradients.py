@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from skimage.feature import hog
 
-from margrave.compiled.gradients import oriented_gradients
+from margrave.compiled.features.hog import oriented_gradients
 
 RANDOM = np.random.default_rng(0)
 IMAGES = {

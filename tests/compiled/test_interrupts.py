@@ -9,8 +9,8 @@ import pytest
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
-from margrave.compiled import tokens
 from margrave.compiled.jit import compiled
+from margrave.compiled.text import tokens
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="This system has no such timer.")

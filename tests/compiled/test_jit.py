@@ -11,7 +11,7 @@ from tests.processes import output_of, start
 
 MODULE = """
 from margrave.compiled.jit import compiled
-from margrave.compiled.terms import *
+from margrave.compiled.kernel.terms import *
 
 @compiled
 def grown(value):
@@ -39,7 +39,8 @@ def test_code_is_loaded_until_its_own_file_or_one_that_it_imports_changes(folder
     assert output_of(call(folder, [1])) == "2 loaded"
     (folder / "loops.py").write_text(MODULE.format(step=10))
     assert output_of(call(folder, [1])) == "11 compiled"
-    for name, outcome in ("smo", "loaded"), ("terms", "compiled"), ("lanes", "compiled"):  # terms imports lanes.
+    changes = {"smo/steps": "loaded", "kernel/terms": "compiled", "support/lanes": "compiled"}  # terms imports lanes.
+    for name, outcome in changes.items():
         with (folder / "margrave" / "compiled" / f"{name}.py").open("a") as shared:
             shared.write("\n")
         assert output_of(call(folder, [1])) == f"11 {outcome}"

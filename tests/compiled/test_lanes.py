@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from margrave.compiled import lanes as v
+from margrave.compiled.support import lanes as v
 
 
 @numba.njit

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from margrave.compiled import coordinates, losses, simplex
+from margrave.compiled.linear import coordinates, losses, simplex
 
 RANDOM = np.random.default_rng(0)
 RESIDUALS, CHANGE = RANDOM.normal(size=(2, 101))

@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
-from margrave.compiled.lanes import BETA, GRADIENT, LOWER, PADDING, UPPER
-from margrave.compiled.momentum import smo_with_momentum
-from margrave.compiled.smo import smo
+from margrave.compiled.smo.momentum import smo_with_momentum
+from margrave.compiled.smo.steps import smo
+from margrave.compiled.support.lanes import BETA, GRADIENT, LOWER, PADDING, UPPER
 
 
 def test_a_stiff_block_is_solved_in_fewer_steps_with_its_bounds_sum_and_gradient_kept():

@@ -7,7 +7,7 @@ from tests.processes import output_of, start
 
 CODE = """
 import sys, pytest
-from margrave.compiled.lanes import REGISTER_BYTES
+from margrave.compiled.support.lanes import REGISTER_BYTES
 
 assert REGISTER_BYTES == {register_bytes}
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *{tests}]))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from margrave.compiled.pegasos import fill_order, target_moments
+from margrave.compiled.linear.pegasos import fill_order, target_moments
 from margrave.problems.linear import regression
 
 

@@ -7,8 +7,8 @@ import pytest
 from scipy import sparse
 
 from margrave.arrays import read_only
-from margrave.compiled import rows as loops
-from margrave.kernels.rows import flat
+from margrave.compiled.support import rows as loops
+from margrave.matrices.rows import flat
 from tests.cases import dense_and_sparse
 
 RANDOM = np.random.default_rng(0)

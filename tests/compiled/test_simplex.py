@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from margrave.compiled.simplex import coast
-from margrave.kernels.design import Design
+from margrave.compiled.linear.simplex import coast
+from margrave.matrices.design.base import Design
 
 
 def test_coasting_repeats_a_share_of_the_move_within_the_simplex_and_keeps_the_weights_in_step():

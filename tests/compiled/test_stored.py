@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from margrave.arrays import read_only
-from margrave.compiled.stored import add_stored, fill_stored
+from margrave.compiled.kernel.stored import add_stored, fill_stored
 
 X = np.random.default_rng(0).normal(size=(37, 11))
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 
 from margrave import LinearSVC, verify
-from margrave.compiled.sweeps import hot_rows
-from margrave.kernels.design import Design
+from margrave.compiled.linear.sweeps import hot_rows
+from margrave.matrices.design.base import Design
 
 
 def test_hot_rows_are_repeated_only_if_they_hold_much_of_the_heat():

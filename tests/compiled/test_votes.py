@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from margrave.compiled.votes import count_duels
+from margrave.compiled.kernel.votes import count_duels
 
 
 @pytest.mark.parametrize("classes", [2, 3, 7])

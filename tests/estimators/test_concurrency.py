@@ -85,7 +85,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_estimator_as_it_was(case, n_jobs, mon
             signal.raise_signal(signal.SIGINT)
         threads.checkpoint()
 
-    monkeypatch.setattr("margrave.solvers.descent.checkpoint", checkpoint)
+    monkeypatch.setattr("margrave.solvers.kernel.descent.checkpoint", checkpoint)
     case, rows = larger(case, 3000, 8)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs start with it ignored.
     try:

@@ -10,9 +10,9 @@ from scipy import sparse
 
 import margrave
 from margrave import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, verify
-from margrave.kernels.device_design import DeviceDesign
-from margrave.kernels.kernel import Kernel
-from margrave.kernels.on_device import DeviceGram
+from margrave.matrices.design.on_device import DeviceDesign
+from margrave.matrices.gram.on_device import DeviceGram
+from margrave.matrices.kernels.kernel import Kernel
 from margrave.runtime import device as devices
 from margrave.runtime.device import Device, to_host
 
@@ -146,7 +146,9 @@ def test_a_search_runs_on_the_device_and_scores_as_on_the_cpu(monkeypatch):
 def test_a_round_moves_less_than_the_gradient(device, monkeypatch):
     rows = random.normal(size=(20_000, 2))
     sizes = []
-    monkeypatch.setattr(margrave.solvers.resident, "to_host", lambda a: sizes.append(np.prod(a.shape)) or to_host(a))
+    monkeypatch.setattr(
+        margrave.solvers.kernel.resident, "to_host", lambda a: sizes.append(np.prod(a.shape)) or to_host(a)
+    )
     SVC(shrinking=False, gamma=0.1).fit(device.put(rows + 3 * np.sign(rows)), rows[:, 0] > 0)
     assert len(sizes) > 5
     assert sum(size >= len(rows) for size in sizes) <= 2  # Only when a descent ends.

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from margrave import SVC
-from margrave.estimators.inputs import checked_rows
+from margrave.estimators.validation.inputs import checked_rows
 
 FORMS = {
     "array": lambda frame: frame.to_numpy(),

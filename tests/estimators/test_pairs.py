@@ -6,8 +6,8 @@ from scipy import sparse
 from sklearn import svm
 
 from margrave import SVC, NuSVC, verify
-from margrave.estimators import base, multiclass
-from margrave.estimators.pairs import Pairs
+from margrave.estimators.kernel import base, multiclass
+from margrave.estimators.kernel.pairs import Pairs
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])

@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
 
 from margrave import SVC, LinearSVC, NuSVC
-from margrave.estimators.held_out import folds_of
+from margrave.estimators.kernel.held_out import folds_of
 from margrave.problems.merging import Merger
 
 KINDS = {

@@ -5,7 +5,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import SVC, SVR, verify
-from margrave.solvers.descent import Descent
+from margrave.solvers.kernel.descent import Descent
 from tests.cases import CASES, TARGETS, TWO_CLASSES, X, each, keys, larger
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from margrave.kernels.kernel import Kernel
-from margrave.kernels.rows import WIDEST
+from margrave.matrices.kernels.kernel import Kernel
+from margrave.matrices.rows import WIDEST
 from margrave.models import voting
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
 from margrave.models.hyperplane import Hyperplane

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from margrave import SVC, SVR, AutoSVC, AutoSVR, LinearSVC, OneClassSVM, StreamingSVC, SVMSearchCV, estimate, load
-from margrave.estimators import room
+from margrave.estimators.validation import memory as room
 from margrave.workflows.auto import projection
 from margrave.workflows.parts import Parts
 from tests.cli.running import run

@@ -1,5 +1,5 @@
 """Inner loops. This is the only layer that imports Numba."""
 
-from margrave.compiled import signals
+from margrave.compiled.support import signals
 
 signals.hold_while_compiling()

@@ -21,13 +21,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @cache
 def _stamp(path: Path) -> int:
-    """A checksum of a module and, in turn, of the modules of this folder that it imports from.
+    """A checksum of a module and, in turn, of the modules of this layer that it imports from.
 
     Numba itself notices a change only in the file that defines a function, not in those that it calls.
     """
     source = path.read_bytes()
-    imported = re.findall(rb"^from margrave\.compiled\.(\w+) import", source, re.MULTILINE)
-    return crc32(source + repr([_stamp(Path(__file__).with_name(f"{name.decode()}.py")) for name in imported]).encode())
+    imported = re.findall(rb"^from margrave\.compiled\.([\w.]+) import", source, re.MULTILINE)
+    files = [Path(__file__).parent.joinpath(*name.decode().split(".")).with_suffix(".py") for name in imported]
+    return crc32(source + repr([_stamp(file) for file in files]).encode())
 
 
 class _Files(IndexDataCacheFile):

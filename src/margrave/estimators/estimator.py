@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
 
-from margrave.estimators.parameters import CONSTRAINTS
+from margrave.estimators.validation.parameters import CONSTRAINTS
 
 
 class Estimator(BaseEstimator):

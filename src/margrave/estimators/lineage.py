@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, row_count, take
-from margrave.estimators.inputs import checked_rows, checked_weights
-from margrave.estimators.solved import Start
-from margrave.kernels.supplied import LARGEST_TILE, call_kernel
+from margrave.estimators.kernel.solved import Start
+from margrave.estimators.validation.inputs import checked_rows, checked_weights
+from margrave.matrices.gram.supplied import LARGEST_TILE, call_kernel
 from margrave.models.fingerprint import Fingerprint
 from margrave.problems.merging import Coefficients
-from margrave.solvers.nearby import Earlier
+from margrave.solvers.kernel.nearby import Earlier
 
 # A supplied kernel's rows are known by their values against this many of the first.
 ANCHORS = 8

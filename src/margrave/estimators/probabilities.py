@@ -10,9 +10,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Rows, Vector, take
-from margrave.estimators.devices import where_the_rows_are
-from margrave.estimators.kernel_checks import is_supplied
-from margrave.estimators.training import Targets
+from margrave.estimators.kernel.training import Targets
+from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.estimators.validation.kernels import is_supplied
 from margrave.models.calibration import Calibration, Scores
 from margrave.models.drift_reference import DOUBT_ROWS, Columns, Decisions, DriftReference, Sample, rows_for
 from margrave.models.model import Model

@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, mean_absolute_error, mean_squared_error, r2_score, root_mean_squared_error
 
 from margrave.arrays import Array, Vector
-from margrave.estimators.devices import where_the_rows_are
-from margrave.estimators.inputs import all_text
+from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.estimators.validation.inputs import all_text
 
 # Metrics of regression, from the errors and the targets.
 _OF_ERRORS: dict[Any, Callable[[Vector, Vector], Any]] = {

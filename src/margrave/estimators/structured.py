@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from margrave.arrays import row_count, take
 from margrave.estimators.advice import advice, overflow_error
 from margrave.estimators.estimator import Estimator
-from margrave.estimators.inputs import checked_weights
-from margrave.estimators.parameters import LINEAR_CONSTRAINTS, check_parameters
+from margrave.estimators.validation.inputs import checked_weights
+from margrave.estimators.validation.parameters import LINEAR_CONSTRAINTS, check_parameters
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import thread_count

@@ -14,7 +14,7 @@ from margrave.estimators.linear.classifier import LinearSVC
 from margrave.estimators.linear.regressor import LinearSVR
 from margrave.io.libsvm.importing import ESTIMATORS, adopt, type_of
 from margrave.io.libsvm.layout import ModelLayout
-from margrave.kernels.kernel import Kernel
+from margrave.matrices.kernels.kernel import Kernel
 from margrave.solvers.certificate import UNCERTIFIED
 from margrave.workflows.parts import SVMS, Parts
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Indices, Rows, Vector, take
-from margrave.kernels.kernel import Kernel
+from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
 from margrave.models.model import Model
 from margrave.problems.merging import Coefficients

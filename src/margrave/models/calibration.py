@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled.sigmoid import FLATTEST, doubt, fit_sigmoid
+from margrave.compiled.kernel.sigmoid import FLATTEST, doubt, fit_sigmoid
 from margrave.models.voting import class_count, pairs_of
 from margrave.runtime.threads import run_all
 

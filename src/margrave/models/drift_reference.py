@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense, read_only
-from margrave.compiled import summaries
+from margrave.compiled.features import summaries
 from margrave.models.voting import class_count
 
 # A column is summed up by the share of its values below each of these quantiles, rounded to a step.

@@ -9,13 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector, row_count, take
-from margrave.compiled.collapse import fill_weights
-from margrave.compiled.expansion import Weights
-from margrave.compiled.lanes import padded
-from margrave.kernels.computed import ComputedGram
-from margrave.kernels.kernel import Kernel
-from margrave.kernels.rows import flat, less
-from margrave.kernels.supplied import LARGEST_TILE, call_diagonal, call_kernel
+from margrave.compiled.kernel.collapse import fill_weights
+from margrave.compiled.kernel.expansion import Weights
+from margrave.compiled.support.lanes import padded
+from margrave.matrices.gram.computed import ComputedGram
+from margrave.matrices.gram.supplied import LARGEST_TILE, call_diagonal, call_kernel
+from margrave.matrices.kernels.kernel import Kernel
+from margrave.matrices.rows import flat, less
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.model import Model, RowwiseModel
 from margrave.models.voting import Rule

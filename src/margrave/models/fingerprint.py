@@ -11,8 +11,8 @@ from math import sqrt
 import numpy as np
 
 from margrave.arrays import Array, Rows, Vector
-from margrave.compiled.fingerprint import SUMS, add_sums
-from margrave.kernels.rows import flat
+from margrave.compiled.support.fingerprint import SUMS, add_sums
+from margrave.matrices.rows import flat
 from margrave.runtime.threads import run_all, thread_count
 
 # The share of the entries' total size by which sums may differ: for the order of adding, and in units of the

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.compiled.coupling import sweep_shares
+from margrave.compiled.kernel.coupling import sweep_shares
 from margrave.models.calibration import SUREST, Calibration
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
 from margrave.models.hyperplane import Hyperplane

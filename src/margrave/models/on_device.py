@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from margrave.arrays import Array, Rows, dense
-from margrave.kernels.on_device import DeviceGram
+from margrave.matrices.gram.on_device import DeviceGram
 from margrave.models.expansion import Expansion
 from margrave.models.model import Model
 from margrave.runtime.device import Device, to_host

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector, read_only
-from margrave.compiled.lanes import lane_count, padded
-from margrave.compiled.votes import count_duels
+from margrave.compiled.kernel.votes import count_duels
+from margrave.compiled.support.lanes import lane_count, padded
 
 # The error in a value is at most its sample's entry in the first times its problem's entry in the second.
 Errors = tuple[Vector, Vector]

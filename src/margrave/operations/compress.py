@@ -11,8 +11,8 @@ from sklearn.base import is_regressor
 from sklearn.metrics import r2_score
 
 from margrave.arrays import Array, Indices, Rows, row_count, sampled, stacked, take
-from margrave.estimators.base import KernelSVM
-from margrave.kernels.kernel import Kernel
+from margrave.estimators.kernel.base import KernelSVM
+from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.compression import Compression
 from margrave.models.expansion import Expansion
 from margrave.models.hyperplane import Hyperplane
@@ -21,8 +21,8 @@ from margrave.operations.subject import values_of
 from margrave.runtime.device import to_host
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import thread_count
-from margrave.solvers import reduced_set
 from margrave.solvers.certificate import UNCERTIFIED
+from margrave.solvers.kernel import reduced_set
 from margrave.workflows.parts import Parts
 
 # The models are matched on up to so many support vectors and as many other rows, or so many for each new vector.

@@ -13,7 +13,7 @@ from sklearn.model_selection._split import GroupsConsumerMixin
 from margrave.arrays import Indices, sampled
 from margrave.estimators.linear.classifier import LinearSVC
 from margrave.estimators.linear.regressor import LinearSVR
-from margrave.estimators.room import entries_in
+from margrave.estimators.validation.memory import entries_in
 from margrave.operations.given import FitInput
 from margrave.operations.subject import has_columns
 from margrave.tuning.folds import last_step

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from margrave.arrays import Array, Indices, Mask, Rows, Vector, row_count, sampled, take
-from margrave.estimators.inputs import checked_targets, one_for_each_row
+from margrave.estimators.validation.inputs import checked_targets, one_for_each_row
 from margrave.models.drift_reference import class_leads
 from margrave.operations import subject
 from margrave.operations.given import at_most, codes_among, sliceable

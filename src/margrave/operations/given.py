@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array, get_tags
 
 from margrave.arrays import Array, Indices, Rows, Vector, row_count, sampled, take
-from margrave.estimators.inputs import checked_weights
+from margrave.estimators.validation.inputs import checked_weights
 from margrave.runtime.device import to_host
 from margrave.runtime.messages import listed
 from margrave.workflows.tables.columns import Factor

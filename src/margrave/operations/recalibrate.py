@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.estimators.inputs import checked_weights, one_for_each_row
 from margrave.estimators.probabilities import Probabilistic
+from margrave.estimators.validation.inputs import checked_weights, one_for_each_row
 from margrave.models.calibration import Calibration, Scores
 from margrave.operations.subject import scheme_of, values_of
 from margrave.runtime.device import to_host

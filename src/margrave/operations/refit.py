@@ -13,7 +13,7 @@ from sklearn.utils.validation import _allclose_dense_sparse, has_fit_parameter
 
 from margrave.arrays import Indices
 from margrave.estimators import lineage
-from margrave.estimators.base import KernelSVM
+from margrave.estimators.kernel.base import KernelSVM
 from margrave.estimators.linear.chunked import StreamingModel
 from margrave.estimators.linear.exact import ExactLinearModel
 from margrave.models.imported import from_libsvm_file

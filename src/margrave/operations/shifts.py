@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special, stats
 
 from margrave.arrays import Array, Vector
-from margrave.compiled.summaries import ON_GRID
+from margrave.compiled.features.summaries import ON_GRID
 from margrave.models.drift_reference import Distributions, Ordered
 from margrave.runtime.messages import listed
 from margrave.workflows.tables.cells import GAP

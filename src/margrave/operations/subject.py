@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import is_outlier_detector, is_regressor
 
 from margrave.arrays import Array, Rows
-from margrave.estimators.kernel_checks import is_supplied
+from margrave.estimators.validation.kernels import is_supplied
 from margrave.models.imported import from_libsvm_file
 from margrave.solvers.certificate import Certificate
 from margrave.workflows.parts import support_count

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_outlier_detector
 
-from margrave.estimators.inputs import checked_weights
+from margrave.estimators.validation.inputs import checked_weights
 from margrave.operations.reference.certifiers import certificate_of
 from margrave.operations.reference.training import Training
 from margrave.solvers.certificate import Certificate

@@ -36,7 +36,7 @@ class LinearProblem:
 
     @property
     def squared_curve(self) -> tuple[float, float, float]:
-        """A squared loss's slope as `compiled.losses` takes it: twice the excess, with no cap."""
+        """A squared loss's slope as `compiled.linear.losses` takes it: twice the excess, with no cap."""
         return self.epsilon, 2.0, np.inf
 
     def subset(self, chosen: Indices) -> "LinearProblem":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.kernels.rows import first_copies
+from margrave.matrices.rows import first_copies
 from margrave.problems.formulations import pulls
 
 

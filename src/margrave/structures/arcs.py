@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array
-from margrave.compiled.arc_hashes import hash_arcs
+from margrave.compiled.structured.arc_hashes import hash_arcs
 from margrave.structures.tokens import check_sentence
 
 BITS = 22  # Features are hashed to 2²² columns. Fewer would collide more, and more would leave the cache.

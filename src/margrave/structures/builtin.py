@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.multiclass import check_classification_targets
 
 from margrave.arrays import Array, Indices, Vector, read_only, row_count
-from margrave.compiled.parts import spell_out
+from margrave.compiled.structured.parts import spell_out
 from margrave.runtime.threads import run_in_parts
 from margrave.structures.base import Structure
 from margrave.structures.columns import Columns
@@ -31,7 +31,7 @@ class Inputs:
     features: Features
     rows: Indices
     positions: Indices
-    # For a graph, as `compiled.potts` has it.
+    # For a graph, as `compiled.structured.potts` has it.
     graph: Any = None
     # The shape of each output, if it is not flat.
     shapes: list[tuple[int, ...]] = field(default_factory=list)

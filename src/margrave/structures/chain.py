@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from margrave.arrays import Indices, Vector
-from margrave.compiled import chains
+from margrave.compiled.structured import chains
 from margrave.structures.builtin import Builtin, Inputs
 
 

@@ -9,7 +9,9 @@ from margrave.arrays import Array, Indices, Vector
 
 
 class Features(NamedTuple):
-    """Sparse rows, with no `values` if all are one, and `stride` weights for each column. See `compiled.parts`."""
+    """Sparse rows, with no `values` if all are one, and `stride` weights for each column. See
+    `compiled.structured.parts`.
+    """
 
     starts: Indices
     columns: Array

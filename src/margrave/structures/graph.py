@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Vector, dense
-from margrave.compiled import potts
+from margrave.compiled.structured import potts
 from margrave.runtime.threads import checkpoint
 from margrave.structures.builtin import Builtin, Inputs
 from margrave.structures.columns import offsets

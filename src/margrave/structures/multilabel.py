@@ -9,7 +9,7 @@ from scipy.sparse import csgraph
 from scipy.special import xlogy
 
 from margrave.arrays import Array, Indices, Vector, dense
-from margrave.compiled import label_trees
+from margrave.compiled.structured import label_trees
 from margrave.structures.builtin import Builtin, Inputs, matches
 from margrave.structures.examples import Examples
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled import arborescences
+from margrave.compiled.structured import arborescences
 from margrave.structures.builtin import Builtin, Inputs
 from margrave.structures.columns import offsets
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Vector
-from margrave.compiled import dicts as compiled
+from margrave.compiled.structured import dicts as compiled
 from margrave.runtime.threads import checkpoint
 
 DICTS = 1000  # Looked up together: enough to hide the calls, and few enough to stay in the cache.

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import clone, is_regressor
 
 from margrave.arrays import Vector
-from margrave.estimators.base import KernelSVM
-from margrave.kernels.kernel import KERNELS_WITH_GAMMA
+from margrave.estimators.kernel.base import KernelSVM
+from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA
 from margrave.tuning.folds import Fold
 from margrave.tuning.trials import Trials
 

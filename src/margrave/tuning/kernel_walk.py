@@ -11,19 +11,19 @@ import numpy as np
 from sklearn.base import is_outlier_detector
 
 from margrave.arrays import Array
-from margrave.estimators.base import KernelSVM
-from margrave.estimators.inputs import checked_weights
-from margrave.estimators.pairs import Pairs
-from margrave.estimators.parameters import check_parameters
-from margrave.estimators.solved import Solved
-from margrave.estimators.training import TrainingSet
-from margrave.kernels.computed import ComputedGram
-from margrave.kernels.exponents import Exponents, can_be_tabled, table_bytes
+from margrave.estimators.kernel.base import KernelSVM
+from margrave.estimators.kernel.pairs import Pairs
+from margrave.estimators.kernel.solved import Solved
+from margrave.estimators.kernel.training import TrainingSet
+from margrave.estimators.validation.inputs import checked_weights
+from margrave.estimators.validation.parameters import check_parameters
+from margrave.matrices.gram.computed import ComputedGram
+from margrave.matrices.gram.exponents import Exponents, can_be_tabled, table_bytes
 from margrave.models.build import model_of, support_of, support_vectors_of
 from margrave.problems.merging import Coefficients
-from margrave.solvers.engines import Engines
-from margrave.solvers.path import FINE, POLISH, PathSolver, Waypoint
-from margrave.solvers.solution import Solution
+from margrave.solvers.kernel.engines import Engines
+from margrave.solvers.kernel.path import FINE, POLISH, PathSolver, Waypoint
+from margrave.solvers.kernel.solution import Solution
 from margrave.tuning.known import knowing, rows_of
 from margrave.tuning.plan import Parameters
 from margrave.tuning.walks import Fitted, Walk

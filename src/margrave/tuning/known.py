@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Rows
-from margrave.estimators.base import KernelSVM
+from margrave.estimators.kernel.base import KernelSVM
 from margrave.models.model import Model
 from margrave.tuning.folds import Side
 

@@ -18,7 +18,7 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import _check_method_params, check_is_fitted
 
 from margrave.estimators.estimator import Estimator
-from margrave.estimators.parameters import CONSTRAINTS
+from margrave.estimators.validation.parameters import CONSTRAINTS
 from margrave.runtime.cluster import current_client, is_dask
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import thread_count

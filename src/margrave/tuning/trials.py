@@ -14,8 +14,8 @@ from sklearn import config_context, get_config
 from sklearn.base import clone
 
 from margrave.arrays import Indices
-from margrave.estimators.base import KernelSVM
-from margrave.kernels.exponents import Shelf
+from margrave.estimators.kernel.base import KernelSVM
+from margrave.matrices.gram.exponents import Shelf
 from margrave.runtime.memory import Scratch, cache_bytes
 from margrave.runtime.threads import OutOfTime, checkpoint, deadline, run_all
 from margrave.tuning.folds import Data, Fold, last_step

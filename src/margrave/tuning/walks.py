@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import clone
 
 from margrave.estimators.estimator import Estimator
-from margrave.kernels.exponents import Shelf
+from margrave.matrices.gram.exponents import Shelf
 from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import checkpoint
 from margrave.tuning.folds import Fold

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Rows
-from margrave.estimators.base import KernelSVM
+from margrave.estimators.kernel.base import KernelSVM
 from margrave.estimators.linear.fitted import LinearModel
 
 # Every estimator of ours is one or the other.

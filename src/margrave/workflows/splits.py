@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold
 
 from margrave.arrays import Indices, Vector
-from margrave.estimators.held_out import DISCRETE, FOLDS
+from margrave.estimators.kernel.held_out import DISCRETE, FOLDS
 from margrave.workflows.tables.columns import Factor
 
 Split = tuple[Indices, Indices]

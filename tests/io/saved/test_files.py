@@ -247,5 +247,5 @@ def test_ctrl_c_with_a_member_half_open_is_a_keyboard_interrupt(tmp_path, monkey
 def test_loading_an_estimator_imports_no_workflow():
     code = "import sys, margrave; margrave.load(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, FILES / "svc.margrave"], text=True).split()
-    assert "margrave.estimators.classifiers" in modules
+    assert "margrave.estimators.kernel.classifiers" in modules
     assert not [name for name in modules if name.startswith(("margrave.workflows", "margrave.tuning", "polars"))]

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from margrave import StreamingSVC, StreamingSVR, load, save
-from margrave.solvers.linear import archive
+from margrave.solvers.linear.sgd import archive
 
 RANDOM, COUNT, WIDTH = np.random.default_rng(0), 1200, 5000
 WORDS = RANDOM.zipf(1.3, (COUNT, 20)) * 7919 % WIDTH
@@ -52,7 +52,7 @@ def test_columns_that_wait_end_where_they_would_have(kind, monkeypatch):
 
 
 def test_classes_may_join_and_chunks_change_in_size(monkeypatch):
-    monkeypatch.setattr("margrave.solvers.linear.streaming._BLOCK", 0)  # Blocks then do not depend on the width.
+    monkeypatch.setattr("margrave.solvers.linear.sgd.pegasos._BLOCK", 0)  # Blocks then do not depend on the width.
     assert [archive.is_thin(rows, 5) for rows, _ in CHUNKS[-3:]] == [True, False, True]
     model = streamed(CHUNKS, StreamingSVC())
     monkeypatch.setattr(archive, "_WIDE", WIDTH)

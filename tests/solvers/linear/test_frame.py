@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from margrave.solvers.linear.frame import Columns
+from margrave.solvers.linear.sgd.frame import Columns
 
 
 @pytest.mark.parametrize("gaps", [0, 1])

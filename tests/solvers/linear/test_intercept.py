@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from margrave.kernels.design import Design
+from margrave.matrices.design.base import Design
 from margrave.problems.linear import LinearProblem
 from margrave.solvers.certificate import Certificate, Status
 from margrave.solvers.linear.intercept import settled_intercept

@@ -8,8 +8,10 @@ from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import LinearSVC, verify
-from margrave.compiled.lasso_pivots import pivot
-from margrave.solvers.linear import choice, l1_choice, lasso
+from margrave.compiled.linear.lasso_pivots import pivot
+from margrave.solvers.linear import choice
+from margrave.solvers.linear.l1 import choice as l1_choice
+from margrave.solvers.linear.l1 import newton as lasso
 
 TABLES = {
     "narrow": lambda random: random.normal(size=(120, 6)),

@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from margrave import LinearSVC
-from margrave.solvers.linear.rough import GAP, rough_path
+from margrave.solvers.linear.l2.float32_path import GAP, rough_path
 
 
 @pytest.mark.parametrize("classes", [2, 3, 20])

@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import LinearSVC, verify
-from margrave.kernels.design import Design
+from margrave.matrices.design.base import Design
 from margrave.problems.linear import classification
 from margrave.solvers.linear.choice import shared_goal
+from margrave.solvers.linear.l2.class_blocks import Together, groups_of
 from margrave.solvers.linear.solution import Goal, certify, residuals_of
-from margrave.solvers.linear.together import Together, groups_of
 from tests.linear_cases import documents
 
 ROWS = documents(300, 2000)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from margrave import LinearSVR
-from margrave.compiled.lags import feed_back
+from margrave.compiled.features.lags import feed_back
 from margrave.workflows.forecast.features import Filters, fourier_terms
 from margrave.workflows.forecast.tuning import Tubeless
 

@@ -19,7 +19,7 @@ from margrave.io.libsvm.importing import ESTIMATORS
 from margrave.io.libsvm.layout import KERNELS, TYPES, ModelLayout
 from margrave.io.libsvm.lines import Lines
 from margrave.io.libsvm.models import whole_labels, write_model
-from margrave.kernels.kernel import Kernel
+from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.imported import Order, Source
 from margrave.models.voting import pairs_of
 

@@ -15,16 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Rows, Vector
 from margrave.estimators.advice import overflow_error
-from margrave.estimators.inputs import checked_rows, checked_weights
 from margrave.estimators.linear.fitted import LinearModel
-from margrave.estimators.parameters import check_parameters
+from margrave.estimators.validation.inputs import checked_rows, checked_weights
+from margrave.estimators.validation.parameters import check_parameters
 from margrave.models.hyperplane import Hyperplane
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import thread_count
-from margrave.solvers.linear.archive import all_averages, focused, is_thin, narrowed, some_averages
-from margrave.solvers.linear.frame import Columns
-from margrave.solvers.linear.streaming import ChunkProblems, Learner, Stream, averages, learned
+from margrave.solvers.linear.sgd.archive import all_averages, focused, is_thin, narrowed, some_averages
+from margrave.solvers.linear.sgd.frame import Columns
+from margrave.solvers.linear.sgd.pegasos import ChunkProblems, Learner, Stream, averages, learned
 
 Learners = Sequence[Learner | None]
 _ONE_THREAD = 100_000  # Visits to no more entries and columns are mostly Python, where threads only queue.

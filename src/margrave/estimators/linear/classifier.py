@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.utils import Tags
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.estimators.held_out import folds_of
-from margrave.estimators.inputs import checked_labels, checked_rows, checked_weights
+from margrave.estimators.kernel.held_out import folds_of
+from margrave.estimators.kernel.manual import documented
+from margrave.estimators.kernel.training import Targets
 from margrave.estimators.linear.exact import ExactLinearModel, Statement
 from margrave.estimators.linear.fitted import LinearClassifier
 from margrave.estimators.linear.manual import EXACT_ATTRIBUTES, EXACT_PARAMETERS
-from margrave.estimators.manual import documented
-from margrave.estimators.parameters import check_parameters
 from margrave.estimators.probabilities import Probabilistic
-from margrave.estimators.training import Targets
+from margrave.estimators.validation.inputs import checked_labels, checked_rows, checked_weights
+from margrave.estimators.validation.parameters import check_parameters
 from margrave.models.calibration import Scores
 from margrave.problems.linear import JointProblem, against_rest, outputs_of
 from margrave.problems.merging import Merger

@@ -16,16 +16,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense
 from margrave.estimators.advice import advice, overflow_error
-from margrave.estimators.cluster import on_cluster, sharded_rows
-from margrave.estimators.devices import device_for
-from margrave.estimators.inputs import checked_rows, checked_weights
 from margrave.estimators.lineage import fingerprint_of
 from margrave.estimators.linear.fitted import LinearModel
-from margrave.estimators.parameters import check_parameters
-from margrave.estimators.room import check_room
-from margrave.kernels.design import Design
-from margrave.kernels.device_design import DeviceDesign
-from margrave.kernels.sharded_design import design_of
+from margrave.estimators.validation.cluster import on_cluster, sharded_rows
+from margrave.estimators.validation.devices import device_for
+from margrave.estimators.validation.inputs import checked_rows, checked_weights
+from margrave.estimators.validation.memory import check_room
+from margrave.estimators.validation.parameters import check_parameters
+from margrave.matrices.design.base import Design
+from margrave.matrices.design.on_device import DeviceDesign
+from margrave.matrices.design.sharded import design_of
 from margrave.models.fingerprint import Fingerprint
 from margrave.models.hyperplane import Hyperplane
 from margrave.problems.linear import JointProblem, LinearProblem
@@ -36,8 +36,8 @@ from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import run_all, thread_count
 from margrave.solvers.certificate import Certificate, Status
 from margrave.solvers.linear.choice import shared_goal, solve
+from margrave.solvers.linear.l2.class_blocks import Together, groups_of
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start
-from margrave.solvers.linear.together import Together, groups_of
 
 # The duality gap, in percent, that is close enough for a model that only scores rows for calibration.
 _REFIT_TOL = 0.01

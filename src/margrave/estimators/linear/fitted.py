@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Rows, Vector
 from margrave.estimators.advice import overflow_error
-from margrave.estimators.devices import where_the_rows_are
 from margrave.estimators.estimator import Estimator
-from margrave.estimators.inputs import checked_rows
-from margrave.estimators.parameters import LINEAR_CONSTRAINTS
 from margrave.estimators.scores import Classifier, Regressor
+from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.estimators.validation.inputs import checked_rows
+from margrave.estimators.validation.parameters import LINEAR_CONSTRAINTS
 from margrave.models.hyperplane import Hyperplane
 
 

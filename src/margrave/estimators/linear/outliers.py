@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from margrave.arrays import Array, Rows, Vector
-from margrave.estimators.devices import where_the_rows_are
+from margrave.estimators.kernel.manual import documented
 from margrave.estimators.linear.exact import ExactLinearModel, Statement
 from margrave.estimators.linear.manual import EXACT_ATTRIBUTES, EXACT_PARAMETERS
-from margrave.estimators.manual import documented
-from margrave.kernels.design import Design
-from margrave.kernels.sharded_design import design_of
+from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.matrices.design.base import Design
+from margrave.matrices.design.sharded import design_of
 from margrave.problems.linear import one_class
 
 

@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any
 
 from margrave.arrays import Array, Vector
-from margrave.estimators.inputs import checked_targets
+from margrave.estimators.kernel.manual import documented
 from margrave.estimators.linear.exact import ExactLinearModel, Statement
 from margrave.estimators.linear.fitted import LinearRegressor
 from margrave.estimators.linear.manual import EXACT_ATTRIBUTES, EXACT_PARAMETERS
-from margrave.estimators.manual import documented
+from margrave.estimators.validation.inputs import checked_targets
 from margrave.problems.linear import regression
 
 

@@ -7,13 +7,19 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.estimators.inputs import checked_labels, checked_targets, class_factors, classes_in, one_for_each_row
+from margrave.estimators.kernel.manual import documented
 from margrave.estimators.linear.chunked import Learners, StreamingModel
 from margrave.estimators.linear.fitted import LinearClassifier, LinearRegressor
 from margrave.estimators.linear.manual import STREAMING_ATTRIBUTES, STREAMING_PARAMETERS
-from margrave.estimators.manual import documented
+from margrave.estimators.validation.inputs import (
+    checked_labels,
+    checked_targets,
+    class_factors,
+    classes_in,
+    one_for_each_row,
+)
 from margrave.problems.linear import LinearProblem, against_rest, outputs_of, regression
-from margrave.solvers.linear.streaming import ChunkProblems
+from margrave.solvers.linear.sgd.pegasos import ChunkProblems
 
 _PASSES = {"max_iter": [Interval(Integral, 1, None, closed="left")]}
 

@@ -8,11 +8,11 @@ from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
 from margrave.arrays import dense
-from margrave.estimators.base import KernelSVM
-from margrave.estimators.multiclass import KernelClassifier
+from margrave.estimators.kernel.base import KernelSVM
+from margrave.estimators.kernel.multiclass import KernelClassifier
 from margrave.io.libsvm.importing import type_of
 from margrave.io.libsvm.layout import KERNELS, ModelLayout, terms_of
-from margrave.kernels.kernel import Kernel
+from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.imported import Order, Source
 from margrave.models.voting import pairs_of

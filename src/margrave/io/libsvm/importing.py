@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import take
-from margrave.estimators.classifiers import SVC, NuSVC
-from margrave.estimators.outliers import OneClassSVM
-from margrave.estimators.regressors import SVR, NuSVR
-from margrave.estimators.training import Targets
+from margrave.estimators.kernel.classifiers import SVC, NuSVC
+from margrave.estimators.kernel.outliers import OneClassSVM
+from margrave.estimators.kernel.regressors import SVR, NuSVR
+from margrave.estimators.kernel.training import Targets
 from margrave.io.libsvm.layout import PARAMETERS, TYPES, ModelLayout
 from margrave.models.imported import OpenExpansion, Source
 from margrave.solvers.certificate import UNCERTIFIED

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.kernels.kernel import Kernel
-from margrave.kernels.rows import WIDEST
+from margrave.matrices.kernels.kernel import Kernel
+from margrave.matrices.rows import WIDEST
 from margrave.models.build import model_of
 from margrave.models.calibration import Calibration
 from margrave.models.expansion import Expansion, PrecomputedExpansion

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled.decimals import EXACT, fill_decimals
-from margrave.compiled.sparse_text import BAD_LABEL, OK, OUT_OF_ORDER, OUT_OF_RANGE, parse_lines, write_lines
+from margrave.compiled.text.decimals import EXACT, fill_decimals
+from margrave.compiled.text.sparse_text import BAD_LABEL, OK, OUT_OF_ORDER, OUT_OF_RANGE, parse_lines, write_lines
 
 # LIBSVM holds an index in a C `int`. One less leaves a file that counts from zero a width that fits too.
 HIGHEST_INDEX = 2**31 - 2

@@ -16,7 +16,7 @@ from margrave.io.compression import compressing, reading
 from margrave.io.libsvm.data import rows_to_write
 from margrave.io.libsvm.layout import KERNELS, PARAMETERS, TYPES, ModelLayout
 from margrave.io.libsvm.lines import HIGHEST_INDEX, Lines, formatted, parse
-from margrave.kernels.kernel import Kernel
+from margrave.matrices.kernels.kernel import Kernel
 
 _FIELDS = "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label probA probB prob_density_marks nr_sv"
 

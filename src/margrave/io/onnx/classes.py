@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from margrave.compiled.coupling import LEVEL, SWEEPS
+from margrave.compiled.kernel.coupling import LEVEL, SWEEPS
 from margrave.io.onnx.decisions import CHUNK
 from margrave.io.onnx.graph import BOOL, DOUBLE, INT64, Value
 from margrave.models.calibration import SUREST, Calibration
@@ -83,7 +83,7 @@ def _solved(matrix: Value, classes: int) -> Value:
 
 
 def _swept(matrix: Value, classes: int) -> Value:
-    """The sweeps of `compiled.coupling`. A row that is level stays as it is while the others go on."""
+    """The sweeps of `compiled.kernel.coupling`. A row that is level stays as it is while the others go on."""
 
     def slack(shares: Value) -> Value:
         pulls = matrix @ shares

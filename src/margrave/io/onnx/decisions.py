@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Rows, dense
-from margrave.estimators.outliers import SVDD
+from margrave.estimators.kernel.outliers import SVDD
 from margrave.io.onnx.graph import DOUBLE, Graph, Value, refusal
-from margrave.kernels.kernel import Kernel
+from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.expansion import Expansion, PrecomputedExpansion
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.voting import pairs_of

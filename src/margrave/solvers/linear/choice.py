@@ -5,23 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from margrave.arrays import Rows, Vector
-from margrave.kernels.design import Design
+from margrave.matrices.design.base import Design
 from margrave.problems.linear import JointProblem, LinearProblem
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.threads import thread_count
 from margrave.solvers.certificate import Status
-from margrave.solvers.linear.coordinate import coordinate_descent
+from margrave.solvers.linear.crammer_singer.coordinate import joint_descent
+from margrave.solvers.linear.crammer_singer.newton import joint_newton
+from margrave.solvers.linear.crammer_singer.objective import as_it_stands
 from margrave.solvers.linear.intercept import settled_intercept
-from margrave.solvers.linear.joint import as_it_stands
-from margrave.solvers.linear.joint_coordinate import joint_descent
-from margrave.solvers.linear.joint_newton import joint_newton
-from margrave.solvers.linear.l1_choice import solve_l1
+from margrave.solvers.linear.l1.choice import solve_l1
+from margrave.solvers.linear.l2.coordinate import coordinate_descent
+from margrave.solvers.linear.l2.newton import newton
+from margrave.solvers.linear.l2.small import FEW_ROWS, is_brief, small_newton
+from margrave.solvers.linear.l2.systems import factor_time
 from margrave.solvers.linear.large_columns import large_columns, solve_in_rounds
-from margrave.solvers.linear.newton import newton
-from margrave.solvers.linear.small import FEW_ROWS, is_brief, small_newton
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start, better, stiffness
 from margrave.solvers.linear.starts import cold, leaning, warmed_up
-from margrave.solvers.linear.systems import factor_time
 
 # With no more cells, and few rows or columns, solving to rounding error costs little. That is the violation `_EXACT`.
 _SMALL, _EXACT = 20_000, 1e-11

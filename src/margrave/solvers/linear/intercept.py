@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from margrave.kernels.design import Design
+from margrave.matrices.design.base import Design
 from margrave.problems.linear import LinearProblem
 from margrave.solvers.certificate import Status
 from margrave.solvers.linear.solution import LinearSolution, certify, residuals_of

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.kernels.design import Design
+from margrave.matrices.design.base import Design
 from margrave.problems.linear import LinearProblem
 from margrave.solvers.certificate import Status
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start, certify, residuals_of, room_of

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from margrave.arrays import Array, Vector
-from margrave.compiled.losses import loss_and_gap
-from margrave.kernels.design import Design
+from margrave.compiled.linear.losses import loss_and_gap
+from margrave.matrices.design.base import Design
 from margrave.problems.linear import LinearProblem
 from margrave.runtime.threads import checkpoint
 from margrave.solvers.certificate import ONE_CLASS_FLOOR, Certificate, Status

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from margrave.kernels.design import Design
+from margrave.matrices.design.base import Design
 from margrave.problems.linear import LinearProblem
-from margrave.solvers.linear.lasso import STIFF_L1, Spend, l1_stiffness, lasso
-from margrave.solvers.linear.newton import newton
+from margrave.solvers.linear.l1.newton import STIFF_L1, Spend, l1_stiffness, lasso
+from margrave.solvers.linear.l2.newton import newton
 from margrave.solvers.linear.solution import Goal, Start, stiffness
 
 _STIFF = 3000.0  # From this C‖x‖², Newton's method is quicker by way of smaller values of C.

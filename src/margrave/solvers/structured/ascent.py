@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from margrave.arrays import Indices, Vector
-from margrave.compiled.bundles import recentre
-from margrave.compiled.parts import violations
+from margrave.compiled.structured.bundles import recentre
+from margrave.compiled.structured.parts import violations
 from margrave.solvers.certificate import Certificate, Status
 from margrave.solvers.linear.solution import Goal
 from margrave.solvers.structured import interior

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled import bundles
-from margrave.compiled.bundles import AT, PARTS, PLANES
-from margrave.compiled.parts import spell_out
+from margrave.compiled.structured import bundles
+from margrave.compiled.structured.bundles import AT, PARTS, PLANES
+from margrave.compiled.structured.parts import spell_out
 from margrave.runtime.threads import LONGEST_TASK, checkpoint
 from margrave.structures.columns import offsets
 from margrave.structures.examples import Examples, Planes
@@ -29,7 +29,9 @@ class Kept:
 
 
 class Bundle:
-    """Records as in `compiled.bundles`. Each round writes them anew: `begin`, then `add` for every example."""
+    """Records as in `compiled.structured.bundles`. Each round writes them anew: `begin`, then `add` for every
+    example.
+    """
 
     def __init__(self, examples: Examples, cost: Vector) -> None:
         self.examples, self.features, self.cost = examples, examples.features, cost

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.estimators.kernel_checks import ScalingWarning
+from margrave.estimators.validation.kernels import ScalingWarning
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.tuning.search import SVMSearchCV

@@ -11,11 +11,11 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import get_scorer, make_scorer
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.estimators.classifiers import SVC
-from margrave.estimators.cluster import on_cluster
-from margrave.estimators.inputs import class_factors
+from margrave.estimators.kernel.classifiers import SVC
+from margrave.estimators.kernel.manual import documented
 from margrave.estimators.linear.classifier import LinearSVC
-from margrave.estimators.manual import documented
+from margrave.estimators.validation.cluster import on_cluster
+from margrave.estimators.validation.inputs import class_factors
 from margrave.models.calibration import Calibration
 from margrave.models.drift_reference import Decisions
 from margrave.runtime.messages import listed

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from margrave.arrays import Array, Rows
-from margrave.estimators.kernel_checks import ScalingWarning
+from margrave.estimators.validation.kernels import ScalingWarning
 from margrave.runtime.cluster import current_client
 from margrave.runtime.quiet import quietly
 from margrave.workflows.auto.choice import Choice

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from margrave.arrays import Array, Indices, Rows
-from margrave.kernels.rows import first_copies
+from margrave.matrices.rows import first_copies
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows.splits import Split, groups_of, splits_of, stratified_sample

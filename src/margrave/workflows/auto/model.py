@@ -18,9 +18,9 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.estimators.inputs import checked_weights
-from margrave.estimators.kernel_checks import ScalingWarning
-from margrave.estimators.parameters import CONSTRAINTS, check_parameters
+from margrave.estimators.validation.inputs import checked_weights
+from margrave.estimators.validation.kernels import ScalingWarning
+from margrave.estimators.validation.parameters import CONSTRAINTS, check_parameters
 from margrave.models.drift_reference import Decisions, DriftReference
 from margrave.runtime.device import Device
 from margrave.runtime.progress import waiting_bar

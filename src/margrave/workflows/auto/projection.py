@@ -16,10 +16,10 @@ from scipy import sparse
 from sklearn.base import is_regressor
 
 from margrave.arrays import Indices, Rows
-from margrave.estimators.room import LANDMARK_MATRICES, ROW_BYTES
-from margrave.kernels.gram import COSTLY
-from margrave.kernels.landmarks import FLOP
-from margrave.kernels.supplied import READ, CallableGram
+from margrave.estimators.validation.memory import LANDMARK_MATRICES, ROW_BYTES
+from margrave.matrices.gram.base import COSTLY
+from margrave.matrices.gram.supplied import READ, CallableGram
+from margrave.matrices.nystrom.landmarks import FLOP
 from margrave.models.expansion import Expansion
 from margrave.runtime.memory import cache_bytes
 from margrave.runtime.quiet import quietly

@@ -9,10 +9,10 @@ from sklearn.dummy import DummyRegressor
 from sklearn.metrics import make_scorer, mean_pinball_loss, r2_score
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.estimators.held_out import held_out_predictions
+from margrave.estimators.kernel.held_out import held_out_predictions
+from margrave.estimators.kernel.manual import documented
+from margrave.estimators.kernel.regressors import SVR
 from margrave.estimators.linear.regressor import LinearSVR
-from margrave.estimators.manual import documented
-from margrave.estimators.regressors import SVR
 from margrave.estimators.scores import scored
 from margrave.models.drift_reference import Decisions
 from margrave.workflows.auto.choice import Choice

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from margrave.arrays import Array, Vector
-from margrave.estimators.parameters import check_parameters
+from margrave.estimators.validation.parameters import check_parameters
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import thread_count

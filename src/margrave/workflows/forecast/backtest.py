@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from margrave.arrays import Array, Indices, Mask, Vector
-from margrave.estimators.parameters import check_parameters
+from margrave.estimators.validation.parameters import check_parameters
 from margrave.runtime.threads import run_all
 from margrave.workflows.forecast import shape
 from margrave.workflows.forecast.contest import threads_for

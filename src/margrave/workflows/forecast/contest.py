@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave.arrays import Array, Indices
-from margrave.estimators.kernel_checks import ScalingWarning
+from margrave.estimators.validation.kernels import ScalingWarning
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import run_all, thread_count
 from margrave.workflows.forecast import tuning

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled.lags import filtered
+from margrave.compiled.features.lags import filtered
 
 # Single lags go back at most so far, with this many values of the series for each.
 MOST_LAGS, VALUES_A_LAG = 6, 15

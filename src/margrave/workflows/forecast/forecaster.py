@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.estimator import Estimator
-from margrave.estimators.parameters import check_parameters
+from margrave.estimators.validation.parameters import check_parameters
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.messages import listed
 from margrave.workflows.forecast import shape

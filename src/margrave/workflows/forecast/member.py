@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from margrave.arrays import Array, Indices, Mask, Vector, sampled
-from margrave.compiled.lags import feed_back
-from margrave.estimators.regressors import SVR
+from margrave.compiled.features.lags import feed_back
+from margrave.estimators.kernel.regressors import SVR
 from margrave.workflows.forecast.features import NO_FILTERS, STRETCH, Filters, differenced, fourier_terms, relevance
 from margrave.workflows.forecast.shape import ROUNDING
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
+from margrave.estimators.kernel.regressors import SVR
 from margrave.estimators.linear.regressor import LinearSVR
-from margrave.estimators.regressors import SVR
 from margrave.tuning.search import SVMSearchCV
 from margrave.workflows.forecast.member import Lesson
 

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array
-from margrave.estimators.manual import documented
+from margrave.estimators.kernel.manual import documented
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import thread_count
 from margrave.workflows.auto.classifier import AutoSVC

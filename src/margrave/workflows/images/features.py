@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from margrave.arrays import Array
-from margrave.compiled.gradients import oriented_gradients
+from margrave.compiled.features.hog import oriented_gradients
 from margrave.workflows.images.pictures import batches
 
 # For HOG, every picture is stretched to a square of this side, with 7 × 7 cells.

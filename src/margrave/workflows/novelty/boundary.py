@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import gen_batches
 
 from margrave.arrays import Array, Vector
-from margrave.estimators.outliers import SVDD
+from margrave.estimators.kernel.outliers import SVDD
 from margrave.workflows.novelty.space import BATCH_CELLS
 
 # γ is tried at these multiples of one over the median squared distance between rows, smoothest first.

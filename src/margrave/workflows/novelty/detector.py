@@ -12,8 +12,8 @@ from sklearn.base import OutlierMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.estimators.outliers import SVDD, OneClassSVM
-from margrave.estimators.parameters import check_parameters
+from margrave.estimators.kernel.outliers import SVDD, OneClassSVM
+from margrave.estimators.validation.parameters import check_parameters
 from margrave.models.drift_reference import Decisions, DriftReference
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.messages import listed

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, marks_of
-from margrave.kernels.rows import first_copies, renumbered
+from margrave.matrices.rows import first_copies, renumbered
 from margrave.runtime.messages import listed
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.cells import DAY, WEEK, YEAR

@@ -12,7 +12,7 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.estimators.manual import documented
+from margrave.estimators.kernel.manual import documented
 from margrave.runtime.messages import listed
 from margrave.workflows.auto.classifier import AutoSVC
 from margrave.workflows.auto.manual import ATTRIBUTES, CLASS_ATTRIBUTES, PARAMETERS

@@ -3,14 +3,14 @@
 import numpy as np
 
 from margrave.arrays import Indices, Rows, Vector
-from margrave.estimators.held_out import Holdout, folds_of
+from margrave.estimators.kernel.held_out import Holdout, folds_of
+from margrave.estimators.kernel.training import Targets
 from margrave.estimators.linear.classifier import LinearSVC
-from margrave.estimators.training import Targets
 from margrave.models.calibration import Scores
 from margrave.problems.merging import Merger
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.threads import run_all, thread_count
-from margrave.solvers.linear.rough import rough_path
+from margrave.solvers.linear.l2.float32_path import rough_path
 
 # The fit's duality gap, in percent.
 TOLERANCE = 0.01

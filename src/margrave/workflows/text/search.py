@@ -12,7 +12,7 @@ from margrave.models.calibration import Calibration, Scores
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import run_all, thread_count
-from margrave.solvers.linear.rough import rough_path
+from margrave.solvers.linear.l2.float32_path import rough_path
 from margrave.workflows.auto.choice import Choice, Contest, beats
 from margrave.workflows.splits import Split
 from margrave.workflows.tables.encoding import Encoding

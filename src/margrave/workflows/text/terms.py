@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled import tokens
+from margrave.compiled.text import tokens
 from margrave.runtime.threads import run_all, thread_count
 
 # The lengths of the n-grams. Each adds about as many entries to a row as a text has letters.

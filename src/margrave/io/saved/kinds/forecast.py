@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from margrave.estimators.kernel.regressors import SVR
 from margrave.estimators.linear.regressor import LinearSVR
-from margrave.estimators.regressors import SVR
 from margrave.io.saved.kinds.parts import fitted_model
 from margrave.io.saved.kinds.tables import read_encoding, read_schema, write_encoding, write_schema
 from margrave.io.saved.record import Record, fields_of

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Rows, row_count, take
-from margrave.estimators.classifiers import SVC, NuSVC
-from margrave.estimators.multiclass import KernelClassifier
-from margrave.estimators.outliers import SVDD, OneClassSVM
-from margrave.estimators.regressors import SVR, NuSVR
-from margrave.estimators.solved import Start
+from margrave.estimators.kernel.classifiers import SVC, NuSVC
+from margrave.estimators.kernel.multiclass import KernelClassifier
+from margrave.estimators.kernel.outliers import SVDD, OneClassSVM
+from margrave.estimators.kernel.regressors import SVR, NuSVR
+from margrave.estimators.kernel.solved import Start
 from margrave.io.libsvm.importing import attach
 from margrave.io.saved.container import Refusal
 from margrave.io.saved.kinds.parts import (
@@ -24,8 +24,8 @@ from margrave.io.saved.kinds.parts import (
 )
 from margrave.io.saved.record import Record, fields_of
 from margrave.io.saved.settings import UserFunction
-from margrave.kernels.kernel import KERNEL_NAMES, Kernel
-from margrave.kernels.supplied import call_kernel
+from margrave.matrices.gram.supplied import call_kernel
+from margrave.matrices.kernels.kernel import KERNEL_NAMES, Kernel
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.imported import Source

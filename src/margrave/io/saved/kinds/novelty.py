@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from margrave.estimators.outliers import SVDD, OneClassSVM
+from margrave.estimators.kernel.outliers import SVDD, OneClassSVM
 from margrave.io.saved.kinds.drift import read_reference, write_reference
 from margrave.io.saved.kinds.parts import fitted_model, read_fitted_rows, write_fitted_rows
 from margrave.io.saved.kinds.tables import read_encoding, read_schema, write_encoding, write_schema

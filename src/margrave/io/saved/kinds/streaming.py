@@ -8,9 +8,9 @@ import numpy as np
 from margrave.estimators.linear.streaming import StreamingSVC, StreamingSVR
 from margrave.io.saved.kinds.linear import read_hyperplane, write_hyperplane
 from margrave.io.saved.record import Record, fields_of
-from margrave.solvers.linear.archive import archived, focused
-from margrave.solvers.linear.frame import Columns
-from margrave.solvers.linear.streaming import Learner, Stream
+from margrave.solvers.linear.sgd.archive import archived, focused
+from margrave.solvers.linear.sgd.frame import Columns
+from margrave.solvers.linear.sgd.pegasos import Learner, Stream
 
 CLASSES = (StreamingSVC, StreamingSVR)
 

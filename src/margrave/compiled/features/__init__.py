@@ -1,0 +1,1 @@
+"""Loops that compute features of images, series and columns."""

@@ -1,0 +1,193 @@
+"""Kernel values and their weighted sums, in one pass that never leaves the processor's caches.
+
+A panel of rows is laid out one row to a lane. Each column's features are then spread across the lanes and
+paired with it, so dense and sparse data, and any number of outputs, run at full vector width. A row's
+result does not depend on which rows share its panel, and so not on how threads divide the rows.
+"""
+
+from typing import Any, NamedTuple
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.jit import compiled, inner
+from margrave.compiled.kernel.terms import Pairing, Transform, add_entry, add_term, finish
+from margrave.compiled.support.lanes import (
+    aligned,
+    fma,
+    load,
+    pointer,
+    stack,
+    store,
+    total,
+    widened,
+    width,
+    zeros,
+)
+
+# Columns paired with a panel at once: their sums take three quarters of the registers.
+STRIP = 6
+# Features moved into a panel at a time: the lines that they fill stay in the first-level cache.
+SLAB = 16
+# Columns between moves of the running sums into float64. Fewer cost time, more cost float32 digits.
+RUN = 16 * STRIP
+
+
+class Points(NamedTuple):
+    """Rows as flat arrays, as in CSR. Dense rows have no `indices`."""
+
+    values: Array
+    indices: Array | None
+    starts: Indices
+    norms: Vector
+
+
+class Weights(NamedTuple):
+    """For each column, its coefficients and the outputs that they belong to, as in CSR."""
+
+    values: Vector
+    outputs: Indices
+    starts: Indices
+
+
+class Sinks(NamedTuple):
+    """Where the kernel values K, of rows by columns, go. An empty array asks for nothing.
+
+    Arrays that run along the rows are padded to whole panels, but for `row_weights`.
+    """
+
+    # row_sums += (K @ weights).T
+    weights: Weights
+    row_sums: Array
+    # column_sums += row_weights @ K
+    row_weights: Vector
+    column_sums: Vector
+    # matrix[:] = K if by_rows else K.T
+    matrix: Array
+    by_rows: bool
+
+
+@inner
+def _lay_out(values: Any, indices: Any, starts: Any, rows: Any, count: int, panel: Any, slots: Any, zero: Any) -> None:
+    """Put each of `count` rows in a lane. Sparse rows take only the features that they use, through `slots`."""
+    lanes = width(zero)
+    if indices is None:
+        features = starts[1]
+        for first in range(0, features, SLAB):
+            last = min(first + SLAB, features)
+            for lane in range(lanes):
+                start = starts[rows[min(lane, count - 1)]]
+                for feature in range(first, last):
+                    panel[feature * lanes + lane] = values[start + feature]
+    else:
+        store(panel, 0, zero)  # Slot 0 stands for every feature that the rows lack.
+        used = 0
+        for lane in range(count):
+            for entry in range(starts[rows[lane]], starts[rows[lane] + 1]):
+                feature = indices[entry]
+                if slots[feature] == 0:
+                    used += lanes
+                    slots[feature] = used
+                    store(panel, used, zero)
+                panel[slots[feature] + lane] = values[entry]
+
+
+@inner
+def _free_slots(indices: Any, starts: Any, rows: Any, count: int, slots: Any) -> None:
+    if indices is not None:
+        for lane in range(count):
+            for entry in range(starts[rows[lane]], starts[rows[lane] + 1]):
+                slots[indices[entry]] = 0
+
+
+@inner
+def _pair(
+    pairing: Pairing, values: Any, indices: Any, starts: Any, columns: Any, first: int, last: int,
+    panel: Any, slots: Any, strip: Any, zero: Any,
+) -> None:  # fmt: skip
+    """Fill `strip` with the sums over features between the panel and `columns[first : last + 1]`."""
+    lanes = width(zero)
+    if indices is None:
+        at0, at1 = starts[columns[first]], starts[columns[min(first + 1, last)]]
+        at2, at3 = starts[columns[min(first + 2, last)]], starts[columns[min(first + 3, last)]]
+        at4, at5 = starts[columns[min(first + 4, last)]], starts[columns[last]]
+        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = zero
+        for feature in range(starts[1]):
+            laid = load(panel, feature * lanes, zero)
+            sum0 = add_term(pairing, sum0, values[at0 + feature], laid)
+            sum1 = add_term(pairing, sum1, values[at1 + feature], laid)
+            sum2 = add_term(pairing, sum2, values[at2 + feature], laid)
+            sum3 = add_term(pairing, sum3, values[at3 + feature], laid)
+            sum4 = add_term(pairing, sum4, values[at4 + feature], laid)
+            sum5 = add_term(pairing, sum5, values[at5 + feature], laid)
+        store(strip, 0, sum0)
+        store(strip, lanes, sum1)
+        store(strip, 2 * lanes, sum2)
+        store(strip, 3 * lanes, sum3)
+        store(strip, 4 * lanes, sum4)
+        store(strip, 5 * lanes, sum5)
+    else:
+        for position in range(first, last + 1):
+            paired = zero
+            for entry in range(starts[columns[position]], starts[columns[position] + 1]):
+                paired = add_entry(pairing, paired, values[entry], load(panel, slots[indices[entry]], zero))
+            store(strip, (position - first) * lanes, paired)
+
+
+@inner
+def _flush(sums: Any, outputs: int, row_sums: Any, stride: int, at: int, zero: Any) -> None:
+    """Move the running sums into their float64 totals."""
+    for target in range(outputs):
+        run, place = widened(load(sums, target * width(zero), zero)), target * stride + at
+        store(row_sums, place, load(row_sums, place, run) + run)
+        store(sums, target * width(zero), zero)
+
+
+@compiled
+def expand(
+    pairing: Pairing, transform: Transform, left: Points, rows: Indices, right: Points, columns: Indices,
+    sinks: Sinks, span: tuple[int, int, int, int], scratch: Array, slots: Array,
+) -> None:  # fmt: skip
+    """Give `sinks` the kernel values of `rows[span[0] : span[1]]` with `columns[span[2] : span[3]]`.
+
+    `scratch` holds the running sums and the panel; `slots` is zero, and is left so.
+    """
+    zero = zeros(scratch, pairing.registers)
+    lanes, outputs, (top, bottom, begin, end) = width(zero), len(sinks.row_sums), span
+    sums, panel = aligned(scratch), aligned(scratch[outputs * lanes :])
+    strip, slot, column = stack(zero), pointer(slots), pointer(columns)
+    weight, output, spans = pointer(sinks.weights.values), pointer(sinks.weights.outputs), pointer(sinks.weights.starts)
+    starts, norms, matrix = pointer(left.starts), pointer(right.norms), pointer(sinks.matrix)
+    keeps, stride, totals = len(sinks.matrix) > 0, sinks.matrix.shape[1], len(sinks.column_sums) > 0
+    for target in range(outputs):
+        store(sums, target * lanes, zero)
+    for at in range(top, bottom, lanes):
+        row, filled = pointer(rows[at:]), min(lanes, bottom - at)
+        _lay_out(pointer(left.values), pointer(left.indices), starts, row, filled, panel, slot, zero)
+        for lane in range(lanes):
+            strip[lane] = transform.row_factor * pointer(left.norms)[row[min(lane, filled - 1)]]
+            strip[lanes + lane] = pointer(sinks.row_weights)[at + lane] if totals and lane < filled else 0.0
+        row_terms, row_weights = load(strip, 0, zero), load(strip, lanes, zero)
+        for first in range(begin, end, STRIP):
+            last = min(first + STRIP, end) - 1
+            _pair(
+                pairing, pointer(right.values), pointer(right.indices), pointer(right.starts),
+                column, first, last, panel, slot, strip, zero,
+            )  # fmt: skip
+            for position in range(first, last + 1):
+                place, column_term = (position - first) * lanes, transform.column_factor * norms[column[position]]
+                value = finish(transform, load(strip, place, zero), row_terms, column_term)
+                if keeps:
+                    store(strip if sinks.by_rows else matrix, place if sinks.by_rows else position * stride + at, value)
+                if totals:
+                    pointer(sinks.column_sums)[position] += total(value * row_weights)
+                if outputs:
+                    for entry in range(spans[position], spans[position + 1]):
+                        place = output[entry] * lanes
+                        store(sums, place, fma(value, weight[entry], load(sums, place, zero)))
+            if keeps and sinks.by_rows:
+                for lane in range(filled):
+                    for offset in range(STRIP):
+                        offset = min(offset, last - first)
+                        matrix[(at + lane) * stride + first + offset] = strip[offset * lanes + lane]
+            if last == end - 1 or (last + 1 - begin) % (RUN * (1 + outputs // 32)) == 0:
+                _flush(sums, outputs, pointer(sinks.row_sums), sinks.row_sums.shape[1], at, zero)
+        _free_slots(pointer(left.indices), starts, row, filled, slot)

@@ -1,0 +1,100 @@
+"""A kernel value in two steps: a sum of terms over the features of two rows, and a transform of that sum."""
+
+from typing import Any, NamedTuple
+
+from numba.extending import overload
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.jit import inner
+from margrave.compiled.support.lanes import absolute, exp2, fma, if_less, minimum
+
+# What becomes of the sum s over features, given the norms r and c of the row and the column.
+EXPONENTIAL = 0  # 2 ** (slope s + row_factor r + column_factor c)
+POWER = 1  # (slope s + shift) ** degree
+TANH = 2  # tanh(slope s + shift), with slope and shift in units of log(2) / 2
+NORMALISED = 3  # s r c
+
+
+class Transform(NamedTuple):
+    kind: int
+    degree: int
+    slope: float
+    shift: float
+    row_factor: float
+    column_factor: float
+
+
+# What is summed over the features of two rows. Each is a type of its own, so that Numba compiles a loop with
+# no branch for it; the length of `registers` likewise fixes the width of a panel.
+class Product(NamedTuple):
+    registers: tuple[int, ...]
+
+
+class SquaredDifference(NamedTuple):
+    registers: tuple[int, ...]
+
+
+class AbsoluteDifference(NamedTuple):
+    registers: tuple[int, ...]
+
+
+class ChiSquared(NamedTuple):
+    registers: tuple[int, ...]
+
+
+Pairing = Product | SquaredDifference | AbsoluteDifference | ChiSquared
+
+_TERMS = {
+    Product: lambda pairing, so_far, a, b: fma(a, b, so_far),
+    SquaredDifference: lambda pairing, so_far, a, b: fma(a - b, a - b, so_far),
+    AbsoluteDifference: lambda pairing, so_far, a, b: so_far + absolute(a - b),
+    ChiSquared: lambda pairing, so_far, a, b: fma(a - b, if_less(0.0, a + b, (a - b) / (a + b), 0.0), so_far),
+}
+
+
+class OnDemand(NamedTuple):
+    """What it takes to compute any one row of a block's kernel matrix."""
+
+    pairing: Pairing
+    transform: Transform
+    # The block's rows, with a line for each feature; their norms; and K(x, x).
+    features: Array
+    norms: Vector
+    diagonal: Vector
+    # Where each row of the matrix has been put, or −1; and last, how many have been.
+    slots: Indices
+
+
+def add_term(pairing: Pairing, so_far: Any, a: float, b: Any) -> Any:
+    """`so_far` plus the term of one feature, which is `a` in the column and `b` in the rows."""
+
+
+def add_entry(pairing: Pairing, so_far: Any, a: float, b: Any) -> Any:
+    """The same for a sparse column, less the term of a zero, which the rows' norms already hold."""
+
+
+overload(add_term, strict=False)(lambda pairing, so_far, a, b: _TERMS[pairing.instance_class])
+
+
+@overload(add_entry, strict=False)
+def _(pairing: Any, so_far: Any, a: Any, b: Any) -> Any:
+    if pairing.instance_class is Product:
+        return _TERMS[Product]
+    return lambda pairing, so_far, a, b: add_term(pairing, so_far, a, b) - absolute(b)
+
+
+@inner
+def finish(transform: Transform, sums: Any, row_terms: Any, column_term: float) -> Any:
+    """Kernel values from the sums over features."""
+    if transform.kind == EXPONENTIAL:
+        return exp2(minimum(0.0, fma(sums, transform.slope, row_terms + column_term)))
+    if transform.kind == NORMALISED:
+        return sums * row_terms * column_term
+    base = fma(sums, transform.slope, transform.shift)
+    if transform.kind == TANH:
+        decay = exp2(0.0 - absolute(base))
+        return if_less(base, 0.0, decay - 1.0, 1.0 - decay) / (1.0 + decay)
+    power = fma(sums, 0.0, 1.0)
+    for _ in range(transform.degree):
+        power = power * base
+    return power

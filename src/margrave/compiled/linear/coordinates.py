@@ -1,0 +1,90 @@
+"""Coordinate descent on the dual of a linear model. `row_access` describes `rows`."""
+
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Indices, Vector
+from margrave.compiled.jit import compiled, compiled_sums, inner
+from margrave.compiled.support.row_access import add_row, dot_row, fetch_row, prefetch
+
+
+@compiled
+def shuffle(order: Indices, seed: int) -> None:
+    """Fisher and Yates's shuffle, driven by Knuth's 64-bit linear congruential generator."""
+    state = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
+    state ^= state >> np.uint64(29)
+    for k in range(len(order) - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
+        order[k], order[other] = order[other], order[k]
+
+
+@inner
+def _pressure(residual: float, beta: float, lower: float, upper: float, epsilon: float) -> float:
+    """How far the residual can change before β should."""
+    to_rise = (epsilon if beta >= 0 else -epsilon) - residual if beta < upper else np.inf
+    to_fall = residual - (epsilon if beta > 0 else -epsilon) if beta > lower else np.inf
+    return min(to_rise, to_fall)
+
+
+@compiled_sums
+def sweep(
+    rows: Any,
+    squares: Vector,
+    problem: tuple[Vector, Vector, Vector, float, bool],
+    order: Indices,
+    span: tuple[int, int, int],
+    slack: float,
+    beta: Vector,
+    weights: Vector,
+    heat: Vector,
+) -> int:
+    """Optimise the β of each row of `order[start:stop]` in turn, keeping `weights` in step.
+
+    `span` is `(kept, start, stop)`. Rows pressed against a bound by more than `slack` are dropped, and the
+    rest join the `kept` at the front of `order`. Returns their new number. `heat` gets their squared violations.
+    """
+    targets, lower, upper, epsilon, squared = problem
+    kept, start, stop = span
+    for k in range(start, stop):
+        i = order[k]
+        fetch_row(rows, order[min(k + 4, len(order) - 1)])
+        far = order[min(k + 12, len(order) - 1)]
+        prefetch(targets, far)
+        prefetch(lower, far)
+        prefetch(upper, far)
+        prefetch(beta, far)
+        prefetch(squares, far)
+        prefetch(rows[-1], far)
+        residual, old = targets[i] - dot_row(rows, i, weights), beta[i]
+        curvature = squares[i] + rows[0] ** 2 + 1e-300
+        # The best β is found on the side of zero to which the row is drawn.
+        drawn = residual + curvature * old
+        bound = upper[i] if drawn > 0 else lower[i]
+        excess = max(abs(drawn) - epsilon, 0.0)
+        if squared:
+            new = 2 * bound * excess / (1 + 2 * abs(bound) * curvature)
+        else:
+            new = min(excess / curvature, abs(bound)) * (1.0 if drawn > 0 else -1.0)
+        if new != old:
+            add_row(rows, i, new - old, weights)
+            beta[i] = new
+        elif _pressure(residual, old, lower[i], upper[i], epsilon) > slack:
+            continue
+        order[kept], heat[kept] = i, ((new - old) * curvature) ** 2
+        kept += 1
+    return kept
+
+
+@compiled
+def unsettled(
+    problem: tuple[Vector, Vector, Vector, float, bool], residuals: Vector, beta: Vector, slack: float
+) -> Indices:
+    """The rows that are not pressed against a bound by more than `slack`."""
+    _, lower, upper, epsilon, squared = problem
+    order, count = np.empty(len(beta), np.intp), 0
+    for i in range(len(beta)):
+        order[count] = i
+        count += (squared & (beta[i] != 0)) | (_pressure(residuals[i], beta[i], lower[i], upper[i], epsilon) <= slack)
+    return order[:count]

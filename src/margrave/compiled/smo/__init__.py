@@ -1,0 +1,1 @@
+"""Loops that solve the dual problem of a kernel SVM."""

@@ -1,0 +1,1 @@
+"""Decoders and solver loops for structured outputs."""

@@ -1,0 +1,45 @@
+"""`n_landmarks`: the approximate kernel matrix of a training set."""
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Vector, sampled
+from margrave.matrices.gram.base import Gram
+from margrave.matrices.nystrom.guide import Guide
+from margrave.matrices.nystrom.landmarks import LandmarkGram
+from margrave.matrices.nystrom.pivots import landmark_gram
+
+# The targets choose this share of the landmarks, or at least so many. That costs about a third of the fit.
+GUIDED_SHARE, LEAST_GUIDED = 0.5, 256
+# They do so on a sample: this share of the rows, up to so many. It needs so many rows for each landmark chosen.
+SAMPLE_SHARE, LARGEST_SAMPLE, ROWS_EACH = 0.25, 8192, 8
+# A sample under this size would mislead; and a class under this size keeps all its rows for calibration.
+LEAST_SAMPLE, LEAST_CLASS = 500, 20
+# The guide's penalty, for each unit of K(x, x).
+RIDGE = 0.1
+
+
+def approximated(gram: Gram, targets: Array, weights: Vector, most: int, memory: int) -> tuple[LandmarkGram, Indices]:
+    """`gram` through at most so many landmarks, and the rows whose targets had a say in choosing them."""
+    guide = _guide(gram, targets, weights, most)
+    consulted = np.empty(0, np.intp) if guide is None else guide.rows
+    return landmark_gram(gram, weights, most, memory, guide).holding(np.arange(len(weights))), consulted
+
+
+def _guide(gram: Gram, targets: Array, weights: Vector, most: int) -> Guide | None:
+    """Whole-number `targets` are classes, or the indicators of labels."""
+    rows, labelled = weights.nonzero()[0], targets.dtype.kind == "i"
+    if labelled and targets.ndim == 1:
+        rows = rows[np.bincount(targets[rows])[targets[rows]] >= LEAST_CLASS]
+    size = min(int(SAMPLE_SHARE * len(rows)), LARGEST_SAMPLE)
+    if size < LEAST_SAMPLE:
+        return None
+    rows = rows[sampled(len(rows), size)]
+    values = targets[rows].reshape(size, -1)
+    if (values == values[0]).all():
+        return None
+    if labelled:
+        classes = np.unique(values)  # Two need only one output between them, as do a label's 0 and 1.
+        values = np.where(values == (classes[1:] if len(classes) == 2 else classes), 1.0, -1.0)
+    count = min(most, max(int(GUIDED_SHARE * most), LEAST_GUIDED), size // ROWS_EACH)
+    ridge = RIDGE * float(np.square(gram.reach[rows]).mean())
+    return Guide(gram, rows, values, weights[rows], count, ridge, labelled)

@@ -1,0 +1,68 @@
+"""What a kernel fit finds, held as arrays with an entry for each binary problem, as there may be very many."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from margrave.arrays import Array, Vector
+from margrave.problems.merging import Coefficients
+from margrave.solvers.certificate import Certificate, Status
+from margrave.solvers.kernel.nearby import Earlier
+from margrave.solvers.kernel.solution import Solution
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A solution in the scale that the estimator reports, with its intercept and the bound at unit weight."""
+
+    solution: Solution
+    intercept: float
+    cost: float
+    # What ‖w‖ divides to give the width of the margin.
+    margin: float
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a later fit needs of this one to start from it. Copies of a row have their coefficient on the first."""
+
+    coefficients: Coefficients
+    costs: Vector
+    # Each ‖w‖².
+    quadratics: Vector
+    objectives: Vector
+    # These two are only for a single problem, and the second only where the rows are the old ones but for a few.
+    clearance: Array | None = None
+    earlier: Earlier | None = None
+
+
+@dataclass(frozen=True)
+class Solved:
+    """The outcomes of a fit. `status` is that of the problem furthest from its optimum."""
+
+    start: Start
+    intercepts: Vector
+    margins: Vector
+    steps: Vector
+    certificate: Certificate
+    status: Status
+    # For the problems that have them, the `Solution.weights`.
+    weights: dict[int, Vector] = field(default_factory=dict)
+
+    @staticmethod
+    def of(outcomes: Sequence[Outcome]) -> "Solved":
+        solutions = [outcome.solution for outcome in outcomes]
+        problems = np.arange(len(solutions)).repeat([len(one.support) for one in solutions])
+        rows = np.concatenate([one.support for one in solutions])
+        coefficients = Coefficients(problems, rows, np.concatenate([one.coefficients for one in solutions]))
+        numbers = [
+            (one.cost, found.quadratic, found.certificate.objective, one.intercept, one.margin, found.steps)
+            for one, found in zip(outcomes, solutions, strict=True)
+        ]
+        costs, quadratics, objectives, intercepts, margins, steps = np.array(numbers, np.float64).T.copy()
+        worst = max(solutions, key=lambda one: one.certificate.kkt_violation)
+        start = Start(coefficients, costs, quadratics, objectives, worst.clearance)
+        certificate = Certificate.combine([one.certificate for one in solutions])
+        weights = {problem: one.weights for problem, one in enumerate(solutions) if one.weights is not None}
+        return Solved(start, intercepts, margins, steps, certificate, worst.status, weights)

@@ -1,0 +1,48 @@
+"""The memory that a fit cannot do without, and the refusal of one that has no room for it."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA
+from margrave.runtime.memory import free_bytes
+
+# The bytes for each row of a problem, and the matrices of landmarks by landmarks that are alive at once.
+ROW_BYTES, LANDMARK_MATRICES = 120, 6
+# The system is asked about no fewer bytes than this, so small fits never wait for its answer.
+WORTH_ASKING = 1 << 28
+
+
+def entries_in(X: Any) -> int:
+    """The numbers that are stored."""
+    return int(X.nnz) if sparse.issparse(X) else prod(X.shape)
+
+
+def least_bytes(svm: Any, X: Any) -> dict[str, int]:
+    """What a fit needs besides `X`, by the advice that would save it."""
+    count, kernel, landmarks = X.shape[0], getattr(svm, "kernel", None), getattr(svm, "n_landmarks", None)
+    needs = {"Use fewer rows, or StreamingSVC or StreamingSVR": ROW_BYTES * int(count)}
+    if isinstance(X, np.ndarray) and not (X.dtype in (np.float32, np.float64) and X.flags.c_contiguous):
+        advice = "Pass X in C order as float32 or float64, which is not copied"
+        needs[advice] = 0 if kernel == "precomputed" else (4 if X.dtype == np.float32 else 8) * entries_in(X)
+    if landmarks is not None:
+        needs["Lower n_landmarks"] = 8 * LANDMARK_MATRICES * min(int(landmarks), count) ** 2
+    elif str(kernel) in KERNELS_WITH_GAMMA and (isinstance(X, np.ndarray) or sparse.issparse(X)):
+        needs["Pass n_landmarks, which reads the rows where they lie"] = 4 * entries_in(X)
+    return needs
+
+
+def check_room(svm: Any, X: Any) -> None:
+    """Raise `MemoryError` now, rather than be killed after minutes."""
+    shape: Any = getattr(X, "shape", ())
+    if len(shape) != 2 or not isinstance(shape[0], int):
+        return
+    needs = least_bytes(svm, X)
+    if (total := sum(needs.values())) > WORTH_ASKING and total > (free := free_bytes()):
+        raise MemoryError(
+            f"Fitting {type(svm).__name__} on {shape[0]:,} rows of {shape[1]:,} columns needs at least "
+            f"{total / 1e9:,.1f} GB besides the data, and {free / 1e9:,.1f} GB is free. "
+            f"{max(needs, key=needs.__getitem__)}."
+        )

@@ -1,1 +1,0 @@
-"""Kernel functions, and the Gram objects through which solvers see the data."""

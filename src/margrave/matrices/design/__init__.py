@@ -1,0 +1,1 @@
+"""Design matrices, through which the linear solvers see the rows."""

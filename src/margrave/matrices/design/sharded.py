@@ -1,0 +1,98 @@
+"""The design matrix of rows that stay on the workers of a Dask cluster."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.matrices.design.base import Design
+from margrave.matrices.rows import less
+from margrave.runtime.cluster import ShardedRows, Shards, worker_threads
+from margrave.runtime.threads import checkpoint
+
+
+@dataclass(frozen=True, eq=False)
+class ShardedDesign(Design):
+    """Each worker has a `Design` of its own rows, and their sums are added on the client."""
+
+    X: ShardedRows
+
+    at_hand, call_time = False, 2e7
+
+    @staticmethod
+    def of(X: ShardedRows, intercept_scaling: float | None, threads: int = 1, centred: bool = True) -> "ShardedDesign":
+        sample = Design.of(X.sample().astype(np.float64), intercept_scaling, centred=centred)
+        return ShardedDesign(X, sample.centre, sample.constant, sample.free, threads)
+
+    @cached_property
+    def _parts(self) -> Shards:
+        return self.X.shards.derived(_part, self.centre, self.constant, self.free)
+
+    @cached_property
+    def sparse(self) -> bool:
+        return self.X.sparse
+
+    @cached_property
+    def keeps_kernel(self) -> bool:
+        return False
+
+    @cached_property
+    def gram_time(self) -> float:
+        return max(self._parts.each(lambda part: part.gram_time))
+
+    @cached_property
+    def squares(self) -> Vector:
+        return np.hstack(self._parts.each(lambda part: part.squares))
+
+    def columns(self, chosen: Indices) -> "ShardedDesign":
+        return replace(self, X=self.X.columns(chosen), centre=self.centre[chosen])
+
+    def subset(self, chosen: Indices) -> "ShardedDesign":
+        return replace(self, X=self.X.subset(chosen))
+
+    def borrowed(self, chosen: Indices) -> tuple[Design, Indices]:
+        return _part(self.X[chosen], self.centre, self.constant, self.free, self.threads), np.arange(len(chosen))
+
+    def scores(self, weights: Vector, out: Vector | None = None) -> Vector:
+        checkpoint()
+        return np.concatenate(self._parts.each(Design.scores, weights), out=out)
+
+    def dense(self, chosen: Indices, scales: Vector) -> Array:
+        design, chosen = self.borrowed(chosen)
+        return design.dense(chosen, scales)
+
+    def kernel(self, chosen: Indices) -> Array:
+        design, chosen = self.borrowed(chosen)
+        return design.kernel(chosen)
+
+    def pull(self, chosen: Indices, scales: Vector) -> Vector:
+        return self._sum(Design.pull, (self.width,), chosen, scales)
+
+    def diagonal(self, chosen: Indices, scales: Vector) -> Vector:
+        return self._sum(Design.diagonal, (self.width,), chosen, scales)
+
+    def product(self, chosen: Indices, scales: Vector, vector: Vector) -> Vector:
+        return self._sum(Design.product, (self.width,), chosen, scales, vector)
+
+    def gram(self, chosen: Indices, scales: Vector) -> Array:
+        return self._sum(Design.gram, (self.width, self.width), chosen, scales)
+
+    def _sum(
+        self, task: Callable[..., Array], shape: tuple[int, ...], chosen: Indices, scales: Vector, *more: Any
+    ) -> Array:
+        checkpoint()
+        return sum(self._parts.on(task, self._parts.select(chosen), *more, values=scales), np.zeros(shape))
+
+
+def _part(X: Rows, centre: Vector, constant: float, free: bool, threads: int | None = None) -> Design:
+    if not isinstance(X, np.ndarray) and centre.any():
+        X = less(X.astype(np.float64), centre)
+    return Design(X, centre, constant, free, threads or worker_threads())
+
+
+def design_of(X: Rows, intercept_scaling: float | None, threads: int, centred: bool = True) -> Design:
+    """`Design.of`, for rows on this machine or on a cluster."""
+    return (ShardedDesign if isinstance(X, ShardedRows) else Design).of(X, intercept_scaling, threads, centred)

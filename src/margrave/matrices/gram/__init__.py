@@ -1,0 +1,1 @@
+"""Kernel matrices, which compute their entries as a solver asks for them."""

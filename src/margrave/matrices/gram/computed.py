@@ -1,0 +1,258 @@
+"""Gram matrices of the built-in kernels, computed from the rows as they are needed."""
+
+from functools import cached_property
+from math import sqrt
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.compiled.kernel.expansion import RUN, Points, Sinks, Weights, expand
+from margrave.compiled.kernel.terms import OnDemand, Product
+from margrave.compiled.support.lanes import PADDING, REGISTERS, lane_count, padded
+from margrave.compiled.support.rows import add_products, fill_transposed
+from margrave.matrices.centres import medians
+from margrave.matrices.gram.base import Gram
+from margrave.matrices.gram.layout import Layout
+from margrave.matrices.gram.supplied import StoredGram
+from margrave.matrices.kernels.formula import Formula
+from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
+from margrave.matrices.rows import weighted_sum
+from margrave.runtime.blas import single_threaded_blas
+from margrave.runtime.memory import Scratch
+from margrave.runtime.threads import LONGEST_TASK, SHORTEST_TASK, run_all, run_in_parts
+
+# Registers in a panel: six columns of them leave a quarter of the registers free.
+PANEL = (0,) * (REGISTERS // 8)
+# A rough model of the loop on one core, in seconds for each float32 entry. It only sizes the tasks.
+ENTRY, DENSE_TERM, SPARSE_TERM = 1.3e-10, 9e-12, 3e-11
+
+# Laying a row out in a panel costs as much as this many of its entries: narrow dense, wide dense, sparse.
+NARROW_LAYOUT, WIDE_LAYOUT, SPARSE_LAYOUT = 25, 90, 150
+# Summing across lanes, or storing across them, costs this many seconds an entry.
+ACROSS, TURNED = 3e-11, 4e-10
+# A symmetric product is cut into this many bands at a time, if it would take more than so many seconds.
+BANDS, LEAST_FOR_BANDS = 32, 1e-3
+# `rounding` counts on errors that mostly cancel. Where the terms of a sum are alike they add up instead, to this
+# many times as much, and more in long rows. A larger factor sends more predictions to float64.
+ALIKE = 12
+# Rows that take no more bytes than this stay in the second-level cache, so one kernel row at a time is as fast.
+ON_DEMAND = 1 << 18
+
+_NOTHING = np.empty(0)
+_NO_WEIGHTS = Weights(_NOTHING, np.empty(0, np.intp), np.empty(0, np.intp))
+_NO_SUMS = np.empty((0, 0))
+
+
+class ComputedGram(Gram):
+    """The kernel matrix of dense or sparse rows."""
+
+    def __init__(self, formula: Formula, layout: Layout, points: Points, features: int, threads: int) -> None:
+        self.formula, self.layout, self.points = formula, layout, points
+        self.features, self.threads, self.dtype = features, threads, formula.dtype
+        self._terms = len(points.values) / max(len(points.norms), 1)
+        self.rounding, self.reach = formula.error_bounds(points.norms, self._terms)
+        term = SPARSE_TERM if layout.sparse else DENSE_TERM
+        self.seconds_per_entry = (ENTRY + term * self._terms) * np.dtype(self.dtype).itemsize / 4
+        self._nothing_kept = np.empty((0, 0), self.dtype)
+        self._longest_row = _longest_row(points)
+        dense_layout = NARROW_LAYOUT + (WIDE_LAYOUT - NARROW_LAYOUT) * min(self._terms / 256, 1)
+        self._layout_cost = (SPARSE_LAYOUT if layout.sparse else dense_layout) * 4 / np.dtype(self.dtype).itemsize
+        self.lanes = lane_count(self.dtype, len(PANEL))
+
+    @classmethod
+    def of(cls, kernel: Kernel, X: Rows, threads: int, layout: Layout | None = None) -> "ComputedGram":
+        layout = layout or Layout.of(kernel, X)
+        features = X.shape[1] if layout.features is None else len(layout.features) + 1
+        formula = Formula.of(kernel, np.float64, layout.sparse, features, None)
+        return cls(formula, layout, formula.points(*layout.arrange(X)), features, threads)
+
+    @cached_property
+    def rough(self) -> "ComputedGram | None":
+        kernel = self.formula.kernel
+        if self.dtype is np.float32 or kernel.name not in KERNELS_WITH_GAMMA:
+            return None
+        movable = kernel.name in ("rbf", "laplacian") and not self.layout.sparse
+        centre = medians(self.points.values.reshape(-1, self.features)) if movable else None
+        formula = Formula.of(kernel, np.float32, self.layout.sparse, self.features, centre)
+        rough = ComputedGram(formula, self.layout, formula.points(*self.points[:3]), self.features, self.threads)
+        return rough if rough.in_range() else None
+
+    def stored(self) -> StoredGram:
+        """All of the matrix: each band of rows against themselves and those after them, and its mirror image."""
+        rows = np.arange(len(self.reach))
+        matrix = np.empty((len(rows), len(rows)))
+        panel = PANEL if len(rows) > PADDING else (0,)  # On few and long rows, a wide one would leave the cache.
+
+        def fill(top: int) -> None:
+            own, band = rows[top : top + PADDING], np.empty((len(rows) - top, PADDING))
+            self._evaluate(self.points, own, rows[top:], _keeping(band, by_rows=False), 1, panel)
+            band = band[:, : len(own)]
+            matrix[top:, top : top + PADDING], matrix[top : top + PADDING, top:] = band, band.T
+
+        brief = matrix.size * self.seconds_per_entry < 4 * SHORTEST_TASK
+        run_all(fill, range(0, len(rows), PADDING), 1 if brief else self.threads)
+        stored = StoredGram(matrix, self.threads)
+        stored.rounding, stored.reach = self.rounding, self.reach
+        return stored
+
+    def diagonal(self) -> Vector:
+        return self.formula.diagonal(self.points.norms)
+
+    def block(self, rows: Indices, columns: Indices, out: Array) -> None:
+        turned = self._turns(rows, columns, TURNED)
+        sides = (columns, rows) if turned else (rows, columns)
+        self._evaluate(self.points, *sides, _keeping(out, turned), self.threads)
+
+    def on_demand(self, count: int) -> bool:
+        as_dense = not self.layout.sparse or (self.formula.pairing is Product and self.features < 3 * self._terms)
+        return as_dense and count * self.features * np.dtype(self.dtype).itemsize <= ON_DEMAND
+
+    def source_of(self, rows: Indices, scratch: Scratch) -> OnDemand:
+        features, slots = scratch.matrix(1, (self.features, len(rows)), self.dtype), np.full(len(rows) + 1, -1)
+        if self.layout.sparse:
+            features.fill(0)
+        fill_transposed(*self.points[:3], rows, features)
+        formula, norms, slots[-1] = self.formula, self.points.norms[rows], 0
+        return OnDemand(formula.pairing(PANEL), formula.transform, features, norms, formula.diagonal(norms), slots)
+
+    def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
+        if self._turns(rows, columns, ACROSS):
+            sinks = Sinks(_NO_WEIGHTS, _NO_SUMS, coefficients, out, self._nothing_kept, True)
+            self._evaluate(self.points, columns, rows, sinks, self.threads)
+        else:
+            sinks = Sinks(_one_output(coefficients), out[None], _NOTHING, _NOTHING, self._nothing_kept, False)
+            self._evaluate(self.points, rows, columns, sinks, self.threads)
+
+    def apply_from(self, X: Rows, coefficients: Vector, rows: Indices) -> Vector:
+        """`product` with the new rows `X` for its columns."""
+        out = np.zeros(len(rows))
+        sinks = Sinks(_NO_WEIGHTS, _NO_SUMS, coefficients, out, self._nothing_kept, True)
+        self._evaluate(self._points_of(X), np.arange(len(coefficients)), rows, sinks, self.threads)
+        return out
+
+    def apply_to(self, X: Rows, columns: Indices, coefficients: Vector) -> Vector:
+        """`product` for the new rows `X`."""
+        return self.expand(X, columns, _one_output(coefficients), 1, self.threads)[0][0]
+
+    def _points_of(self, X: Rows) -> Points:
+        return self.formula.points(*self.layout.arrange(X.astype(np.float64, copy=False)))
+
+    def apply_within(self, rows: Indices, coefficients: Vector, out: Vector) -> None:
+        # Each band of rows meets itself and the rows after it, and its values count for both sides.
+        band = padded(int(min(len(rows) / BANDS, LONGEST_TASK / (len(rows) * self.seconds_per_entry))) + 1)
+        if len(rows) ** 2 * self.seconds_per_entry < LEAST_FOR_BANDS:
+            return super().apply_within(rows, coefficients, out)
+
+        def task(top: int) -> Vector:
+            own, mirrored = slice(top, top + band), np.zeros(len(rows) - top)
+            weights = _one_output(coefficients[top:])
+            sinks = Sinks(weights, out[None, own], coefficients[own], mirrored, self._nothing_kept, False)
+            self._evaluate(self.points, rows[own], rows[top:], sinks, 1)
+            return mirrored[band:]
+
+        for wave in range(0, len(rows), BANDS * band):
+            tops = range(wave, min(wave + BANDS * band, len(rows)), band)
+            for top, mirrored in zip(tops, run_all(task, tops, self.threads), strict=True):
+                out[top + band :] += mirrored
+        return None
+
+    def _turns(self, rows: Indices, columns: Indices, surcharge: float) -> bool:
+        """Whether it is faster to lay out the columns than the rows. The matrix is symmetric, so either serves."""
+        straight = len(rows) * (len(columns) + self._layout_cost)
+        turned = padded(len(columns), self.lanes) * (len(rows) + 4 * self._layout_cost)
+        return turned * (1 + surcharge / self.seconds_per_entry) < straight
+
+    def expand(self, X: Rows, columns: Indices, weights: Weights, outputs: int, threads: int) -> tuple[Array, Vector]:
+        """For new rows, their sums of weighted kernel values, a row for each output; and their norms."""
+        points = self._points_of(X)
+        count = len(points.norms)
+        panel = PANEL if count > 3 * lane_count(self.dtype, 1) else (0,)
+        out = np.zeros((outputs, padded(count, lane_count(self.dtype, len(panel)))))
+        sinks = Sinks(weights, out, _NOTHING, _NOTHING, self._nothing_kept, False)
+        self._evaluate(points, np.arange(count), columns, sinks, threads, panel)
+        return out[:, :count], points.norms
+
+    @single_threaded_blas()
+    def expand_dense(self, X: Rows, columns: Indices, weights: Array, threads: int) -> tuple[Array, Vector]:
+        """`expand` by matrix products, for `weights` in this precision with a row for each column."""
+        points, outputs = self._points_of(X), weights.shape[1]
+        rows, run = np.arange(len(points.norms)), RUN * (1 + outputs // 32)  # The loop's runs, and so its rounding.
+        out, values = np.zeros((outputs, len(rows))), np.empty((run, padded(len(rows))), self.dtype)
+        for first in range(0, len(columns), run):
+            own = columns[first : first + run]
+            self._evaluate(points, rows, own, _keeping(values, by_rows=False), threads)
+            out += weights[first : first + run].T @ values[: len(own), : len(rows)]
+        return out, points.norms
+
+    def worst_rounding_of(self, norms: Vector) -> Vector:
+        """For rows with these norms, the most error in a sum of kernel values, for each unit of reach in it."""
+        return (ALIKE + sqrt(self._terms) / 3) * self.formula.error_bounds(norms, self._terms)[0]
+
+    def scratch(self, left: Points, outputs: int, lanes: int) -> tuple[Array, Array]:
+        """The `scratch` and `slots` that one thread needs to `expand` the rows `left`."""
+        laid_out, slot_count = self.features, 0
+        if self.layout.sparse:
+            longest = self._longest_row if left is self.points else _longest_row(left)
+            laid_out, slot_count = min(self.features, lanes * longest) + 1, self.features
+        return np.empty((outputs + laid_out) * lanes + PADDING, self.dtype), np.zeros(slot_count, np.int32)
+
+    def _evaluate(
+        self, left: Points, rows: Indices, columns: Indices, sinks: Sinks, threads: int,
+        panel: tuple[int, ...] = PANEL,
+    ) -> None:  # fmt: skip
+        lanes = lane_count(self.dtype, len(panel))
+        problem = self.formula.pairing(panel), self.formula.transform, left, rows, self.points, columns
+
+        def task(start: int, stop: int) -> None:
+            span = (0, len(rows), start, stop) if sinks.by_rows else (start, stop, 0, len(columns))
+            expand(*problem, sinks, span, *self.scratch(left, len(sinks.row_sums), lanes))
+
+        seconds = padded(len(rows), lanes) * (len(columns) + self._layout_cost) * self.seconds_per_entry
+        run_in_parts(task, len(columns if sinks.by_rows else rows), lanes, seconds, threads)
+
+
+class LinearGram(ComputedGram):
+    """The linear kernel, whose sums go through one weight vector in time linear in the rows."""
+
+    apply_within = Gram.apply_within
+
+    def worth_keeping(self, rows: int) -> bool:
+        return False
+
+    def matrix(self, rows: Indices) -> Rows:
+        """Some of the rows, as they are held. They are copied unless they are all of them."""
+        values, indices, starts, norms = self.points
+        shape = len(norms), self.features
+        whole = values.reshape(shape) if indices is None else sparse.csr_array((values, indices, starts), shape=shape)
+        return whole if np.array_equal(rows, np.arange(len(norms))) else whole[rows]
+
+    def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
+        self._add_products(rows, weighted_sum(self.points[:3], self.features, columns, coefficients), out)
+
+    def apply_from(self, X: Rows, coefficients: Vector, rows: Indices) -> Vector:
+        columns, out = np.arange(len(coefficients)), np.zeros(len(rows))
+        self._add_products(rows, weighted_sum(self._points_of(X)[:3], self.features, columns, coefficients), out)
+        return out
+
+    def _add_products(self, rows: Indices, weights: Vector, out: Vector) -> None:
+        def task(start: int, stop: int) -> None:
+            add_products(*self.points[:3], rows[start:stop], weights, out[start:stop])
+
+        run_in_parts(task, len(rows), 1, 10 * len(rows) * self.seconds_per_entry, self.threads)
+
+
+def computed_gram(kernel: Kernel, X: Rows, threads: int, layout: Layout | None = None) -> ComputedGram:
+    return (LinearGram if kernel.name == "linear" else ComputedGram).of(kernel, X, threads, layout)
+
+
+def _keeping(matrix: Array, by_rows: bool) -> Sinks:
+    return Sinks(_NO_WEIGHTS, _NO_SUMS, _NOTHING, _NOTHING, matrix, by_rows)
+
+
+def _one_output(coefficients: Vector) -> Weights:
+    return Weights(coefficients, np.zeros(len(coefficients), np.intp), np.arange(len(coefficients) + 1))
+
+
+def _longest_row(points: Points) -> int:
+    return 0 if points.indices is None else int((points.starts[1:] - points.starts[:-1]).max(initial=0))

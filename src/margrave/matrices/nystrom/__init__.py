@@ -1,0 +1,1 @@
+"""The Nyström approximation of a kernel matrix, and the choice of its landmarks."""

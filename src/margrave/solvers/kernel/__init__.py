@@ -1,0 +1,1 @@
+"""Solvers for the dual problem of a kernel SVM."""

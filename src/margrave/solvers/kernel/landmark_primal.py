@@ -1,0 +1,165 @@
+"""The primal of a landmark problem, with the corner of each variable's loss rounded off, and Newton steps on it.
+
+A point is w followed by each group's multiplier. A variable's residual is its multiplier less its gradient,
+linear + φ·w. Its β climbs from zero to its bound as the residual crosses the corner, which is `width` wide.
+At the minimum w = Σ βφ and the groups have their sums, so β is within `width` of the dual's optimality conditions.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from weakref import proxy
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Mask, Vector
+from margrave.compiled.linear import losses
+from margrave.matrices.nystrom.landmarks import FLOP, LandmarkGram
+from margrave.problems.dual import Dual
+from margrave.runtime.threads import add_all, checkpoint
+from margrave.solvers.linear.l2.newton import line_search
+from margrave.solvers.linear.l2.systems import RunningGram, solve_definite
+
+# The Hessian comes from a sample of the variables on their corners: so many for each landmark, or as many as
+# take the time of a pass over the rows. It is summed so many rows at a time, or one for each landmark.
+HESSIAN_ROWS, TILE = 6, 1024
+# A pass over so many rows for each landmark costs less than the rest of a step, so no fewer take part.
+LIVE_ROWS = 12
+# A group with no variable on its corner gets this share of one's curvature. The line search cuts the long step.
+LEAST_CURVATURE = 1e-4
+
+
+class Primal:
+    """A point, and all that follows from it. The residuals of rows that are not `live` stand still."""
+
+    width: float
+    # The variables that are on their corners.
+    corner: Indices
+
+    def __init__(self, gram: LandmarkGram, dual: Dual, point: Vector, width: float) -> None:
+        self.dual, self.point, self.count, self.rank = dual, point.copy(), len(dual.rows), gram.rank
+        self._rows = np.ascontiguousarray(dual.rows[:: dual.copies])
+        self._source = gram.holding(self._rows)
+        self._live: Indices | slice = slice(None)
+        self._groups = np.zeros(self.count, np.int8) if dual.groups is None else dual.groups.astype(np.int8)
+        self._penalised = np.append(np.ones(self.rank), np.zeros(len(dual.sums)))
+        self._cost = float(dual.upper.sum() - dual.lower.sum()) / self.count
+        self._luck = np.random.default_rng(0).random(self.count, np.float32)
+        self._curvature = RunningGram(proxy(self))  # A cycle would keep all these arrays until the next collection.
+        self.beta, self._pull = np.zeros(self.count), np.append(np.zeros(self.rank), dual.sums)
+        self._stiffness, self._scratch, self._differences = np.empty((3, self.count))
+        self._changed = np.empty(self.count, np.intp)
+        self._residuals = -dual.linear - self._scores(point)
+        self._respond(width)
+
+    def step(self) -> float:
+        """Take a Newton step. Returns about how far it aimed to move a residual on a corner, in widths."""
+        force = self._force()
+        direction = self._direction(force)
+        promised = float(force @ direction)
+        if not promised > 0:
+            return 0.0
+        change = self._scores(direction)
+        rise = float(self.beta @ change) - promised  # With the pull of the rows that stand still.
+        self._move(direction, change, self._best_share(direction, change, rise, promised))
+        return (promised / self.width / max(self._stiffness.sum(), self._cost)) ** 0.5
+
+    def narrow(self, width: float) -> None:
+        """Follow the minimum to narrower corners, as if the same variables stayed on them."""
+        force = self._force() + self._pull_of(self.corner, self.beta[self.corner] * (self.width / width - 1))
+        self.width = width
+        direction = self._direction(force)
+        self._move(direction, self._scores(direction))
+
+    def near_corners(self, reach: float, work: Callable[[], None]) -> int:
+        """Do `work` on the rows within `reach` of a corner, if they are few. Then go as far that way as suits all.
+
+        Returns how many of the other variables have changed.
+        """
+        near = self._near(reach)
+        if not 0 < np.count_nonzero(near) < 0.6 * len(near):
+            work()
+            return 0
+        point, residuals = self.point.copy(), self._residuals.copy()
+        self._live = np.flatnonzero(near)
+        work()
+        self._live, direction = slice(None), self.point - point
+        self.point, self._residuals = point, residuals
+        change, rise = self._scores(direction), self._rise(direction)
+        promised = -rise - self._along(change, 0.0)[0]
+        share = self._best_share(direction, change, rise, promised) if promised > 0 else 1.0
+        changed = self._move(direction, change, share)
+        return int(np.count_nonzero(~near[changed // self.dual.copies]))
+
+    def gram(self, chosen: Indices, scales: Vector) -> Array:
+        """Σ scale·xxᵀ over these variables, where x is the features followed by −1 for the group."""
+
+        def square(top: int) -> list[Array]:
+            own = chosen[top : top + step]
+            marks = -np.eye(len(self.dual.sums))[self._groups[own]]
+            tile = np.hstack([self._source.features(self.dual.rows[own]), marks])
+            tile *= np.sqrt(scales[top : top + step, None])
+            return [tile.T @ tile]
+
+        if not len(chosen):
+            return np.zeros((len(self.point), len(self.point)))
+        step = -(-len(chosen) // -(-len(chosen) // max(TILE, self.rank)))
+        return add_all(square, range(0, len(chosen), step), self._source.threads)[0]
+
+    def _near(self, reach: float) -> Mask:
+        """The rows within `reach` of a corner, or the nearest few."""
+        distances = np.abs(self._residuals).reshape(-1, self.dual.copies).min(axis=1)
+        least = min(LIVE_ROWS * self.rank, len(distances) - 1)
+        return distances <= max(reach + self.width, np.partition(distances, least)[least])
+
+    def _scores(self, point: Vector) -> Vector:
+        """What `point` takes off the residuals of the live rows."""
+        groups = self._groups.reshape(-1, self.dual.copies)
+        live = (-point[self.rank :])[groups[self._live]]
+        live += self._source.scores(self._rows[self._live], point[: self.rank])[:, None]
+        if len(live) == len(groups):
+            return live.ravel()
+        scores = np.zeros(groups.shape)
+        scores[self._live] = live
+        return scores.ravel()
+
+    def _pull_of(self, chosen: Indices, scales: Vector) -> Vector:
+        sums = np.bincount(self._groups[chosen], scales, len(self.dual.sums))
+        return np.append(self._source.pull(self.dual.rows[chosen], scales), -sums)
+
+    def _force(self) -> Vector:
+        return self._pull - self._penalised * self.point
+
+    def _direction(self, force: Vector) -> Vector:
+        checkpoint()
+        pass_rows = self.count * self._source.source.seconds_per_entry / (FLOP * self.rank)
+        share = min(max(HESSIAN_ROWS * self.rank, pass_rows) / max(len(self.corner), 1), 1.0)
+        sampled = self.corner[self._luck[self.corner] < share]
+        self._scratch[:] = 0.0
+        self._scratch[sampled] = self._stiffness[sampled]
+        hessian = self._curvature.at(self._scratch, sampled) / (self.width * share)
+        np.einsum("ii->i", hessian)[:] += np.where(self._penalised, 1.0, LEAST_CURVATURE * self._cost / self.width)
+        return solve_definite(hessian, force)
+
+    def _along(self, change: Vector, step: float) -> tuple[float, float]:
+        return losses.along(self._residuals, change, step, self.dual.lower, self.dual.upper, (0.0, 1 / self.width, 1.0))
+
+    def _rise(self, direction: Vector) -> float:
+        return float(self.point[: self.rank] @ direction[: self.rank] - direction[self.rank :] @ self.dual.sums)
+
+    def _best_share(self, direction: Vector, change: Vector, rise: float, promised: float) -> float:
+        return line_search(partial(self._along, change), rise, float(self._penalised @ direction**2), promised)
+
+    def _move(self, direction: Vector, change: Vector, share: float = 1.0) -> Indices:
+        """Go this share of the way, using up `change`. Returns the variables whose β has changed."""
+        self.point += share * direction
+        self._residuals -= np.multiply(change, share, out=change)
+        return self._respond(self.width)
+
+    def _respond(self, width: float) -> Indices:
+        """Bring β up to date, and its pull from the variables that have changed, which are returned."""
+        self.width, dual = width, self.dual
+        losses.respond(self._residuals, dual.lower, dual.upper, (0.0, 1 / width, 1.0), self._scratch, self._stiffness)
+        count = losses.catch_up(self.beta, self._scratch, self._changed, self._differences)
+        self._pull += self._pull_of(self._changed[:count], self._differences[:count])
+        self.corner = np.flatnonzero(self._stiffness)
+        return self._changed[:count]

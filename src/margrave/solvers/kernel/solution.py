@@ -1,0 +1,91 @@
+"""The answer to a dual problem, and its certificate."""
+
+from dataclasses import dataclass, replace
+from math import inf
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.smo.bookkeeping import average_free, measure
+from margrave.problems.dual import Dual
+from margrave.solvers.certificate import Certificate, Status
+from margrave.solvers.kernel.subproblem import Subproblem
+
+# Clearances are kept in a byte each, in this many margins.
+CLEARANCE_UNIT = 1 / 64
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The coefficients that a solver reached, with what a model needs to know about them."""
+
+    # The rows with a coefficient, and those coefficients: for a row with two variables, their sum.
+    support: Indices
+    coefficients: Vector
+    multipliers: Vector
+    # βᵀKβ, which is ‖w‖², and the likely float64 error in Kβ.
+    quadratic: float
+    noise: float
+    certificate: Certificate
+    steps: int
+    status: Status
+    # If it was asked for: for each row with no coefficient, how far outside the margin it lies at the least.
+    clearance: Array | None = None
+    # The linear kernel's w, where the coefficients have too few digits to give it.
+    weights: Vector | None = None
+
+    def divided_by(self, margin: float, tol: float) -> "Solution":
+        """The same solution in units of `margin`."""
+        old = self.certificate
+        # A thin margin magnifies the rounding. Where that passes `tol`, a smaller violation proves nothing.
+        violation = max(old.kkt_violation, self.noise if self.noise > tol * margin else 0.0) / margin
+        certificate = Certificate(violation, old.duality_gap / margin**2, old.objective / margin**2, violation <= tol)
+        return replace(
+            self,
+            coefficients=self.coefficients / margin,
+            multipliers=self.multipliers / margin,
+            quadratic=self.quadratic / margin**2,
+            noise=self.noise / margin,
+            certificate=certificate,
+            weights=None if self.weights is None else self.weights / margin,
+        )
+
+
+def in_bytes(clearance: Vector) -> Array:
+    """Rounded down to whole units."""
+    return np.clip(np.nan_to_num(clearance) / CLEARANCE_UNIT, 0, 255).astype(np.uint8)
+
+
+def with_clearance(solution: Solution, dual: Dual, problem: Subproblem, error: Vector, size: int) -> Solution:
+    """For a soft-margin problem, whose gradient is off by no more than `error`. The kernel matrix has `size` rows."""
+    clearance, own = np.zeros(size, np.uint8), slice(problem.count)
+    outside = dual.linear * (solution.multipliers[0] - problem.gradient[own]) - error[own]
+    clearance[dual.rows] = in_bytes(np.where(problem.beta[own] == 0, outside, 0.0))
+    return replace(solution, clearance=clearance)
+
+
+def conclude(dual: Dual, problem: Subproblem, tol: float, noise: float, steps: int, status: Status) -> Solution:
+    """Certify `problem`, whose gradient is exact for the support vectors and near the multipliers."""
+    violation, _ = problem.survey()
+    multipliers = problem.middle.copy()
+    average_free(problem.state, multipliers)
+    if dual.encloses:
+        # Rows on the boundary count as inside, so only those at their bound can be out: at most ν of them.
+        leeway = 64 * noise + 1e-6 * tol * min(abs(multipliers[0]), 1.0)
+        if violation <= tol:
+            leeway = min(leeway, (tol - violation) / 2)
+        multipliers = np.minimum(multipliers, problem.low - leeway)
+        if noise > tol:  # The threshold grows with the kernel's values, and its last digit may be past `tol`.
+            violation = max(violation, noise)
+
+    # Under infinite bounds any breach of a constraint would make the gap infinite. A tube's is then taken
+    # at the least C that has the same solution; a margin is scaled up until it meets every constraint.
+    hard = dual.hard
+    limit = float(np.abs(problem.beta).max()) if hard else inf
+    quadratic, straight, gap = measure(problem.state, dual.linear, multipliers, limit)
+    objective = quadratic / 2 + straight
+    if hard and (dual.linear * np.sign(dual.upper + dual.lower) < 0).all():
+        met = float((1 - (problem.gradient[: problem.count] - multipliers[0]) / dual.linear).min())
+        gap = quadratic / (2 * met**2) + objective if met > 0 else inf
+    certificate = Certificate(violation, max(gap, 0.0), objective, violation <= tol)
+    return Solution(*problem.net(problem.beta), multipliers, quadratic, noise, certificate, steps, status)

@@ -1,0 +1,160 @@
+"""The variables of a dual problem that are in play, with their gradient."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Mask, Vector
+from margrave.compiled.smo.bookkeeping import commit, gather
+from margrave.compiled.smo.selection import choose, survey
+from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, padded
+from margrave.matrices.gram.base import Gram, with_padding
+from margrave.problems.dual import Dual
+
+# A residue of rounding is under this share of the coefficients' total size, and moves no gradient by this much.
+RESIDUE, UNFELT = 1e-12, 1e-9
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """What a block's solution changed: the places in it that moved, by how much, and the rounding let in."""
+
+    places: Indices
+    change: Vector
+    drift: float
+    wander: float
+
+
+class Subproblem:
+    """Some variables of a `Dual`, the rest being held fixed.
+
+    `state` has a column for each, and then at least one of padding, whose bounds let it go nowhere.
+    """
+
+    def __init__(self, state: Array, rows: Indices, count: int, groups: int, twins: bool) -> None:
+        self.state, self.rows, self.count, self._twins = state, rows, count, twins
+        self.gradient, self.beta, self.lower, self.upper = state[GRADIENT], state[BETA], state[LOWER], state[UPPER]
+        # For each group: the least gradient that can rise, the greatest that can fall, and their middle.
+        self.low, self.high, self.middle = np.empty(groups), np.empty(groups), np.empty(groups)
+        # The rows without repeats, padded, and each variable's place among them.
+        self.distinct, self.distinct_count, self._spread = rows, count, None
+        if twins and not (first := rows[1:count] != rows[: count - 1]).all():
+            self._spread = np.concatenate(([0], first)).cumsum()
+            self.distinct_count = int(self._spread[-1]) + 1
+            self.distinct = rows[:1].repeat(padded(self.distinct_count))
+            self.distinct[self._spread] = rows[:count]
+
+    @staticmethod
+    def of(dual: Dual, beta: Vector) -> "Subproblem":
+        """All the variables at `beta`, with only the linear term in their gradient."""
+        count = len(beta)
+        state = np.zeros((5, padded(count + 1)))
+        state[GRADIENT, :count], state[BETA, :count] = dual.linear, beta
+        state[LOWER, :count], state[UPPER, :count] = dual.lower, dual.upper
+        if dual.groups is not None:
+            state[GROUP, :count] = dual.groups
+        rows = np.empty(state.shape[1], np.intp)
+        rows[:count], rows[count:] = dual.rows, dual.rows[0]
+        return Subproblem(state, rows, count, len(dual.sums), count > 1 and rows[0] == rows[1])
+
+    def lift(self) -> None:
+        """Hand the state to wherever a subclass works on it."""
+
+    def settle(self) -> None:
+        """Bring the state back from there."""
+
+    @property
+    def places(self) -> Indices:
+        """Each variable's place in `distinct`."""
+        return np.arange(self.count) if self._spread is None else self._spread
+
+    def part(self, positions: Indices) -> "Subproblem":
+        """A copy of the variables at `positions`, which are in order."""
+        state, rows = self.block(positions, spare=1)
+        return Subproblem(state, rows, len(positions), len(self.low), self._twins)
+
+    def block(self, positions: Indices, spare: int = 0) -> tuple[Array, Indices]:
+        """A padded copy of the state of the variables at `positions`, and their rows."""
+        size = padded(len(positions) + spare)
+        state, rows = np.empty((5, size)), np.empty(size, np.intp)
+        gather(self.state, self.rows, positions, self.count, state, rows)
+        return state, rows
+
+    def commit(self, positions: Indices, block: Array, rows: Indices, reach: Vector) -> Move:
+        """Take the coefficients of a solved `block`. The gradient is the caller's to update."""
+        places, change = np.empty(len(positions), np.intp), np.empty(len(positions))
+        count, drift, wander = commit(self.state, positions, block, rows, reach, places, change)
+        return Move(places[:count], change[:count], drift, wander)
+
+    def survey(self) -> tuple[float, int]:
+        """Bring `low`, `high` and `middle` up to date. Returns the violation, and how many variables share in one."""
+        return survey(self.state, self.low, self.high, self.middle)
+
+    def within(self, low: Vector, high: Vector, slack: Vector | float = 0.0) -> Mask:
+        """The variables that can rise from at most their group's `high`, or fall from at least its `low`."""
+        groups = self.state[GROUP].astype(np.intp) if len(low) > 1 else 0
+        rises = (self.beta < self.upper) & (self.gradient - slack <= high[groups])
+        return rises | ((self.beta > self.lower) & (self.gradient + slack >= low[groups]))
+
+    def worst(self, size: int, kept: Indices) -> Indices:
+        """`kept`, and the worst violators up to `size` in all, by the last survey."""
+        chosen = np.empty(size, np.intp)
+        chosen[: len(kept)] = kept
+        keys = np.empty(len(self.rows), np.float32)
+        return chosen[: choose(self.state, self.low, self.high, chosen, len(kept), keys)]
+
+    def drop_residue(self, gram: Gram) -> None:
+        """If only the rounding of their sum keeps any coefficients off their bounds, put them there.
+
+        With none between bounds the multiplier has a range, and a residue would pin it to one end, not the middle.
+        """
+        above, below = self.beta - self.lower, self.upper - self.beta
+        residue = np.minimum(above, below).sum()
+        if 0 < residue <= RESIDUE * np.abs(self.beta).sum() and residue * gram.longest_reach**2 <= UNFELT:
+            bounds = np.where(above < below, self.lower, self.upper)
+            self.add(gram, *self.net(bounds - self.beta))
+            self.beta[:] = bounds
+
+    def add(self, gram: Gram, columns: Indices, coefficients: Vector) -> None:
+        """Add to the gradient the kernel values of these rows of `gram`, so weighted."""
+        self._add(lambda out: gram.apply(self.distinct, columns, coefficients, out))
+
+    def add_own(self, gram: Gram) -> None:
+        """Add to the gradient the kernel values of these same variables, weighted by their coefficients."""
+        self._add(lambda out: gram.apply_within(self.distinct, self._by_row(self.beta), out))
+
+    def add_where(self, chosen: Mask, gram: Gram, columns: Indices, coefficients: Vector) -> None:
+        """`add`, for only the rows that have a `chosen` variable."""
+        places = self._by_row(chosen)[: self.distinct_count].nonzero()[0]
+        self._add_at(places, gram.product(self.distinct[places], columns, coefficients))
+
+    def add_by_symmetry(self, gram: Gram) -> None:
+        """`add_own`, for variables of which many have no coefficient."""
+        beta = self._by_row(self.beta)[: self.distinct_count]
+        inside, outside = beta.nonzero()[0], (beta == 0).nonzero()[0]
+        support, (coefficients, sums) = self.distinct[inside], np.zeros((2, padded(len(inside))))
+        coefficients[: len(inside)] = beta[inside]
+        gram.apply_within(with_padding(support), coefficients, sums)
+        self._add_at(inside, sums[: len(inside)])
+        self._add_at(outside, gram.product(self.distinct[outside], support, beta[inside]))
+
+    def net(self, change: Vector) -> tuple[Indices, Vector]:
+        """The rows that a change in all the coefficients moves, and by how much."""
+        change = self._by_row(change)
+        moved = change.nonzero()[0]
+        return self.distinct[moved], change[moved]
+
+    def _add_at(self, places: Indices, sums: Vector) -> None:
+        self._add(lambda out: np.add.at(out, places, sums))
+
+    def _add(self, add_to: Callable[[Vector], None]) -> None:
+        if self._spread is None:
+            add_to(self.gradient)
+        else:
+            sums = np.zeros(len(self.distinct))
+            add_to(sums)
+            self.gradient[: self.count] += sums[self._spread]
+
+    def _by_row(self, values: Array) -> Array:
+        return values if self._spread is None else np.bincount(self._spread, values[: self.count], len(self.distinct))

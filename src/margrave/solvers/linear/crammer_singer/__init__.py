@@ -1,0 +1,1 @@
+"""Solvers for Crammer and Singer's multiclass problem."""

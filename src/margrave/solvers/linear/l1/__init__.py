@@ -1,0 +1,1 @@
+"""Solvers for linear models with the L1 penalty."""

@@ -1,0 +1,192 @@
+"""Three ways to solve for a Newton step, and the choice among them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg.lapack import dpotrs
+
+from margrave.arrays import Array, Indices, Vector
+from margrave.matrices.design.base import DENSE_ENTRY, FLOP, Design
+from margrave.runtime.threads import checkpoint
+
+MAX_ORDER = 4096  # The largest matrix to factor: 134 MB, and half a second during which Ctrl-C waits.
+MAX_ITERATIONS = 1000  # Of conjugate gradients, for one step.
+# The losses' share in the preconditioner. All of it would scatter the many eigenvalues that the penalty
+# alone makes equal (Hsia, Chiang and Lin, 2018).
+_DIAGONAL_SHARE = 0.01
+_ACCURACY = 0.1  # The share of the force that conjugate gradients may leave.
+_FEW_ITERATIONS = 12  # An exact step is worth this many of them.
+_ROUNDING = np.finfo(float).eps
+
+
+def factor_time(order: int) -> float:
+    return order**2 * (FLOP * order / 2 + 16 * DENSE_ENTRY) if order <= MAX_ORDER else np.inf
+
+
+def rows_are_better(design: Design, curvature: float, by_rows: float, by_columns: float) -> bool:
+    """Whether to factor over the rows, given both times. That loses more digits, so it must be much quicker."""
+    if curvature * design.typical_square > 1e10 and by_columns < 30e6:
+        return False
+    return by_rows + 10 * design.call_time < by_columns / 2
+
+
+def mirrored(lower: Array) -> Array:
+    """The symmetric matrix with this lower triangle."""
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+
+
+def cholesky(matrix: Array) -> Array | None:
+    """The factor of a lower triangle, or None if it is far from definite. Where rounding has hidden the smallest
+    eigenvalues, the diagonal is raised in place, which keeps a Newton step going downhill."""
+    damping = 16 * _ROUNDING
+    while True:
+        try:
+            return np.linalg.cholesky(matrix)
+        except np.linalg.LinAlgError:
+            if damping > len(matrix):
+                return None
+            diagonal = np.einsum("ii->i", matrix)
+            diagonal[:] = np.abs(diagonal) * (1 + damping) + np.finfo(float).tiny
+            damping *= 32
+
+
+def solve_definite(matrix: Array, right: Array) -> Array:
+    """By `cholesky`, or zero where that fails."""
+    factor = cholesky(matrix)
+    return np.zeros_like(right) if factor is None else dpotrs(factor.T, right)[0]
+
+
+def preconditioner(design: Design, penalty: Vector, chosen: Indices, curvature: Vector) -> Callable[[Vector], Vector]:
+    """A rough inverse of penalty + Σ curvature·xxᵀ over the `chosen` rows.
+
+    Without a free intercept the rows cannot be centred. Their mean is then inverted exactly: far from zero it holds
+    nearly all of the force, and conjugate gradients would stop as soon as they had met that part.
+    """
+    squares = design.diagonal(chosen, curvature)
+    if design.free or not len(chosen):
+        return partial(np.multiply, 1 / (penalty + _DIAGONAL_SHARE * squares))
+    mean = design.pull(chosen, curvature) / np.sqrt(curvature.sum())
+    scaling = 1 / (penalty + _DIAGONAL_SHARE * np.abs(squares - mean**2))
+    along = scaling * mean / np.sqrt(1 + scaling @ mean**2)
+    return lambda force: scaling * force - (along @ force) * along
+
+
+def conjugate_gradients(
+    product: Callable[[Array], Array], inverse: Callable[[Array], Array], right: Array, limit: float
+) -> tuple[Array, int]:
+    """Roughly solve `product(x) = right`, given a rough `inverse`. Returns x and the iterations taken."""
+    solution, residual = np.zeros_like(right), right.copy()
+    direction = inverse(residual)
+    size = first = np.vdot(residual, direction)
+    iterations = 0
+    while size > _ACCURACY**2 * first and iterations < limit:
+        checkpoint()
+        iterations += 1
+        image = product(direction)
+        curvature = np.vdot(direction, image)
+        if not curvature > 0:
+            break
+        solution += size / curvature * direction
+        residual -= size / curvature * image
+        scaled = inverse(residual)
+        size, previous = np.vdot(residual, scaled), size
+        direction *= size / previous
+        direction += scaled
+    return solution, iterations
+
+
+class Squarable(Protocol):
+    """Rows whose outer products can be summed, as a `Design`'s can."""
+
+    @property
+    def count(self) -> int: ...
+
+    def gram(self, chosen: Indices, scales: Vector) -> Array: ...
+
+
+class RunningGram:
+    """Σ stiffness·xxᵀ, updated as rows enter and leave."""
+
+    def __init__(self, design: Squarable) -> None:
+        self.design = design
+        self.seen = np.zeros(design.count)
+        self.matrix: Array | None = None
+
+    def rows_to_read(self, stiffness: Vector, active: Indices) -> int:
+        return min(len(active), int(np.count_nonzero(stiffness != self.seen)))
+
+    def at(self, stiffness: Vector, active: Indices) -> Array:
+        changed = np.flatnonzero(stiffness != self.seen)
+        if self.matrix is None or len(changed) >= len(active):
+            self.matrix = self.design.gram(active, stiffness[active])
+        elif len(changed):
+            # In a quantile regression a row can also go from one side's stiffness to the other's.
+            rise = stiffness[changed] - self.seen[changed]
+            if (up := rise > 0).any():
+                self.matrix += self.design.gram(changed[up], rise[up])
+            if not up.all():
+                self.matrix -= self.design.gram(changed[~up], -rise[~up])
+        self.seen[changed] = stiffness[changed]
+        return self.matrix
+
+
+class NewtonSystem:
+    """Solves (penalty + sharpness·Σ stiffness·xxᵀ) step = force, for one stiffness after another.
+
+    Conjugate gradients serve until they have cost as much as a factorisation would. After that the system
+    is factored over the columns or over the active rows, whichever is quicker.
+    """
+
+    def __init__(self, design: Design, cost: float) -> None:
+        self.design, self.cost = design, cost  # A typical row's.
+        self.gram = RunningGram(design)
+        self.spent = 0.0
+
+    def solve(self, stiffness: Vector, sharpness: float, force: Vector) -> Vector:
+        design = self.design
+        active = np.flatnonzero(stiffness != 0)
+        count = len(active)
+        if not count:
+            # A free intercept has no curvature. It takes a long step, which the line search cuts short.
+            return np.append(force[:-1], force[-1] / (design.penalised[-1] or 1e-4 * sharpness * self.cost))
+        by_columns = factor_time(design.width)
+        if by_columns < np.inf:
+            by_columns += self.gram.rows_to_read(stiffness, active) * design.gram_time
+        by_rows = factor_time(count)
+        if not design.keeps_kernel:
+            by_rows += count**2 * design.row_entries * (0.1 if design.sparse else FLOP)
+        iteration = count * design.row_time + 12 * DENSE_ENTRY * design.width + design.call_time
+        direct = min(by_columns, by_rows)
+        if direct > self.spent + _FEW_ITERATIONS * iteration:
+            limit = min((direct - self.spent) / iteration, MAX_ITERATIONS)
+            step, iterations = self._iterate(active, sharpness * stiffness[active], force, limit)
+            self.spent += iterations * iteration
+            return step
+        if rows_are_better(design, sharpness * self.cost, by_rows, by_columns):
+            return self._by_rows(active, sharpness * stiffness[active], force)
+        hessian = sharpness * self.gram.at(stiffness, active)
+        np.einsum("ii->i", hessian)[:] += design.penalised
+        return solve_definite(hessian, force)
+
+    def _by_rows(self, active: Indices, curvature: Vector, force: Vector) -> Vector:
+        """By Woodbury's identity, with the intercept eliminated last."""
+        design = self.design
+        kernel = design.kernel(active)
+        np.einsum("ii->i", kernel)[:] += 1 / curvature
+        pushed = design.scores(np.append(force[:-1], 0.0))[active]
+        column = np.full(len(active), design.constant)
+        along_force, along_column = solve_definite(kernel, np.stack([pushed, column], axis=1)).T
+        last = (force[-1] - column @ along_force) / (design.penalised[-1] + column @ along_column)
+        step = force - design.pull(active, along_force + last * along_column)
+        step[-1] = last
+        return step
+
+    def _iterate(self, active: Indices, curvature: Vector, force: Vector, limit: float) -> tuple[Vector, int]:
+        design = self.design
+
+        def product(vector: Vector) -> Vector:
+            return design.product(active, curvature, vector) + design.penalised * vector
+
+        return conjugate_gradients(product, preconditioner(design, design.penalised, active, curvature), force, limit)

@@ -1,0 +1,1 @@
+"""Stochastic gradient descent on a stream of rows."""
