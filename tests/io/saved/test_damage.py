@@ -12,6 +12,7 @@ from numpy.lib import format as npy
 
 from margrave import load
 from margrave.io.saved import container
+from margrave.io.saved.container import VERSION
 from tests.io.saved.forgery import as_bytes, forged, opened
 from tests.io.saved.sameness import assert_same
 from tests.io.saved.samples import FILES, all_samples
@@ -64,7 +65,7 @@ def test_an_edit_with_a_zip_tool_is_refused(member, path):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda manifest: manifest.update(version=2, model="laid out in some new way"),
+        lambda manifest: manifest.update(version=VERSION + 1, model="laid out in some new way"),
         lambda manifest: manifest["model"]["$model"].update(kind="QuantumSVR"),
         lambda manifest: manifest["model"]["$model"]["parameters"].update(novelty=1),
     ],

@@ -12,12 +12,14 @@ from tests.io.saved.sameness import assert_same
 from tests.io.saved.samples import FILES, all_samples
 
 SAMPLES = all_samples()
+KEPT = sorted(FILES.rglob("*.margrave"))
 
 
-@pytest.mark.parametrize("name", SAMPLES)
-def test_a_kept_file_gives_the_outputs_that_were_recorded(name):
-    outputs = SAMPLES[name].outputs(margrave.load(FILES / f"{name}.margrave", kernel=SAMPLES[name].kernel))
-    recorded = json.loads((FILES / f"{name}.json").read_text("utf-8"))
+@pytest.mark.parametrize("path", KEPT, ids=lambda path: path.relative_to(FILES).as_posix())
+def test_a_kept_file_gives_the_outputs_that_were_recorded(path):
+    sample = SAMPLES[path.stem]
+    outputs = sample.outputs(margrave.load(path, kernel=sample.kernel))
+    recorded = json.loads(path.with_suffix(".json").read_text("utf-8"))
     assert recorded
     for key, expected in recorded.items():
         if outputs[key].dtype.kind == "f":  # Processors differ in the last bits.
@@ -42,8 +44,8 @@ def test_every_public_model_has_a_kind():
 
 def test_every_kind_is_in_a_kept_file_and_every_file_is_opened():
     manifests = ""
-    for path in FILES.glob("*.margrave"):
-        assert path.stem in SAMPLES
+    assert {path.stem for path in KEPT} == set(SAMPLES)
+    for path in KEPT:
         with ZipFile(path) as archive:
             manifests += archive.read("manifest.json").decode()
     assert [kind for kind in KINDS if f'"kind":"{kind}"' not in manifests] == []

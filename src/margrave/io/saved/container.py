@@ -13,9 +13,11 @@ from numpy.lib import format as npy
 
 from margrave.arrays import Array
 
-FORMAT, VERSION = "margrave", 1
+FORMAT = "margrave"
+VERSION = 2
 MAGIC = b"PK\x03\x04"
-MANIFEST, CHECKSUM = "manifest.json", "checksum"
+MANIFEST = "manifest.json"
+CHECKSUM = "checksum"
 # Bytes. Parsing takes several times as much memory. This holds a vocabulary of ten million terms.
 LARGEST_MANIFEST = 1 << 28
 # Truth values, numbers, text, dates and durations: the types whose bytes mean nothing but themselves.
@@ -47,8 +49,8 @@ def write(file: BinaryIO, manifest: bytes, arrays: Sequence[Array]) -> None:
         raise error.__context__ or error from None
 
 
-def read(file: BinaryIO) -> tuple[Any, list[Array]]:
-    """The manifest's model, and the arrays. No more memory goes to them than the file has bytes."""
+def read(file: BinaryIO) -> tuple[Any, list[Array], int]:
+    """The manifest's model, the arrays and the format version. The arrays take no more memory than the file's size."""
     with ZipFile(file) as archive:
         members = archive.infolist()
         if MANIFEST not in archive.namelist():
@@ -63,7 +65,8 @@ def read(file: BinaryIO) -> tuple[Any, list[Array]]:
         _check_version(manifest)
         if archive.read(CHECKSUM) != _checksum(member for member in members if member.filename != CHECKSUM):
             raise ValueError("its checksum shows that it was altered after it was saved")
-        return manifest["model"], [_array(archive, f"{number}.npy") for number in range(len(members) - 2)]
+        arrays = [_array(archive, f"{number}.npy") for number in range(len(members) - 2)]
+        return manifest["model"], arrays, manifest["version"]
 
 
 def _check_version(manifest: Any) -> None:

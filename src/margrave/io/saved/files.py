@@ -73,8 +73,8 @@ def load(
             _refuse_unused(name, functions, set())
             return _foreign(name)
         try:
-            node, arrays = container.read(file)
-            decoder = ModelDecoder(arrays, functions)
+            node, arrays, format_version = container.read(file)
+            decoder = ModelDecoder(arrays, functions, format_version)
             model = decoder.decode(node)
             if not (has_kind(model) and is_fitted(model)):
                 raise ValueError("it holds no fitted model")

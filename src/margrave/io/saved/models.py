@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array
 from margrave.io.saved import settings
-from margrave.io.saved.container import Refusal
+from margrave.io.saved.container import VERSION, Refusal
 from margrave.io.saved.kinds import KINDS
+from margrave.io.saved.migration import Fields, migrate
 from margrave.io.saved.record import Record, fields_of
 from margrave.io.saved.settings import Settings, UserFunction
 from margrave.io.saved.values import Decoder, Encoder
@@ -97,13 +98,14 @@ class ModelEncoder(Encoder):
 class ModelDecoder(Decoder):
     """`used` names the `functions` that the file asked for."""
 
-    def __init__(self, arrays: Sequence[Array], functions: dict[str, Any]) -> None:
+    def __init__(self, arrays: Sequence[Array], functions: dict[str, Any], version: int = VERSION) -> None:
         super().__init__(arrays)
+        self._version = version
         self._functions, self.used = functions, set[str]()
 
     def tagged(self, tag: str, content: Any) -> Any:
         if tag == "$model":
-            return _model(Record(self.decode(content), "model"))
+            return _model(self.decode(content), self._version)
         if tag in ("$kernel", "$features"):
             if not callable(self._functions.get(name := tag[1:])):
                 raise Refusal(f"its {name} is a function, which no file holds. Pass it again: load(path, {name}=...)")
@@ -114,11 +116,14 @@ class ModelDecoder(Decoder):
         return super().tagged(tag, content)
 
 
-def _model(record: Record) -> Any:
-    name, parameters = record.text("kind"), record.value("parameters", dict)
+def _model(fields: Fields, version: int) -> Any:
+    record = Record(fields, "model")
+    name = record.text("kind")
     if name not in KINDS:
         raise Refusal(f"it holds a {name!r:.40}, which this release does not know. Upgrade Margrave")
     module, kind = _kind(name)
+    migrate(fields, version, getattr(module, "MIGRATIONS", {}))
+    parameters = record.value("parameters", dict)
     # scikit-learn's parameters come and go between its releases, so those that it no longer has are passed over.
     unknown = parameters.keys() - signature(kind).parameters.keys()
     if unknown and kind.__module__.startswith("margrave."):

@@ -1,7 +1,7 @@
 """A small model of each kind. Their files in ../files are what every later release has to open.
 
 Each module here has `SAMPLES`, a dict of `Sample`s by file name. `python -m tests.io.saved.samples` writes the
-files that are missing. Once a file has been released it is never written again: a new layout gets a new name.
+files that are missing. Each format version has a folder, and a released file is never written again.
 """
 
 import pkgutil
@@ -12,7 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from margrave.io.saved.container import VERSION
+
 FILES = Path(__file__).parent.parent / "files"
+# The files of version 1 lie in FILES itself.
+CURRENT_FILES = FILES / f"v{VERSION}"
 METHODS = ("predict", "decision_function", "predict_proba", "score_samples")
 
 

@@ -5,7 +5,7 @@ import json
 import click
 
 from margrave import save
-from tests.io.saved.samples import FILES, all_samples
+from tests.io.saved.samples import CURRENT_FILES, FILES, all_samples
 
 
 @click.command()
@@ -13,11 +13,12 @@ from tests.io.saved.samples import FILES, all_samples
 @click.option("--all", "everything", is_flag=True, help="Write them all again. Never do so to released files.")
 def main(names, everything):
     samples = all_samples()
-    for name in names or [name for name in samples if everything or not (FILES / f"{name}.margrave").exists()]:
+    CURRENT_FILES.mkdir(exist_ok=True)
+    for name in names or [name for name in samples if everything or not any(FILES.rglob(f"{name}.margrave"))]:
         model = samples[name].fit()
-        save(model, FILES / f"{name}.margrave")
+        save(model, CURRENT_FILES / f"{name}.margrave")
         outputs = {key: values.tolist() for key, values in samples[name].outputs(model).items()}
-        (FILES / f"{name}.json").write_text(json.dumps(outputs) + "\n", "utf-8")
+        (CURRENT_FILES / f"{name}.json").write_text(json.dumps(outputs) + "\n", "utf-8")
         click.echo(name)
 
 

@@ -2,7 +2,11 @@
 
 A module has `CLASSES`; `write(model)`, which returns the fitted fields by their names in docs/format.md; and
 `read(model, record)`, which checks them and sets them on a model that already has its parameters and columns.
-A field may hold plain values, arrays, sparse matrices and other models. A field's name and meaning never change.
+A field may hold plain values, arrays, sparse matrices and other models.
+
+When a kind's fields change, the module's `MIGRATIONS` gains the step from the last released version (see
+`margrave.io.saved.migration`), so that `read` knows only the current fields. A new parameter needs no step, since one
+that a file lacks takes its default.
 """
 
 _MODULES = {
