@@ -20,7 +20,6 @@ import margrave
 from margrave.cli import main
 from margrave.cli.commands import demo
 from margrave.cli.tasks.supervised import Supervised
-from margrave.cli.wording import reworded
 from margrave.workflows.splits import splits_of
 from tests.cli.customers import QUICK, as_text, records
 from tests.cli.running import attempt, facts, failure, rows, run
@@ -228,11 +227,13 @@ def test_errors_name_options(arguments, remedy):
 
 
 def test_advice_names_options():
-    assert reworded("Pass task='classification' or task='regression'.") == (
-        "Pass --task classification or --task regression."
-    )
+    whole_numbers = "size,X\n" + "".join(f"{row},{row % 40}\n" for row in range(200))
+    message = failure("fit", "-", "--target", "X", "-o", "model", input=whole_numbers)
+    assert message.startswith("Error: The target holds 40 whole numbers")
+    assert message.endswith("Pass --task classification or --task regression.")
+    assert "Its columns are 'size', 'X'" in failure("fit", "-", "--target", "y", "-o", "model", input=whole_numbers)
     result = run(*FIT[:1], "-", *FIT[2:], "--target", "plan", input=as_text().replace(",2021-", ",about 2021-", 1))
-    assert "pass --kind 'joined'=category" in result.stderr
+    assert "pass --kind joined=category" in result.stderr
 
 
 @pytest.mark.parametrize(

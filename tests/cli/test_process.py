@@ -33,25 +33,6 @@ def test_svm_predict_needs_no_scikit_learn(tmp_path):
     assert output_of(start(code, tmp_path)) == "5"
 
 
-def test_what_is_put_off_is_not_imported_until_it_is_used_and_then_works():
-    code = """
-        import sys
-        from margrave.cli.imports import import_quickly
-        import_quickly()
-        from margrave import AutoSVC
-        from sklearn import metrics, preprocessing
-        print({"pandas", "scipy.stats._stats_py", "numpy.f2py.f2py2e"} & sys.modules.keys())
-        from scipy.stats._distn_infrastructure import rv_continuous
-        from scipy.stats import norm
-        assert isinstance(norm, rv_continuous), "A submodule was run twice."
-        scaler = preprocessing.QuantileTransformer(n_quantiles=3, output_distribution="normal")
-        scaler.set_output(transform="pandas")
-        print(metrics.label_ranking_average_precision_score([[1, 0]], [[0, 1]]))
-        print(scaler.fit_transform([[1], [2], [3]]).to_numpy()[1], norm.cdf(0))
-    """
-    assert output_of(start(code)) == "set()\n0.5\n[0.] 0.5"
-
-
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="This system has no device that is always full.")
 def test_a_full_disk_behind_standard_output_is_one_line():
     code = """

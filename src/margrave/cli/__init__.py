@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -11,7 +12,8 @@ from typing import Any
 import click
 
 from margrave.cli import commands, process
-from margrave.cli.wording import reworded
+from margrave.cli.option_names import option_for
+from margrave.runtime.messages import parameters_named_by
 
 
 class _Commands(click.Group):
@@ -29,7 +31,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _plain_warnings():
+            with _plain_warnings(), parameters_named_by(partial(option_for, ctx)):
                 return super().invoke(ctx)
         except click.exceptions.NoArgsIsHelpError:
             raise
@@ -66,7 +68,8 @@ def _explanation(error: Exception) -> str:
 
 
 def _one_line(message: object) -> str:
-    return reworded(" ".join(str(message).splitlines()))
+    line = " ".join(str(message).splitlines())
+    return f"T{line[1:]}" if line.startswith("the ") else line
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from margrave.arrays import Array, Vector
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.frames import cells_of, positions_of, stored
 from margrave.workflows.targets import label_gaps
@@ -28,7 +28,7 @@ def column_names(frame: pl.DataFrame, given: Sequence[str], source: str = "The d
     try:
         positions = positions_of(wanted, tuple(frame.columns)) if wanted else np.empty(0, np.intp)
     except ValueError as error:
-        raise ValueError(str(error).replace("X has", f"{source} has", 1)) from None
+        raise ValueError(str(error).replace(parameter("X"), source, 1)) from None
     return np.array(frame.columns, object)[positions].tolist()
 
 

@@ -1,12 +1,10 @@
 """What a fitted model is, as `inspect` and `fit` print it."""
 
-from dataclasses import replace
 from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
 
 from margrave.cli.output import Account, titled
-from margrave.cli.wording import reworded
 from margrave.operations.subject import kept_certificate
 from margrave.runtime.messages import listed
 from margrave.workflows.parts import Parts
@@ -19,7 +17,8 @@ def described(model: Any) -> Account:
     goal = f" of {target!r}" * bool(target) + ("" if classes is None else f" as {listed(classes.tolist(), 12)}")
     facts = {"model": type(model).__name__, "task": task, "target": target, "classes": classes}
     account = Account(titled(("Task", f"{task}{goal}, by {type(model).__name__}")), facts)
-    account += _summary(model) if hasattr(model, "summary_") else _estimator(model, svm)
+    summary = getattr(model, "summary_", None)
+    account += Account(str(summary), vars(summary)) if summary else _estimator(model, svm)
     certificate, support = kept_certificate(svm), getattr(svm, "support_vectors_", None)
     size = {"n_features": model.n_features_in_, "n_support": None if support is None else support.shape[0]}
     text = titled(("Solution", certificate or "no certificate is kept for this model"))
@@ -44,11 +43,6 @@ def held(model: Any) -> Account:
     else:
         text = "no training rows"
     return Account(titled(("Holds", text)), {"held_rows": rows})
-
-
-def _summary(model: Any) -> Account:
-    summary = replace(model.summary_, findings=[reworded(finding) for finding in model.summary_.findings])
-    return Account(str(summary), vars(summary))
 
 
 def _estimator(model: Any, svm: Any) -> Account:

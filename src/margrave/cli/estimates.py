@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from margrave.cli.output import titled
-from margrave.cli.wording import reworded
 
 
 @contextmanager
@@ -18,7 +17,7 @@ def showing_estimates() -> Iterator[list[Any]]:
 
     def shown(record: Any) -> bool:
         estimates.append(record.estimate)
-        click.echo(titled(("Estimate", reworded(record.getMessage()))), err=True)
+        click.echo(titled(("Estimate", record.getMessage())), err=True)
         return False
 
     level = logger.level

@@ -33,7 +33,7 @@ class Job:
     season: tuple[float, ...]
     drivers: tuple[str, ...]
     level: float
-    origins: int | None
+    n_origins: int | None
     output: str | None
     plot: str | None
     save: str | None
@@ -47,8 +47,10 @@ class Job:
             return
         series, drivers, future = self._read()
         model = margrave.Forecaster(list(self.season) or None)
-        if self.origins:
-            self._report(margrave.backtest(model, series, self.horizon, self.origins, drivers, level=self.level), draw)
+        if self.n_origins:
+            self._report(
+                margrave.backtest(model, series, self.horizon, self.n_origins, drivers, level=self.level), draw
+            )
         elif future is not None and len(future) < self.horizon:
             raise ValueError(
                 f"The drivers are known for {len(future)} steps after the last target, but the horizon is "

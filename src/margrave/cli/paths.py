@@ -1,12 +1,23 @@
-"""Refusing, before any work, an output that cannot be written or that would replace an input."""
+"""The files that a command names: its model, and outputs, which are checked before any work is done."""
 
 import errno
 import os
 from collections.abc import Iterable
 from stat import S_ISREG
 from tempfile import TemporaryFile
+from typing import Any
 
 import click
+
+import margrave
+
+
+def loaded(path: str) -> Any:
+    """The model in a file."""
+    model = margrave.load(path)
+    if getattr(model, "refit", None) is False:
+        raise ValueError(f"{path} holds a search that kept no best model. Fit it with refit=True.")
+    return model
 
 
 def check_output(path: str | None, *inputs: str | None) -> None:

@@ -12,7 +12,7 @@ from sklearn.utils import check_array, get_tags
 from margrave.arrays import Array, Indices, Rows, Vector, row_count, sampled, take
 from margrave.estimators.validation.inputs import checked_weights
 from margrave.runtime.device import to_host
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables.columns import Factor
 from margrave.workflows.tables.frames import records_of
 from margrave.workflows.targets import class_codes
@@ -74,5 +74,5 @@ def codes_among(y: Array, classes: Array) -> Indices:
     """`class_codes`, which refuses labels of which none is a class."""
     if ((codes := class_codes(y, classes)) < 0).all():
         found, known = listed(Factor.of(y).values), listed(classes.tolist(), 20)
-        raise ValueError(f"y holds {found}, but the model's classes are {known}.")
+        raise ValueError(f"{parameter('y')} holds {found}, but the model's classes are {known}.")
     return codes

@@ -13,7 +13,7 @@ from margrave.estimators.validation.inputs import checked_weights, one_for_each_
 from margrave.models.calibration import Calibration, Scores
 from margrave.operations.subject import scheme_of, values_of
 from margrave.runtime.device import to_host
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.runtime.threads import thread_count
 from margrave.workflows.parts import Parts
 from margrave.workflows.targets import class_codes, target_column
@@ -71,11 +71,14 @@ def _codes(y: Array, classes: Array, weights: Vector) -> Indices:
     codes = class_codes(y, classes)
     if len(unknown := y[codes < 0]):
         raise ValueError(
-            f"y holds {listed(list(dict.fromkeys(unknown.tolist())))}, but the model's classes are "
-            f"{listed(classes.tolist(), 20)}. Correct those labels, or learn new classes with update."
+            f"{parameter('y')} holds {listed(list(dict.fromkeys(unknown.tolist())))}, "
+            f"but the model's classes are {listed(classes.tolist(), 20)}. "
+            "Correct those labels, or learn new classes with update."
         )
     if absent := classes[np.bincount(codes, weights, len(classes)) == 0].tolist():
-        raise ValueError(f"y has no row of the class {listed(absent)}, so its share is unknown. Add some.")
+        raise ValueError(
+            f"{parameter('y')} has no row of the class {listed(absent)}, so its share is unknown. Add some."
+        )
     return codes
 
 

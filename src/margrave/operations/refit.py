@@ -18,6 +18,7 @@ from margrave.estimators.linear.chunked import StreamingModel
 from margrave.estimators.linear.exact import ExactLinearModel
 from margrave.models.imported import from_libsvm_file
 from margrave.operations.given import FitInput
+from margrave.runtime.messages import parameter
 from margrave.runtime.quiet import quietly
 from margrave.workflows.auto.model import AutoModel
 from margrave.workflows.parts import Parts
@@ -58,7 +59,7 @@ def forget(model: Any, X: Any, y: Any, rows: Any, sample_weight: Any = None) -> 
     """
     count, data = training_rows(model, "forget"), FitInput.of(model, X, y, sample_weight)
     if len(data) != count:
-        raise _mismatch(f"X has {len(data):,} rows, and the model was trained on {count:,}")
+        raise _mismatch(f"{parameter('X')} has {len(data):,} rows, and the model was trained on {count:,}")
     kept = np.ones(count, bool)
     kept[_positions(rows, count)] = False
     if not kept.any():
@@ -88,7 +89,8 @@ def update(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
     count, data = training_rows(model, "update"), FitInput.of(model, X, y, sample_weight)
     if len(data) < count:
         raise ValueError(
-            f"X has {len(data):,} rows, but the model was trained on {count:,}. Pass those, followed by the new ones."
+            f"{parameter('X')} has {len(data):,} rows, but the model was trained on {count:,}. "
+            "Pass those, followed by the new ones."
         )
     _check(model, data[:count])
     return _refitted(model, data, np.arange(count))
@@ -180,7 +182,7 @@ def _reaching_the_svm(workflow: Any, data: FitInput) -> FitInput:
         raise _mismatch("the weights differ")
     y = workflow._fitted_targets(data.y)
     if is_classifier(workflow) and y.min() < 0:
-        raise _mismatch("y holds a label that is not among its classes")
+        raise _mismatch(f"{parameter('y')} holds a label that is not among its classes")
     return replace(replace(data, y=None)[workflow.fitted_rows_], y=y)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from margrave.arrays import Array
 from margrave.runtime.extras import needs
+from margrave.runtime.messages import parameter
 
 # The bytes taken to be free on a device that cannot say.
 ASSUMED_FREE = 1 << 30
@@ -68,12 +69,13 @@ class Device:
                 failures.append(f"{library}: {error}")
         if failures:
             raise RuntimeError(
-                f"device='cuda' was asked for, but no GPU can be used ({'; '.join(failures)}). Check the driver with "
-                "nvidia-smi, and that the library is a CUDA build; or pass device='cpu'."
+                f"{parameter('device', 'cuda')} was asked for, but no GPU can be used ({'; '.join(failures)}). Check "
+                "the driver with nvidia-smi, and that the library is a CUDA build; "
+                f"or pass {parameter('device', 'cpu')}."
             )
         raise ImportError(
-            "device='cuda' needs PyTorch or CuPy. Install a build for your CUDA version, for example with "
-            "pip install 'margrave[gpu]' cupy-cuda13x."
+            f"{parameter('device', 'cuda')} needs PyTorch or CuPy. Install a build for your CUDA version, "
+            "for example with pip install 'margrave[gpu]' cupy-cuda13x."
         )
 
     @property
@@ -90,7 +92,7 @@ class Device:
         if needed > (free := self.free_bytes()):
             raise MemoryError(
                 f"These rows need {needed / 1e9:.3g} GB on the device, which has {free / 1e9:.3g} GB "
-                "free. Free some, use fewer rows, or pass device='cpu'."
+                f"free. Free some, use fewer rows, or pass {parameter('device', 'cpu')}."
             )
         return free
 

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables import cells, columns
 
 # Numbers that take more values than this are a quantity, if any has a fraction or the task is left open.
@@ -72,8 +72,9 @@ def target_column(y: Any, count: int, owner: str) -> tuple[Array, str | None]:
 def _refuse_gaps(gaps: Array) -> None:
     if gaps.any():
         raise ValueError(
-            f"y has a gap (NaN, infinity, None, '' or '?') in {gaps.sum()} of its {len(gaps)} rows, first at position "
-            f"{gaps.argmax()}. Leave those rows out of X and y, or fill them in."
+            f"{parameter('y')} has a gap (NaN, infinity, None, '' or '?') in {gaps.sum()} of its {len(gaps)} rows, "
+            f"first at position {gaps.argmax()}. Leave those rows out of {parameter('X')} and {parameter('y')}, "
+            "or fill them in."
         )
 
 
@@ -81,7 +82,10 @@ def quantities_of(y: Array) -> Vector:
     """Regression targets in float64."""
     read = columns.numbers(y)
     if words := [stray for stray in read.strays if stray.lstrip("-") != "inf"]:
-        raise ValueError(f"y holds {listed(words)}, but a regression needs numbers. For classes, use AutoSVC.")
+        raise ValueError(
+            f"{parameter('y')} holds {listed(words)}, but a regression needs numbers. "
+            f"For classes, use {parameter('AutoSVC')}."
+        )
     _refuse_gaps(np.isnan(read.values))
     return read.values
 
@@ -96,8 +100,9 @@ def is_quantity(y: Array) -> bool:
         return len(values) > min(FEW_VALUES, len(y) / 2)
     if len(values) > FEW_VALUES and np.ptp(values) < 2 * len(values) <= len(y):
         raise ValueError(
-            f"y holds {len(values)} whole numbers from {values[0]:g} to {values[-1]:g}, which could be classes or a "
-            "quantity. Pass task='classification' or task='regression'."
+            f"{parameter('y')} holds {len(values)} whole numbers from {values[0]:g} to {values[-1]:g}, "
+            "which could be classes or a quantity. "
+            f"Pass {parameter('task', 'classification')} or {parameter('task', 'regression')}."
         )
     return len(values) > min(FEW_VALUES, max(len(y) / 2, 2))
 
@@ -108,17 +113,23 @@ def classes_of(y: Array) -> Classes:
     _refuse_gaps(label_gaps(factor))
     fractions = any(isinstance(label, float) and not label.is_integer() for label in factor.values)
     if fractions and len(factor.values) > min(FEW_VALUES, len(y) / 2):
-        raise ValueError(f"Unknown label type: y is continuous, with {len(factor.values)} values. Use AutoSVR.")
+        raise ValueError(
+            f"Unknown label type: {parameter('y')} is continuous, with {len(factor.values)} values. "
+            f"Use {parameter('AutoSVR')}."
+        )
     if len(factor.values) > max(FEW_VALUES, len(y) / 2):
         raise ValueError(
-            f"y has {len(factor.values)} classes in {len(y)} rows, so most have nothing to be learned from. "
-            "For a quantity, use AutoSVR; otherwise check that y is the right column."
+            f"{parameter('y')} has {len(factor.values)} classes in {len(y)} rows, so most have nothing to be "
+            f"learned from. For a quantity, use {parameter('AutoSVR')}; "
+            f"otherwise check that {parameter('y')} is the right column."
         )
     spellings: dict[Any, Counter[Any]] = defaultdict(Counter)
     for label, count in factor.counts().items():
         spellings[_key(label)][label] = count
     if len(spellings) < 2:
-        raise ValueError(f"y has 1 class, {factor.values[0]!r}. A classifier needs rows of at least two.")
+        raise ValueError(
+            f"{parameter('y')} has 1 class, {factor.values[0]!r}. A classifier needs rows of at least two."
+        )
     written = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
     alike = len({isinstance(label, str) for label in factor.values}) == 1
     keys = sorted(written, key=written.__getitem__ if alike else lambda key: str(written[key]))

@@ -87,8 +87,3 @@ def test_forget_and_update_give_the_fresh_fit():
 def test_bad_features_are_named(features, message):
     with pytest.raises(ValueError, match=message):
         ImageClassifier(features).fit(IMAGES, LABELS)
-
-
-def test_images_may_be_passed_by_that_name():
-    images, labels = digits(15)
-    assert ImageClassifier(C=1, gamma=1).fit(images=images, y=labels).n_samples_fit_ == 15

@@ -80,11 +80,6 @@ def test_texts_are_counted_once(monkeypatch):
     assert calls == [150]
 
 
-def test_texts_may_be_passed_by_that_name():
-    named = TextClassifier().fit(texts=TEXTS, y=LABELS)
-    assert np.array_equal(named.predict_proba(NEW), TextClassifier().fit(X=TEXTS, y=LABELS).predict_proba(NEW))
-
-
 def test_an_auto_model_of_text_alone_is_the_same_model():
     auto, own = AutoSVC(scoring="accuracy").fit(TEXTS, LABELS), TextClassifier(scoring="accuracy").fit(TEXTS, LABELS)
     assert np.array_equal(auto.predict_proba(NEW), own.predict_proba(NEW))

@@ -6,7 +6,6 @@ import click
 
 import margrave
 from margrave.cli import options
-from margrave.cli.imports import import_quickly
 from margrave.cli.output import Account, on_terminal, show
 from margrave.cli.tasks.request import Request
 
@@ -37,7 +36,6 @@ def command(
     Example:
       margrave compare customers.csv --target churned
     """
-    import_quickly()
     from margrave.cli.tasks.supervised import groups_in, prepared
 
     request = Request.of(data, target, task, given)

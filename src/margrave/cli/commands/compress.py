@@ -4,9 +4,8 @@ import click
 
 import margrave
 from margrave.cli import options
-from margrave.cli.imports import loaded
 from margrave.cli.output import Account, saved, show, titled
-from margrave.cli.paths import check_file
+from margrave.cli.paths import check_file, loaded
 from margrave.cli.tasks import task_of
 
 

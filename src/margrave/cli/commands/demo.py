@@ -7,8 +7,6 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from margrave.cli.imports import import_quickly
-
 STEPS = (
     "fit train.csv --target cultivar -o wine.model",
     "predict wine.model new.csv --keep bottle",
@@ -32,7 +30,6 @@ def command(ctx: click.Context) -> None:
     """
     click.echo("Which of three cultivars is a wine from? 178 Italian wines (Forina and others; UCI), 13 measurements.")
     click.echo("The first run after installing also compiles the solvers.")
-    import_quickly()
     root = ctx.find_root()
     with TemporaryDirectory(prefix="margrave-") as folder, chdir(folder):
         _write_files()

@@ -3,8 +3,8 @@
 import click
 
 from margrave.cli import options
-from margrave.cli.imports import loaded
 from margrave.cli.output import show
+from margrave.cli.paths import loaded
 from margrave.cli.tasks import task_of
 
 

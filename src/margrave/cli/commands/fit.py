@@ -7,7 +7,6 @@ import click
 import margrave
 from margrave.cli import options
 from margrave.cli.estimates import showing_estimates
-from margrave.cli.imports import import_quickly
 from margrave.cli.output import Account, saved, show
 from margrave.cli.paths import check_file
 from margrave.cli.tasks import BY_NAME, task_for
@@ -67,7 +66,6 @@ def command(
     request = Request.of(data, target, task, given)
     if exact and request.options.setdefault("n_landmarks", None) is not None:
         raise click.UsageError("--exact and --landmarks contradict each other. Keep one.")
-    import_quickly()
     with showing_estimates() as estimates:
         model, account = task_for(request).fit(request)
     if getattr(model, "verbose", False):  # The bars were for this terminal, not for whoever loads the model.

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from margrave.cli import options
-from margrave.cli.imports import import_quickly
 from margrave.cli.paths import check_file, check_output
 
 
@@ -24,7 +23,7 @@ from margrave.cli.paths import check_file, check_output
 @click.option(
     "--level", metavar="SHARE", type=options.SHARE, default=0.9, show_default=True, help="What the intervals cover."
 )
-@click.option("--backtest", "origins", metavar="N", type=click.IntRange(1), help="Instead, score N earlier forecasts.")
+@click.option("--backtest", "n_origins", metavar="N", type=click.IntRange(1), help="Instead, score N past forecasts.")
 @options.table_output
 @click.option("--plot", metavar="FILE", help="Draw a picture, as .png, .svg or .pdf.")
 @click.option("--save", metavar="MODEL", help="Save the fitted model.")
@@ -43,7 +42,10 @@ def command(**given: Any) -> None:
       margrave forecast load.csv --time hour --target mw --driver temperature --horizon 48 -o next.csv
     """
     flags = {one.name: one.opts[-1] for one in click.get_current_context().command.params}
-    for mode, others in ("model", ("time", "target", "season", "drivers", "origins", "save")), ("origins", ("save",)):
+    for mode, others in (
+        ("model", ("time", "target", "season", "drivers", "n_origins", "save")),
+        ("n_origins", ("save",)),
+    ):
         if given[mode] and (unused := [flags[name] for name in others if given[name]]):
             raise click.UsageError(f"{flags[mode]} has no use for {', '.join(unused)}.")
     if not given["model"] and not (given["data"] and given["target"]):
@@ -54,7 +56,6 @@ def command(**given: Any) -> None:
     check_output(given["output"], given["data"], given["model"])
     for path in filter(None, (given["plot"], given["save"])):
         check_file(path, given["data"], given["model"])
-    import_quickly()
     from margrave.cli.forecasting import Job
 
     Job(**given).run()

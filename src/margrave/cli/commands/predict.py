@@ -3,8 +3,7 @@
 import click
 
 from margrave.cli import options
-from margrave.cli.imports import loaded
-from margrave.cli.paths import check_output
+from margrave.cli.paths import check_output, loaded
 from margrave.cli.tasks import task_of
 
 

@@ -2,7 +2,6 @@
 
 import click
 
-from margrave.cli.imports import import_quickly
 from margrave.cli.paths import check_output
 
 
@@ -23,7 +22,6 @@ def command(test_file: str, model_file: str, output_file: str, probability: int,
       margrave svm-predict -b 1 test.scale train.scale.model probabilities
     """
     check_output(output_file, test_file, model_file)
-    import_quickly("scipy.sparse")
     from margrave.cli.libsvm.prediction import LAPLACE, write_predictions
     from margrave.io.libsvm.models import read_model
 

@@ -5,7 +5,6 @@ from itertools import chain
 
 import click
 
-from margrave.cli.imports import import_quickly
 from margrave.cli.output import destination
 from margrave.cli.paths import check_file, check_output
 
@@ -41,7 +40,6 @@ def command(
     check_output(None, data_file, restore)
     if save:
         check_file(save, data_file)
-    import_quickly("scipy.sparse")
     from margrave.io.libsvm.data import batches_of
     from margrave.io.libsvm.lines import formatted
     from margrave.io.libsvm.ranges import Ranges

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from margrave.cli.imports import import_quickly
 from margrave.cli.options import POSITIVE
 from margrave.cli.paths import check_file
 
@@ -58,7 +57,6 @@ def command(
     model_file = model_file or f"{Path(training_file).name}.model"
     if not folds:
         check_file(model_file, training_file)
-    import_quickly("sklearn.metrics")
     from margrave.cli.libsvm.training import Trainer
 
     trainer = Trainer.of(training_file, kind, parameters, weights, (lambda text: None) if quiet else click.echo)

@@ -6,9 +6,8 @@ import click
 
 import margrave
 from margrave.cli import options
-from margrave.cli.imports import loaded
 from margrave.cli.output import Account, saved, show, titled
-from margrave.cli.paths import check_file
+from margrave.cli.paths import check_file, loaded
 
 
 @click.command()

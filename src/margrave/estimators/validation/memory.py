@@ -8,6 +8,7 @@ from scipy import sparse
 
 from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA
 from margrave.runtime.memory import free_bytes
+from margrave.runtime.messages import parameter
 
 # The bytes for each row of a problem, and the matrices of landmarks by landmarks that are alive at once.
 ROW_BYTES, LANDMARK_MATRICES = 120, 6
@@ -28,9 +29,9 @@ def least_bytes(svm: Any, X: Any) -> dict[str, int]:
         advice = "Pass X in C order as float32 or float64, which is not copied"
         needs[advice] = 0 if kernel == "precomputed" else (4 if X.dtype == np.float32 else 8) * entries_in(X)
     if landmarks is not None:
-        needs["Lower n_landmarks"] = 8 * LANDMARK_MATRICES * min(int(landmarks), count) ** 2
+        needs[f"Lower {parameter('n_landmarks')}"] = 8 * LANDMARK_MATRICES * min(int(landmarks), count) ** 2
     elif str(kernel) in KERNELS_WITH_GAMMA and (isinstance(X, np.ndarray) or sparse.issparse(X)):
-        needs["Pass n_landmarks, which reads the rows where they lie"] = 4 * entries_in(X)
+        needs[f"Pass {parameter('n_landmarks')}, which reads the rows where they lie"] = 4 * entries_in(X)
     return needs
 
 

@@ -55,7 +55,7 @@ class Fitted:
         self.rows = np.arange(len(training))
         trained_on = getattr(model, "shape_fit_", self.rows.shape)[0]
         if trained_on != len(self.rows) or np.any(model.support_ >= len(self.rows)):
-            raise mismatch(f"X has {len(self.rows)} rows, and the model was trained on {trained_on}")
+            raise mismatch(f"it has {len(self.rows)} rows, and the model was trained on {trained_on}")
         self.support = np.asarray(model.support_, dtype=np.intp)
         self.kernel: Kernel
         if callable(model.kernel):

@@ -34,7 +34,7 @@ class _Fitted:
         self.penalised = np.column_stack([self.coef, intercept / self.scaling]) if self.scaling else self.coef
         self.beta = dense(model.dual_coef_) if hasattr(model, "dual_coef_") else None
         if self.beta is not None and self.beta.shape[1] != len(training):
-            raise mismatch(f"X has {len(training)} rows, and the model was fitted on {self.beta.shape[1]}")
+            raise mismatch(f"it has {len(training)} rows, and the model was fitted on {self.beta.shape[1]}")
 
     def tiles(self) -> Iterator[tuple[slice, Rows]]:
         count = self.X.shape[0]

@@ -14,7 +14,7 @@ UNKNOWN = -1  # The class number of a row whose label the model does not have.
 
 
 def mismatch(detail: str) -> ValueError:
-    return ValueError(f"This is not the model's training data: {detail}. Pass what was passed to fit.")
+    return ValueError(f"This is not the model's training data: {detail}. Pass the data that it was fitted on.")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Training:
         """The rows as a float array or a canonical CSR copy."""
         X = check_array(self.X, accept_sparse="csr", dtype=(np.float64, np.float32), input_name="X")
         if X.shape[1] != model.n_features_in_:
-            raise mismatch(f"X has {X.shape[1]} columns, and the model has {model.n_features_in_}")
+            raise mismatch(f"it has {X.shape[1]} columns, and the model has {model.n_features_in_}")
         if sparse.issparse(X):
             X = sparse.csr_array(X, copy=True)
             X.sum_duplicates()
@@ -60,7 +60,7 @@ class Training:
         class_weight = model.class_weight if isinstance(model.class_weight, dict) else {}
         for row in np.flatnonzero((numbers == UNKNOWN) & (self.weights() > 0)):
             if class_weight.get(labels[row]) != 0:
-                raise mismatch(f"y holds the label {labels[row]!r}, which is not among the model's classes")
+                raise mismatch(f"it holds the label {labels[row]!r}, which is not among the model's classes")
         return numbers
 
     def _given_y(self) -> ArrayLike:

@@ -13,7 +13,7 @@ from margrave.operations import scores, subject
 from margrave.operations.column_names import encoded_columns
 from margrave.operations.exam import Exam
 from margrave.operations.given import at_most, matrix_of
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.tuning.plot import metrics_in
 from margrave.workflows.auto.summary import CROWDED
 
@@ -158,7 +158,7 @@ def _swallowed(exam: Exam) -> Iterator[Finding]:
             f"The rare {'class' if len(lost) == 1 else 'classes'} {listed([names[at] for at in lost])} "
             f"{'is' if len(lost) == 1 else 'are'} swallowed by larger ones: the model finds {found:,} of "
             f"{counts[lost].sum():,} such rows.",
-            "Pass class_weight='balanced', search on balanced accuracy, or add rows.",
+            f"Pass {parameter('class_weight', 'balanced')}, search on balanced accuracy, or add rows.",
         )
 
 

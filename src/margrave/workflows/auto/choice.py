@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.validation.kernels import ScalingWarning
+from margrave.runtime.messages import parameter
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.tuning.search import SVMSearchCV
@@ -68,7 +69,8 @@ class Choice:
         best = scores[np.argmin(results["rank_test_score"])]
         if np.isnan(best).any():
             raise ValueError(
-                "The score is undefined on some fold, as AUC is on one that lacks a class. Pass another scoring or cv."
+                "The score is undefined on some fold, as AUC is on one that lacks a class. "
+                f"Pass another {parameter('scoring')}."
             )
         # Scores often level off along a ridge of ever larger C, whose near end is faster and no worse.
         level = [cell for cell, own in enumerate(scores) if not np.isnan(own).any() and not beats(best, own)]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial, wraps
+from functools import partial
 from math import inf, nan
 from numbers import Integral, Real
 from time import perf_counter
@@ -23,6 +23,7 @@ from margrave.estimators.validation.kernels import ScalingWarning
 from margrave.estimators.validation.parameters import CONSTRAINTS, check_parameters
 from margrave.models.drift_reference import Decisions, DriftReference
 from margrave.runtime.device import Device
+from margrave.runtime.messages import parameter
 from margrave.runtime.progress import waiting_bar
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline, run_all, thread_count
@@ -55,20 +56,6 @@ class Lesson:
 
     def weights_of(self, rows: Indices) -> Vector:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
-
-
-def rows_also_called(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Lets a `fit` take its rows by the keyword `name`, as well as by scikit-learn's `X`."""
-
-    def decorate(fit: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(fit)
-        def call(model: Any, *given: Any, **named: Any) -> Any:
-            rows = [named.pop(name)] if name in named else []
-            return fit(model, *rows, *given, **named)
-
-        return call
-
-    return decorate
 
 
 class AutoModel(TableModel, ABC):
@@ -238,7 +225,10 @@ class AutoModel(TableModel, ABC):
 
     def _kernels(self, readings: Readings) -> list[str]:
         if self.kernel == "linear" and self.gamma is not None:
-            raise ValueError(f"gamma={self.gamma} means nothing to the linear kernel. Leave it out, or use 'rbf'.")
+            raise ValueError(
+                f"{parameter('gamma', self.gamma)} means nothing to the linear kernel. "
+                f"Leave it out, or use {parameter('kernel', 'rbf')}."
+            )
         if self.kernel != "auto" or self.gamma is not None:
             return ["rbf" if self.kernel == "auto" else self.kernel]
         return ["linear"] if self.schema_.only_text or sparse.issparse(readings.numbers) else ["linear", "rbf"]
@@ -265,9 +255,9 @@ class AutoModel(TableModel, ABC):
         yield from summary.score_findings(account, bounded, is_classifier(self))
         yield from summary.gap_findings(gap_shares(self.schema_, readings))
         if count := self.estimator_.certificate_.landmarks:
-            yield summary.ON_LANDMARKS.format(count)
+            yield summary.ON_LANDMARKS.format(count, parameter("n_landmarks", None))
         if not self.estimator_.certificate_.converged:
-            yield "The final fit did not converge. Pass a smaller C."
+            yield f"The final fit did not converge. Pass a smaller {parameter('C')}."
 
     def _fitted_targets(self, y: Any) -> Array:
         """What `estimator_` was fitted to, given the targets of all the training rows."""

@@ -22,6 +22,7 @@ from margrave.matrices.gram.supplied import READ, CallableGram
 from margrave.matrices.nystrom.landmarks import FLOP
 from margrave.models.expansion import Expansion
 from margrave.runtime.memory import cache_bytes
+from margrave.runtime.messages import parameter
 from margrave.runtime.quiet import quietly
 from margrave.workflows.auto.choice import Choice
 from margrave.workflows.parts import Parts
@@ -78,7 +79,9 @@ class Estimate:
         size = f"{self.memory / 1e9:.1f} GB" if self.memory >= 1e9 else f"{self.memory / 1e6:.0f} MB"
         return (
             f"about {float(f'{self.seconds / unit:.2g}'):g} {name}, {size} and {self.n_support:,} support vectors; "
-            f"recommended: {self.recommendation}" + f" (n_landmarks={self.n_landmarks})" * bool(self.n_landmarks)
+            f"recommended: {self.recommendation}"
+            + f" ({parameter('n_landmarks', self.n_landmarks)})"
+            * bool(self.n_landmarks)
         )
 
 

@@ -8,6 +8,7 @@ from time import perf_counter
 import numpy as np
 
 from margrave.arrays import Indices
+from margrave.runtime.messages import parameter
 from margrave.workflows.auto import summary
 from margrave.workflows.auto.choice import Choice, Contest
 from margrave.workflows.splits import Split, stratified_sample, within
@@ -57,8 +58,9 @@ class Schedule:
         if not splits or (not choices and end == inf):
             return choices, searched, [summary.TOO_FEW_ROWS]
         if not finished:
-            return choices, searched, [summary.OUT_OF_TIME]
-        return choices, searched, list(map(summary.ON_EDGE.format, choices[0].on_edge))
+            return choices, searched, [f"{summary.OUT_OF_TIME} Raise {parameter('time_limit')}."]
+        notes = [f"{summary.ON_EDGE.format(name)} Pass a {parameter(name)} beyond it." for name in choices[0].on_edge]
+        return choices, searched, notes
 
     def _second_round(
         self, contest: Contest, splits: list[Split], choices: list[Choice], searched: Indices, end: float

@@ -7,7 +7,7 @@ from math import isnan
 from textwrap import fill
 
 from margrave.arrays import Array, Indices
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 
 # A class is rare when the largest has this many times its rows, and too small to learn with under so many.
 IMBALANCE, FEW_ROWS = 10, 5
@@ -21,12 +21,12 @@ PERFECT, PERFECT_ROWS = 0.9995, 100
 MOST_CLASSES, MOST_CONFUSIONS = 20, 5
 
 TOO_FEW_ROWS = "There are too few rows to cross-validate, so the settings are defaults."
-OUT_OF_TIME = "Time ran out before the search was done. Raise time_limit."
+OUT_OF_TIME = "Time ran out before the search was done."
 ON_LANDMARKS = (
     "The final model approximates the kernel through {:,} landmarks, and the score is that of exact fits. "
-    "Pass n_landmarks=None for an exact model, which may take much longer."
+    "Pass {} for an exact model, which may take much longer."
 )
-ON_EDGE = "The best {0} is at the edge of what was tried. Pass a {0} beyond it."
+ON_EDGE = "The best {} is at the edge of what was tried."
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,20 +97,26 @@ class Summary:
 
 def search_findings(summary: Summary) -> list[str]:
     """The findings that are about the search, and quote nothing from the rows."""
-    known = {TOO_FEW_ROWS, OUT_OF_TIME, *map(ON_EDGE.format, summary.parameters)}
-    return [finding for finding in summary.findings if finding in known]
+    known = (TOO_FEW_ROWS, OUT_OF_TIME, *map(ON_EDGE.format, summary.parameters))
+    return [finding for finding in summary.findings if finding.startswith(known)]
 
 
 def score_findings(summary: Summary, bounded: bool, classifies: bool) -> Iterator[str]:
     """`bounded` says that the best possible score is 1."""
     if summary.score <= summary.baseline + summary.spread / 2:
-        yield "The model does no better than a constant. Check that X and y line up, or find more telling columns."
+        yield (
+            "The model does no better than a constant. "
+            f"Check that {parameter('X')} and {parameter('y')} line up, or find more telling columns."
+        )
     if bounded and summary.score > PERFECT and summary.searched_rows >= PERFECT_ROWS:
         yield "The score is all but perfect. Check that no column gives the answer away, and drop any that does."
     if classifies and summary.kernel != "linear" and summary.support_share > CROWDED:
         yield "Nearly every row is a support vector, so the model is large and close to memorising. Add rows."
     if summary.fitted_rows < summary.rows:
-        yield f"Time allowed fitting only {summary.fitted_rows:,} of the {summary.rows:,} rows. Raise time_limit."
+        yield (
+            f"Time allowed fitting only {summary.fitted_rows:,} of the {summary.rows:,} rows. "
+            f"Raise {parameter('time_limit')}."
+        )
 
 
 def class_findings(classes: Array, counts: Array, weighted: bool) -> Iterator[str]:
@@ -119,7 +125,7 @@ def class_findings(classes: Array, counts: Array, weighted: bool) -> Iterator[st
     if not weighted and counts.max() > IMBALANCE * counts.min():
         yield (
             f"The class {classes.tolist()[counts.argmin()]!r} has only {counts.min() / counts.sum():.1%} of the rows, "
-            "so it may seldom be predicted. If missing it is costly, pass class_weight='balanced'."
+            f"so it may seldom be predicted. If missing it is costly, pass {parameter('class_weight', 'balanced')}."
         )
 
 

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from margrave.arrays import Array, Vector
 from margrave.estimators.validation.parameters import check_parameters
+from margrave.runtime.messages import parameter
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import thread_count
@@ -140,7 +141,7 @@ def compare(
     count = table.shape[0]
     y, name = target_column(y, count, "compare")
     if count < FEWEST_ROWS:
-        raise ValueError(f"X has {count} rows, and a comparison needs at least {FEWEST_ROWS}.")
+        raise ValueError(f"{parameter('X')} has {count} rows, and a comparison needs at least {FEWEST_ROWS}.")
     classifies = task == "classification" or (task is None and not is_quantity(y))
     kind = AutoSVC if classifies else AutoSVR
     svm = kind(scoring=scoring, cv=cv, drop=drop, kinds=kinds, random_state=random_state, n_jobs=n_jobs)
@@ -157,7 +158,8 @@ def compare(
     records = defaultdict(list)
     if not splits:
         raise ValueError(
-            "No row can be held out, as nearly every class has only one. Is y a quantity, or an identifier?"
+            "No row can be held out, as nearly every class has only one. "
+            f"Is {parameter('y')} a quantity, or an identifier?"
         )
     boosting_threads = threadpool_limits(thread_count(n_jobs) if len(rows) > THREADED_ROWS else 1, "openmp")
     # A fold is bound to lack some rare categories.

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from margrave.arrays import Array, Indices, Mask, Vector
 from margrave.estimators.validation.parameters import check_parameters
+from margrave.runtime.messages import parameter
 from margrave.runtime.threads import run_all
 from margrave.workflows.forecast import shape
 from margrave.workflows.forecast.contest import threads_for
@@ -110,7 +111,7 @@ def _origins(values: Vector, horizon: int, count: Any) -> Indices:
     if last - (count - 1) * int(stride) <= known[FEWEST_VALUES - 1]:
         raise ValueError(
             f"The series has {len(known)} values, too few for {count} origins and a horizon of {horizon}, "
-            f"with {FEWEST_VALUES} to fit on. Lower n_origins or horizon."
+            f"with {FEWEST_VALUES} to fit on. Lower {parameter('n_origins')} or {parameter('horizon')}."
         )
     return last - stride * np.arange(count)[::-1]
 

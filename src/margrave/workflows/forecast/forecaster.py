@@ -12,7 +12,7 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.estimator import Estimator
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.runtime.blas import single_threaded_blas
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.workflows.forecast import shape
 from margrave.workflows.forecast.contest import Contest
 from margrave.workflows.forecast.history import History, by_date
@@ -107,7 +107,8 @@ class Forecaster(Estimator):
         given = history.calendar.seasons() if self.season is None else np.ravel(self.season).tolist()
         if not all(map(_is_season, given)):
             raise ValueError(
-                f"season={self.season!r}, but it must be the steps in a season, such as 12 or [7, 365.25], "
+                f"{parameter('season', self.season)}, but it must be the steps in a season, "
+                "such as 12 or [7, 365.25], "
                 "each at least 2; or 1 for no season."
             )
         seasons = sorted({float(one) for one in given} - {1.0})
@@ -162,7 +163,9 @@ class Forecaster(Estimator):
         check_is_fitted(self, "members_")
         check_horizon(horizon)
         if not isinstance(level, Real) or not 0 < level < 1:
-            raise ValueError(f"level={level!r}, but it must be between 0 and 1, such as 0.9 for a 90% interval.")
+            raise ValueError(
+                f"{parameter('level', level)}, but it must be between 0 and 1, such as 0.9 for a 90% interval."
+            )
         past = self._past(np.vstack([self.drivers_, self._future_drivers(horizon, X)]))
         # Gaps at the end of the series are forecast across.
         origin, steps = np.array([len(past.values)]), len(self.values_) - len(past.values) + horizon
@@ -207,7 +210,9 @@ def _first_step(known: Indices, season: float) -> int:
 
 def check_horizon(horizon: Any) -> int:
     if not isinstance(horizon, Integral) or not 1 <= int(horizon) <= LONGEST_HORIZON:
-        raise ValueError(f"horizon={horizon!r}, but it must be a whole number of steps from 1 to {LONGEST_HORIZON:,}.")
+        raise ValueError(
+            f"{parameter('horizon', horizon)}, but it must be a whole number of steps from 1 to {LONGEST_HORIZON:,}."
+        )
     return int(horizon)
 
 
@@ -224,5 +229,7 @@ def _drivers_of(X: Any, count: int, reason: str) -> Table | None:
     flat = isinstance(X, np.ndarray | list | tuple) and len(X) and np.isscalar(X[0])
     table = Table.of(np.reshape(X, (-1, 1)) if flat else X)
     if table.shape[0] != count:
-        raise ValueError(f"X has {table.shape[0]} rows, but {reason.format(count)}. Give one row of drivers for each.")
+        raise ValueError(
+            f"{parameter('X')} has {table.shape[0]} rows, but {reason.format(count)}. Give one row of drivers for each."
+        )
     return table

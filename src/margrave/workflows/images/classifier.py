@@ -16,7 +16,7 @@ from margrave.runtime.threads import thread_count
 from margrave.workflows.auto.classifier import AutoSVC
 from margrave.workflows.auto.manual import ATTRIBUTES, CLASS_ATTRIBUTES, PARAMETERS
 from margrave.workflows.auto.mistakes import predicted_in_folds
-from margrave.workflows.auto.model import Lesson, rows_also_called
+from margrave.workflows.auto.model import Lesson
 from margrave.workflows.splits import Split, stratified_sample, within
 from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.kinds import Field
@@ -79,8 +79,6 @@ class ImageClassifier(AutoSVC):
         verbose: bool = False,
     ) -> None:
         self._set_parameters(locals())
-
-    fit = rows_also_called("images")(AutoSVC.fit)
 
     def _table(self, X: Any) -> Table:
         """A column of the images, still unread, so that a fault in `y` shows at once."""

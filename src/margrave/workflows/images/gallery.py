@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.runtime.plots import PLAIN, new_figure
 from margrave.workflows.images.pictures import picture_of
 from margrave.workflows.targets import target_column
@@ -17,7 +17,9 @@ def plot_mistakes(images: Array, y: Any, model: Any, count: int) -> Any:
     chances, classes = model.predict_proba(images), model.classes_.tolist()
     labels = target_column(y, len(images), "plot_mistakes")[0].tolist()
     if unknown := [label for label in dict.fromkeys(labels) if label not in classes]:
-        raise ValueError(f"y has {listed(unknown)}, but the classes are {listed(classes, 20)}. Leave those out.")
+        raise ValueError(
+            f"{parameter('y')} has {listed(unknown)}, but the classes are {listed(classes, 20)}. Leave those out."
+        )
     own = chances[np.arange(len(labels)), [classes.index(label) for label in labels]]
     worst = own.argsort(kind="stable")[:count]
     rows = -(-len(worst) // COLUMNS)

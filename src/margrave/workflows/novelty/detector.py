@@ -16,7 +16,7 @@ from margrave.estimators.kernel.outliers import SVDD, OneClassSVM
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.models.drift_reference import Decisions, DriftReference
 from margrave.runtime.blas import single_threaded_blas
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.runtime.threads import run_all, thread_count
 from margrave.workflows.auto.model import AutoModel
 from margrave.workflows.novelty import boundary, folds, reading
@@ -140,14 +140,19 @@ class NoveltyDetector(OutlierMixin, TableModel):
         """Infinity is refused: taken as a gap, it would pass for a typical value."""
         readings, trouble = super()._readings(table)
         if infinite := [name for name, cells in trouble.strays.items() if cells.keys() & {"inf", "-inf"}]:
-            raise ValueError(f"X has infinity in {listed(infinite)}. Put a large number there, or NaN for a gap.")
+            raise ValueError(
+                f"{parameter('X')} has infinity in {listed(infinite)}. Put a large number there, or NaN for a gap."
+            )
         disorder = reading.out_of_order(self.schema_, table) if self.window else []
         return readings, replace(trouble, doubts=trouble.doubts + disorder)
 
     def _enough(self, table: Table) -> Table:
         if table.shape[0] < (fewest := FEWEST_ROWS * self._span):
-            why = f" for window={self.window}. Add rows, or shorten the window" if self.window else ". Add normal rows"
-            raise ValueError(f"X has {table.shape[0]} sample(s), but a detector needs at least {fewest}{why}.")
+            window = parameter("window", self.window)
+            why = f" for {window}. Add rows, or shorten the window" if self.window else ". Add normal rows"
+            raise ValueError(
+                f"{parameter('X')} has {table.shape[0]} sample(s), but a detector needs at least {fewest}{why}."
+            )
         return table
 
     @property
@@ -216,7 +221,8 @@ class NoveltyDetector(OutlierMixin, TableModel):
         if self.false_alarm_rate_ > self.false_alarm_rate + 1e-9:
             warnings.warn(
                 f"With {count} rows to set the threshold, about {self.false_alarm_rate_:.2%} of normal rows will be "
-                f"flagged. false_alarm_rate={self.false_alarm_rate} needs {ceil(1 / self.false_alarm_rate) - 1} rows.",
+                f"flagged. {parameter('false_alarm_rate', self.false_alarm_rate)} needs "
+                f"{ceil(1 / self.false_alarm_rate) - 1} rows.",
                 stacklevel=3,
             )
         if self.gamma is not None and supports > max(0.5, self.nu + boundary.HUGGING) * rows:

@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from margrave.arrays import Array, Indices
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables.hazards import polars_is_safe
 
 # A frame of up to so many rows is converted in one call, as asking for each column would take longer.
@@ -112,7 +112,7 @@ def _of_matrix(X: Any, names: Sequence[Any] | None) -> Table:
 def _of_frame(frame: nw.DataFrame[Any]) -> Table:
     names, shape = frame.columns, frame.shape
     if 0 in shape:
-        raise ValueError(f"X has {shape[0]} rows and {shape[1]} columns. It needs at least one of each.")
+        raise ValueError(f"{parameter('X')} has {shape[0]} rows and {shape[1]} columns. It needs at least one of each.")
     if shape[0] > FEW_ROWS:
         return Table(tuple(map(str, names)), [stored(column) for column in frame.iter_columns()], shape)
     # pandas is slow to give rows, and Polars would turn dates into numbers to make one array.
@@ -156,7 +156,8 @@ def positions_of(wanted: tuple[str, ...], names: tuple[str, ...]) -> Indices:
     matches = [[exact[name]] if name in exact else similar[plain_name(name)] for name in wanted]
     if missing := [name for name, found in zip(wanted, matches, strict=True) if not found]:
         raise ValueError(
-            f"X has no column {listed(missing)}. Its columns are {listed(names, 20)}. Rename or add what is missing."
+            f"{parameter('X')} has no column {listed(missing)}. Its columns are {listed(names, 20)}. "
+            "Rename or add what is missing."
         )
     for name, found in zip(wanted, matches, strict=True):
         if len(found) > 1:

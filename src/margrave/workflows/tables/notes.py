@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables import cells
 from margrave.workflows.tables.columns import Factor, numbers
 from margrave.workflows.tables.frames import Column, Table
@@ -54,7 +54,7 @@ def unknown_note(unknown: Mapping[str, Counter[str]]) -> str:
 def fitting_notes(schema: Schema, table: Table, trouble: Trouble) -> list[str]:
     notes = [
         f"Column {name!r} has {counts.total()} cells that are not numbers or dates like the rest, and they are taken "
-        f"as gaps: {listed(list(counts))}. Correct them, or pass kinds={{{name!r}: 'category'}}."
+        f"as gaps: {listed(list(counts))}. Correct them, or pass {parameter('kinds', {name: 'category'})}."
         for name, counts in trouble.strays.items()
     ]
     for at, field in enumerate(() if table.numeric else schema.fields):
@@ -66,7 +66,7 @@ def fitting_notes(schema: Schema, table: Table, trouble: Trouble) -> list[str]:
         if wordy and (words := _among_numbers(table, at)):
             notes.append(
                 f"Column {field.name!r} has many numbers, but too many cells like {listed(words, 3)} to be read as "
-                f"numbers. To take those cells as gaps, pass kinds={{{field.name!r}: 'number'}}."
+                f"numbers. To take those cells as gaps, pass {parameter('kinds', {field.name: 'number'})}."
             )
         if field.kind != "number" and field.reason in ("", "identifier") and (unit := _unit(table, at)):
             notes.append(

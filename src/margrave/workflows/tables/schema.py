@@ -12,7 +12,7 @@ from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, marks_of
 from margrave.matrices.rows import first_copies, renumbered
-from margrave.runtime.messages import listed
+from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.cells import DAY, WEEK, YEAR
 from margrave.workflows.tables.columns import Factor
@@ -105,7 +105,8 @@ class Schema:
         if all(one.kind == "dropped" for one in fields):
             raise ValueError(
                 f"No column is left to learn from: {listed([f'{one.name} ({one.reason})' for one in fields])}. "
-                "Add columns that vary, or keep one with kinds={name: 'number'}, 'category' or 'text'."
+                f"Add columns that vary, or keep one with {parameter('kinds', {'COLUMN': 'number'})}, "
+                "'category' or 'text'."
             )
         return Schema(fields, table.names is not None)
 
@@ -246,7 +247,8 @@ def _by_position(given: Mapping[Any, str], table: Table) -> dict[int, str]:
     numerals, width = [str(key).lower().removeprefix("x") for key in given], table.shape[1]
     if wrong := [key for key, at in zip(given, numerals, strict=True) if not (at.isdecimal() and int(at) < width)]:
         raise ValueError(
-            f"X has no column {listed(wrong)}. Its columns have no names, so give one of 0 to {width - 1}."
+            f"{parameter('X')} has no column {listed(wrong)}. Its columns have no names, "
+            f"so give one of 0 to {width - 1}."
         )
     return dict(zip(map(int, numerals), given.values(), strict=True))
 

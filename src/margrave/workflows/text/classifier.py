@@ -16,7 +16,7 @@ from margrave.estimators.kernel.manual import documented
 from margrave.runtime.messages import listed
 from margrave.workflows.auto.classifier import AutoSVC
 from margrave.workflows.auto.manual import ATTRIBUTES, CLASS_ATTRIBUTES, PARAMETERS
-from margrave.workflows.auto.model import Lesson, rows_also_called
+from margrave.workflows.auto.model import Lesson
 from margrave.workflows.splits import Split, later_splits
 from margrave.workflows.tables import cells, columns
 from margrave.workflows.tables.frames import Table
@@ -76,7 +76,6 @@ class TextClassifier(AutoSVC):
     ) -> None:
         self._set_parameters(locals())
 
-    @rows_also_called("texts")
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, dates: Any = None) -> Self:
         """Count the terms, choose C by cross-validation, and fit the model.
 
