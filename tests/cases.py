@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.base import is_classifier
 from sklearn.metrics.pairwise import pairwise_kernels
 
@@ -89,6 +90,11 @@ def values(model, rows):
 
 def gram(kernel, rows, columns, **params):
     """A named kernel by scikit-learn's formulas, which share no code with Margrave's."""
+    if kernel == "exponential":
+        return np.exp(-params["gamma"] * cdist(dense(rows), dense(columns)))
+    if kernel == "tanimoto":
+        products, apart = dense(rows) @ dense(columns).T, cdist(dense(rows), dense(columns), "sqeuclidean")
+        return np.divide(products, products + apart, out=np.ones_like(apart), where=apart > 0)
     return pairwise_kernels(rows, columns, kernel, filter_params=True, **params)
 
 

@@ -20,7 +20,7 @@ random = np.random.default_rng(0)
 X = random.normal(size=(1900, 5))
 SCORE = X[:, 0] + X[:, 1] * X[:, 2] + 0.3 * random.normal(size=len(X))
 TARGETS = {SVC: (SCORE > 0).astype(int), NuSVC: (SCORE > 0).astype(int), SVR: SCORE, NuSVR: SCORE}
-KERNELS = ["linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine"]
+KERNELS = ["linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "exponential", "tanimoto"]
 
 
 @cache

@@ -54,7 +54,9 @@ def test_as_many_landmarks_as_rows_give_the_exact_model(case):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, np.float32])
-@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine"])
+@pytest.mark.parametrize(
+    "kernel", ["linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "exponential", "tanimoto"]
+)
 def test_every_kernel_on_every_form_of_rows(kernel, form):
     rows, y = form(np.maximum(ROWS[:1200] + 0.5, 0)), CASE.y[:1200]
     model = SVC(kernel=kernel, n_landmarks=30, gamma=0.1, coef0=0.1).fit(rows, y)

@@ -18,7 +18,7 @@ from tests.cases import CLASSIFIERS, DETECTORS, REGRESSORS, Case, dense, each, k
 quick = settings(
     max_examples=20, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
-CONVEX_KERNELS = ["rbf", "linear", "poly", "laplacian", "chi2", "cosine"]
+CONVEX_KERNELS = ["rbf", "linear", "poly", "laplacian", "chi2", "cosine", "exponential", "tanimoto"]
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,9 @@ def assert_runs_alike(model, rows, tolerance=1e-10):
     return session
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "cosine"])
+@pytest.mark.parametrize(
+    "kernel", ["linear", "rbf", "poly", "sigmoid", "laplacian", "chi2", "cosine", "exponential", "tanimoto"]
+)
 @pytest.mark.parametrize("kind", [m.SVC(probability=True), m.SVDD()], ids=str)
 def test_every_kernel(kernel, kind):
     change = np.abs if kernel == "chi2" else np.asarray

@@ -9,12 +9,15 @@ from margrave.compiled.support.lanes import PADDING, padded
 from margrave.matrices.gram.build import WHOLE, gram_of
 from margrave.matrices.gram.cached import CachedGram
 from margrave.matrices.gram.supplied import CallableGram, StoredGram
-from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
+from margrave.matrices.kernels.kernel import Kernel
+from margrave.matrices.kernels.table import KERNELS
 from margrave.matrices.rows import WIDEST
+from margrave.runtime.device import Device
 from tests.cases import dense, dense_and_sparse, gram
 
 MEMORY = 1 << 26
-COMPUTED = ("linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine")
+COMPUTED = list(KERNELS)
+IN_FLOAT32 = [name for name, row in KERNELS.items() if row.float32]
 
 
 def table(count, width, share=1.0, seed=0):
@@ -69,7 +72,7 @@ def test_a_built_in_kernel_equals_scikit_learn_s_in_both_precisions(name, layout
     exact = gram_of(kernel, LAYOUTS[layout], 2, MEMORY)
     assert exact.layout.sparse == (layout in ("mostly-zero", "sparse"))
     assert_is(exact, matrix)
-    if name in KERNELS_WITH_GAMMA:
+    if name in IN_FLOAT32:
         assert exact.rough.dtype is np.float32
         assert_is(exact.rough, matrix, 1e-5)
 
@@ -82,7 +85,7 @@ def test_float32_rows_give_float64_values(name, form):
     assert_is(gram_of(kernel, X, 1, MEMORY), matrix)
 
 
-@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+@pytest.mark.parametrize("name", ["rbf", "laplacian", "exponential"])
 def test_standardised_categories_are_held_sparse(name):
     X = (table(300, 20, 0.1) > 0) * 3.0 - 0.3
     kernel, matrix = kernel_and_matrix(name, X)
@@ -92,13 +95,45 @@ def test_standardised_categories_are_held_sparse(name):
 
 
 @dense_and_sparse
-@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+@pytest.mark.parametrize("name", ["rbf", "laplacian", "exponential"])
 def test_distances_keep_their_digits_far_from_the_origin(name, form):
     X = np.round(table(100, 5) * 1024) / 1024
     kernel, matrix = kernel_and_matrix(name, X)
     exact = gram_of(kernel, form(X + 2.0**30), 1, MEMORY)
     assert_is(exact, matrix)
     assert_is(exact.rough, matrix, 1e-5)
+
+
+def near_copies():
+    """Rows, and copies of them that are moved by ever less, down to nothing: in an entry they have, or in a new one."""
+    X = table(120, 45, 0.1)
+    X[:, 0] = 1.5
+    moves = np.append(10.0 ** -np.arange(19), 0.0)
+    return np.vstack([X, X[:40] + np.kron(np.eye(2, 45), moves[:, None])])
+
+
+@dense_and_sparse
+@pytest.mark.parametrize("on_device", [False, True])
+def test_the_exponential_kernel_keeps_its_digits_between_nearly_equal_rows(form, on_device):
+    X, strict = near_copies(), pytest.importorskip("array_api_strict")
+    kernel, matrix = kernel_and_matrix("exponential", X, gamma=1.0)
+    exact = gram_of(kernel, form(X), 1, MEMORY, Device.of(strict.zeros(1)) if on_device else None)
+    assert_is(exact, matrix, 1e-14)
+    assert_is(exact.rough, matrix, 5e-6)
+    for source in exact, exact.rough:
+        assert (source.entries(np.arange(160), np.arange(160)).diagonal() == 1).all()
+
+
+def test_tanimoto_on_bits_is_one_less_jaccard_s_distance():
+    X, rows = table(70, 90, 0.03) > 0, np.arange(70)
+    assert not X.any(axis=1).all()
+    found = gram_of(Kernel("tanimoto"), X.astype(float), 1, MEMORY).entries(rows, rows)
+    np.testing.assert_allclose(found, 1 - cdist(X, X, "jaccard"), atol=1e-15)
+
+
+def test_an_unknown_kernel_is_refused():
+    with pytest.raises(ValueError, match="no kernel named 'gaussian'"):
+        Kernel("gaussian")
 
 
 @pytest.mark.parametrize("name", COMPUTED)
@@ -162,12 +197,14 @@ AWKWARD = {
     "sparse-ones": sparse.csr_array(1.0 * (table(256, 2000, 0.25) > 0)),
     "uneven-lengths": _uneven_lengths(),
     "two-clusters": table(256, 40) + 9 * (np.arange(256) % 2)[:, None],
+    "near-copies": near_copies(),
+    "sparse-near-copies": sparse.csr_array(near_copies()),
     "heavy-tails": np.abs(np.random.default_rng(3).standard_t(2, (256, 40))),
 }
 
 
 @pytest.mark.parametrize("layout", AWKWARD)
-@pytest.mark.parametrize("name", sorted(KERNELS_WITH_GAMMA))
+@pytest.mark.parametrize("name", IN_FLOAT32)
 def test_rounding_times_reach_bounds_the_float32_error_of_sums(name, layout):
     X, random, shares = AWKWARD[layout], np.random.default_rng(4), []
     rows = np.resize(np.arange(X.shape[0]), padded(X.shape[0]))
@@ -176,7 +213,7 @@ def test_rounding_times_reach_bounds_the_float32_error_of_sums(name, layout):
         if (rough := exact.rough) is None:
             continue
         for count in (1, 5, 96, 200):
-            columns = random.permutation(X.shape[0])[:count]
+            columns = np.resize(random.permutation(X.shape[0]), count)
             for coefficients in (np.full(count, 0.7), random.normal(size=count)):
                 error = sums_of(rough, rows, columns, coefficients) - sums_of(exact, rows, columns, coefficients)
                 bound = rough.worst_rounding_of(rough.points.norms)[rows] * (
@@ -186,7 +223,7 @@ def test_rounding_times_reach_bounds_the_float32_error_of_sums(name, layout):
     assert 0 < max(shares) <= 1
 
 
-@pytest.mark.parametrize(("name", "scale"), [("poly", 1e9), ("poly", 1e-9), ("rbf", 1e25)])
+@pytest.mark.parametrize(("name", "scale"), [("poly", 1e9), ("poly", 1e-9), ("rbf", 1e25), ("tanimoto", 1e-60)])
 def test_float32_is_not_offered_beyond_its_range(name, scale):
     assert gram_of(Kernel(name), LAYOUTS["wide"] * scale, 1, MEMORY).rough is None
 

@@ -37,7 +37,9 @@ def test_every_estimator_keeps_its_values(case, given):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, np.float32])
-@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine"])
+@pytest.mark.parametrize(
+    "kernel", ["linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "exponential", "tanimoto"]
+)
 def test_the_attributes_give_the_decision_values(kernel, form):
     rows, settings = form(np.maximum(ROWS + 1, 0)), {"gamma": 0.05, "coef0": 0.1}
     model = SVC(kernel=kernel, **settings).fit(rows, CASE.y)

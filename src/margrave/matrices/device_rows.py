@@ -1,7 +1,7 @@
 """Rows held on a device, which hand out dense tiles of themselves.
 
-A tile has two columns beyond the features, the row's norm and a 1, so that one matrix product gives a kernel's
-whole argument.
+A tile has two columns beyond the features, the row's norm and a 1, so that one matrix product gives squared
+distances.
 """
 
 from dataclasses import dataclass, replace
@@ -45,7 +45,7 @@ class DenseRows:
     def select(self, rows: Indices) -> "DenseRows":
         return replace(self, matrix=self.device.xp.take(self.matrix, self.device.put(rows), axis=0))
 
-    def features_of(self, rows: Indices) -> None:
+    def features(self, *others: Any) -> None:
         return None
 
     def tile(self, start: int, stop: int, features: None) -> Any:
@@ -81,10 +81,11 @@ class SparseRows:
         return replace(self, values=values, all_norms=norms)
 
     def select(self, rows: Indices) -> "SparseRows":
-        return replace(self, rows=self.device.put(rows))
+        return replace(self, rows=self.device.xp.take(self.rows, self.device.put(rows)))
 
-    def features_of(self, rows: Indices) -> Any:
-        """The features that these rows use. No other adds to their sums with any row."""
+    def features(self, *others: Any) -> Any:
+        """The features that these rows and any `others` use. No other adds to their products with any row."""
+        rows = np.concatenate([to_host(part.rows) for part in (self, *others)])
         return self.device.put(np.unique(self.host[rows].indices).astype(np.int64))
 
     def tile(self, start: int, stop: int, features: Any) -> Any:

@@ -138,6 +138,7 @@ def test_a_model_file_with_any_word_changed_is_refused_or_predicts(place, word):
     ("model", "y", "cause"),
     [
         (m.SVC(kernel="laplacian"), Y["two"], "laplacian kernel"),
+        (m.SVC(kernel="exponential"), Y["two"], "exponential kernel"),
         (m.SVC(multi_class="ovr"), Y["four"], "one-vs-rest"),
         (m.LinearSVC(), Y["four"], "one-vs-rest"),
         (m.SVR(), X, "several targets"),

@@ -47,7 +47,7 @@ def again(tmp_path):
 @quickly
 @given(
     st.sampled_from([mg.SVC, mg.NuSVC, mg.SVR, mg.NuSVR, mg.OneClassSVM, mg.SVDD]),
-    st.sampled_from(["rbf", "linear", "poly", "laplacian", "cosine"]),
+    st.sampled_from(["rbf", "linear", "poly", "laplacian", "cosine", "exponential", "tanimoto"]),
     st.sampled_from([np.asarray, np.float32, sparse.csr_array, sparse.csr_matrix, pd.DataFrame]),
     st.integers(2, 4),
     st.integers(1, 6),

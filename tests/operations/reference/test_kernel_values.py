@@ -25,7 +25,9 @@ def kernel_of(name, rows):
 
 
 @both_forms
-@pytest.mark.parametrize("name", ["linear", "poly", "sigmoid", "cosine", "rbf", "laplacian", "chi2"])
+@pytest.mark.parametrize(
+    "name", ["linear", "poly", "sigmoid", "cosine", "rbf", "laplacian", "chi2", "exponential", "tanimoto"]
+)
 def test_products_over_several_tiles_equal_the_whole_matrix_s(form, name):
     rows = mixed_rows(700)
     chosen, beta = np.arange(100, 700), np.random.default_rng(1).normal(size=600)
@@ -34,7 +36,7 @@ def test_products_over_several_tiles_equal_the_whole_matrix_s(form, name):
 
 
 @both_forms
-@pytest.mark.parametrize("name", ["poly", "sigmoid", "cosine", "rbf", "laplacian", "chi2"])
+@pytest.mark.parametrize("name", ["poly", "sigmoid", "cosine", "rbf", "laplacian", "chi2", "exponential", "tanimoto"])
 def test_the_diagonal_is_the_whole_matrix_s(form, name):
     rows = mixed_rows(100)
     expected = np.diag(gram(name, rows, rows, gamma=0.4, coef0=0.5, degree=3))

@@ -13,6 +13,7 @@ from margrave.problems.formulations import epsilon_tube, nu_margin, nu_tube, one
 from margrave.solvers.kernel import path
 from margrave.solvers.kernel.decomposition import Settings
 from margrave.solvers.kernel.engines import Blocks, Engines
+from tests import cases
 
 X, y = make_friedman1(500, 6, noise=1.0, random_state=0)
 y, rows = (y - y.mean()) / y.std(), np.arange(30, 500)
@@ -67,12 +68,12 @@ def test_every_solution_is_within_the_tolerance(model, kind, gamma):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("name", ["rbf", "laplacian", "chi2"])
+@pytest.mark.parametrize("name", ["rbf", "laplacian", "chi2", "exponential"])
 def test_a_table_serves_each_exponential_kernel_without_the_general_solver(name, form, monkeypatch):
     monkeypatch.delattr(path, "solve")
     gappy = np.pad(np.where(X > 0.3, X, 0.0), [(0, 0), (0, 200)])
     solver = solver_for("table", gram_of(Kernel(name, 0.7), form(gappy), 1, 1 << 26))
-    matrix = pairwise_kernels(gappy, metric=name, gamma=0.7)
+    matrix = cases.gram(name, gappy, gappy, gamma=0.7)
     assert max(violation(matrix, dual, solver.solve(dual)) for dual in PATHS["C-SVC"]) <= TOL
 
 

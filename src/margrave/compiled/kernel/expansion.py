@@ -7,12 +7,16 @@ result does not depend on which rows share its panel, and so not on how threads 
 
 from typing import Any, NamedTuple
 
+from numba import types
+from numba.extending import overload
+
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import compiled, inner
-from margrave.compiled.kernel.terms import Pairing, Transform, add_entry, add_term, finish
+from margrave.compiled.kernel.terms import Pairing, SquaredDifference, Transform, add_entry, add_term, finish
 from margrave.compiled.support.lanes import (
     aligned,
     fma,
+    least,
     load,
     pointer,
     stack,
@@ -29,6 +33,8 @@ STRIP = 6
 SLAB = 16
 # Columns between moves of the running sums into float64. Fewer cost time, more cost float32 digits.
 RUN = 16 * STRIP
+# A squared distance under this share of the two squared norms has lost too many digits to be taken from them.
+CANCELLATION = 2.0**-8
 
 
 class Points(NamedTuple):
@@ -133,6 +139,52 @@ def _pair(
 
 
 @inner
+def _squared_distance(left: Points, row: int, right: Points, column: int, panel: Any, slots: Any, lane: int) -> float:
+    """‖x − z‖² of two sparse rows, by differences. The first lies in `lane` of the panel, which ends unchanged."""
+    total, values, indices = 0.0, pointer(right.values), pointer(right.indices)
+    for entry in range(right.starts[column], right.starts[column + 1]):
+        place = slots[indices[entry]] + lane
+        total += (values[entry] - panel[place]) ** 2
+        panel[place] = 0.0
+    values, indices = pointer(left.values), pointer(left.indices)
+    for entry in range(left.starts[row], left.starts[row + 1]):
+        place = slots[indices[entry]] + lane
+        total += values[entry] ** 2 if panel[place] != 0 else 0.0
+        panel[place] = values[entry]
+    return total
+
+
+def _complete(
+    pairing: Pairing, sums: Any, row_norms: Any, left: Points, rows: Any, count: int, right: Points, column: int,
+    panel: Any, slots: Any, spare: Any,
+) -> Any:  # fmt: skip
+    """The sums of `_pair` as `finish` takes them: for sparse rows, products become any squared distances.
+
+    The few that cancel, between equal or nearly equal rows, are computed again, as a root would magnify their error.
+    """
+
+
+@overload(_complete, strict=False, jit_options={"forceinline": True, "error_model": "numpy"})
+def _(pairing, sums, row_norms, left, rows, count, right, column, panel, slots, spare):  # type: ignore[no-untyped-def]
+    def from_products(pairing, sums, row_norms, left, rows, count, right, column, panel, slots, spare):  # type: ignore[no-untyped-def]
+        both = row_norms + pointer(right.norms)[column]
+        squares = fma(sums, -2.0, both)
+        excess = fma(both, -CANCELLATION, squares)
+        if not least(excess) < 0:
+            return squares
+        store(spare, 0, squares)
+        store(spare, width(sums), excess)
+        for lane in range(count):
+            if spare[width(sums) + lane] < 0:
+                spare[lane] = _squared_distance(left, rows[lane], right, column, panel, slots, lane)
+        return load(spare, 0, sums)
+
+    if pairing.instance_class is SquaredDifference and left.types[1] != types.none:
+        return from_products
+    return lambda pairing, sums, row_norms, left, rows, count, right, column, panel, slots, spare: sums
+
+
+@inner
 def _flush(sums: Any, outputs: int, row_sums: Any, stride: int, at: int, zero: Any) -> None:
     """Move the running sums into their float64 totals."""
     for target in range(outputs):
@@ -153,7 +205,7 @@ def expand(
     zero = zeros(scratch, pairing.registers)
     lanes, outputs, (top, bottom, begin, end) = width(zero), len(sinks.row_sums), span
     sums, panel = aligned(scratch), aligned(scratch[outputs * lanes :])
-    strip, slot, column = stack(zero), pointer(slots), pointer(columns)
+    strip, spare, slot, column = stack(zero), stack(zero), pointer(slots), pointer(columns)
     weight, output, spans = pointer(sinks.weights.values), pointer(sinks.weights.outputs), pointer(sinks.weights.starts)
     starts, norms, matrix = pointer(left.starts), pointer(right.norms), pointer(sinks.matrix)
     keeps, stride, totals = len(sinks.matrix) > 0, sinks.matrix.shape[1], len(sinks.column_sums) > 0
@@ -174,7 +226,11 @@ def expand(
             )  # fmt: skip
             for position in range(first, last + 1):
                 place, column_term = (position - first) * lanes, transform.column_factor * norms[column[position]]
-                value = finish(transform, load(strip, place, zero), row_terms, column_term)
+                paired = _complete(
+                    pairing, load(strip, place, zero), row_terms, left, row, filled, right, column[position],
+                    panel, slot, spare,
+                )  # fmt: skip
+                value = finish(transform, paired, row_terms, column_term)
                 if keeps:
                     store(strip if sinks.by_rows else matrix, place if sinks.by_rows else position * stride + at, value)
                 if totals:

@@ -6,13 +6,15 @@ from numba.extending import overload
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import inner
-from margrave.compiled.support.lanes import absolute, exp2, fma, if_less, minimum
+from margrave.compiled.support.lanes import absolute, exp2, fma, if_less, minimum, square_root
 
 # What becomes of the sum s over features, given the norms r and c of the row and the column.
 EXPONENTIAL = 0  # 2 ** (slope s + row_factor r + column_factor c)
 POWER = 1  # (slope s + shift) ** degree
 TANH = 2  # tanh(slope s + shift), with slope and shift in units of log(2) / 2
 NORMALISED = 3  # s r c
+ROOT_EXPONENTIAL = 4  # 2 ** (slope √s)
+TANIMOTO = 5  # s / (r + c − s), and 1 between two rows of zeros
 
 
 class Transform(NamedTuple):
@@ -70,7 +72,7 @@ def add_term(pairing: Pairing, so_far: Any, a: float, b: Any) -> Any:
 
 
 def add_entry(pairing: Pairing, so_far: Any, a: float, b: Any) -> Any:
-    """The same for a sparse column, less the term of a zero, which the rows' norms already hold."""
+    """The same for a sparse column, less what the norms already hold. For squares that leaves the product."""
 
 
 overload(add_term, strict=False)(lambda pairing, so_far, a, b: _TERMS[pairing.instance_class])
@@ -78,7 +80,7 @@ overload(add_term, strict=False)(lambda pairing, so_far, a, b: _TERMS[pairing.in
 
 @overload(add_entry, strict=False)
 def _(pairing: Any, so_far: Any, a: Any, b: Any) -> Any:
-    if pairing.instance_class is Product:
+    if pairing.instance_class in (Product, SquaredDifference):
         return _TERMS[Product]
     return lambda pairing, so_far, a, b: add_term(pairing, so_far, a, b) - absolute(b)
 
@@ -88,6 +90,11 @@ def finish(transform: Transform, sums: Any, row_terms: Any, column_term: float) 
     """Kernel values from the sums over features."""
     if transform.kind == EXPONENTIAL:
         return exp2(minimum(0.0, fma(sums, transform.slope, row_terms + column_term)))
+    if transform.kind == ROOT_EXPONENTIAL:
+        return exp2(square_root(sums) * transform.slope)
+    if transform.kind == TANIMOTO:
+        union = row_terms + column_term - sums
+        return if_less(0.0, union, sums / union, 1.0)
     if transform.kind == NORMALISED:
         return sums * row_terms * column_term
     base = fma(sums, transform.slope, transform.shift)

@@ -130,6 +130,11 @@ def absolute(typing: Any, a: Any) -> Any:
 
 
 @intrinsic
+def square_root(typing: Any, a: Any) -> Any:
+    return a(a), _lanewise(lambda builder, x: _llvm(builder, "sqrt", x.type, x))
+
+
+@intrinsic
 def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`np.where(a < b, then, otherwise)`."""
     generate = _lanewise(lambda builder, x, y, u, v: builder.select(builder.fcmp_ordered("<", x, y), u, v))

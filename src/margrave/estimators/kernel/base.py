@@ -25,6 +25,7 @@ from margrave.estimators.validation.memory import check_room
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.computed import ComputedGram
+from margrave.matrices.kernels.kernel import NON_NEGATIVE_KERNELS
 from margrave.matrices.rows import WIDEST
 from margrave.models.build import model_of, places_in, support_of, support_vectors_of
 from margrave.models.expansion import Expansion
@@ -193,7 +194,7 @@ class KernelSVM(KernelModel, ABC):
 
     def _training_rows(self, X: Any) -> Rows:
         if not is_supplied(self.kernel) and on_cluster(X):
-            return sharded_rows(self, X, check_not_negative if self.kernel == "chi2" else None)
+            return sharded_rows(self, X, check_not_negative if self.kernel in NON_NEGATIVE_KERNELS else None)
         if self.kernel == "precomputed" and isinstance(X, np.ndarray) and np.isfortran(X) and X.T.shape == X.shape:
             X = X.T  # A kernel matrix is symmetric, and this order needs no copy.
         return rows_for_kernel(self, self.kernel, X, fitting=True)

@@ -13,7 +13,7 @@ from margrave.arrays import Array, Rows, Vector, read_only
 from margrave.estimators.estimator import Estimator
 from margrave.estimators.validation.inputs import checked_rows
 from margrave.estimators.validation.kernels import rows_for_kernel
-from margrave.matrices.kernels.kernel import Kernel
+from margrave.matrices.kernels.kernel import NON_NEGATIVE_KERNELS, Kernel
 from margrave.models.expansion import Expansion
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.imported import OpenExpansion, Source, from_libsvm_file, norms_of, resized
@@ -111,5 +111,5 @@ class KernelModel(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
-        tags.input_tags.positive_only = self.kernel == "chi2"
+        tags.input_tags.positive_only = self.kernel in NON_NEGATIVE_KERNELS
         return tags

@@ -16,12 +16,13 @@ PARAMETERS = {
     "quantile": """float in (0, 1), optional
         Predict this quantile of the target: errors above the fit cost 2Cτ, and those below it 2C(1 − τ).""",
     "kernel": """str or callable, default="rbf"
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine" or "precomputed"; or a function
-        that takes two sets of rows and returns their kernel matrix.""",
+        "linear", "poly", "rbf", "sigmoid", "exponential", "laplacian", "chi2", "cosine", "tanimoto" or
+        "precomputed"; or a function that takes two sets of rows and returns their kernel matrix.""",
     "degree": """int, default=3
         The degree of the "poly" kernel.""",
     "gamma": """"scale", "auto" or float, default="scale"
-        The kernel's coefficient. "scale" is 1 / (n_features × the variance of X); "auto" is 1 / n_features.""",
+        The kernel's coefficient. "scale" is 1 / (n_features × the variance of X); "auto" is 1 / n_features.
+        For "exponential", "scale" is 1 / √(the sum of the columns' variances).""",
     "coef0": """float, default=0.0
         The constant term of the "poly" and "sigmoid" kernels.""",
     "tol": """float, default=1e-3

@@ -1,7 +1,8 @@
 """Settling an estimator's kernel on its training data, and catching data that does not suit it."""
 
 import warnings
-from math import isfinite
+from dataclasses import replace
+from math import isfinite, sqrt
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from margrave.arrays import Array, Rows, Vector
 from margrave.estimators.advice import overflow_error
 from margrave.estimators.validation.inputs import checked_rows
 from margrave.matrices.centres import distant_centre
-from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
+from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA, NON_NEGATIVE_KERNELS, Kernel
+from margrave.matrices.kernels.table import KERNELS
 from margrave.matrices.moments import Moments, moments
 
 # A column swamps the others when it holds this share of the variance, and this many times a typical column's.
@@ -38,7 +40,7 @@ def rows_for_kernel(estimator: Any, kernel: Any, X: Any, *, fitting: bool) -> Ro
     if kernel == "precomputed" and sparse.issparse(X):
         raise TypeError("Sparse precomputed kernels are not supported. Pass the matrix with .toarray().")
     X = checked_rows(estimator, X, fitting=fitting)
-    if kernel == "chi2":
+    if kernel in NON_NEGATIVE_KERNELS:
         check_not_negative(X)
     return X
 
@@ -51,8 +53,11 @@ def kernel_for(estimator: Any, X: Rows, weights: Vector, centred: bool) -> Kerne
     if gamma == "scale":
         with np.errstate(all="ignore"):
             columns = moments(X, weights)
+            if from_radius := KERNELS[name].scale_from_radius:
+                columns = replace(columns, mean=np.zeros_like(columns.mean))
             variance = columns.overall_variance
         gamma = 1 / (X.shape[1] * variance) if variance else 1.0
+        gamma = sqrt(gamma) if from_radius else gamma
         if not (isfinite(variance) and isfinite(gamma)):
             raise overflow_error()
         _warn_of_swamping(columns, getattr(estimator, "feature_names_in_", None))

@@ -8,8 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Rows, dense
+from margrave.compiled.kernel.terms import AbsoluteDifference, ChiSquared, SquaredDifference
 from margrave.estimators.kernel.outliers import SVDD
 from margrave.io.onnx.graph import DOUBLE, Graph, Value, refusal
+from margrave.matrices.kernels import links
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.expansion import Expansion, PrecomputedExpansion
 from margrave.models.hyperplane import Hyperplane
@@ -72,45 +74,56 @@ def _weighted(values: Value, coefficients: sparse.csr_array, svm: Any) -> Value:
 
 def _kernel_values(rows: Value, vectors: Array, kernel: Kernel) -> Value:
     # Factors go into the constants: ONNX Runtime would round a scalar next to a matrix product to float32.
-    if kernel.name in _DISTANCES:
-        centre = np.median(vectors, axis=0)
-        norms = kernel.gamma * ((vectors - centre) ** 2).sum(axis=1)
-        if kernel.name == "rbf" and norms.max() < CANCELLING:
-            moved = rows - centre
-            extended = rows.graph.joined([moved, (moved * moved).total()])
-            factors = np.vstack([2 * kernel.gamma * (vectors - centre).T, np.full(len(norms), -kernel.gamma)])
-            exponents = extended @ factors - norms
-        else:
-            exponents = _by_column(rows, vectors, _DISTANCES[kernel.name]) * -kernel.gamma
-        return exponents.Clip(LEAST_EXPONENT, 0.0).Exp()
-    if kernel.name == "cosine":
-        lengths = np.linalg.norm(vectors, axis=1)
-        return rows / (rows * rows).total().Sqrt().Max(TINY) @ (vectors.T / np.maximum(lengths, TINY))
-    return _of_products(rows @ (vectors.T * _slope(kernel)), kernel)
+    row = kernel.type
+    if not row.is_distance:
+        products = rows @ (vectors.T * _slope(kernel))
+        return _OF_PRODUCTS[type(row.link)](products, (rows * rows).total(), (vectors**2).sum(axis=1), kernel)
+    centre = np.median(vectors, axis=0)
+    norms = kernel.gamma * ((vectors - centre) ** 2).sum(axis=1)
+    if row.pairing is SquaredDifference and row.link.smooth and norms.max() < CANCELLING:
+        moved = rows - centre
+        extended = rows.graph.joined([moved, (moved * moved).total()])
+        factors = np.vstack([2 * kernel.gamma * (vectors - centre).T, np.full(len(norms), -kernel.gamma)])
+        exponents = extended @ factors - norms
+    else:
+        exponents = _OF_DISTANCES[type(row.link)](_by_column(rows, vectors, _TERMS[row.pairing])) * -kernel.gamma
+    return exponents.Clip(LEAST_EXPONENT, 0.0).Exp()
 
 
 def _slope(kernel: Kernel) -> float:
-    return 1.0 if kernel.name == "linear" else kernel.gamma
-
-
-def _of_products(products: Value, kernel: Kernel) -> Value:
-    if kernel.name == "linear":
-        return products
-    base = products + float(kernel.coef0)
-    return base.Tanh() if kernel.name == "sigmoid" else base.Pow(float(kernel.degree))
+    return kernel.gamma if kernel.type.gamma_power else 1.0
 
 
 def _diagonal(rows: Value, kernel: Kernel) -> Value | float:
-    if kernel.name in _DISTANCES:
+    if kernel.type.is_distance:
         return 1.0
     squares = (rows * rows).total()
-    return squares.Sign() if kernel.name == "cosine" else _of_products(squares * _slope(kernel), kernel)
+    return _OF_PRODUCTS[type(kernel.type.link)](squares * _slope(kernel), squares, squares, kernel)
 
 
-_DISTANCES: dict[str, Callable[[Value, Value], Value]] = {
-    "rbf": lambda row, vector: (apart := row - vector) * apart,
-    "laplacian": lambda row, vector: (row - vector).Abs(),
-    "chi2": lambda row, vector: (apart := row - vector) * apart / (row + TINY + vector),
+def _tanimoto(products: Value, rows: Value, vectors: Any, kernel: Kernel) -> Value:
+    union = rows + vectors - products
+    return (union > 0.0).Where(products / union, 1.0)
+
+
+# Kernel values from γ times the products, and the squared norms of the rows and of the vectors.
+_OF_PRODUCTS: dict[type, Callable[[Value, Value, Any, Kernel], Value]] = {
+    links.Identity: lambda products, rows, vectors, kernel: products,
+    links.Power: lambda products, rows, vectors, kernel: (products + float(kernel.coef0)).Pow(float(kernel.degree)),
+    links.Tanh: lambda products, rows, vectors, kernel: (products + float(kernel.coef0)).Tanh(),
+    links.Normalised: lambda products, rows, vectors, kernel: (
+        products / (rows.Sqrt() * rows.graph.node("Sqrt", vectors)).Max(TINY)
+    ),
+    links.Tanimoto: _tanimoto,
+}
+_OF_DISTANCES: dict[type, Callable[[Value], Value]] = {
+    links.Exponential: lambda sums: sums,
+    links.RootExponential: lambda sums: sums.Sqrt(),
+}
+_TERMS: dict[type, Callable[[Value, Value], Value]] = {
+    SquaredDifference: lambda row, vector: (apart := row - vector) * apart,
+    AbsoluteDifference: lambda row, vector: (row - vector).Abs(),
+    ChiSquared: lambda row, vector: (apart := row - vector) * apart / (row + TINY + vector),
 }
 
 

@@ -16,7 +16,7 @@ from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.layout import Layout
 from margrave.matrices.gram.supplied import StoredGram
 from margrave.matrices.kernels.formula import Formula
-from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
+from margrave.matrices.kernels.kernel import Kernel
 from margrave.matrices.rows import weighted_sum
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.memory import Scratch
@@ -70,9 +70,9 @@ class ComputedGram(Gram):
     @cached_property
     def rough(self) -> "ComputedGram | None":
         kernel = self.formula.kernel
-        if self.dtype is np.float32 or kernel.name not in KERNELS_WITH_GAMMA:
+        if self.dtype is np.float32 or not kernel.type.float32:
             return None
-        movable = kernel.name in ("rbf", "laplacian") and not self.layout.sparse
+        movable = kernel.type.translation_invariant and not self.layout.sparse
         centre = medians(self.points.values.reshape(-1, self.features)) if movable else None
         formula = Formula.of(kernel, np.float32, self.layout.sparse, self.features, centre)
         rough = ComputedGram(formula, self.layout, formula.points(*self.points[:3]), self.features, self.threads)

@@ -9,12 +9,11 @@ from threading import Condition, Lock
 import numpy as np
 
 from margrave.arrays import Array, Indices
-from margrave.compiled.kernel.terms import POWER, Transform
+from margrave.compiled.kernel.terms import POWER, Product
 from margrave.compiled.support.lanes import PADDING, padded
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.computed import ComputedGram
-from margrave.matrices.kernels.formula import Formula
-from margrave.matrices.kernels.kernel import DISTANCE_KERNELS
+from margrave.matrices.kernels.links import LOG2_E, Exponential
 from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import checkpoint
 
@@ -34,7 +33,7 @@ def can_be_tabled(gram: Gram) -> bool:
     if not isinstance(gram, ComputedGram):
         return False
     kernel = gram.formula.kernel
-    return kernel.name in DISTANCE_KERNELS and 1 / WIDEST_GAMMA < kernel.gamma < WIDEST_GAMMA
+    return kernel.type.is_distance and 1 / WIDEST_GAMMA < kernel.gamma < WIDEST_GAMMA
 
 
 class Exponents:
@@ -62,17 +61,17 @@ class Exponents:
 
     def _fill_band(self, gram: ComputedGram, top: int) -> None:
         """A band of rows against themselves and those after them, and its mirror image."""
-        kernel, sums = replace(gram.formula.kernel, gamma=1.0), copy(gram)
-        unit = Formula.of(kernel, np.float64, gram.layout.sparse, gram.features, None).transform
-        sums.formula = replace(gram.formula, transform=Transform(POWER, 1, unit.slope, 0.0, 0.0, 0.0))
+        link, norms, sums = gram.formula.kernel.type.link, gram.points.norms, copy(gram)
+        assert isinstance(link, Exponential)
+        sums.formula = replace(gram.formula, transform=gram.formula.transform._replace(kind=POWER, degree=1, slope=1.0))
         own, later = self._order[top : top + PADDING], self._order[top:]
         band = np.empty((len(later), PADDING))
         sums.block(own, later, band)
         with np.errstate(over="ignore", invalid="ignore"):  # A distance out of range is as good as infinite.
-            if gram.layout.sparse:
-                band += unit.row_factor * gram.points.norms[own] + unit.column_factor * gram.points.norms[later, None]
-                np.minimum(band, 0.0, out=band)
-            narrow = band.astype(np.float32)
+            if gram.layout.sparse and link.smooth:  # The loop leaves the norms of sparse rows to the last step.
+                by_products = gram.formula.pairing is Product
+                band = np.maximum(norms[own] + (norms[later, None] - 2 * band if by_products else band), 0.0)
+            narrow = (link.distances(band) * -LOG2_E).astype(np.float32)
         self.matrix[top:, top : top + PADDING], self.matrix[top : top + PADDING, top:] = narrow, narrow.T
 
 

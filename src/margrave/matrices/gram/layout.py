@@ -9,7 +9,7 @@ from scipy import sparse
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.compiled.support.rows import fill_sparse
 from margrave.matrices.centres import distant_centre, medians, spaced_rows
-from margrave.matrices.kernels.kernel import DISTANCE_KERNELS, Kernel
+from margrave.matrices.kernels.kernel import Kernel
 from margrave.matrices.rows import features_in_use, flat, less, renumbered
 
 # Dense rows go sparse when no more than this share of their entries differ from the column's median, as
@@ -36,7 +36,7 @@ class Layout:
     @staticmethod
     def of(kernel: Kernel, X: Rows) -> "Layout":
         """The fastest layout in which float64 loses nothing on these rows."""
-        movable = kernel.name in ("rbf", "laplacian")
+        movable = kernel.type.translation_invariant
         if sparse.issparse(X):
             return Layout._of_sparse(kernel, X, movable)
         if len(X) >= SPARSE_FROM and kernel.origin is None:
@@ -47,7 +47,8 @@ class Layout:
 
     @staticmethod
     def _of_sparse(kernel: Kernel, X: Rows, movable: bool) -> "Layout":
-        if not _cancels(kernel, X.data[:, None], 0.0):
+        # Under a root, distances that cancel are still right, but slow, so a distant centre is always looked for.
+        if kernel.type.link.smooth and not _cancels(kernel, X.data[:, None], 0.0):
             return Layout(True, kernel.origin, features_in_use(X))
         offset = distant_centre(X) if movable else None
         moved = X if offset is None else less(X, offset)
@@ -70,11 +71,11 @@ class Layout:
 
 def _cancels(kernel: Kernel, X: Array, centre: Vector | float, limit: float = LARGEST_EXPONENT) -> bool:
     """Whether some row lies so far out that sparse distances would lose digits."""
-    if kernel.name not in DISTANCE_KERNELS or not X.size:
+    if not kernel.type.is_distance or not X.size:
         return False
     for axis in None, 0:  # The ends of all columns together come several times sooner, and mostly settle it.
         furthest = np.maximum(X.max(axis=axis) - centre, centre - X.min(axis=axis))
-        if kernel.gamma * furthest.max() ** (2 if kernel.name == "rbf" else 1) <= limit:
+        if kernel.gamma * furthest.max() ** kernel.type.gamma_power <= limit:
             return False
     return True
 

@@ -1,21 +1,22 @@
 """The Gram matrix of a built-in kernel on a GPU, or on any device with the array API."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from math import log
+from math import isqrt
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense
-from margrave.compiled.kernel import terms as loop
+from margrave.compiled.kernel.expansion import CANCELLATION
+from margrave.compiled.kernel.terms import AbsoluteDifference, ChiSquared, Product, SquaredDifference
 from margrave.matrices.centres import medians
 from margrave.matrices.device_rows import DenseRows, DeviceRows, SparseRows
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.layout import LARGEST_EXPONENT
 from margrave.matrices.kernels.formula import Formula
-from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA, Kernel
+from margrave.matrices.kernels.kernel import Kernel
 from margrave.matrices.rows import less
 from margrave.runtime.device import Device, copy_to_host, to_host
 from margrave.runtime.threads import checkpoint
@@ -44,10 +45,10 @@ class DeviceGram(Gram):
 
     @staticmethod
     def of(kernel: Kernel, X: Rows, device: Device, memory: int) -> "DeviceGram":
-        is_sparse, movable = sparse.issparse(X), kernel.name in ("rbf", "laplacian")
+        is_sparse, row = sparse.issparse(X), kernel.type
         entries = X.nnz if is_sparse else X.size
         free = device.room_for(ROW_BYTES * entries)
-        centre, power = medians(X) if movable else kernel.origin, _power(kernel)
+        centre, power = medians(X) if row.translation_invariant else kernel.origin, row.norm_power
         rows: DeviceRows
         if is_sparse:
             rows = SparseRows.of(
@@ -55,8 +56,11 @@ class DeviceGram(Gram):
             )
         else:
             rows = DenseRows.of(device, X, centre, power)
-        by_norms = is_sparse or (kernel.name == "rbf" and kernel.gamma * rows.norms().max() <= LARGEST_EXPONENT)
-        if kernel.name == "rbf" and not by_norms:  # Rows this far apart would lose digits to any one centre.
+        squares = row.pairing is SquaredDifference
+        by_norms = is_sparse or (
+            squares and kernel.gamma ** (2 / (row.gamma_power or 2)) * rows.norms().max() <= LARGEST_EXPONENT
+        )
+        if squares and not by_norms:  # Rows this far apart would lose digits to any one centre.
             rows = DenseRows.of(device, X, None, power)
         tile = max(min(LARGEST_TILE, min(free - ROW_BYTES * entries // 2, 4 * memory) // TILE_BYTES), 1 << 12)
         return DeviceGram(Formula.of(kernel, np.float64, by_norms, 0, None), rows, entries / X.shape[0], tile)
@@ -64,12 +68,14 @@ class DeviceGram(Gram):
     @cached_property
     def rough(self) -> "DeviceGram | None":
         kernel = self.formula.kernel
-        if self.dtype is np.float32 or kernel.name not in KERNELS_WITH_GAMMA:
+        if self.dtype is np.float32 or not kernel.type.float32:
             return None
         formula = Formula.of(kernel, np.float32, self.formula.transform.row_factor != 0, 0, None)
         with np.errstate(all="ignore"):
-            rough = DeviceGram(formula, self.rows.narrowed(formula.scale, _power(kernel)), self._terms, self._tile)
-        if not rough.in_range():
+            rough = DeviceGram(
+                formula, self.rows.narrowed(formula.scale, kernel.type.norm_power), self._terms, self._tile
+            )
+        if not rough.in_range() or np.any((rough._norms == 0) > (self._norms == 0)):
             return None
         # A library may be set to multiply float32 with fewer digits, as TF32 does, so the bound is put to the test.
         trial = np.linspace(0, len(self.reach) - 1, TRIAL).astype(np.intp)
@@ -111,55 +117,57 @@ class DeviceGram(Gram):
         """The kernel values of `columns` by `rows`, a tile at a time, with the rows running fastest."""
         widest = min(WIDEST_TILE, int(self._tile**0.5))
         for first in range(0, len(columns), widest):
-            chosen = columns[first : first + widest]
-            features: Any = self.rows.features_of(chosen)
-            left = self._as_columns(self.rows.select(chosen).tile(0, len(chosen), features))
-            step = max(self._tile // max(len(chosen), 0 if features is None else 2 * left.shape[1]), 1)
+            chosen = self.rows.select(columns[first : first + widest])
+            features: Any = chosen.features()
+            left = chosen.tile(0, min(widest, len(columns) - first), features)
+            step = max(self._tile // max(left.shape[0], 0 if features is None else 2 * left.shape[1]), 1)
             for start in range(0, count, step):
                 checkpoint()
                 stop = min(start + step, count)
-                yield (
-                    slice(first, first + widest),
-                    slice(start, stop),
-                    self._values(left, rows.tile(start, stop, features)),
-                )
+                right, link = rows.tile(start, stop, features), self.formula.kernel.type.link
+                sums = self._paired(left, right)
+                if not link.smooth and self.formula.transform.row_factor:
+                    sums = self._without_cancellation(sums, left[:, -2:-1] + right[:, -2], chosen, rows, start)
+                values = link.values(self.device.xp, self.formula.transform, sums, right[:, -2], left[:, -2:-1])
+                yield slice(first, first + widest), slice(start, stop), values
 
-    def _as_columns(self, tile: Any) -> Any:
-        """A tile of rows, changed so that its product with another is the kernel's argument."""
-        xp, (kind, _, slope, shift, row_factor, column_factor) = self.device.xp, self.formula.transform
-        if self.formula.pairing is not loop.Product or kind == loop.NORMALISED:
-            return tile
-        unit = {loop.EXPONENTIAL: log(2), loop.TANH: log(2) / 2, loop.POWER: 1.0}[kind]
-        ends = [tile[:, -1:] * (unit * row_factor), tile[:, -2:-1] * (unit * column_factor) + unit * shift]
-        return xp.concat([tile[:, :-2] * (unit * slope), *ends], axis=1)
-
-    def _values(self, columns: Any, rows: Any) -> Any:
-        xp, transform = self.device.xp, self.formula.transform
-        if transform.kind == loop.NORMALISED:
-            lengths = xp.sqrt(columns[:, -2:-1]) * xp.sqrt(rows[:, -2])
-            return columns[:, :-2] @ rows[:, :-2].T / xp.where(lengths > 0, lengths, xp.ones_like(lengths))
-        if self.formula.pairing is not loop.Product:
-            return xp.exp(self._distances(columns, rows) * (log(2) * transform.slope))
-        argument = columns @ rows.T
-        if transform.kind == loop.POWER:
-            return argument if transform.degree == 1 else argument**transform.degree
-        return xp.exp(argument) if transform.kind == loop.EXPONENTIAL else xp.tanh(argument)
-
-    def _distances(self, columns: Any, rows: Any) -> Any:
-        """Distances that no matrix product gives, a few features at a time."""
-        xp, pairing, width = self.device.xp, self.formula.pairing, rows.shape[1] - 2
+    def _paired(self, columns: Any, rows: Any) -> Any:
+        """The link's argument for two tiles: a s + b, where s is the kernel's sum over their features."""
+        xp, pairing, by_norms = self.device.xp, self.formula.kernel.type.pairing, self.formula.transform.row_factor != 0
+        slope, shift = self.formula.kernel.type.link.affine(self.formula.transform)
+        if pairing is Product:
+            return xp.concat([slope * columns[:, :-2], 0 * columns[:, -1:], shift * columns[:, -1:]], axis=1) @ rows.T
+        if pairing is SquaredDifference and by_norms:
+            return slope * xp.concat([-2 * columns[:, :-2], columns[:, -1:], columns[:, -2:-1]], axis=1) @ rows.T
         # A sparse tile lacks the features that the columns lack. Those add what is missing from the norm.
         missing = rows[:, -2] - xp.sum(xp.abs(rows[:, :-2]), axis=1)
-        total = xp.zeros_like(columns[:, -1:]) + missing * float(self.formula.transform.row_factor != 0)
+        total, width = xp.zeros_like(columns[:, -1:]) + missing * float(by_norms), rows.shape[1] - 2
         step = max(self._tile // (columns.shape[0] * rows.shape[0]), 1)
         for first in range(0, width, step):
             a, b = columns[:, None, first : min(first + step, width)], rows[None, :, first : min(first + step, width)]
-            terms = xp.abs(a - b) if pairing is loop.AbsoluteDifference else (a - b) ** 2
-            if pairing is loop.ChiSquared:
-                terms = terms / xp.where(a + b > 0, a + b, xp.ones_like(terms))
-            total = total + xp.sum(terms, axis=2)
-        return total
+            total = total + xp.sum(_TERMS[pairing](xp, a, b), axis=2)
+        return slope * total
+
+    def _without_cancellation(self, squares: Any, norms: Any, columns: DeviceRows, rows: DeviceRows, start: int) -> Any:
+        """Squared distances, with those that are small beside their two `norms` taken again by differences."""
+        xp, cancelled = self.device.xp, self.device.xp.reshape(squares < CANCELLATION * norms, (-1,))
+        across, down = np.divmod(to_host(xp.nonzero(cancelled)[0]), squares.shape[1])
+        room = self._tile // int(2 * self._terms + 2)
+        step, parts = 1 + (room if columns.features() is None else isqrt(room)), [xp.zeros_like(squares[0, :1])]
+        for first in range(0, len(across), step):
+            pair = columns.select(across[first : first + step]), rows.select(start + down[first : first + step])
+            features = pair[0].features(pair[1])
+            a, b = (side.tile(0, min(step, len(across) - first), features)[:, :-2] for side in pair)
+            parts.append(xp.sum((a - b) ** 2, axis=1))
+        # The standard has no assignment through an index array, so each entry looks up its turn.
+        turns = xp.cumulative_sum(xp.astype(cancelled, xp.int64))
+        return xp.reshape(
+            xp.where(cancelled, xp.take(xp.concat(parts), turns), xp.reshape(squares, (-1,))), squares.shape
+        )
 
 
-def _power(kernel: Kernel) -> int:
-    return 1 if kernel.name in ("laplacian", "chi2") else 2
+_TERMS: dict[type, Callable[[Any, Any, Any], Any]] = {
+    SquaredDifference: lambda xp, a, b: (a - b) ** 2,
+    AbsoluteDifference: lambda xp, a, b: xp.abs(a - b),
+    ChiSquared: lambda xp, a, b: (a - b) ** 2 / xp.where(a + b > 0, a + b, xp.ones_like(a + b)),
+}

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from margrave.arrays import Vector
+from margrave.matrices.kernels.table import KERNELS, KernelType
 
-DISTANCE_KERNELS = frozenset({"rbf", "laplacian", "chi2"})
-KERNELS_WITH_GAMMA = DISTANCE_KERNELS | {"poly", "sigmoid"}
-KERNEL_NAMES = KERNELS_WITH_GAMMA | {"linear", "cosine", "precomputed"}
+KERNELS_WITH_GAMMA = frozenset(name for name, row in KERNELS.items() if row.gamma_power)
+NON_NEGATIVE_KERNELS = tuple(name for name, row in KERNELS.items() if row.non_negative)
+KERNEL_NAMES = frozenset({*KERNELS, "precomputed"})
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,20 @@ class Kernel:
     # Where the linear kernel measures from, if not zero: K(x, z) = (x − origin) · (z − origin).
     origin: Vector | None = None
 
+    def __post_init__(self) -> None:
+        if not callable(self.function) and self.function not in KERNEL_NAMES:
+            raise ValueError(f"There is no kernel named {self.function!r}. Use one of {sorted(KERNEL_NAMES)}.")
+
     @property
     def name(self) -> str:
         return self.function if isinstance(self.function, str) else "callable"
 
     @property
+    def type(self) -> KernelType:
+        """A built-in kernel's row of the table."""
+        return KERNELS[self.name]
+
+    @property
     def convex(self) -> bool:
         """Whether the kernel is positive semi-definite. The user's own are, unless their `Gram` shows otherwise."""
-        return self.name != "sigmoid" and not (self.name == "poly" and self.degree > 1 and self.coef0 < 0)
+        return self.name not in KERNELS or self.type.link.is_convex(self.degree, self.coef0)

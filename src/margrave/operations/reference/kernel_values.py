@@ -153,7 +153,7 @@ def named_kernel(model: Any, X: Rows) -> Kernel:
     name = model.kernel
     if name == "precomputed":
         return Kernel(lambda rows: rows, lambda rows, columns: _dense(X[np.ix_(rows, columns)]))
-    points = Points(X, centre=name == "rbf" or (name == "linear" and not hasattr(model, "row_coef_")))
+    points = Points(X, centre=name in ("rbf", "exponential") or (name == "linear" and not hasattr(model, "row_coef_")))
     if name == "linear":
         return LinearKernel(points.tile, Tile.products, points.tile_rows, points.origin, points.columns)
     gamma = float(model._gamma)  # Only this attribute holds the number in every library.
@@ -161,7 +161,9 @@ def named_kernel(model: Any, X: Rows) -> Kernel:
         "poly": lambda a, b: (gamma * a.products(b) + model.coef0) ** model.degree,
         "sigmoid": lambda a, b: np.tanh(gamma * a.products(b) + model.coef0),
         "cosine": lambda a, b: a.products(b) / np.outer(_lengths(a), _lengths(b)),
+        "tanimoto": _tanimoto,
         "rbf": lambda a, b: _decay(a.squared_distances(b, 1 / gamma if gamma else np.inf), gamma),
+        "exponential": lambda a, b: _decay(np.sqrt(a.squared_distances(b, 0.0)), gamma),
         "laplacian": lambda a, b: _decay(a.manhattan_distances(b), gamma),
         "chi2": lambda a, b: _decay(a.chi2_distances(b), gamma),
     }
@@ -182,6 +184,12 @@ def _decay(distances: Array, gamma: float) -> Array:
     distances *= -gamma
     # exp is slow where it underflows, and values this small are lost in any sum.
     return np.exp(np.maximum(distances, -300, out=distances), out=distances)
+
+
+def _tanimoto(a: Tile, b: Tile) -> Array:
+    products = a.products(b)
+    union = np.add.outer(a.squared_norms, b.squared_norms) - products
+    return np.divide(products, union, out=np.ones_like(union), where=union > 0)
 
 
 def _lengths(tile: Tile) -> Vector:
