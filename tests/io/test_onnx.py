@@ -192,7 +192,7 @@ def test_auto_models_read_gaps_and_any_spelling_of_a_category(model, target):
     frame, new = table(X, known), table(NEW, known + others)
     new.loc[:3, "label"], new.loc[:3, "member"] = [np.nan, np.inf, 1e300, -5], ["TRUE", "0", "", "1.0"]
     model.fit(frame, Y[target] + 9 * np.log(frame["income"].fillna(1).to_numpy()) if target == "real" else Y[target])
-    assert len(model.encoding_.scaling.tamed) or target != "real"
+    assert len(model.encoding_.scaling.asinh_columns) or target != "real"
     session = assert_runs_alike(model, new)
     assert [one.name for one in session.get_inputs()] == ["label_", "colour", "income", "member"]
 

@@ -26,7 +26,7 @@ def relearned(old: Any, X: Any, y: Any, sample_weight: Any, places: Indices) -> 
     among_used[used] = np.arange(len(used))
     start = partial(carry_over, old.estimator_, places=among_used[places[old.fitted_rows_]])
     account = replace(old.summary_, by_class={}, confusions=[])  # They count the old rows, and name their classes.
-    choice = Choice(account.kernel, account.parameters, len(old.encoding_.scaling.tamed) > 0, start=start)
+    choice = Choice(account.kernel, account.parameters, len(old.encoding_.scaling.asinh_columns) > 0, start=start)
     new.fitted_rows_ = used[new._refit(choice, readings, lesson, inf)]
     new.estimator_.warm_start = False
     new._sum_up(account, readings, lesson, summary.search_findings(account))

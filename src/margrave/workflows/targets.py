@@ -108,7 +108,7 @@ def is_quantity(y: Array) -> bool:
 
 
 def classes_of(y: Array) -> Classes:
-    """Labels that differ only in padding or letter case are one class, under their commonest spelling."""
+    """Labels that differ only in type, padding or letter case are one class, under their commonest spelling."""
     factor = columns.Factor.of(y)
     _refuse_gaps(label_gaps(factor))
     fractions = any(isinstance(label, float) and not label.is_integer() for label in factor.values)
@@ -123,15 +123,15 @@ def classes_of(y: Array) -> Classes:
             f"learned from. For a quantity, use {parameter('AutoSVR')}; "
             f"otherwise check that {parameter('y')} is the right column."
         )
-    spellings: dict[Any, Counter[Any]] = defaultdict(Counter)
+    spellings: dict[str, Counter[Any]] = defaultdict(Counter)
     for label, count in factor.counts().items():
         spellings[_key(label)][label] = count
     if len(spellings) < 2:
         raise ValueError(
             f"{parameter('y')} has 1 class, {factor.values[0]!r}. A classifier needs rows of at least two."
         )
-    written = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
-    alike = len({isinstance(label, str) for label in factor.values}) == 1
+    written = _written(spellings)
+    alike = len({isinstance(label, str) for label in written.values()}) == 1
     keys = sorted(written, key=written.__getitem__ if alike else lambda key: str(written[key]))
     places = {key: place for place, key in enumerate(keys)}
     classes = np.fromiter((written[key] for key in keys), y.dtype, len(keys))
@@ -145,16 +145,28 @@ def classes_of(y: Array) -> Classes:
     return Classes(classes, np.array([places[_key(label)] for label in factor.values])[factor.codes], notes)
 
 
+def _written(spellings: dict[str, Counter[Any]]) -> dict[str, Any]:
+    """Each class's commonest spelling. Where 1 and "1" both occur, all the classes get the same type if they can."""
+    for text in False, True:
+        typed = {
+            key: [one for one, _ in counts.most_common() if isinstance(one, str) == text]
+            for key, counts in spellings.items()
+        }
+        if all(typed.values()):
+            return {key: labels[0] for key, labels in typed.items()}
+    return {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
+
+
 def as_classes(y: Array, classes: Array) -> Array:
     """`y` with each label as it is among `classes`: whatever its case, or else as "7.0" is 7. Others stay."""
     factor, known = columns.Factor.of(y), classes.tolist()
-    exact, loose = {_key(str(label)): label for label in known}, defaultdict(list)
+    exact, loose = {_key(label): label for label in known}, defaultdict(list)
     for label in known:
         loose[_loose_key(label)].append(label)
 
     def match(label: Any) -> Any:
         alike = loose[_loose_key(label)]
-        return exact.get(_key(str(label)), alike[0] if len(alike) == 1 else label)
+        return exact.get(_key(label), alike[0] if len(alike) == 1 else label)
 
     labels = [match(label) for label in factor.values]
     return np.array(labels, classes.dtype if set(labels) <= set(known) else object)[factor.codes]
@@ -183,11 +195,9 @@ def label_gaps(labels: columns.Factor) -> Array:
     return np.array([_is_gap(label) for label in labels.values])[labels.codes]
 
 
-def _key(label: Any) -> Any:
-    """A single letter keeps its case, since "a" and "A" are two classes in handwriting."""
-    if not isinstance(label, str):
-        return label
-    text = _WHOLE.sub(r"\1", normalize("NFKC", " ".join(label.split())))
+def _key(label: Any) -> str:
+    """One text for all spellings of a label. A single letter keeps its case, as "a" and "A" differ in handwriting."""
+    text = _WHOLE.sub(r"\1", normalize("NFKC", " ".join(str(label).split())))
     return text.casefold() if len(text) > 1 else text
 
 

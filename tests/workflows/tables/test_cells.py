@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from margrave.workflows.tables import cells, columns
+from margrave.workflows.tables import cells, columns, units
 
 
 def column(*values):
@@ -66,6 +66,52 @@ def test_a_column_shows_its_own_decimal_mark_or_says_that_it_does_not():
 )  # fmt: skip
 def test_dates_are_read_in_any_spelling(cell):
     assert columns.moments(column(cell)).values[0] == datetime(2021, 3, 14, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2021-03-14 02:00 GMT+0200", "2021-03-14 02:00:00 UTC+2", "13 Mar 2021 18:30 GMT-05:30", "2021-03-13 19:00 EST",
+        "Sun Mar 14 2021 01:00:00 GMT+0100 (Central European Standard Time)", "Sat Mar 13 16:00:00 PST 2021",
+        "3/13/2021 7:00 PM ET", "2021-03-14 05:30 IST", "2021-03-14 01:00:00 +0100 CET", "2021-03-14 09:00 Asia/Tokyo",
+        "2021-03-14T01:00:00+01:00[Europe/Paris]", "2021-03-13 19:00 (EST)", "2021-03-14 00:00:00 UTC",
+        "2021-03-13 24:00", "13/03/2021 24:00:00", "2021-03-13T24:00:00Z", "13.03.21 24:00", "2021-03-14 00:00:00.000",
+    ],
+)  # fmt: skip
+def test_zones_and_the_end_of_a_day_are_read(cell):
+    assert columns.moments(column(cell)).values[0] == datetime(2021, 3, 14, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize("cell", ["2021-03-14 10:00 XYZT", "2021-03-14 24:30", "2021-03-14 10:00 +99:00"])
+def test_a_time_that_cannot_be_placed_is_not_read(cell):
+    assert cells.moment(cell) is None
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%y", "%d-%b-%y", "%b %d, %y"])
+@pytest.mark.parametrize(("first", "last"), [(1960, 1969), (1955, 1999), (1930, 2005), (1998, 2003), (2020, 2045)])
+def test_two_digit_years_run_on_without_a_leap_of_a_century(first, last, form):
+    dates = [datetime(year, 2, 20, tzinfo=UTC) for year in range(first, last + 1)]
+    read = columns.moments(column(*(one.strftime(form) for one in dates)))
+    assert read.values.tolist() == [one.timestamp() for one in dates]
+
+
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        (["39.1 mm", "40MM", "4 cm", "41"], [39.1, 40, 40, 41]),
+        (["1,5 kg", "2,25 kg", "500 g"], [1.5, 2.25, 0.5]),
+        (["1 year", "2 years", "6 months"], [1, 2, 0.5]),
+        (["-3.5 °C", "12°C"], [-3.5, 12]),
+        (["1,200 sq. ft.", "850.5 sq. ft."], [1200, 850.5]),
+        (["950", "1.2K", "$3M"], [950, 1200, 3e6]),
+        (["EUR 1.234,50", "12,00 EUR"], [1234.5, 12]),
+        (["5 kg", "6 kg", "7 mm"], [5, 6, np.nan]),
+    ],
+)
+def test_numbers_with_units_are_read_in_the_commonest(written, values):
+    read = columns.numbers(column(*written), unit=units.commonest_unit(written))
+    np.testing.assert_allclose(read.values, values)
+    assert read.strays.total() == np.isnan(values).sum()
 
 
 def test_a_column_shows_its_own_order_of_day_and_month_or_says_that_it_does_not():

@@ -19,9 +19,9 @@ from tests.table_cases import customers
 CLEAN = customers()[0]
 
 
-def encoded(train, test, tame=False):
+def encoded(train, test, asinh=False):
     schema = Schema.of(Table.of(train), {})
-    return Encoding.learn(schema.read(Table.of(train))[0], tame).apply(schema.read(Table.of(test))[0])
+    return Encoding.learn(schema.read(Table.of(train))[0], asinh).apply(schema.read(Table.of(test))[0])
 
 
 def as_text(frame, mark=".", dates="%d/%m/%Y"):
@@ -117,6 +117,17 @@ SPREAD = np.random.default_rng(0).permutation(10**6)[:100]
         ("level", [3.5] * 100, "constant"),
         ("blank", ["?", None] * 50, "empty"),
         ("paid", SPREAD, "number"),
+        ("tariff", np.random.default_rng(0).integers(1000, 1300, 100), "number"),
+        ("price", 100 + COUNT, "number"),
+        ("rent", [*SPREAD[:60], *["on request"] * 40], "number"),
+        ("bill", [f"{number / 7:.1f} mm" for number in COUNT], "number"),
+        ("fare", [f"USD {number:,}" for number in SPREAD], "number"),
+        ("seat", [f"{number // 4}{'ACDF'[number % 4]}" for number in COUNT // 2], "category"),
+        ("term", ["36 months", "60 months"] * 50, "category"),
+        ("createdAt", 1.6e9 + SPREAD, "date"),
+        ("x", 1.6e12 + 1000 * COUNT, "date"),
+        ("turnover", 1.6e9 + SPREAD, "number"),
+        ("ends", [*(20210101 + COUNT[:28]), *[99991231] * 72], "date"),
         ("year", 1900 + COUNT, "number"),
         ("ticked", [1, None] * 50, "number"),
         ("weight", [*(COUNT[:98] / 7), "heavy", np.inf], "number"),
@@ -135,18 +146,27 @@ def test_a_column_s_kind_is_recognised(name, values, expected):
     assert (field.reason or field.kind) == expected
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("count", [40, 500, 5000])
+def test_row_numbers_are_dropped_and_measurements_of_the_same_range_are_kept(count, seed):
+    random = np.random.default_rng(seed)
+    top = max(count * count // 50, count * 3 // 2)
+    table = {"a": random.choice(top, count, replace=False), "b": random.normal(top, top / 7, count).astype(int)}
+    assert Schema.of(Table.of(pd.DataFrame(table)), {}).dropped == {"a": "identifier"}
+
+
 def test_a_table_with_nothing_to_learn_from_is_refused_with_the_reasons():
     with pytest.raises(ValueError, match=r"id \(identifier\).*one \(constant\)"):
         Schema.of(Table.of({"id": COUNT, "one": COUNT * 0}), {})
 
 
-def test_heavy_tails_are_drawn_in_and_light_ones_left_alone():
+def test_heavy_tails_are_compressed_and_light_ones_left_alone():
     random = np.random.default_rng(0)
     X = np.column_stack([random.lognormal(0, 2, 2000), random.normal(size=2000), random.random(2000) < 0.01])
-    plain, tamed = encoded(X, X), encoded(X, X, tame=True)
-    assert tamed[:, 0].max() < 6 < 20 < plain[:, 0].max()
-    assert_array_equal(tamed[:, 0].argsort(), X[:, 0].argsort())
-    assert_array_equal(tamed[:, 1:], plain[:, 1:])
+    plain, transformed = encoded(X, X), encoded(X, X, asinh=True)
+    assert transformed[:, 0].max() < 6 < 20 < plain[:, 0].max()
+    assert_array_equal(transformed[:, 0].argsort(), X[:, 0].argsort())
+    assert_array_equal(transformed[:, 1:], plain[:, 1:])
     assert np.ptp(plain[:, 2]) == pytest.approx(2**0.5)
 
 

@@ -2,8 +2,9 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from margrave.io.onnx.graph import DOUBLE, STRING, Graph, Value, refusal
 from margrave.runtime.messages import listed
 from margrave.workflows.tables import cells
-from margrave.workflows.tables.encoding import FARTHEST, Scaling
+from margrave.workflows.tables.kinds import Field
+from margrave.workflows.tables.scaling import Scaling
 from margrave.workflows.tables.schema import SparseSchema
 
 OUTPUTS = ("label", "probabilities", "scores", "prediction")
@@ -25,11 +27,12 @@ def encoded(graph: Graph, model: Any) -> Value:
     schema, encoding = model.schema_, model.encoding_
     for kind in ("date", "text"):
         if names := [field.name for field in schema.used[kind]]:
-            raise refusal(f"The {kind} column {listed(names)}", "Drop it, or turn it into numbers or categories")
+            raise refusal(f"The {kind} column {listed(names)}", "Drop it, or read it as numbers or categories")
     if not encoding.levels and not schema.named:
         numbers = graph.input("X", DOUBLE, len(schema.fields)).Gather(schema.kept, axis=1)
-        is_sparse = isinstance(schema, SparseSchema)
-        return numbers * encoding.scaling.factors if is_sparse else _scaled(numbers, encoding.scaling)
+        if isinstance(schema, SparseSchema):
+            return numbers * encoding.scaling.factors
+        return _scaled(numbers, encoding.scaling, schema.used["number"])
     columns, taken = defaultdict(list), {"", *OUTPUTS}
     known = {field.name for field in schema.fields}
     for field in (field for field in schema.fields if field.kind != "dropped"):
@@ -41,20 +44,22 @@ def encoded(graph: Graph, model: Any) -> Value:
     parts = [_one_hot(*pair) for pair in zip(columns["category"], encoding.levels, strict=True)]
     if columns["number"]:
         numbers = graph.joined([column.Unsqueeze([1]) for column in columns["number"]])
-        parts.insert(0, _scaled(numbers, encoding.scaling))
+        parts.insert(0, _scaled(numbers, encoding.scaling, schema.used["number"]))
     return graph.joined(parts)
 
 
-def _scaled(numbers: Value, scaling: Scaling) -> Value:
+def _scaled(numbers: Value, scaling: Scaling, fields: Sequence[Field]) -> Value:
     gaps = (numbers.Abs() < np.inf).Not()
+    for codes in zip_longest(*(field.gap_codes for field in fields), fillvalue=np.nan):
+        gaps = gaps.Or(numbers.Equal(np.array(codes)))
     offsets = gaps.Where(0.0, numbers - scaling.fills)
-    if len(scaling.tamed):
-        knees, tamed = np.ones(len(scaling.fills)), np.zeros(len(scaling.fills), bool)
-        knees[scaling.tamed], tamed[scaling.tamed] = scaling.knees, True
+    if len(scaling.asinh_columns):
+        knees, transformed = np.ones(len(scaling.fills)), np.zeros(len(scaling.fills), bool)
+        knees[scaling.asinh_columns], transformed[scaling.asinh_columns] = scaling.knees, True
         size = (offsets.Abs() / knees).Min(1e150)  # ONNX Runtime has no asinh in float64.
         asinh = offsets.Sign() * (size + (size * size + 1.0).Sqrt()).Log()
-        offsets = numbers.graph.node("Where", tamed, asinh, offsets)
-    scaled = ((offsets - scaling.centres) * scaling.factors).Clip(-FARTHEST, FARTHEST)
+        offsets = numbers.graph.node("Where", transformed, asinh, offsets)
+    scaled = ((offsets - scaling.centres) * scaling.factors).Max(scaling.lows).Min(scaling.highs)
     if not len(scaling.flagged):
         return scaled
     return numbers.graph.joined([scaled, gaps.floats().Gather(scaling.flagged, axis=1)])

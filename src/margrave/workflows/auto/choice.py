@@ -19,7 +19,8 @@ from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.tuning.search import SVMSearchCV
 from margrave.workflows.splits import Split
-from margrave.workflows.tables.encoding import Encoding, Scaling
+from margrave.workflows.tables.encoding import Encoding
+from margrave.workflows.tables.scaling import Scaling
 from margrave.workflows.tables.schema import Readings
 
 # Where one of C and γ is given, the other is tried at these multiples of its usual value.
@@ -163,7 +164,7 @@ class Contest:
                 break
             best[kernel] = self._search(kernel, False, self._grid(kernel), splits, share)
             yield best[kernel]
-        heavy_tails = len(Scaling.learn(self.readings.numbers[rows], tame=True).tamed) > 0
+        heavy_tails = len(Scaling.learn(self.readings[rows], asinh=True).asinh_columns) > 0
         for kernel in reversed(list(best)) if heavy_tails else ():
             # Only if the logarithmic scale does better at the same settings does it get a search of its own.
             if self._varied(replace(best[kernel], tame=True), {}, splits, end).score > best[kernel].score:

@@ -218,7 +218,7 @@ class AutoModel(TableModel, ABC):
             fitted_rows=len(self.fitted_rows_),
             support_share=support_count(self.estimator_) / len(self.fitted_rows_),
             columns=self.schema_.listing(),
-            tamed=[numbers[at].name for at in self.encoding_.scaling.tamed if at < len(numbers)],
+            tamed=[numbers[at].name for at in self.encoding_.scaling.asinh_columns if at < len(numbers)],
             dropped=self.dropped_columns_,
         )
         self.summary_ = replace(account, findings=[*lesson.notes, *notes, *self._findings(account, readings, lesson)])

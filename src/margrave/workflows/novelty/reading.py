@@ -38,7 +38,7 @@ def _watched(field: Field, column: Array, chosen: bool) -> Field:
     if field.kind == "text":
         return Field(field.name, "dropped", reason="free text")
     if field.reason != "constant":
-        return field
+        return replace(field, gap_codes=(), year=False)  # A far-off value is what a detector looks for.
     if not columns.numbers(column[:1]).strays:
         return Field(field.name, "number")
     return Field(field.name, "category") if columns.moments(column[:1]).strays else replace(field, reason=TIME)

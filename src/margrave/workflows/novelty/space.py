@@ -93,7 +93,7 @@ class Watched:
     @staticmethod
     def learn(readings: Readings, constants: tuple[int, ...], strict: tuple[int, ...]) -> "Watched":
         """Any change in the number columns `constants` is a plain novelty. Other constants get a typical scale."""
-        encoding = Encoding.learn(readings, tame=True)
+        encoding = Encoding.learn(readings, asinh=True, clip=False)
         scaling, fixed = encoding.scaling, list(constants)
         varying = scaling.factors[scaling.factors > 0]
         factors = np.where(scaling.factors > 0, scaling.factors, np.median(varying) if len(varying) else 1.0)

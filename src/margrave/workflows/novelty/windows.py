@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.workflows.tables.encoding import Scaling
+from margrave.workflows.tables.scaling import Scaling
 
 # A rolling spread is a noisy statistic with a long tail, so it counts for this much beside a rolling mean.
 SPREAD_WEIGHT = 0.5

@@ -20,8 +20,8 @@ AMBIGUOUS = {
 _TELLING = {"number": r"\d[.,]|[.,]\d", "date": r"^\s*\d{1,2}[-/]\d{1,2}[-/]\d\d"}
 _ISO = r"^(?:1[89]|2[01])\d\d-\d\d?-\d\d?(?:[ T]\d\d?:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?Z?)?$"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f")
-# So many cells of a column decide its spelling.
-ASKED = 30
+# The number of a column's cells that are sampled to decide its spelling.
+SPELLING_SAMPLE = 30
 
 
 def series_of(texts: list[str | None]) -> pl.Series | None:
@@ -82,13 +82,13 @@ def ambiguous(texts: pl.Series, kind: str) -> pl.Series:
 
 def spelling(texts: pl.Series, kind: str) -> str | None:
     """`cells.decimal_mark` or `cells.date_order`, of the first cells that can tell and a few that cannot."""
-    if shown := cells.SPELLING[kind](texts.head(ASKED).to_list()):
+    if shown := cells.SPELLING[kind](texts.head(SPELLING_SAMPLE).to_list()):
         return shown
-    for part in texts.head(10 * ASKED), texts:
+    for part in texts.head(10 * SPELLING_SAMPLE), texts:
         marked = part.filter(part.str.contains(_TELLING[kind])).unique(maintain_order=True)
         unsure = ambiguous(marked, kind)
-        asked = [*marked.filter(~unsure).head(ASKED), *marked.filter(unsure).head(ASKED)]
-        if shown := cells.SPELLING[kind](asked):
+        sample = [*marked.filter(~unsure).head(SPELLING_SAMPLE), *marked.filter(unsure).head(SPELLING_SAMPLE)]
+        if shown := cells.SPELLING[kind](sample):
             break
     return shown
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import cache
 from math import isfinite, nan
 from numbers import Real
 from typing import Any
@@ -13,16 +14,25 @@ from typing import Any
 import numpy as np
 from dateutil import parser
 
-# In seconds, as dates and durations are read.
-HOUR, DAY, WEEK, YEAR = 3600.0, 86400.0, 7 * 86400.0, 365.2425 * 86400.0
+from margrave.workflows.tables.zones import split_zone
+
+# Dates and durations are read in seconds.
+HOUR = 3600.0
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+YEAR = 365.2425 * DAY
 GAP = ""
 GAPS = frozenset(
     {GAP, "?", "-", "--", ".", "na", "n/a", "#n/a", "n.a.", "null", "\\n", "missing", "unknown"}
     | {"none", "nan", "nat", "<na>"}  # What None, NaN, NaT and pandas' NA print as.
 )
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-# If so many cells in a row show the same decimal mark, the rest of their column is not asked.
-WITNESSES = 10
+# If a column's first `MARK_SAMPLE` cells with a mark all show the same decimal mark, the rest are not examined.
+MARK_SAMPLE = 10
+# Two-digit years go in the latest century that puts their middle at most this many years from now.
+MAX_YEARS_AHEAD = 10
+# With no column to go by, a two-digit year is one of the hundred from this, as in POSIX.
+FIRST_YEAR = 1969
 
 ORNAMENTS = re.compile(r"[$€£¥₹%]")
 # Thousands are set off by the other mark or by spaces, never by both: 1 234,500 has one reading.
@@ -40,9 +50,14 @@ _YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(?:\d{4}|\d{2})\b")
 # The parser alone would take "may", "sat" or "12" for a date.
 _DATE = re.compile(
     rf"\d{{4}}([-/.])\d{{1,2}}\1\d|\d{{4}}[-/]\d\d$|\d{{1,2}}[-/.]\d{{1,2}}[-/.]\d\d|{_MONTH}[- ]\d{{4}}$"
-    r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d$"
+    r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d$|99991231$"
     rf"|(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[-/ ]?{_MONTH}|{_MONTH}[-/ ]{_DAY}),?[-/ ]?\d\d"
 )
+_SHORT_YEAR = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:\d\d?[-/.]\d\d?[-/.]|{_DAY}\.?[-/ ]?{_MONTH},?[-/ ]?|{_MONTH}[-/ ]{_DAY},?[-/ ])"
+    r"(\d\d)(?![\d:])"
+)
+_END_OF_DAY = re.compile(r"(?<=[ t])24(?=:00(?::00(?:\.0+)?)?(?![\d:.]))")
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -99,38 +114,71 @@ def number(cell: Any, mark: str = ".") -> float | None:
 def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The decimal mark that reads more of the cells: "" if none depends on it, and None if they do not tell."""
     marked = [cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)]
-    for some in marked[:WITNESSES], marked:
+    for some in marked[:MARK_SAMPLE], marked:
         lead = sum((number(cell, ".") is not None) - (number(cell, ",") is not None) for cell in some)
-        if lead and (some is marked or abs(lead) == WITNESSES):
+        if lead and (some is marked or abs(lead) == MARK_SAMPLE):
             return "." if lead > 0 else ","
     return None if any("," in cell and number(cell, ".") is not None for cell in marked) else ""
 
 
-def moment(cell: Any, order: str = "mdy") -> float | None:
-    """Seconds since 1970, in UTC where a zone is given. `order` is "dmy" or "mdy", for dates like 03/04/2020."""
+def moment(cell: Any, order: str = "mdy", first_year: int = FIRST_YEAR) -> float | None:
+    """Seconds since 1970, in UTC where a zone is given.
+
+    `order` is "dmy" or "mdy", for dates like 03/04/2020. A two-digit year is one of the hundred from `first_year`.
+    """
     if isinstance(cell, np.datetime64):
         return float((cell - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
     if not isinstance(cell, date) or cell != cell:
         text = tidy(cell)
         if text == GAP:
             return nan
-        if (cell := _parsed(text.removesuffix(".0"), order)) is None:  # 20210314 may have become a float.
+        if (cell := parse_date(text, order, first_year)) is None:
             return None
     if not isinstance(cell, datetime):
         cell = datetime.combine(cell, time())
     return (cell - (_EPOCH if cell.tzinfo is None else _EPOCH.replace(tzinfo=UTC))).total_seconds()
 
 
-def _parsed(text: str, order: str) -> datetime | None:
-    if not _DATE.match(text):
+def parse_date(text: str, order: str = "mdy", first_year: int = FIRST_YEAR) -> datetime | None:
+    """The date or time that the text spells, with its zone if it names one. The options are those of `moment`."""
+    if not _DATE.match(text := tidy(text).removesuffix(".0")):  # 20210314 may have become a float.
         return None
     with suppress(ValueError):  # The common cases, 2021-03 among them, at a hundredth of the cost.
         return datetime.fromisoformat(f"{text}-01" if text[4:-2] == "-" else text.upper())
+    text, zone = split_zone(text) if ":" in text else (text, None)
+    text, next_day = _END_OF_DAY.subn("00", text)
+    parts = _YEAR_LAST.match(text)
+    day_first = parts is not None and (order == "dmy" or parts[2] == ".")
     with suppress(ValueError, OverflowError):
-        parts = _YEAR_LAST.match(text)
-        day_first = parts is not None and (order == "dmy" or parts[2] == ".")
-        return parser.parse(text.upper(), default=_EPOCH, dayfirst=day_first, tzinfos=lambda name, offset: offset or 0)
+        parsed = _parser(first_year).parse(text.upper(), default=_EPOCH, dayfirst=day_first, tzinfos=_known_offset)
+        parsed.utcoffset()  # This refuses an offset of a day or more.
+        return parsed.replace(tzinfo=zone or parsed.tzinfo) + timedelta(days=next_day)
     return None
+
+
+def _known_offset(name: str | None, offset: int | None) -> int | None:
+    if name is not None and offset is None:
+        raise ValueError(f"{name} is no known time zone.")
+    return offset
+
+
+@cache
+def _parser(first_year: int) -> parser.parser:
+    class Century(parser.parserinfo):
+        def convertyear(self, year: int, century_specified: bool = False) -> int:
+            return year if century_specified or year >= 100 else first_year + (year - first_year) % 100
+
+    return parser.parser(Century())
+
+
+def century_start(cells: Iterable[Any]) -> int:
+    """The `first_year` that keeps the cells' two-digit years together, and not far in the future."""
+    matches = (_SHORT_YEAR.match(cell.strip().casefold()) for cell in cells if isinstance(cell, str))
+    years = np.array(sorted({int(found[1]) for found in matches if found}) or [0])
+    gaps = np.diff(years, prepend=years[-1] - 100)
+    middle = int(years[gaps.argmax()] + (100 - gaps.max()) // 2)
+    latest = date.today().year + MAX_YEARS_AHEAD
+    return latest - (latest - middle) % 100 - 50
 
 
 def date_order(cells: Iterable[Any]) -> str | None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import nan
 from types import NoneType
 from typing import Any
@@ -12,14 +12,16 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from margrave.arrays import Indices, Vector
-from margrave.workflows.tables import cells
+from margrave.workflows.tables import cells, units
 from margrave.workflows.tables.frames import NUMERIC, Column, cells_of
 from margrave.workflows.tables.hazards import polars_is_safe
 
-# From so many cells, a column of text is read faster in bulk.
+# A column of text with at least `LONG` cells is read faster in bulk.
 LONG = 1000
 # What spreadsheets number 1 January 1970.
 SERIAL_1970 = 25_569
+# The units of Unix timestamps, each with the number of them in a second.
+UNIX_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @dataclass(frozen=True)
@@ -85,26 +87,52 @@ def categories(column: Column) -> Factor:
     return Factor([cells.category(value) for value in factor.values], factor.codes)
 
 
-def numbers(column: Column, mark: str = "") -> Quantities:
-    """`mark` is the decimal mark to assume where the column does not show its own."""
+def numbers(column: Column, mark: str = "", unit: str = "") -> Quantities:
+    """`mark` is the decimal mark to assume where the column does not show its own. Cells may carry the `unit`."""
     kind = column.dtype.kind if isinstance(column, np.ndarray) else "O"
     if kind == "m":
         return Quantities(column / np.timedelta64(1, "s"))
     if kind in NUMERIC and not np.isinf(column).any():
         return Quantities(column.astype(np.float64))
-    return _read(column, "number", mark)
+    return _measures(Factor.of(column), mark, unit) if unit else _read(column, "number", mark)
 
 
-def moments(column: Column, order: str = "") -> Quantities:
-    """Seconds since 1970. `order` is that of day and month, to assume where the column does not show its own."""
+def _measures(factor: Factor, mark: str, unit: str) -> Quantities:
+    """A cell in a unit that does not convert into `unit` is a stray."""
+    bare, scales = np.fromiter(factor.values, object), np.ones(len(factor.values))
+    for at, (text, own) in enumerate(map(units.split_unit, factor.values)):
+        if scale := units.conversion(own, unit):
+            bare[at], scales[at] = text, scale
+    read = _read(bare[factor.codes], "number", mark)
+    return replace(read, values=read.values * scales[factor.codes])
+
+
+def moments(column: Column, order: str = "", first_year: int | None = None) -> Quantities:
+    """Seconds since 1970.
+
+    `order` is that of day and month, to assume where the column does not show its own. Two-digit years are among
+    the hundred from `first_year`, which by default is chosen to suit the column.
+    """
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         return Quantities((column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-    return _read(column, "date", order)
+    return _read(column, "date", order, first_year)
 
 
-def dates(column: Column, order: str = "") -> Quantities:
+def timestamps(column: Column, unit: str) -> Quantities:
+    """`moments` of a column of Unix timestamps in `unit`, in which any cell may also be a date."""
+    read = numbers(column)
+    seconds = read.values / UNIX_UNITS[unit]
+    if not read.strays:
+        return Quantities(seconds)
+    rest = np.flatnonzero(np.isnan(seconds))
+    written = moments(column[rest])
+    seconds[rest] = written.values
+    return replace(written, values=seconds)
+
+
+def dates(column: Column, order: str = "", first_year: int | None = None) -> Quantities:
     """`moments` of a column that is known to hold dates, where a number such as 44269 is a spreadsheet's day."""
-    read = moments(column, order)
+    read = moments(column, order, first_year)
     serials = [cell for cell in read.strays if _is_serial(cells.number(cell, "," if "," in cell else ".") or 0)]
     if not serials:
         return read
@@ -118,17 +146,17 @@ def _is_serial(days: Any) -> Any:
     return (days >= 10_000) & (days < 80_000)
 
 
-def _read(column: Column, kind: str, assumed: str) -> Quantities:
+def _read(column: Column, kind: str, assumed: str, first_year: int | None = None) -> Quantities:
     if (texts := _long_text(column)) is None:
         factor = Factor.of(column)
         shown = cells.SPELLING[kind](factor.values)
-        return Quantities(*_one_by_one(factor, kind, shown or assumed), shown)
+        return Quantities(*_one_by_one(factor, kind, shown or assumed, first_year), shown)
     from margrave.workflows.tables import bulk
 
     shown = bulk.spelling(texts, kind)
     values = (bulk.numbers if kind == "number" else bulk.moments)(texts, shown or assumed)
     rest = np.flatnonzero(np.isnan(values))
-    values[rest], strays = _one_by_one(Factor.of(texts[rest]), kind, shown or assumed)
+    values[rest], strays = _one_by_one(Factor.of(texts[rest]), kind, shown or assumed, first_year)
     return Quantities(values, strays, shown)
 
 
@@ -145,9 +173,10 @@ def _long_text(column: Column) -> Any:
     return bulk.series_of(items)
 
 
-def _one_by_one(factor: Factor, kind: str, spelling: str) -> tuple[Vector, Counter[str]]:
+def _one_by_one(factor: Factor, kind: str, spelling: str, first_year: int | None) -> tuple[Vector, Counter[str]]:
     if kind == "date":
-        read = [cells.moment(value, spelling) for value in factor.values]
+        first_year = first_year or cells.century_start(factor.values)
+        read = [cells.moment(value, spelling, first_year) for value in factor.values]
     else:
         first, second = ",." if spelling == "," else ".,"
         read = [cells.number(v, second) if (one := cells.number(v, first)) is None else one for v in factor.values]

@@ -18,7 +18,7 @@ from margrave.arrays import Array, Indices
 from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables.hazards import polars_is_safe
 
-# A frame of up to so many rows is converted in one call, as asking for each column would take longer.
+# A frame of up to `FEW_ROWS` rows is converted in one call, as asking for each column would take longer.
 FEW_ROWS = 16
 NUMERIC = "biuf"
 # An array; or a Narwhals Series of text or categories, which is not made into a Python object for each cell.

@@ -3,30 +3,40 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.workflows.tables import cells, columns
+from margrave.workflows.tables import cells, columns, gap_codes, units
 from margrave.workflows.tables.frames import NUMERIC, Column, cells_of
 from margrave.workflows.text.terms import words
 
 KINDS = ("number", "date", "category", "text")
-# A column holds numbers or dates despite stray words if they are in at least this share of its filled cells,
-# and take more than so many values. With fewer, as in "1", "2", "3+", the words are likelier to be categories.
-READABLE, FEW_VALUES = 0.8, 10
-# The cells looked at to rule out numbers and dates, or to count words.
+# A column holds numbers or dates despite stray words if they are in at least this share of its filled cells.
+READABLE = 0.8
+# With no more distinct numbers than this, as in "1", "2", "3+", stray words show that a column holds categories.
+FEW_VALUES = 10
+# The number of cells that are sampled to rule out numbers and dates, or to count words.
 GLANCE = 300
 # With fewer rows than this, distinct values are no sign of an identifier.
-FEWEST_ROWS = 30
-# Text names its rows when this share of it is distinct.
+MIN_IDENTIFIER_ROWS = 30
+# Text or codes identify their rows when this share of them is distinct.
 UNIQUE = 0.9
+# Whole numbers count rows only if random draws from their range would repeat at least this many times.
+MIN_EXPECTED_REPEATS = 15
 
 _IDENTIFIER = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)|^(index|idx|key|row|unnamed: \d+|__index_level_\d+__|))$|[a-z](Id|ID)$"
 )
-_TIME = re.compile(r"(?i)(^|[\W_])(t|time|year|month|week|day|hour|step|age)s?($|[\W_])")
+# These three are matched against a name's words, in lower case with spaces between.
+_QUANTITY = re.compile(
+    r"\b(t|time|year|month|week|day|hour|step|age|price|salary|wage|pay|income|cost|amount|balance|revenue|sale|rent"
+    r"|value|total|fee|size|area|weight|distance|mileage|population|score)s?\b"
+)
+_TIMESTAMP = re.compile(r"\b(t|ts|dt|at|when|time|date|datetime|epoch|unix|utc|created|updated|modified)\b|stamp\b")
+_YEAR = re.compile(r"\b(year|yr|fy|season|vintage|jahr|année|annee|año|ano|anno)\b")
 _PADDED_CODE = re.compile(r"0\d+")
 
 
@@ -41,6 +51,22 @@ class Field:
     reason: str = ""
     # Whether its numbers had a percent sign.
     percent: bool = False
+    # For numbers, the unit that was written beside them; for dates that were Unix timestamps, "s", "ms", "us" or "ns".
+    unit: str = ""
+    # The values that stand for a gap. Dates are in seconds since 1970.
+    gap_codes: tuple[float, ...] = ()
+    # Whether its numbers are calendar years.
+    year: bool = False
+    # For dates, the first of the hundred years that a two-digit year can mean.
+    first_year: int | None = None
+
+    def read(self, column: Column) -> columns.Quantities:
+        """A column of this field's numbers or dates. The `gap_codes` are still in it."""
+        if self.kind == "number":
+            return columns.numbers(column, self.spelling, self.unit)
+        if self.unit:
+            return columns.timestamps(column, self.unit)
+        return columns.dates(column, self.spelling, self.first_year)
 
 
 @dataclass(frozen=True)
@@ -80,29 +106,102 @@ def _guessed(name: str, column: Column, kind: str | None, categorical: bool, alo
     if kind in ("category", "text"):
         return Field(name, kind)
     glance = glance_at(column)
-    for candidate, read in (("number", columns.numbers), ("date", columns.moments)):
-        if kind == candidate:
-            return Field(name, kind, read(column).spelling or "")
-        if kind is not None or (glance.dtype.kind not in NUMERIC and _share_read(read(glance)) < READABLE / 2):
+    if kind == "number":
+        unit = _unit(glance)
+        return Field(name, kind, columns.numbers(column, unit=unit).spelling or "", unit=unit)
+    if kind == "date":
+        return replace(_of_dates(name, column, _unix_unit(columns.numbers(glance).values)), gap_codes=())
+    unit = _unit(glance)
+    for candidate, reader in (("number", partial(columns.numbers, unit=unit)), ("date", columns.moments)):
+        if glance.dtype.kind not in NUMERIC and _share_read(reader(glance)) < READABLE / 2:
             continue
-        whole = read(column)
-        filled = whole.values[~np.isnan(whole.values)]
-        distinct = len(np.unique(filled))
-        infinite = whole.strays.keys() <= {"inf", "-inf"}
-        if not infinite and (distinct <= FEW_VALUES or _share_read(whole) < READABLE):
+        read = reader(column)
+        filled = read.values[~np.isnan(read.values)]
+        values, counts = np.unique_counts(filled)
+        if not _is_readable(read, len(values)):
             continue
-        if distinct == 0 or (distinct == 1 and len(filled) == len(column)):
-            return Field(name, "dropped", reason="constant" if distinct else "empty")
-        if candidate == "number" and (filled == np.round(filled)).all():
-            if distinct > FEW_VALUES and _are_dates(filled):
-                return Field(name, "date")
-            coded = categorical or _zero_padded(glance)
-            if not alone and _numbers_its_rows(name, filled, distinct, coded):
-                return Field(name, "dropped", reason="identifier")
-            if coded or _IDENTIFIER.search(name.strip()):
-                return Field(name, "category")
-        return Field(name, candidate, whole.spelling or "")
+        if len(values) == 0 or (len(values) == 1 and len(filled) == len(column)):
+            return Field(name, "dropped", reason="constant" if len(values) else "empty")
+        if candidate == "date":
+            return _date_field(Field(name, "date", read.spelling or ""), values)
+        if not unit and (other := _not_a_quantity(name, column, filled, values, categorical, alone)):
+            return other
+        codes = gap_codes.among_numbers(values, counts)
+        year = not unit and _are_years(name, np.setdiff1d(values, codes) if codes else values)
+        return Field(name, "number", read.spelling or "", unit=unit, gap_codes=codes, year=year)
     return _of_words(name, column)
+
+
+def _is_readable(read: columns.Quantities, distinct: int) -> bool:
+    """Whether a column is one of numbers or dates, of which it has `distinct` values, despite its strays."""
+    if read.strays.keys() <= {"inf", "-inf"}:
+        return True
+    few_words = FEW_VALUES * len(read.strays) < min(distinct, FEW_VALUES**2)  # Such as "on request" among prices.
+    return distinct > FEW_VALUES and (_share_read(read) >= READABLE or few_words)
+
+
+def _unit(glance: Array) -> str:
+    """The unit that is written beside a column's numbers, if any."""
+    if glance.dtype.kind not in "OU" or not (unit := units.commonest_unit(glance)):
+        return ""
+    plain, measured = columns.numbers(glance), columns.numbers(glance, unit=unit)
+    gained = plain.strays.total() - measured.strays.total()
+    distinct = len(np.unique(measured.values[np.isnan(plain.values) & ~np.isnan(measured.values)]))
+    return unit if distinct > 2 and gained >= READABLE * plain.strays.total() / 2 else ""
+
+
+def _not_a_quantity(
+    name: str, column: Column, filled: Vector, values: Vector, categorical: bool, alone: bool
+) -> Field | None:
+    """The field of a column whose numbers are dates, identifiers or codes. `values` are the distinct `filled` ones."""
+    named_id = _IDENTIFIER.search(name.strip())
+    if len(values) > FEW_VALUES and not named_id and (unit := _unix_unit(values)):
+        steps = np.diff(filled)
+        if _TIMESTAMP.search(_words_of(name)) or (steps >= 0).all() or (steps <= 0).all():
+            return _of_dates(name, column, unit)
+    if (values != np.round(values)).any():
+        return None
+    if len(values) > FEW_VALUES and _are_dates(values):
+        return _of_dates(name, column, "")
+    coded = categorical or _zero_padded(glance_at(column))
+    if not alone and _identifies_rows(name, filled, len(values), coded):
+        return Field(name, "dropped", reason="identifier")
+    return Field(name, "category") if coded or named_id else None
+
+
+def _of_dates(name: str, column: Column, unit: str) -> Field:
+    read = Field(name, "date", unit=unit).read(column)
+    field = Field(name, "date", read.spelling or "", unit=unit)
+    return _date_field(field, np.unique(read.values[~np.isnan(read.values)]))
+
+
+def _date_field(field: Field, seconds: Vector) -> Field:
+    """Completes the field of a column with these sorted distinct times."""
+    if not len(seconds):
+        return field
+    codes = gap_codes.among_dates(seconds)
+    real = np.setdiff1d(seconds, codes)
+    middle = 1970 + (real[0] + real[-1]) / 2 / cells.YEAR
+    return replace(field, gap_codes=codes, first_year=int(np.clip(middle, 1900, 2050)) - 50)
+
+
+def _unix_unit(values: Vector) -> str:
+    """The unit in which the positive values are Unix timestamps from 1990 to 2100, if there is one."""
+    if not len(values := values[values > 0]):
+        return ""
+    first, last = values.min() / cells.YEAR, values.max() / cells.YEAR
+    return next((unit for unit, ticks in columns.UNIX_UNITS.items() if 20 * ticks <= first <= last <= 130 * ticks), "")
+
+
+def _are_years(name: str, values: Vector) -> bool:
+    if not 1500 <= values[0] <= values[-1] <= 2100:
+        return False
+    recent = 1950 <= values[0] <= values[-1] <= 2050 and (values == np.round(values)).all()
+    return bool(recent or _YEAR.search(_words_of(name)))
+
+
+def _words_of(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold()
 
 
 def _share_read(read: columns.Quantities) -> float:
@@ -111,21 +210,28 @@ def _share_read(read: columns.Quantities) -> float:
 
 
 def _are_dates(values: Vector) -> bool:
-    """Whether whole numbers are all like 20210314."""
-    return 19000101 <= values.min() <= values.max() <= 20991231 and not columns.moments(values[:GLANCE]).strays
+    """Whether sorted whole numbers are all like 20210314, apart from a placeholder such as 99991231."""
+    return 18991230 <= values[0] <= values[-2] <= 20991231 and not columns.moments(glance_at(values)).strays
 
 
 def _zero_padded(column: Array) -> bool:
     return column.dtype.kind not in NUMERIC and any(_PADDED_CODE.fullmatch(cells.tidy(cell)) for cell in column)
 
 
-def _numbers_its_rows(name: str, values: Vector, distinct: int, coded: bool) -> bool:
-    """Whether whole numbers are nearly all distinct and are codes, or count the rows even after a random split."""
+def _identifies_rows(name: str, values: Vector, distinct: int, coded: bool) -> bool:
+    """Whether whole numbers are codes that are nearly all distinct, or count the rows even after a random split.
+
+    Measurements such as salaries are nearly all distinct too, but they repeat as often as chance makes them.
+    """
+    count = len(values)
     if _IDENTIFIER.search(name.strip()):
-        return distinct > len(values) / 2
-    if len(values) < FEWEST_ROWS or distinct < (UNIQUE if coded else 0.98) * len(values):
+        return distinct > count / 2
+    if count < MIN_IDENTIFIER_ROWS or _QUANTITY.search(_words_of(name)):
         return False
-    return coded or (float(np.ptp(values)) < max(2, len(values) / FEWEST_ROWS) * len(values) and not _TIME.search(name))
+    if coded:
+        return distinct >= UNIQUE * count
+    expected = count**2 / (2 * float(np.ptp(values)) + 2)
+    return expected >= min(MIN_EXPECTED_REPEATS, count / 4) and count - distinct <= min(expected / 10, count / 50)
 
 
 def _of_words(name: str, column: Column) -> Field:
@@ -139,6 +245,6 @@ def _of_words(name: str, column: Column) -> Field:
     varied = len(counts) > filled / 2
     if (length >= 2 and varied) or (length >= 4 and len(counts) > 5 * FEW_VALUES):
         return Field(name, "text")
-    if len(counts) == filled > 3 or (filled >= FEWEST_ROWS and len(counts) >= UNIQUE * filled):
+    if len(counts) == filled > 3 or (filled >= MIN_IDENTIFIER_ROWS and len(counts) >= UNIQUE * filled):
         return Field(name, "dropped", reason="identifier")
     return Field(name, "category")

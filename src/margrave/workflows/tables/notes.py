@@ -1,9 +1,8 @@
 """What to tell the user about a table that did not read cleanly."""
 
-import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,10 @@ from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables import cells
 from margrave.workflows.tables.columns import Factor, numbers
 from margrave.workflows.tables.frames import Column, Table
-from margrave.workflows.tables.kinds import FEW_VALUES, glance_at
-from margrave.workflows.tables.schema import Readings, Schema, Trouble
+from margrave.workflows.tables.kinds import FEW_VALUES, Field, glance_at
+from margrave.workflows.tables.schema import Readings, Schema, SparseSchema, Trouble
 
 UNKNOWN_CELLS = "Some cells hold a category unseen in training, or are not the number or date expected"
-_MEASURE = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,]{1,10}[23]?)")
 
 
 class TableWarning(UserWarning):
@@ -68,19 +66,22 @@ def fitting_notes(schema: Schema, table: Table, trouble: Trouble) -> list[str]:
                 f"Column {field.name!r} has many numbers, but too many cells like {listed(words, 3)} to be read as "
                 f"numbers. To take those cells as gaps, pass {parameter('kinds', {field.name: 'number'})}."
             )
-        if field.kind != "number" and field.reason in ("", "identifier") and (unit := _unit(table, at)):
-            notes.append(
-                f"Column {field.name!r} is not read as numbers, since they have the unit {unit!r} beside them. "
-                "Move the unit to the column's name."
-            )
-    return trouble.doubts + notes
+    coded = (field for field in (() if isinstance(schema, SparseSchema) else schema.fields) if field.gap_codes)
+    return [*trouble.doubts, *notes, *_gap_code_notes(coded)]
 
 
-def _unit(table: Table, position: int) -> str:
-    """The one word that follows many different numbers, in every filled cell of a column."""
-    some = set(map(cells.tidy, glance_at(table.stored(position)))) - {cells.GAP}
-    units = {found[1] if (found := _MEASURE.fullmatch(text)) else "" for text in some}
-    return units.pop() if len(units) == 1 and len(some) > FEW_VALUES else ""
+def _gap_code_notes(fields: Iterable[Field]) -> Iterator[str]:
+    """One note for each code, however many columns use it."""
+    names = defaultdict(list)
+    for field in fields:
+        for code in field.gap_codes:
+            written = np.datetime64(int(code), "s").astype("M8[D]") if field.kind == "date" else f"{code:.10g}"
+            names[str(written), field.kind].append(field.name)
+    for (code, kind), found in names.items():
+        yield (
+            f"In {listed(found)}, {code} lies far from the other values and is taken as a code for a gap. "
+            f"If it is a real value, pass {parameter('kinds', {found[0]: kind})}."
+        )
 
 
 def _among_numbers(table: Table, position: int) -> list[str]:

@@ -1,13 +1,14 @@
-"""A table's columns as `drift` follows them, and as a report names them."""
+"""A table's columns as `drift` follows them, and what each of its encoded features stands for."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from margrave.arrays import Rows, Vector
+from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.models.drift_reference import Columns, Sample, rows_for
+from margrave.workflows.tables.cycles import DATE_FEATURES, DATE_WIDTH
 from margrave.workflows.tables.encoding import Encoding
-from margrave.workflows.tables.schema import DATE_WIDTH, Readings, Schema
+from margrave.workflows.tables.schema import Readings, Schema
 
 
 def followed_numbers(schema: Schema, readings: Readings) -> Rows:
@@ -33,13 +34,37 @@ def columns_of(schema: Schema, readings: Readings, weights: Vector | None = None
     return replace(columns, levels=tuple(levels), counts=tuple(counts))
 
 
+@dataclass(frozen=True)
+class Features:
+    """What each column of an encoded table stands for."""
+
+    # The position in the training table, and so in `Schema.fields`, of the column from which it comes.
+    sources: Indices
+    # "number"; "indicator", for a category, a gap or a number with two values; "time"; "cycle"; or "term", for text.
+    roles: Array
+
+
+def encoded_features(schema: Schema, encoding: Encoding) -> Features:
+    scaling, numbers, dates = encoding.scaling, len(schema.used["number"]), len(schema.used["date"])
+    sources = np.r_[np.arange(numbers), numbers + np.arange(dates).repeat(DATE_WIDTH)]
+    roles = np.array(["number"] * numbers + ["time", *["cycle"] * (DATE_WIDTH - 1)] * dates, object)
+    roles[scaling.binary[scaling.binary < numbers]], roles[list(schema.years)] = "indicator", "time"
+    levels = [len(levels) for levels in encoding.levels]
+    terms = [max(len(vocabulary.terms), 1) for vocabulary in encoding.vocabularies]
+    others = numbers + dates + np.repeat(np.arange(len(levels + terms)), np.array(levels + terms, np.intp))
+    other_roles = np.array(["indicator", "term"], object).repeat([len(scaling.flagged) + sum(levels), sum(terms)])
+    sources = np.r_[np.delete(sources, scaling.omitted), sources[scaling.flagged], others]
+    return Features(schema.kept[sources], np.r_[np.delete(roles, scaling.omitted), other_roles])
+
+
 def encoded_names(schema: Schema, encoding: Encoding) -> list[tuple[str, str]]:
     """For each encoded column: its name, and the name of the table's column. A part of a word is in "…"."""
     used = {kind: [field.name for field in fields] for kind, fields in schema.used.items()}
-    cycles = [f"{wave} of the {cycle}" for wave in ("sine", "cosine") for cycle in ("year", "week", "day")]
     names = [(name, name) for name in used["number"]]
-    names += [(f"{name}: {part}", name) for name in used["date"] for part in ("time", *cycles)]
-    names += [(f"{names[at][0]} is a gap", names[at][1]) for at in encoding.scaling.flagged.tolist()]
+    names += [(f"{name}: {feature}", name) for name in used["date"] for feature in DATE_FEATURES]
+    flags = [(f"{names[at][1]} is a gap", names[at][1]) for at in encoding.scaling.flagged.tolist()]
+    omitted = set(encoding.scaling.omitted.tolist())
+    names = [pair for at, pair in enumerate(names) if at not in omitted] + flags
     for name, levels in zip(used["category"], encoding.levels, strict=True):
         names += [(f"{name} = {level}" if level else f"{name} is a gap", name) for level in levels]
     for name, vocabulary in zip(used["text"], encoding.vocabularies, strict=True):

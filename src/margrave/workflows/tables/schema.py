@@ -10,23 +10,22 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Array, Indices, Rows, marks_of
+from margrave.arrays import Array, Indices, Rows, Vector, marks_of
 from margrave.matrices.rows import first_copies, renumbered
 from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables import columns
-from margrave.workflows.tables.cells import DAY, WEEK, YEAR
+from margrave.workflows.tables.cells import YEAR
 from margrave.workflows.tables.columns import Factor
+from margrave.workflows.tables.cycles import DATE_WIDTH, date_features
 from margrave.workflows.tables.frames import Table, positions_of
 from margrave.workflows.tables.kinds import KINDS, Field, NumberedFields, field_of, has_percent_signs
 from margrave.workflows.text.terms import Counts
 
-# A date becomes its time, and its place in each of these cycles as a point on a circle.
-CYCLES = np.array([YEAR, WEEK, DAY])
-DATE_WIDTH = 1 + 2 * len(CYCLES)
 # A sparse matrix with more columns or more cells than these stays sparse, and its columns are taken as numbers.
-WIDEST_DENSE, LARGEST_DENSE = 1000, 1 << 27
-# An array with a place for each column is worth making if there are no more than so many for each stored value.
-WIDTH_EACH = 8
+MAX_DENSE_COLUMNS = 1000
+MAX_DENSE_CELLS = 1 << 27
+# An array with an entry for each column is worth making up to this many columns for each stored value.
+MAX_COLUMNS_PER_VALUE = 8
 
 _DOUBTS = {
     "number": "Column {!r} has numbers like 1,234 and none that shows its decimal mark, so commas are read as "
@@ -46,6 +45,9 @@ class Readings:
     texts: tuple[Counts, ...]
     # Rows that the SVM takes as they are, such as embeddings. There is then nothing else.
     features: Array | None = None
+    # The columns of `numbers` that hold calendar years, and those at which each date's features start.
+    years: tuple[int, ...] = ()
+    dates: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
@@ -62,7 +64,8 @@ class Readings:
 
     def __getitem__(self, rows: Indices | slice) -> "Readings":
         categories, texts = tuple(one[rows] for one in self.categories), tuple(one[rows] for one in self.texts)
-        return Readings(self.numbers[rows], categories, texts, None if self.features is None else self.features[rows])
+        features = None if self.features is None else self.features[rows]
+        return Readings(self.numbers[rows], categories, texts, features, self.years, self.dates)
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class Schema:
         if wrong := [kind for kind in kinds.values() if kind not in KINDS]:
             raise ValueError(f"kinds has {listed(wrong)}, but a column's kind is one of {listed(KINDS)}.")
         chosen, reasons = _by_position(kinds, table), _by_position(dropped, table)
-        if sparse.issparse(table.cells) and (width > WIDEST_DENSE or count * width > LARGEST_DENSE):
+        if sparse.issparse(table.cells) and (width > MAX_DENSE_COLUMNS or count * width > MAX_DENSE_CELLS):
             if set(chosen.values()) - {"number"}:
                 raise ValueError("A large sparse matrix holds only numbers. Leave out kinds, or pass a frame.")
             return SparseSchema.keeping(_worth_keeping(table.cells, list(reasons)), width, reasons)
@@ -149,6 +152,21 @@ class Schema:
         return self.kept
 
     @cached_property
+    def years(self) -> tuple[int, ...]:
+        """The positions among the number columns of those that hold calendar years."""
+        return tuple(at for at, field in enumerate(self.used["number"]) if field.year)
+
+    def times(self, readings: Readings) -> dict[str, Vector]:
+        """For each column of dates, timestamps or years, the rows' times in seconds since 1970, with NaN for gaps."""
+        used, numbers = self.used, readings.numbers
+        dates = {field.name: numbers[:, at] for field, at in zip(used["date"], readings.dates, strict=True)}
+        return dates | {used["number"][at].name: (numbers[:, at] - 1970) * YEAR for at in readings.years}
+
+    @cached_property
+    def _gap_codes(self) -> dict[int, tuple[float, ...]]:
+        return {at: field.gap_codes for at, field in enumerate(self.used["number"]) if field.gap_codes}
+
+    @cached_property
     def _has_percentages(self) -> bool:
         return any(field.percent for field in self.fields)
 
@@ -161,8 +179,7 @@ class Schema:
         signed = set[str]()
 
         def quantities(field: Field) -> Array:
-            column, reader = next(remaining), columns.numbers if field.kind == "number" else columns.dates
-            read = reader(column, field.spelling)
+            read = field.read(column := next(remaining))
             if field.kind == "number" and has_percent_signs(column):
                 signed.add(field.name)
             if read.strays:
@@ -175,10 +192,16 @@ class Schema:
             block = np.array([quantities(field) for field in used["number"]]).reshape(count, table.shape[0]).T
         if signed or self._has_percentages:
             trouble.doubts.extend(_percent_doubts(used["number"], block, signed))
-        dates = [_calendar(quantities(field)) for field in used["date"]]
+        if self._gap_codes:
+            block = block.copy()  # It may be the user's own array.
+            for at, codes in self._gap_codes.items():
+                block[:, at] = _with_gaps(block[:, at], codes)
+        dates = [date_features(_with_gaps(quantities(field), field.gap_codes)) for field in used["date"]]
         categories = tuple(columns.categories(next(remaining)) for _ in used["category"])
         texts = tuple(Counts.of(columns.texts(column), n_jobs) for column in remaining)
-        return Readings(np.hstack([block, *dates]) if dates else block, categories, texts), trouble
+        numbers = np.hstack([block, *dates]) if dates else block
+        starts = tuple(range(count, numbers.shape[1], DATE_WIDTH))
+        return Readings(numbers, categories, texts, None, self.years, starts), trouble
 
 
 @dataclass(frozen=True)
@@ -200,6 +223,10 @@ class SparseSchema(Schema):
     def dropped(self) -> dict[str, str]:
         return {self.fields[at].name: reason for at, reason in self.fields.reasons.items()}
 
+    @cached_property
+    def years(self) -> tuple[int, ...]:
+        return ()
+
     def listing(self) -> dict[str, list[str]]:
         return {kind: [] for kind in KINDS}
 
@@ -210,7 +237,8 @@ class SparseSchema(Schema):
         matrix = sparse.csr_array(table.cells, dtype=np.float64, copy=True)
         matrix.sum_duplicates()
         if len(kept) < table.shape[1]:  # SciPy's way is the faster, but makes an array as long as the matrix is wide.
-            matrix = matrix[:, kept] if table.shape[1] < WIDTH_EACH * matrix.nnz else renumbered(matrix, kept)[:, :-1]
+            narrow = table.shape[1] < MAX_COLUMNS_PER_VALUE * matrix.nnz
+            matrix = matrix[:, kept] if narrow else renumbered(matrix, kept)[:, :-1]
         if not np.isfinite(matrix.data).all():
             raise ValueError("A large sparse X cannot hold NaN or infinity. Fill in its gaps first.")
         return Readings(matrix, (), ()), Trouble({}, [])
@@ -253,6 +281,5 @@ def _by_position(given: Mapping[Any, str], table: Table) -> dict[int, str]:
     return dict(zip(map(int, numerals), given.values(), strict=True))
 
 
-def _calendar(seconds: Array) -> Array:
-    angles = 2 * np.pi * (seconds[:, None] % CYCLES / CYCLES)
-    return np.hstack([seconds[:, None], np.sin(angles), np.cos(angles)])
+def _with_gaps(values: Vector, codes: tuple[float, ...]) -> Vector:
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values

@@ -7,7 +7,13 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
 from margrave.io.saved.kinds.drift import read_reference, write_reference
 from margrave.io.saved.kinds.parts import fitted_model, read_fitted_rows, write_fitted_rows
-from margrave.io.saved.kinds.tables import read_encoding, read_schema, write_encoding, write_schema
+from margrave.io.saved.kinds.tables import (
+    migrate_table_from_1,
+    read_encoding,
+    read_schema,
+    write_encoding,
+    write_schema,
+)
 from margrave.io.saved.record import Record, fields_of
 from margrave.workflows.auto.classifier import AutoSVC
 from margrave.workflows.auto.regressor import AutoSVR
@@ -16,6 +22,7 @@ from margrave.workflows.targets import TargetScale
 from margrave.workflows.text.classifier import TextClassifier
 
 CLASSES = (AutoSVC, AutoSVR, TextClassifier)
+MIGRATIONS = {1: migrate_table_from_1}
 _SUMMARY = """kernel parameters metric score spread baseline rivals rows searched_rows fitted_rows support_share columns
 tamed dropped findings"""
 

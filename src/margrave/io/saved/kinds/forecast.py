@@ -7,7 +7,13 @@ import numpy as np
 from margrave.estimators.kernel.regressors import SVR
 from margrave.estimators.linear.regressor import LinearSVR
 from margrave.io.saved.kinds.parts import fitted_model
-from margrave.io.saved.kinds.tables import read_encoding, read_schema, write_encoding, write_schema
+from margrave.io.saved.kinds.tables import (
+    migrate_table_from_1,
+    read_encoding,
+    read_schema,
+    write_encoding,
+    write_schema,
+)
 from margrave.io.saved.record import Record, fields_of
 from margrave.workflows.forecast.calendar import Calendar
 from margrave.workflows.forecast.features import LONGEST_LAG, Filters
@@ -17,6 +23,7 @@ from margrave.workflows.forecast.member import Form, Member
 from margrave.workflows.forecast.shape import Scale
 
 CLASSES = (Forecaster,)
+MIGRATIONS = {1: migrate_table_from_1}
 
 
 def write(model: Any) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from margrave.io.saved.settings import UserFunction
 from margrave.workflows.images.classifier import ImageClassifier
 
 CLASSES = (ImageClassifier,)
+MIGRATIONS = auto.MIGRATIONS
 
 
 def write(model: Any) -> dict[str, Any]:

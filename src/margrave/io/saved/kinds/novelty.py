@@ -7,13 +7,20 @@ import numpy as np
 from margrave.estimators.kernel.outliers import SVDD, OneClassSVM
 from margrave.io.saved.kinds.drift import read_reference, write_reference
 from margrave.io.saved.kinds.parts import fitted_model, read_fitted_rows, write_fitted_rows
-from margrave.io.saved.kinds.tables import read_encoding, read_schema, write_encoding, write_schema
+from margrave.io.saved.kinds.tables import (
+    migrate_table_from_1,
+    read_encoding,
+    read_schema,
+    write_encoding,
+    write_schema,
+)
 from margrave.io.saved.record import Record, fields_of
 from margrave.workflows.novelty.detector import NoveltyDetector, Settings
 from margrave.workflows.novelty.space import Projection, Space, Watched
 from margrave.workflows.novelty.windows import Windows
 
 CLASSES = (NoveltyDetector,)
+MIGRATIONS = {1: migrate_table_from_1}
 
 
 def write(model: Any) -> dict[str, Any]:

@@ -1,0 +1,48 @@
+"""Numbers that are written with a unit or a currency, such as 39.1 mm and USD 1,200."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from margrave.workflows.tables import cells
+
+# The unit of a column in which letters multiply, as in 950, 1.2K and 3M.
+COUNT = "1"
+# Units that convert into each other, with their sizes. Plurals are looked up in the singular.
+_FAMILIES: tuple[dict[str, float], ...] = (
+    {"mm": 1e-3, "cm": 0.01, "m": 1, "km": 1e3, "in": 0.0254, "ft": 0.3048, "mi": 1609.344, "mile": 1609.344},
+    {"μg": 1e-6, "mg": 1e-3, "g": 1, "kg": 1e3, "t": 1e6, "oz": 28.349523125, "lb": 453.59237},
+    {"ml": 1e-3, "cl": 0.01, "dl": 0.1, "l": 1},
+    {"kb": 1, "mb": 2**10, "gb": 2**20, "tb": 2**30},
+    {"ms": 1e-3, "s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60}
+    | dict.fromkeys(("h", "hr", "hour"), cells.HOUR)
+    | {"day": cells.DAY, "week": cells.WEEK, "month": cells.YEAR / 12, "year": cells.YEAR, "yr": cells.YEAR},
+    {COUNT: 1, "k": 1e3, "m": 1e6, "b": 1e9, "bn": 1e9},
+)
+_NUMBER = r"[$€£¥₹]?[+-]?[.,]?\d(?:[\d.,'’ ]*\d)?(?:e[+-]?\d+)?"
+_CURRENCY = r"usd|eur|gbp|jpy|chf|cad|aud|nzd|cny|rmb|inr|sek|nok|dkk|pln|brl|mxn|zar|rs\.?|kr\.?|[a-z]{1,2}\$"
+_MEASURE = re.compile(rf"({_NUMBER}) ?((?:[^\W\d_]|[°\"'/₽₩₺₪฿])[^\d,;:()]{{0,11}}[23]?)|({_CURRENCY}) ?({_NUMBER})")
+
+
+def split_unit(cell: Any) -> tuple[Any, str]:
+    """The cell without its unit, and the unit in the singular. A cell with no unit comes back as it is, with ""."""
+    if not isinstance(cell, str) or not (found := _MEASURE.fullmatch(cells.tidy(cell))):
+        return cell, ""
+    unit = (found[2] or found[3]).rstrip(".")
+    return found[1] or found[4], unit.removesuffix("s") if len(unit) > 2 and "/" not in unit else unit
+
+
+def conversion(unit: str, into: str) -> float | None:
+    """The factor from one unit into another, or None if they measure different things. No unit means `into`."""
+    if unit in ("", into):
+        return 1.0
+    return next((sizes[unit] / sizes[into] for sizes in _FAMILIES if unit in sizes and into in sizes), None)
+
+
+def commonest_unit(column: Iterable[Any]) -> str:
+    """The unit in which to read a column, or "" if none of its cells has one."""
+    units = Counter(split_unit(cell)[1] for cell in column if cells.tidy(cell) != cells.GAP)
+    if "k" in units and len(units.keys() & {"", "m"}) > 0:
+        return COUNT
+    return next((unit for unit, _ in units.most_common() if unit), "")
