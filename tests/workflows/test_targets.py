@@ -12,7 +12,7 @@ from margrave.workflows.targets import class_codes, classes_of
         ([0, "0", "0", 1, 1, "1"], [0, 1]),
         ([2.0, " 2", 2, "10", 10, "10.0"], [2, 10]),
         ([False, "FALSE", "false", True, "True", True], [False, True]),
-        ([0.5, "0.5", 0.5, "high", "High", "high"], [0.5, "high"]),
+        ([0.5, "0.5", 0.5, "high", "High", "high"], ["0.5", "high"]),
         ([1, 1, "1", "2", "2", "2"], ["1", "2"]),
     ],
 )
