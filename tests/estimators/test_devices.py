@@ -1,6 +1,7 @@
 """The device path: on array-api-strict everywhere, and on CuPy and PyTorch where there is a GPU."""
 
 import pickle
+import sys
 from functools import cache
 from types import SimpleNamespace
 
@@ -244,3 +245,44 @@ def test_an_auto_model_searches_and_fits_on_the_device(kind, y, monkeypatch):
     assert model.estimator_.certificate_.objective == pytest.approx(
         reference.estimator_.certificate_.objective, rel=1e-3
     )
+
+
+@pytest.mark.parametrize("model", [SVC(), margrave.LinearSVC()], ids=repr)
+def test_a_device_without_float64_is_fitted_on_the_cpu(model):
+    strict = pytest.importorskip("array_api_strict")
+    rows, y = X[:300].astype(np.float32), TARGETS[SVC][:300]
+    given = strict.asarray(rows, device=strict.Device("no_x64"))
+    expected = model.fit(rows, y).decision_function(rows)
+    np.testing.assert_array_equal(to_host(model.fit(given, y).decision_function(given)), expected.astype(np.float32))
+    assert model.predict(given).device == given.device
+
+
+def test_jax_arrays_get_the_cpu_s_certificate():
+    jnp = pytest.importorskip("jax.numpy")
+    rows, y = X[:300].astype(np.float32), TARGETS[SVC][:300]
+    model = SVC().fit(jnp.asarray(rows), jnp.asarray(y))
+    assert model.certificate_ == SVC().fit(rows, y).certificate_
+    assert isinstance(model.decision_function(jnp.asarray(rows)), jnp.ndarray)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "bfloat16"])
+def test_cpu_tensors_need_no_extra(dtype, monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setitem(sys.modules, "array_api_compat", None)
+    rows, y = torch.asarray(X[:300]).to(getattr(torch, dtype)), TARGETS[SVC][:300]
+    values = rows.double().numpy()
+    assert SVC().fit(rows, torch.asarray(y)).predict(rows).tolist() == SVC().fit(values, y).predict(values).tolist()
+
+
+def test_an_array_that_only_may_hold_a_dask_graph_is_read_as_an_array():
+    class InMemory:  # As xarray's DataArray.
+        shape = X.shape
+
+        def __dask_graph__(self):
+            return None
+
+        def __array__(self, dtype=None, copy=None):
+            return X
+
+    model = SVC().fit(InMemory(), TARGETS[SVC])
+    np.testing.assert_array_equal(model.predict(InMemory()), model.predict(X))

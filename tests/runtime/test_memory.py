@@ -17,12 +17,36 @@ def test_a_given_size_is_in_megabytes():
     assert memory.cache_bytes(2.5) == 2.5 * 2**20
 
 
-@pytest.mark.parametrize(("text", "limit"), [("1600000\n", 1_600_000), ("max\n", psutil.virtual_memory().total)])
-def test_the_default_is_a_share_of_the_container_or_else_the_machine(text, limit, tmp_path, monkeypatch):
-    (tmp_path / "limit").write_text(text)
-    monkeypatch.setattr(memory, "_LIMIT_FILES", (tmp_path / "absent", tmp_path / "limit"))
+CGROUPS = {
+    "container": ("0::/", {"memory.max": 1_600_000}),
+    "slurm": ("0::/slurm/job/step", {"slurm/memory.max": 3_200_000, "slurm/job/memory.max": 1_600_000,
+                                     "slurm/job/step/memory.max": "max", "other/memory.max": 16}),
+    "version 1": ("5:cpu:/a\n4:memory,hugetlb:/job/step\n0::/", {"memory/job/memory.limit_in_bytes": 1_600_000,
+                                                                "memory/a/memory.limit_in_bytes": 16}),
+    "mounted at its own group": ("4:memory:/docker/abc", {"memory/memory.limit_in_bytes": 1_600_000}),
+    "none": ("0::/user", {"user/memory.max": "max"}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CGROUPS)
+def test_the_default_is_a_share_of_the_tightest_control_group_or_else_the_machine(name, tmp_path, monkeypatch):
+    membership, files = CGROUPS[name]
+    for path, text in {"membership": membership, **files}.items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(f"{text}\n")
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
     monkeypatch.setattr(memory, "_memory_limit", memory._memory_limit.__wrapped__)
-    assert memory.cache_bytes(None) == limit // 16
+    assert memory.cache_bytes(None) == (psutil.virtual_memory().total if name == "none" else 1_600_000) // 16
+
+
+def test_swap_that_cannot_be_read_counts_as_none(monkeypatch):
+    def swap_memory():
+        raise RuntimeError("PdhAddEnglishCounterW failed. Performance counters may be disabled.")
+
+    monkeypatch.setattr(psutil, "swap_memory", swap_memory)
+    monkeypatch.setattr(memory, "_memory_limit", lambda: psutil.virtual_memory().total)
+    assert 0 < memory.free_bytes() <= psutil.virtual_memory().total
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems do not enforce this cap.")

@@ -16,6 +16,7 @@ from margrave.estimators.advice import advice, overflow_error
 from margrave.estimators.estimator import Estimator
 from margrave.estimators.validation.inputs import checked_weights
 from margrave.estimators.validation.parameters import LINEAR_CONSTRAINTS, check_parameters
+from margrave.matrices.canonical import canonical
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import thread_count
@@ -158,7 +159,7 @@ class StructuredSVM(Estimator):
 def _examples(given: Any, name: str) -> Any:
     """A list, an array or a CSR matrix, whose items or rows are the examples."""
     if sparse.issparse(given):
-        return sparse.csr_array(given)
+        return sparse.csr_array(canonical(given))
     if given is None or isinstance(given, str | dict):
         raise TypeError(f"{name} must be a list of examples, not {type(given).__name__}.")
     array = np.asarray(given) if hasattr(given, "shape") else None

@@ -11,6 +11,7 @@ from sklearn.base import is_outlier_detector
 from sklearn.utils.validation import validate_data
 
 from margrave.arrays import Array, Rows, Vector, row_count, take
+from margrave.matrices.canonical import canonical
 from margrave.models.drift_reference import Columns, Decisions, DriftReference, columns_at, rows_for, verdicts
 from margrave.operations import shifts
 from margrave.operations.column_names import encoded_columns
@@ -135,6 +136,7 @@ class _Batch:
                 strays = trouble.strays
         matrix = None
         if has_columns(svm):
+            rows = canonical(rows)
             matrix = validate_data(svm, rows, reset=False, accept_sparse="csr", dtype=float, ensure_all_finite=False)
         return _Batch(parts, X, schema, readings, strays, rows, matrix)
 

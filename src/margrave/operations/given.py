@@ -11,6 +11,7 @@ from sklearn.utils import check_array, get_tags
 
 from margrave.arrays import Array, Indices, Rows, Vector, row_count, sampled, take
 from margrave.estimators.validation.inputs import checked_weights
+from margrave.matrices.canonical import canonical
 from margrave.runtime.device import to_host
 from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables.columns import Factor
@@ -53,7 +54,7 @@ def sliceable(X: Any) -> Any:
     """`X` in a form from which rows can be taken, if it is a sparse matrix or a lazy frame."""
     if isinstance(frame := nw.from_native(X, pass_through=True), nw.LazyFrame):
         return frame.collect().to_native()
-    return X.tocsr() if sparse.issparse(X) else X
+    return canonical(X)
 
 
 def at_most(X: Any, size: int) -> Any:

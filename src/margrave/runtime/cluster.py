@@ -19,13 +19,13 @@ from margrave.runtime.threads import unless
 
 # The most rows in a shard. A number for each then stays under the size at which Dask warns of a large task.
 SHARD_ROWS = 1_000_000
-# Rows that are copied to the client for what need only be rough, such as a centre.
+# Rows that are copied to the client for estimates that need no precision, such as a centre.
 SAMPLE_ROWS = 256
 
 
 def is_dask(X: Any) -> bool:
-    """Whether this is a Dask array or DataFrame."""
-    return hasattr(X, "__dask_graph__")
+    """Whether this is a Dask array or DataFrame. An xarray has the first attribute too, even when it is in memory."""
+    return hasattr(X, "__dask_graph__") and hasattr(X, "npartitions")
 
 
 def current_client() -> Any:

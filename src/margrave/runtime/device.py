@@ -13,6 +13,7 @@ from margrave.runtime.messages import parameter
 
 # The bytes taken to be free on a device that cannot say.
 ASSUMED_FREE = 1 << 30
+_JAX = ("jax", "jaxlib")
 
 
 def _library(array: Any) -> str:
@@ -29,8 +30,37 @@ def to_host(array: Any) -> Any:
     if not is_foreign(array):
         return array
     if _library(array) == "torch":
-        return array.numpy(force=True)
+        narrow = array.is_floating_point() and array.itemsize < 4  # NumPy has no bfloat16.
+        return (array.float() if narrow else array).numpy(force=True)
+    if _library(array) in _JAX:
+        return np.asarray(array)
     return array.get() if _library(array) == "cupy" else np.from_dlpack(array, device="cpu")
+
+
+def device_holding(array: Any) -> "Device | None":
+    """The device that holds this array, if the solvers can run there. None if its numbers must come to the CPU.
+
+    A certificate needs float64, and the solvers write to arrays in place, which JAX forbids.
+    """
+    if not is_foreign(array) or _library(array) in _JAX:
+        return None
+    if _library(array) == "torch" and array.device.type in ("cpu", "mps"):
+        return None
+    device = Device.of(array)
+    return device if "float64" in device.xp.__array_namespace_info__().dtypes(device=device.place) else None
+
+
+def like(values: Array, array: Any) -> Any:
+    """NumPy `values` in the library and on the device of a foreign `array`, in 32 bits if it has no wider types."""
+    if _library(array) in _JAX:  # A sharded array's layout would not suit another shape.
+        return array.__array_namespace__().asarray(values)
+    if _library(array) == "torch":
+        narrow = array.device.type == "mps" and values.dtype == np.float64
+        return import_module("torch").tensor(values.astype(np.float32) if narrow else values, device=array.device)
+    device = Device.of(array)
+    if values.dtype.name not in device.xp.__array_namespace_info__().dtypes(device=device.place):
+        values = values.astype(f"{values.dtype.kind}4")
+    return device.put(values)
 
 
 def copy_to_host(array: Any, out: Array) -> None:
@@ -77,11 +107,6 @@ class Device:
             f"{parameter('device', 'cuda')} needs PyTorch or CuPy. Install a build for your CUDA version, "
             "for example with pip install 'margrave[gpu]' cupy-cuda13x."
         )
-
-    @property
-    def is_host(self) -> bool:
-        """Whether this is PyTorch's name for the CPU, where the compiled loops are faster."""
-        return getattr(self.place, "type", None) == "cpu"
 
     def put(self, array: Array) -> Any:
         """A copy of a NumPy array on the device."""

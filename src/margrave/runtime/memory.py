@@ -2,10 +2,11 @@
 
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from math import inf
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import psutil
@@ -14,20 +15,35 @@ from numpy.typing import DTypeLike
 from margrave.arrays import Array
 
 MEGABYTE = 1 << 20
-# A container's limit, under cgroups version 2 and version 1.
-_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-# The default takes this share of memory, so that a fit on each of several cores still leaves room.
+# The list of the process's control groups, and the folder where their settings are mounted.
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
+# The default cache takes this share of memory, so that a fit on each of several cores still leaves room.
 _DEFAULT_SHARE = 1 / 16
-# Nor does it take more than this share of the room under a cap on the process's own addresses.
+# Under a cap on the address space, it takes at most this share of the room that is left.
 _CAPPED_SHARE = 1 / 4
+
+
+def _limit_files() -> Iterator[Path]:
+    """The files that may limit the process's control group or one above it, under cgroups version 2 and version 1."""
+    with suppress(OSError):
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            group = PurePosixPath(path.lstrip("/"))
+            for folder in (group, *group.parents):
+                if not controllers:
+                    yield _CGROUPS / folder / "memory.max"
+                elif "memory" in controllers.split(","):
+                    yield _CGROUPS / "memory" / folder / "memory.limit_in_bytes"
 
 
 @cache
 def _memory_limit() -> int:
+    """The memory of the machine, or of the container or batch job if that is less."""
     limit = int(psutil.virtual_memory().total)
-    for name in _LIMIT_FILES:
+    for file in _limit_files():
         with suppress(OSError, ValueError):  # No such file, or the word "max".
-            limit = min(limit, int(Path(name).read_text()))
+            limit = min(limit, int(file.read_text()))
     return limit
 
 
@@ -46,7 +62,11 @@ def free_bytes() -> int:
     machine = psutil.virtual_memory()
     if _memory_limit() < machine.total:
         return int(min(machine.available, _memory_limit() - psutil.Process().memory_full_info().uss, address_room()))
-    return int(min(machine.available + psutil.swap_memory().free, address_room()))
+    try:
+        swap = psutil.swap_memory().free
+    except (OSError, RuntimeError):  # Windows, with its performance counters turned off.
+        swap = 0
+    return int(min(machine.available + swap, address_room()))
 
 
 def cache_bytes(cache_size: float | None) -> int:

@@ -9,7 +9,7 @@ PLAIN = {"parse_math": False, "usetex": False}
 
 
 def new_figure(size: tuple[float, float] | None = None, job: str = "plot()") -> Any:
-    """A figure of so many inches, or of the user's usual size."""
+    """A figure whose `size` is in inches, or one of the user's usual size."""
     with needs("plot", job):
         import matplotlib.pyplot as plt
     return plt.figure(figsize=size, layout="constrained")

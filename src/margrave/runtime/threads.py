@@ -1,11 +1,11 @@
-"""One pool of threads, shared by every fit and prediction in the process."""
+"""Spreading work over the shared threads, and stopping it on Ctrl-C, on a failure or at a deadline."""
 
+import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
 from functools import cache, reduce
 from math import inf
 from operator import iadd
@@ -15,13 +15,19 @@ from typing import Any, TypeVar
 import joblib
 from joblib.parallel import get_active_backend
 
+from margrave.runtime.blas import outside_limit
+from margrave.runtime.forks import after_fork
+from margrave.runtime.pool import POLL_SECONDS, Job, Pool
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# In seconds: shorter tasks are not worth waking a thread for, and longer ones would delay Ctrl-C.
-SHORTEST_TASK, LONGEST_TASK = 2.5e-4, 0.05
-# A sum is split into this many, each of which needs room for a total of its own.
-SHARES = 8
+# A task of fewer seconds is not worth waking a thread for.
+SHORTEST_TASK = 2.5e-4
+# A task of more seconds would delay Ctrl-C.
+LONGEST_TASK = 0.05
+# The partial sums of `add_all`, each of which needs room for a total of its own.
+PARTIAL_SUMS = 8
 
 
 @cache
@@ -31,24 +37,19 @@ def _cores() -> int:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_cores(), thread_name_prefix="margrave")
+def _pool() -> Pool:
+    return Pool(_cores())
 
 
-def _forget_after_fork() -> None:
-    _pool.cache_clear()
-    _cores.cache_clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_after_fork)
+after_fork(_pool.cache_clear)
+after_fork(_cores.cache_clear)
 
 
 class _Context(threading.local):
-    # For each `run_all` or Dask task that this thread is working for, whether it has failed or been called off.
-    abandoned: tuple[Callable[[], bool], ...] = ()
-    # One item for each thread that the outermost of those calls may still put to work.
-    seats: list[None] | None = None
+    # For each `run_all` or Dask task that this thread is working for, whether it has failed or been cancelled.
+    cancelled: tuple[Callable[[], bool], ...] = ()
+    # A semaphore: one item for each thread that the outermost of those calls may still put to work.
+    permits: list[None] | None = None
     # When the work must end, by `perf_counter`.
     end: float = inf
 
@@ -57,15 +58,23 @@ _context = _Context()
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """The threads that `n_jobs` asks for. Negative values count back from all cores, as in joblib."""
+    """The threads that `n_jobs` asks for. Negative values count back from all cores, as in joblib.
+
+    None is every core that no outer layer of parallelism has claimed.
+    """
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
     # joblib gives each worker process its share of the cores through this variable.
     share = os.environ.get("OMP_NUM_THREADS", "")
-    if share.isdecimal():
-        return max(min(int(share), _cores()), 1)
-    inside_joblib = get_active_backend()[0].nesting_level
-    return 1 if inside_joblib else _cores()
+    if not share.isdecimal() and (get_active_backend()[0].nesting_level or _in_process_pool()):
+        return 1
+    return max(int(min(_cores(), int(share) if share.isdecimal() else inf, outside_limit())), 1)
+
+
+def _in_process_pool() -> bool:
+    """Whether this is a worker of a `multiprocessing.Pool` or a `ProcessPoolExecutor`, rather than a lone process."""
+    target = getattr(multiprocessing.current_process(), "_target", None)
+    return getattr(target, "__module__", None) in ("multiprocessing.pool", "concurrent.futures.process")
 
 
 class OutOfTime(BaseException):
@@ -84,28 +93,34 @@ def deadline(end: float) -> Iterator[None]:
 
 
 @contextmanager
-def unless(abandoned: Callable[[], bool]) -> Iterator[None]:
-    """Once `abandoned()` is true, checkpoints raise `CancelledError`, on any thread that shares this work."""
-    outer = _context.abandoned
+def unless(cancelled: Callable[[], bool]) -> Iterator[None]:
+    """Once `cancelled()` is true, checkpoints raise `CancelledError`, on any thread that shares this work."""
+    outer = _context.cancelled
     try:
-        _context.abandoned = (*outer, abandoned)
+        _context.cancelled = (*outer, cancelled)
         yield
     finally:
-        _context.abandoned = outer
+        _context.cancelled = outer
 
 
 def checkpoint() -> None:
     """Unwind this thread if the work that it shares has failed elsewhere, met Ctrl-C, or run out of time."""
     if perf_counter() > _context.end:
         raise OutOfTime
-    for abandoned in _context.abandoned:
-        if abandoned():
+    for cancelled in _context.cancelled:
+        if cancelled():
             raise CancelledError
+
+
+def wait_for(lock: Any) -> None:
+    """Acquire a lock that another task may hold for long. The wait passes checkpoints, and hears Ctrl-C on Windows."""
+    while not lock.acquire(timeout=POLL_SECONDS):
+        checkpoint()
 
 
 def free_threads(threads: int) -> int:
     """How many of `threads` a call of `run_all` could use at this moment."""
-    return threads if _context.seats is None else min(threads, len(_context.seats) + 1)
+    return threads if _context.permits is None else min(threads, len(_context.permits) + 1)
 
 
 def run_in_parts(task: Callable[[int, int], None], length: int, multiple: int, seconds: float, threads: int) -> None:
@@ -125,7 +140,7 @@ def add_all(task: Callable[[Item], Sequence[Any]], items: Sequence[Item], thread
     def total(parts: Iterable[Sequence[Any]]) -> list[Any]:
         return list(reduce(lambda sums, more: list(map(iadd, sums, more)), parts))
 
-    shares = [items[first::SHARES] for first in range(min(SHARES, len(items)))]
+    shares = [items[first::PARTIAL_SUMS] for first in range(min(PARTIAL_SUMS, len(items)))]
     return total(run_all(lambda share: total(map(task, share)), shares, threads))
 
 
@@ -141,13 +156,13 @@ def run_all(
     queue = iter(range(len(items)))
     failures: list[BaseException] = []
     failed, end = [False], _context.end
-    flags, outermost = (*_context.abandoned, lambda: failed[0]), _context.seats is None
-    seats = [None] * (threads - 1) if _context.seats is None else _context.seats
+    flags, outermost = (*_context.cancelled, lambda: failed[0]), _context.permits is None
+    permits = [None] * (threads - 1) if _context.permits is None else _context.permits
 
     def work() -> None:
-        outer = _context.abandoned, _context.seats, _context.end
+        outer = _context.cancelled, _context.permits, _context.end
         try:
-            _context.abandoned, _context.seats, _context.end = flags, seats, end
+            _context.cancelled, _context.permits, _context.end = flags, permits, end
             for position in queue:
                 checkpoint()
                 results[position] = task(items[position])
@@ -155,30 +170,25 @@ def run_all(
             failures.append(failure)
             failed[0] = True
         finally:
-            _context.abandoned, _context.seats, _context.end = outer
+            _context.cancelled, _context.permits, _context.end = outer
 
-    def assist(future: Future[None]) -> None:
-        if future.set_running_or_notify_cancel():
-            work()
-            future.set_result(None)
-
-    # Not the pool's own futures: a `submit` that cannot start a thread returns none, yet leaves its task queued.
-    futures: list[Future[None]] = []
+    jobs: list[Job] = []
     try:
-        with suppress(IndexError, RuntimeError):  # No seat is left; or no thread can start, as when Python exits.
+        with suppress(IndexError, RuntimeError):  # No permit is left; or no thread can start, as when Python exits.
             for _ in range(min(threads, len(items), at_once or threads) - 1):
-                seats.pop()
-                futures.append(Future())
-                futures[-1].add_done_callback(lambda _: seats.append(None))
-                _pool().submit(copy_context().run, assist, futures[-1])
+                permits.pop()
+                jobs.append(Job(work, lambda: permits.append(None)))
+                _pool().submit(jobs[-1])
         work()
         if outermost:
-            seats.append(None)  # While the caller waits, the last tasks may use its core.
-        for future in futures:
-            if not future.cancel():
-                future.result()
-    finally:
+            permits.append(None)  # While the caller waits, the last tasks may use its core.
+        for job in jobs:
+            job.join()
+    except BaseException:  # Ctrl-C came outside a task. The other threads stop at their next checkpoints.
         failed[0] = True
+        for job in jobs:
+            job.join()
+        raise
     if failures:
         raise failures[0]
     return results

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Vector
+from margrave.matrices.canonical import canonical
 from margrave.runtime.threads import checkpoint
 from margrave.structures.examples import Features
 from margrave.structures.vocabulary import DICTS, Vocabulary
@@ -85,7 +86,7 @@ def _holds_dicts(item: Any) -> bool:
 
 
 def _matrix(item: Any, width: int | None) -> Any:
-    matrix = item.tocsr() if sparse.issparse(item) else np.asarray(item)
+    matrix = canonical(item) if sparse.issparse(item) else np.asarray(item)
     if matrix.dtype == object and all(isinstance(cell, Real) for cell in matrix.flat):
         matrix = matrix.astype(np.float64)  # As from a frame with both numbers and flags.
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
@@ -105,8 +106,6 @@ def _matrix(item: Any, width: int | None) -> Any:
 def _block(matrix: Any) -> Block:
     if sparse.issparse(matrix):
         counts, columns, values = np.diff(matrix.indptr), matrix.indices, matrix.data
-        if len(columns) and not 0 <= columns.min() <= columns.max() < matrix.shape[1]:
-            raise ValueError(f"A sparse matrix has column indices outside its {matrix.shape[1]} columns. Rebuild it.")
     else:
         present = matrix != 0
         counts, values = present.sum(axis=1), matrix[present]

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from margrave.arrays import Array, Indices, Vector, dense
 from margrave.compiled.structured import potts
+from margrave.matrices.canonical import canonical
 from margrave.runtime.threads import checkpoint
 from margrave.structures.builtin import Builtin, Inputs
 from margrave.structures.columns import offsets
@@ -117,7 +118,7 @@ def _edges(i: int, nodes: int, edges: Any, features: Any = None) -> tuple[Indice
         raise ValueError(f"Example {i} has edges of shape {ends.shape} and type {ends.dtype}. Give pairs of integers.")
     if len(outside := ends[(ends < 0) | (ends >= nodes)]):
         raise ValueError(f"Example {i} has an edge to node {outside[0]}, but its nodes are 0 to {nodes - 1}.")
-    features = dense(features)
+    features = dense(canonical(features))
     values = np.ones(len(ends)) if features is None else np.asarray(features, np.float64)
     values = values[:, None] if values.ndim == 1 else values
     if values.ndim != 2 or len(values) != len(ends) or (len(ends) and not values.size):

@@ -10,6 +10,7 @@ from scipy.special import xlogy
 
 from margrave.arrays import Array, Indices, Vector, dense
 from margrave.compiled.structured import label_trees
+from margrave.matrices.canonical import canonical
 from margrave.structures.builtin import Builtin, Inputs, matches
 from margrave.structures.examples import Examples
 
@@ -48,7 +49,7 @@ class MultiLabel(Builtin):
 
     def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
         if isinstance(X, list) and sparse.issparse(X[0]):
-            X = sparse.vstack([row.reshape(1, -1) for row in X])
+            X = sparse.vstack([canonical(row).reshape(1, -1) for row in X])
         features, (_, count) = self._stack([X], learn)
         return Inputs(features, np.arange(count + 1), np.arange(count + 1) * self._stride)
 
@@ -72,7 +73,7 @@ class MultiLabel(Builtin):
 
 def _indicators(Y: Any) -> Any:
     ragged = isinstance(Y, list | tuple) and len(set(map(np.shape, Y))) > 1
-    matrix = np.asarray([] if ragged else dense(Y))
+    matrix = np.asarray([] if ragged else dense(canonical(Y)))
     if matrix.ndim != 2 or not matrix.size or not np.isin(matrix, (0, 1)).all():
         raise ValueError(
             "Y must be a matrix of 0 and 1, with a column for each label. For lists of labels, use "

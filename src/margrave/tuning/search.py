@@ -19,6 +19,7 @@ from sklearn.utils.validation import _check_method_params, check_is_fitted
 
 from margrave.estimators.estimator import Estimator
 from margrave.estimators.validation.parameters import CONSTRAINTS
+from margrave.matrices.canonical import canonical
 from margrave.runtime.cluster import current_client, is_dask
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import thread_count
@@ -120,7 +121,7 @@ class SVMSearchCV(BaseSearchCV):
         scorer, _ = self._get_scorers()
         # Every fold needs all the rows. Only the refit can leave a Dask array on the workers.
         given, stays_remote = X, is_dask(X) and isinstance(self.estimator, Estimator)
-        X, y = indexable(*(one.compute() if is_dask(one) else one for one in (X, y)))
+        X, y = indexable(*(one.compute() if is_dask(one) else canonical(one) for one in (X, y)))
         routed = self._get_routed_params_for_fit(_check_method_params(X, params))
         data = Data(X, y, routed.estimator.fit, routed.scorer.score)
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))

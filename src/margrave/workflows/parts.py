@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from margrave.arrays import Rows
 from margrave.estimators.kernel.base import KernelSVM
 from margrave.estimators.linear.fitted import LinearModel
+from margrave.matrices.canonical import canonical
 
 # Every estimator of ours is one or the other.
 SVMS = (KernelSVM, LinearModel)
@@ -68,6 +69,7 @@ class Parts:
 
     def encode(self, X: Any) -> Rows:
         """The rows of `X` as they reach the SVM."""
+        X = canonical(X)
         for wrapper in self.wrappers:
             if isinstance(wrapper, Pipeline):
                 for step in working_steps(wrapper.steps[:-1]):

@@ -73,3 +73,48 @@ def test_a_network_s_own_code_is_not_run(tmp_path):
     with pytest.raises(ValueError, match="cannot be loaded"):
         ImageClassifier(tmp_path).fit(IMAGES, LABELS)
     assert not (tmp_path / "ran").exists()
+
+
+def encoder(kind):
+    """A network, its processor's settings, and how its own library embeds one processed picture."""
+    square = {"image_processor_type": "ViTImageProcessor", "size": {"height": 16, "width": 16}}
+    if kind == "mae":
+        network = transformers.ViTMAEModel(transformers.ViTMAEConfig(image_size=16, patch_size=4, **SMALL))
+        return network, square, lambda output: output.last_hidden_state[0, 0]
+    if kind == "siglip2":
+        network = transformers.Siglip2VisionModel(
+            transformers.Siglip2VisionConfig(patch_size=4, num_patches=16, **SMALL)
+        )
+        settings = {"image_processor_type": "Siglip2ImageProcessor", "patch_size": 4, "max_num_patches": 16}
+    else:
+        config = transformers.YolosConfig(image_size=[32, 32], patch_size=8, num_detection_tokens=2, **SMALL)
+        network = transformers.YolosModel(config)
+        settings = {"image_processor_type": "YolosImageProcessor", "size": {"shortest_edge": 32, "longest_edge": 64}}
+    return network, settings, lambda output: output.pooler_output[0]
+
+
+@pytest.mark.parametrize("kind", ["mae", "siglip2", "yolos"])
+def test_each_picture_is_embedded_whole_whatever_the_shapes_beside_it(kind, tmp_path):
+    torch.manual_seed(0)
+    network, settings, vector = encoder(kind)
+    network.eval().save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(settings))
+    shapes = [(32, 32), (32, 32), (64, 32)]
+    pictures = [Image.fromarray(image).convert("RGB").resize(shapes[at % 3]) for at, image in enumerate(IMAGES)]
+    processor, network.config.mask_ratio = transformers.AutoImageProcessor.from_pretrained(tmp_path), 0.0
+    with torch.inference_mode():
+        expected = [vector(network(**processor(picture, return_tensors="pt"))).numpy() for picture in pictures]
+    model = ImageClassifier(tmp_path, C=1).fit(pictures, LABELS)
+    assert_allclose(model.encode(pictures), normalize(expected), atol=1e-5)
+    assert np.array_equal(model.encode(pictures), model.encode(pictures))
+
+
+@pytest.mark.parametrize(
+    ("pooled", "message"),
+    [(lambda self, output: torch.rand(1, 4), "call to call"), (lambda self, output: output.missing, "picture alone")],
+)
+def test_a_network_that_gives_no_steady_vector_is_refused_by_name(pooled, message, tmp_path, monkeypatch):
+    saved(tmp_path)
+    monkeypatch.setattr("margrave.workflows.images.networks.Network._pooled", pooled)
+    with pytest.raises(ValueError, match=rf"\(vit\) cannot be used.*{message}"):
+        ImageClassifier(tmp_path).fit(IMAGES, LABELS)

@@ -12,7 +12,7 @@ from margrave.estimators.validation.kernels import is_supplied
 from margrave.models.expansion import Expansion
 from margrave.models.on_device import DeviceExpansion
 from margrave.runtime.cluster import is_dask
-from margrave.runtime.device import Device, is_foreign, to_host
+from margrave.runtime.device import Device, device_holding, is_foreign, like, to_host
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -29,9 +29,7 @@ def device_for(estimator: Any, X: Any) -> Device | None:
         raise ValueError("A Dask array is fitted on the workers' processors. Leave device unset, or pass X.compute().")
     if estimator.device == "cpu" or supplied:
         return None
-    if is_foreign(X) and not (device := Device.of(X)).is_host:
-        return device
-    return Device.cuda() if estimator.device == "cuda" else None
+    return device_holding(X) or (Device.cuda() if estimator.device == "cuda" else None)
 
 
 def where_the_rows_are(method: Method) -> Method:
@@ -43,12 +41,12 @@ def where_the_rows_are(method: Method) -> Method:
             return lazily(method.__name__, self, X)
         if type(X) is np.ndarray or not is_foreign(X):
             return method(self, X, *others, **named)
-        device, model = Device.of(X), vars(self).get("_model")
-        if type(model) is Expansion and not device.is_host:
+        device, model = device_holding(X), vars(self).get("_model")
+        if type(model) is Expansion and device is not None:
             self = copy(self)
             self._model = DeviceExpansion(model.kernel, model.vectors, model.coefficients, model.intercepts, device)
         result = method(self, to_host(X), *map(to_host, others), **{key: to_host(one) for key, one in named.items()})
         numeric = isinstance(result, np.ndarray) and result.dtype.kind in "biuf"
-        return device.put(np.ascontiguousarray(result)) if numeric else result
+        return like(np.ascontiguousarray(result), X) if numeric else result
 
     return cast(Method, run)

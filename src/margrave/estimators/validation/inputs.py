@@ -17,10 +17,12 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense
+from margrave.matrices.canonical import canonical
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-# Up to so many rows, or cells of a frame, converting input is quicker than asking whether it holds numbers.
-FEW_ROWS, FEW_CELLS = 64, 20_000
+# Up to FEW_ROWS rows, or FEW_CELLS cells of a frame, converting input is quicker than asking whether it holds numbers.
+FEW_ROWS = 64
+FEW_CELLS = 20_000
 
 
 def _all_finite(values: Array) -> bool:
@@ -44,20 +46,25 @@ def _plain_columns(X: Any) -> list[str] | None:
 
 
 def _as_array(X: Any) -> Any:
-    """A short list or a frame as an array, where that is cheap. Anything else as it is."""
+    """A short list or a frame as a matrix, where that is cheap. Anything else as it is."""
     if type(X) is list and len(X) <= FEW_ROWS:
         with suppress(ValueError):  # Lists nested unevenly.
             return np.asarray(X)
-    elif _is_frame(X) and (len(X) <= FEW_ROWS or prod(X.shape) <= FEW_CELLS):
+    if not _is_frame(X):
+        return X
+    kinds = list(X.dtypes)
+    if kinds and all(hasattr(kind, "fill_value") for kind in kinds):  # pandas's sparse columns.
+        zeros = all(kind.fill_value == 0 for kind in kinds)
+        return canonical(X.sparse.to_coo()) if zeros else X.sparse.to_dense().to_numpy()
+    if len(X) <= FEW_ROWS or prod(X.shape) <= FEW_CELLS:
         return X.to_numpy()
-    elif _is_frame(X) and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(X.dtypes)):
-        return X.to_numpy(np.result_type(*set(X.dtypes)))
-    return X
+    numeric = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(kinds))
+    return X.to_numpy(np.result_type(*set(kinds))) if numeric else X
 
 
 def _plain_rows(X: Any, order: Any, scan: bool) -> Rows | None:
     """`X` in floats, if it is plainly a matrix of finite numbers."""
-    if type(X := _as_array(X)) is np.ndarray and X.dtype.kind in "biuf":
+    if type(X) is np.ndarray and X.dtype.kind in "biuf":
         X = values = np.asarray(X, X.dtype if X.dtype in _FLOATS else np.float64, order)
     elif type(X) in (sparse.csr_array, sparse.csr_matrix) and X.dtype in _FLOATS:
         values = X.data
@@ -74,12 +81,13 @@ def checked_rows(
     With `either_order`, a frame, a slice or an array in Fortran order is not turned to C order. Without `scan`, NaN
     and infinity may be left for the caller to find.
     """
+    X = X if type(X) is np.ndarray else canonical(X)
     known, names = vars(estimator), _plain_columns(X)
     if not fitting and "n_features_in_" not in known:
         check_is_fitted(estimator)
     order = "C" if not either_order or (type(X) is np.ndarray and min(X.strides, default=0) != X.itemsize) else None
     expected = known["feature_names_in_"].tolist() if "feature_names_in_" in known else []
-    rows = _plain_rows(X, order, scan) if names == expected or (fitting and names) else None
+    rows = _plain_rows(_as_array(X), order, scan) if names == expected or (fitting and names) else None
     if rows is None or not (fitting or rows.shape[1] == known["n_features_in_"]):
         with np.errstate(over="ignore", invalid="ignore"):
             rows = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=list(_FLOATS), order=order)
@@ -87,18 +95,9 @@ def checked_rows(
         estimator.n_features_in_ = rows.shape[1]
         if names:
             estimator.feature_names_in_ = np.array(names, object)
-    return np.asarray(rows) if isinstance(rows, np.ndarray) else _canonical(rows)
-
-
-def _canonical(X: Rows) -> Rows:
-    """A CSR matrix with sorted indices and no duplicate entries. The caller's matrix is left as it is."""
-    if X.nnz and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
-        raise ValueError(f"The sparse matrix has column indices outside its {X.shape[1]} columns. Rebuild it.")
-    contiguous = X.data.flags.c_contiguous and X.indices.flags.c_contiguous
-    if not (contiguous and X.has_canonical_format):
-        X = X.copy()
-        X.sum_duplicates()
-    return X
+    if isinstance(rows, np.ndarray):
+        return np.asarray(rows) if rows.flags.aligned else np.array(rows)
+    return rows if rows is X else canonical(rows)
 
 
 def checked_weights(sample_weight: Any, count: int) -> Vector:
@@ -132,7 +131,7 @@ def one_for_each_row(estimator: BaseEstimator, y: Any, count: int) -> Array:
     """`y` as an array with one or several columns, flat if it has one."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    y = dense(y)
+    y = dense(canonical(y))
     plain = np.asarray(y) if hasattr(y, "iloc") and y.ndim == 1 else y
     if type(plain) is np.ndarray and plain.ndim == 1 and _plain_labels(plain, y.dtype):
         y = plain

@@ -11,17 +11,20 @@ from scipy import sparse
 from margrave.arrays import Array, Rows, Vector
 from margrave.estimators.advice import overflow_error
 from margrave.estimators.validation.inputs import checked_rows
+from margrave.matrices.canonical import canonical
 from margrave.matrices.centres import distant_centre
 from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA, NON_NEGATIVE_KERNELS, Kernel
 from margrave.matrices.kernels.table import KERNELS
 from margrave.matrices.moments import Moments, moments
 
-# A column swamps the others when it holds this share of the variance, and this many times a typical column's.
-SWAMPING_SHARE, SWAMPING_RATIO = 0.3, 400
+# A column swamps the others when it holds SWAMPING_SHARE of the variance, and SWAMPING_RATIO times a typical column's.
+SWAMPING_SHARE = 0.3
+SWAMPING_RATIO = 400
 # The largest asymmetry, relative to the matrix, that is put down to rounding.
 ASYMMETRY = 1e-4
-# A matrix of up to so many rows is compared with its transpose whole; a larger one, on so many rows.
-SYMMETRY_WHOLE, SYMMETRY_ROWS = 1000, 32
+# A matrix of up to SYMMETRY_WHOLE rows is compared with its transpose whole, and a larger one on SYMMETRY_ROWS rows.
+SYMMETRY_WHOLE = 1000
+SYMMETRY_ROWS = 32
 
 
 class ScalingWarning(UserWarning):
@@ -36,7 +39,7 @@ def is_supplied(kernel: Any) -> bool:
 def rows_for_kernel(estimator: Any, kernel: Any, X: Any, *, fitting: bool) -> Rows:
     """`checked_rows` that suit the kernel. A callable gets them as they are, as only it knows what they may be."""
     if callable(kernel):
-        return X.tocsr() if sparse.issparse(X) else X
+        return canonical(X)
     if kernel == "precomputed" and sparse.issparse(X):
         raise TypeError("Sparse precomputed kernels are not supported. Pass the matrix with .toarray().")
     X = checked_rows(estimator, X, fitting=fitting)

@@ -10,9 +10,11 @@ from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA
 from margrave.runtime.memory import free_bytes
 from margrave.runtime.messages import parameter
 
-# The bytes for each row of a problem, and the matrices of landmarks by landmarks that are alive at once.
-ROW_BYTES, LANDMARK_MATRICES = 120, 6
-# The system is asked about no fewer bytes than this, so small fits never wait for its answer.
+# The bytes that a fit holds for each row of a problem.
+ROW_BYTES = 120
+# The matrices of landmarks by landmarks that are alive at once.
+LANDMARK_MATRICES = 6
+# A fit that needs fewer bytes than this does not ask the system how many are free, since asking takes time.
 WORTH_ASKING = 1 << 28
 
 

@@ -11,6 +11,7 @@ from margrave.arrays import Vector
 from margrave.io.atomic import FilePath
 from margrave.io.compression import compressing, reading
 from margrave.io.libsvm.lines import HIGHEST_INDEX, Lines, formatted, parse
+from margrave.matrices.canonical import canonical
 
 # Labels and entries in a batch: enough to keep every thread of a prediction busy.
 BATCH = 1 << 19
@@ -118,7 +119,7 @@ def write_libsvm(path: FilePath, X: Any, y: Any, *, zero_based: bool = False) ->
 
 def rows_to_write(X: Any, zero_based: bool = False) -> sparse.csr_matrix:
     """`X` as canonical CSR, with zeros stored where a reader needs them to tell its width and its index base."""
-    X = sparse.csr_matrix(X if sparse.issparse(X) else _matrix(X), dtype=np.float64)
+    X = sparse.csr_matrix(canonical(X) if sparse.issparse(X) else _matrix(X), dtype=np.float64)
     if 0 in X.shape or X.shape[1] > HIGHEST_INDEX:
         raise ValueError(f"X has shape {X.shape}. It needs a row, and from 1 to {HIGHEST_INDEX:,} columns.")
     edges = [column for column in {X.shape[1] - 1, 0 if zero_based else X.shape[1] - 1} if column not in X.indices]

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from threading import Condition, Lock
+from threading import Condition, Lock, RLock
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.computed import ComputedGram
 from margrave.matrices.kernels.links import LOG2_E, Exponential
 from margrave.runtime.memory import Scratch
-from margrave.runtime.threads import checkpoint
+from margrave.runtime.threads import checkpoint, wait_for
 
 # γ must be within this factor of 1, so that the exponents that matter are normal float32 numbers.
 WIDEST_GAMMA = 1e20
@@ -50,14 +50,17 @@ class Exponents:
         """Return once the table is whole. Threads that arrive together share the work."""
         for wait in (False, True):
             for top, lock in self._unfilled.copy().items():
-                if lock.acquire(blocking=wait):
-                    try:
-                        if top in self._unfilled:
-                            checkpoint()
-                            self._fill_band(gram, top)
-                            del self._unfilled[top]
-                    finally:
-                        lock.release()
+                if wait:
+                    wait_for(lock)
+                elif not lock.acquire(blocking=False):
+                    continue
+                try:
+                    if top in self._unfilled:
+                        checkpoint()
+                        self._fill_band(gram, top)
+                        del self._unfilled[top]
+                finally:
+                    lock.release()
 
     def _fill_band(self, gram: ComputedGram, top: int) -> None:
         """A band of rows against themselves and those after them, and its mirror image."""
@@ -82,14 +85,16 @@ class Shelf:
     """
 
     def __init__(self, keeps: bool) -> None:
-        self._keeps, self._change = keeps, Condition()
+        # Entering a `Condition` runs Python code, where Ctrl-C could leave it held. Entering its lock does not.
+        self._keeps, self._lock = keeps, RLock()
+        self._change = Condition(self._lock)
         self._tables: dict[Hashable, Exponents] = {}
 
     @contextmanager
     def table(self, key: Hashable, gram: ComputedGram, order: Indices, memory: int) -> Iterator[Exponents]:
         """The table of the rows that `key` stands for. One table must fit in `memory`."""
         key = key, gram.formula.kernel.name, order.tobytes()
-        with self._change:
+        with self._lock:
             while key not in self._tables:
                 if (room := self._room(table_bytes(len(order)), memory)) is None:
                     checkpoint()
@@ -102,7 +107,7 @@ class Shelf:
             table.fill(gram)
             yield table
         finally:
-            with self._change:
+            with self._lock:
                 table.users -= 1
                 self._change.notify_all()
 

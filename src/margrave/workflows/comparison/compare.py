@@ -161,7 +161,8 @@ def compare(
             "No row can be held out, as nearly every class has only one. "
             f"Is {parameter('y')} a quantity, or an identifier?"
         )
-    boosting_threads = threadpool_limits(thread_count(n_jobs) if len(rows) > THREADED_ROWS else 1, "openmp")
+    svm.n_jobs = n_jobs = thread_count(n_jobs)  # Settled here, or the limit below would apply to every model.
+    boosting_threads = threadpool_limits(n_jobs if len(rows) > THREADED_ROWS else 1, "openmp")
     # A fold is bound to lack some rare categories.
     with boosting_threads, counting_bar("compare", verbose) as progress, quietly(ConvergenceWarning, TableWarning):
         for turn, (train, test) in enumerate(splits):

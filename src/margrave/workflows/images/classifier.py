@@ -22,7 +22,7 @@ from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.tables.schema import Readings, Schema
 
-# A network is the same one if its mark has moved by less than this share of its length.
+# A network is the same one if its fingerprint has moved by less than this share of its length.
 SAME_NETWORK = 0.01
 
 OWN_PARAMETERS = {
@@ -101,7 +101,7 @@ class ImageClassifier(AutoSVC):
             return None
         from margrave.workflows.images.networks import network_named
 
-        return network_named(os.fspath(self.features)).mark
+        return network_named(os.fspath(self.features)).fingerprint
 
     def _read_training(self, table: Table, target: str | None) -> tuple[Readings, list[str]]:
         self._adopt_schema(Schema((Field("image", "image"),), named=False))

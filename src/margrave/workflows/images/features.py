@@ -11,8 +11,10 @@ from margrave.arrays import Array
 from margrave.compiled.features.hog import oriented_gradients
 from margrave.workflows.images.pictures import batches
 
-# For HOG, every picture is stretched to a square of this side, with 7 × 7 cells.
-SIDE, CELL = 56, 8
+# For HOG, every picture is stretched to a square of this many pixels a side.
+SIDE = 56
+# The side of a HOG cell, in pixels.
+CELL = 8
 # Networks take pictures of up to about this side.
 NETWORK_SIDE = 512
 

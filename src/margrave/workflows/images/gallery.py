@@ -10,7 +10,9 @@ from margrave.runtime.plots import PLAIN, new_figure
 from margrave.workflows.images.pictures import picture_of
 from margrave.workflows.targets import target_column
 
-COLUMNS, SIDE = 4, 256
+COLUMNS = 4
+# The longest side of a picture in the figure, in pixels.
+SIDE = 256
 
 
 def plot_mistakes(images: Array, y: Any, model: Any, count: int) -> Any:

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from inspect import signature
+from itertools import groupby, islice
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -16,8 +19,13 @@ with needs("networks", "A pretrained network"):
     import torch
     import transformers
 
-# The pictures that go through a network at once.
-BATCH = 16
+# The most input values that go through a network at once: 16 pictures of the usual size.
+BATCH_VALUES = 16 * 3 * 224 * 224
+# Two embeddings of one picture may differ by this share of their length.
+ROUNDING = 1e-4
+
+# The arguments of a network's `forward` for one picture.
+Inputs = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -28,14 +36,27 @@ class Network:
     model: Any
     pools: bool
 
-    def prepare(self, picture: Image.Image) -> Array:
-        """The picture resized and scaled as the network was trained to see it."""
-        return np.asarray(self.processor(picture.convert("RGB"), return_tensors="pt")["pixel_values"][0])
+    @cached_property
+    def _parameters(self) -> set[str]:
+        return {"pixel_values", *signature(self.model.forward).parameters}
 
-    def embed(self, prepared: list[Array]) -> Array:
-        with torch.inference_mode():
-            parts = torch.from_numpy(np.stack(prepared)).split(BATCH)
-            return np.vstack([self._pooled(self.model(pixel_values=part)).flatten(1).numpy() for part in parts])
+    def prepare(self, picture: Image.Image) -> Inputs:
+        """The picture resized and scaled as the network was trained to see it, with any masks and sizes."""
+        made = self.processor(picture.convert("RGB"), return_tensors="pt")
+        inputs = {name: np.asarray(value[0]) for name, value in made.items() if name in self._parameters}
+        if self.model.config.model_type == "vit_mae":  # It orders the patches by this, which is otherwise random.
+            inputs["noise"] = np.arange(self.model.embeddings.patch_embeddings.num_patches)
+        return inputs
+
+    def embed(self, prepared: list[Inputs]) -> list[Array]:
+        """A vector for each picture. Only pictures of one size share a batch, since padding would change them."""
+        vectors: list[Array] = []
+        for shape, same in groupby(prepared, lambda inputs: inputs["pixel_values"].shape):
+            while batch := list(islice(same, max(BATCH_VALUES // prod(shape), 1))):
+                stacked = {name: torch.from_numpy(np.stack([one[name] for one in batch])) for name in batch[0]}
+                with torch.inference_mode():
+                    vectors.extend(self._pooled(self.model(**stacked)).flatten(1).numpy().copy())
+        return vectors
 
     def _pooled(self, output: Any) -> Any:
         if self.pools and getattr(output, "pooler_output", None) is not None:
@@ -44,8 +65,8 @@ class Network:
         return states[:, 0] if states.ndim == 3 else states.mean((2, 3))
 
     @cached_property
-    def mark(self) -> Array:
-        """The embedding of a fixed picture. A name may come to mean other weights, and this tells."""
+    def fingerprint(self) -> Array:
+        """The embedding of a fixed picture, which shows whether a name has come to mean other weights."""
         return self.embed([self.prepare(Image.radial_gradient("L"))])[0].astype(np.float64)
 
 
@@ -67,7 +88,29 @@ def network_named(name: str) -> Network:
     # Weights that a file lacks are drawn at random. A classifier's file often has none for the pooling layer.
     if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
         raise ValueError(f"The network {name!r} has no weights for {missing[0]}. Choose another.")
-    return Network(processor, getattr(model, "vision_model", model).eval(), not loading["missing_keys"])
+    model = getattr(model, "vision_model", model).eval()
+    if hasattr(model.config, "mask_ratio"):  # A masked autoencoder would hide most of the picture, as in training.
+        model.config.mask_ratio = 0.0
+    return _checked(Network(processor, model, not loading["missing_keys"]), name)
+
+
+def _checked(network: Network, name: str) -> Network:
+    """Refuse a network that does not turn a picture of any shape into the same vector every time."""
+    refusal = f"The network {name!r} ({network.model.config.model_type}) cannot be used for features:"
+    remedy = "Choose an image encoder such as DINOv2, or pass a function as features."
+    square = Image.radial_gradient("L")
+    try:
+        first = network.fingerprint
+        again, oblong = (network.embed([network.prepare(one)])[0] for one in (square, square.crop((0, 0, 256, 160))))
+    except MemoryError:
+        raise
+    except Exception as error:  # Each architecture has its own ways to fail.
+        raise ValueError(f"{refusal} it fails on a picture alone, with {error!r:.200}. {remedy}") from error
+    if oblong.shape != first.shape:
+        raise ValueError(f"{refusal} the length of its output depends on the picture's shape. {remedy}")
+    if not np.linalg.norm(again - first) <= ROUNDING * np.linalg.norm(first):
+        raise ValueError(f"{refusal} its output for one picture changes from call to call. {remedy}")
+    return network
 
 
 @contextmanager

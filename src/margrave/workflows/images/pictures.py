@@ -107,7 +107,7 @@ def batches(
     files = isinstance(images[0], str | os.PathLike)  # Arrays take too little time to be worth a thread.
     if files and os.path.isdir(images[0]):
         raise ValueError(f"{images[0]} is a folder. Pass the paths of its images, as Path.glob gives them.")
-    faults: dict[int, str] = {}
+    errors: dict[int, str] = {}
 
     def reduced(at: int) -> Any:
         try:
@@ -115,20 +115,20 @@ def batches(
         except MemoryError:
             raise
         except Exception as error:  # Each of Pillow's decoders has its own ways to fail.
-            faults[at] = _fault(images[at], at, error)
+            errors[at] = _describe_error(images[at], at, error)
             return None
-        return None if faults else reduce(picture)
+        return None if errors else reduce(picture)
 
     for start in range(0, len(images), BATCH):
         batch = run_all(reduced, range(start, min(start + BATCH, len(images))), threads if files else 1)
-        if not faults:
+        if not errors:
             yield batch
-    if faults:
-        named = "".join(f"\n  {faults[at]}" for at in sorted(faults)[:MOST_NAMED])
-        raise ValueError(f"{len(faults)} of the {len(images)} images cannot be read. Replace or remove:{named}")
+    if errors:
+        named = "".join(f"\n  {errors[at]}" for at in sorted(errors)[:MOST_NAMED])
+        raise ValueError(f"{len(errors)} of the {len(images)} images cannot be read. Replace or remove:{named}")
 
 
-def _fault(image: Any, at: int, error: Exception) -> str:
+def _describe_error(image: Any, at: int, error: Exception) -> str:
     name = os.fspath(image) if isinstance(image, str | os.PathLike) else f"the image at position {at}"
     unknown = isinstance(error, Image.UnidentifiedImageError)
     return f"{name}: {'it is in no known image format' if unknown else getattr(error, 'strerror', None) or error}"

@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from margrave.arrays import Array, Indices
+from margrave.matrices.canonical import canonical
 from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables.hazards import polars_is_safe
 
@@ -105,7 +106,7 @@ def _of_matrix(X: Any, names: Sequence[Any] | None) -> Table:
     if type(X) is np.ndarray and X.ndim == 1 and any(isinstance(cell, str) for cell in X):
         X = X[:, None]  # A list of texts.
     if type(X) is not np.ndarray or X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
-        X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
+        X = check_array(canonical(X), accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X")
     return Table(None if names is None else tuple(map(str, names)), X, X.shape)
 
 
