@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from margrave.estimators.validation.devices import where_the_rows_are
 from margrave.estimators.validation.kernels import is_supplied
 from margrave.models.calibration import Calibration, Scores
 from margrave.models.drift_reference import DOUBT_ROWS, Columns, Decisions, DriftReference, Sample, rows_for
-from margrave.models.model import Model
+from margrave.models.fitted import FittedModel
 
 
 def _check_asked_for(classifier: "Probabilistic") -> bool:
@@ -24,47 +25,52 @@ def _check_asked_for(classifier: "Probabilistic") -> bool:
     return True
 
 
+def calibrated(fitted: FittedModel, scores: Sequence[Scores], X: Rows, targets: Targets, threads: int) -> FittedModel:
+    """The model with a calibration and a drift reference, from each problem's out-of-fold `scores`.
+
+    The class weights are taken out of the targets' weights, so that probabilities follow the true frequencies.
+    """
+    codes, classes = targets.values, fitted.classes
+    assert classes is not None
+    factors = classes.weights[(np.arange(codes.shape[1]), codes) if codes.ndim == 2 else codes]
+    weights = (targets.weights / np.where(factors > 0, factors, 1.0)).reshape(len(codes), -1).max(axis=1)
+    calibration = Calibration.fit(classes.scheme, scores, codes, weights, threads)
+    reference = _drift_reference(fitted, classes.scheme, scores, X, weights, threads)
+    return replace(fitted, calibration=calibration, drift_reference=reference)
+
+
+def _drift_reference(
+    fitted: FittedModel, scheme: str, scores: Sequence[Scores], X: Rows, weights: Vector, threads: int
+) -> DriftReference:
+    has_columns = not is_supplied(fitted.kernel)
+    sample = Sample.of(weights, rows_for(max(len(scores), X.shape[1] if has_columns else 1)))
+    # A pair of two other classes never saw the row, so there the model's own value is out of fold.
+    in_sample = fitted.decision.values(take(X, sample.rows[: None if scheme == "ovo" else DOUBT_ROWS]), threads)
+    values = in_sample.copy() if scheme == "ovo" else np.zeros((len(scores), len(sample.rows)))
+    by_row = np.empty(len(weights))
+    for own, held_out in zip(values, scores, strict=True):
+        by_row[sample.rows] = own
+        by_row[held_out.rows] = held_out.values
+        by_row.take(sample.rows, out=own)
+    columns = Columns.of(X, sample) if has_columns else None
+    return DriftReference(Decisions.of(scheme, values, sample.worth, in_sample[:, :DOUBT_ROWS]), columns)
+
+
 class Probabilistic(ABC):
-    """A classifier whose `fit` sets `calibration_` and `drift_reference_`, to None unless `probability` is set."""
+    """A classifier that has a `calibration_` and a `drift_reference_`, which are None unless `probability` is set."""
 
     probability: bool
-    class_weight_: Array
-    calibration_: Calibration | None
-    drift_reference_: DriftReference | None
-    n_jobs: int | None
 
     @abstractmethod
-    def _values(self, X: Any) -> Array: ...
+    def decision_values(self, X: Any) -> Array: ...
 
+    @property
     @abstractmethod
-    def _decision(self) -> Model:
-        """What gives the decision values of rows that are already checked."""
+    def _calibration(self) -> Calibration | None: ...
 
     @property
     def _wants_probabilities(self) -> bool:
         return bool(self.probability) and self.probability != "deprecated"  # scikit-learn's spelling of False.
-
-    def _calibrate(self, scheme: str, scores: Sequence[Scores], X: Rows, targets: Targets, threads: int) -> None:
-        """Fit the calibration and the drift reference, with the class weights taken out to give true frequencies."""
-        codes = targets.values
-        factors = self.class_weight_[(np.arange(codes.shape[1]), codes) if codes.ndim == 2 else codes]
-        weights = (targets.weights / np.where(factors > 0, factors, 1.0)).reshape(len(codes), -1).max(axis=1)
-        self.calibration_ = Calibration.fit(scheme, scores, codes, weights, threads)
-        self.drift_reference_ = self._drift_reference(scheme, scores, X, weights)
-
-    def _drift_reference(self, scheme: str, scores: Sequence[Scores], X: Rows, weights: Vector) -> DriftReference:
-        has_columns = not is_supplied(getattr(self, "kernel", None))
-        sample = Sample.of(weights, rows_for(max(len(scores), X.shape[1] if has_columns else 1)))
-        # A duel between two other classes never saw the row, so there the model's own value is out of fold.
-        fitted = self._decision().values(take(X, sample.rows[: None if scheme == "ovo" else DOUBT_ROWS]), self.n_jobs)
-        values = fitted.copy() if scheme == "ovo" else np.zeros((len(scores), len(sample.rows)))
-        by_row = np.empty(len(weights))
-        for own, held_out in zip(values, scores, strict=True):
-            by_row[sample.rows] = own
-            by_row[held_out.rows] = held_out.values
-            by_row.take(sample.rows, out=own)
-        columns = Columns.of(X, sample) if has_columns else None
-        return DriftReference(Decisions.of(scheme, values, sample.worth, fitted[:, :DOUBT_ROWS]), columns)
 
     @available_if(_check_asked_for)
     @where_the_rows_are
@@ -82,7 +88,7 @@ class Probabilistic(ABC):
         return self._log_probabilities(X)
 
     def _log_probabilities(self, X: Any) -> Array:
-        if (calibration := vars(self).get("calibration_")) is None:
+        if (calibration := self._calibration) is None:
             check_is_fitted(self)
             raise NotFittedError("predict_proba is not available when fitted with probability=False. Fit again.")
-        return calibration.log_probabilities(self._values(X))
+        return calibration.log_probabilities(self.decision_values(X))

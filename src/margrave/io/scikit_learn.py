@@ -1,6 +1,7 @@
 """Converts scikit-learn's fitted SVMs."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from sklearn.pipeline import Pipeline
 from margrave.arrays import Array, dense, take
 from margrave.estimators.linear.classifier import LinearSVC
 from margrave.estimators.linear.regressor import LinearSVR
+from margrave.estimators.svm import SVM
 from margrave.io.libsvm.importing import ESTIMATORS, adopt, type_of
 from margrave.io.libsvm.layout import ModelLayout
 from margrave.matrices.kernels.kernel import Kernel
-from margrave.solvers.certificate import UNCERTIFIED
-from margrave.workflows.parts import SVMS, Parts
+from margrave.models.fitted import Classes, FittedModel
+from margrave.models.hyperplane import Hyperplane
+from margrave.workflows.parts import Parts
 
 _KINDS = (*ESTIMATORS.values(), LinearSVC, LinearSVR)
 
@@ -41,11 +44,11 @@ def from_sklearn(model: Any) -> Any:
     parts = Parts.of(deepcopy(model), "from_sklearn", kinds=object)
     source = parts.svm
     if (ours := _counterpart(source)) is source:
-        reason = "is Margrave's already" if isinstance(source, SVMS) else "is not one of sklearn.svm's estimators"
+        reason = "is Margrave's already" if isinstance(source, SVM) else "is not one of sklearn.svm's estimators"
         names = ", ".join(kind.__name__ for kind in _KINDS)
         raise TypeError(f"{type(source).__name__} {reason}. from_sklearn takes {names}.")
     (_copy_hyperplane if isinstance(ours, LinearSVC | LinearSVR) else _copy_expansion)(source, ours)
-    for name in ("n_features_in_", "feature_names_in_", "class_weight_"):
+    for name in ("n_features_in_", "feature_names_in_"):
         if hasattr(source, name):
             setattr(ours, name, getattr(source, name))
     for wrapper in parts.wrappers:
@@ -71,19 +74,18 @@ def _dense(matrix: Any) -> Array:
     return np.asarray(dense(matrix), np.float64)
 
 
-def _copy_hyperplane(source: Any, ours: Any) -> None:
-    weights = np.atleast_2d(_dense(source.coef_))
-    ours._set_hyperplane(weights, np.zeros(len(weights)) + source.intercept_)
-    ours.n_iter_, ours.certificate_ = int(source.n_iter_), UNCERTIFIED
+def _copy_hyperplane(source: Any, ours: SVM) -> None:
+    weights, classes = np.atleast_2d(_dense(source.coef_)), None
     if isinstance(ours, LinearSVC):
         # "balanced" needs the training labels, which are gone.
         asked = source.class_weight if isinstance(source.class_weight, dict) else {}
-        ours.classes_, ours._multilabel = source.classes_, False
-        ours.calibration_ = ours.drift_reference_ = None
-        ours.class_weight_ = np.array([asked.get(label, 1.0) for label in source.classes_.tolist()], np.float64)
+        factors = np.array([asked.get(label, 1.0) for label in source.classes_.tolist()], np.float64)
+        classes = Classes(source.classes_, factors, "binary" if len(weights) == 1 else "ovr")
+    hyperplane = Hyperplane(weights, np.zeros(len(weights)) + source.intercept_)
+    ours.install(FittedModel(hyperplane, classes, iterations=np.array([source.n_iter_])))
 
 
-def _copy_expansion(source: Any, ours: Any) -> None:
+def _copy_expansion(source: Any, ours: SVM) -> None:
     kernel, vectors = Kernel(source.kernel, float(source._gamma), source.degree, source.coef0), source.support_vectors_
     if callable(source.kernel):
         vectors = take(source._BaseLibSVM__Xfit, source.support_)
@@ -104,3 +106,5 @@ def _copy_expansion(source: Any, ours: Any) -> None:
         str(type_of(ours)), kernel, vectors, source.support_.astype(np.intp), coefficients, rho, **fields
     )
     adopt(ours, layout, source.shape_fit_, from_file=False)
+    if (classes := ours.fitted_.classes) is not None:
+        ours.install(replace(ours.fitted_, classes=replace(classes, weights=source.class_weight_)))

@@ -5,10 +5,12 @@ from copy import deepcopy
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Indices, Rows, Vector, take
+from margrave.arrays import Array, Indices, Rows, Vector, take
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
+from margrave.models.fitted import Classes
 from margrave.models.model import Model
+from margrave.models.voting import pairs_of
 from margrave.problems.merging import Coefficients
 
 
@@ -22,6 +24,33 @@ def places_in(support: Indices, rows: Indices) -> Indices:
     places = np.empty(support.max(initial=0) + 1, np.intp)
     places[support] = np.arange(len(support))
     return places[rows]
+
+
+def by_problem(coefficients: Coefficients, problems: int) -> tuple[Indices, Array, Array]:
+    """`support_`, `dual_coef_` with a row for each problem, and `n_support_`."""
+    support = support_of(coefficients)
+    dual_coef = np.zeros((problems, len(support)))
+    dual_coef[coefficients.problems, places_in(support, coefficients.rows)] = coefficients.values
+    return support, dual_coef, np.array([len(support)])
+
+
+def by_class(
+    coefficients: Coefficients, problems: int, classes: Classes | None, codes: Indices
+) -> tuple[Indices, Array, Array]:
+    """As `by_problem`, but in LIBSVM's layout if each row has one of `classes`, which `codes` gives.
+
+    The support vectors then go class by class, and one-vs-one gives each a coefficient for every other class.
+    """
+    if classes is None or classes.scheme == "multilabel":
+        return by_problem(coefficients, problems)
+    support, count = support_of(coefficients), len(classes.labels)
+    support, lines = support[codes[support].argsort(kind="stable")], coefficients.problems
+    if classes.scheme == "ovo":
+        first, second = pairs_of(count).take(coefficients.problems, axis=1)
+        problems, lines = count - 1, np.where(codes[coefficients.rows] == first, second - 1, first)
+    dual_coef = np.zeros((problems, len(support)))
+    dual_coef[lines, places_in(support, coefficients.rows)] = coefficients.values
+    return support, dual_coef, np.bincount(codes[support], minlength=count)
 
 
 def support_vectors_of(kernel: Kernel, X: Rows, support: Indices) -> Rows:

@@ -6,7 +6,7 @@ is what makes them comparable.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import sqrt
 
 import numpy as np
@@ -42,6 +42,8 @@ class Calibration:
     scheme: str
     slopes: Vector
     offsets: Vector
+    # Whether `recalibrate` fitted it on fresh rows, so that a refit on the training rows must not replace it.
+    recalibrated: bool = field(default=False, kw_only=True)
 
     @staticmethod
     def fit(scheme: str, scores: Sequence[Scores], codes: Indices, weights: Vector, threads: int = 1) -> "Calibration":

@@ -17,7 +17,7 @@ from margrave.matrices.gram.supplied import LARGEST_TILE, call_diagonal, call_ke
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.matrices.rows import flat, less
 from margrave.models.hyperplane import Hyperplane
-from margrave.models.model import Model, RowwiseModel
+from margrave.models.model import Model, RowwiseModel, check_width
 from margrave.models.voting import Rule
 from margrave.runtime.threads import run_all, thread_count
 
@@ -71,6 +71,11 @@ class Expansion(Model):
         matrix, (columns, _, outputs) = self.coefficients, self._terms
         suits = outputs >= MANY_OUTPUTS and 2 * matrix.nnz > len(columns) * outputs
         return matrix[columns].toarray().astype(np.float32) if suits else None
+
+    @property
+    def seconds_per_entry(self) -> float:
+        """What the cost model gives for one kernel value."""
+        return self._gram.seconds_per_entry
 
     def values(self, X: Rows, n_jobs: int | None) -> Array:
         parts = self._in_chunks(X, n_jobs, lambda chunk, threads: self._expand(self._gram, chunk, threads)[0])
@@ -132,6 +137,7 @@ class Expansion(Model):
 
     def _in_chunks(self, X: Rows, n_jobs: int | None, task: Callable[[Rows, int], Any]) -> list[Any]:
         """`task` on each chunk of rows, widened to float64, and on the threads that it may use."""
+        check_width(X, self.vectors.shape[1])
         count = X.shape[0]
         threads = thread_count(n_jobs) if self._seconds(X) > BRIEF else 1
         entries = X.nnz // count if self._gram.layout.sparse and not isinstance(X, np.ndarray) else X.shape[1]

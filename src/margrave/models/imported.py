@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -51,10 +50,10 @@ class Source:
     laplace_scale: float | None = None
 
 
-def from_libsvm_file(model: Any) -> bool:
+def from_libsvm_file(model: object) -> bool:
     """Whether this is an estimator that was read from a model file of LIBSVM's."""
-    source = getattr(model, "_source", None)
-    return source is not None and source.open_width
+    fitted = getattr(model, "fitted_", None)
+    return fitted is not None and fitted.open_width
 
 
 @dataclass(frozen=True)

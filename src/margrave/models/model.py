@@ -11,8 +11,18 @@ from margrave.models.voting import Rule
 CHUNK = 1 << 20
 
 
+def check_width(X: Rows, width: int) -> None:
+    """Compiled loops check no bounds, and the check of the input goes by an attribute that users can edit."""
+    if X.shape[1] != width:
+        raise ValueError(
+            f"X has {X.shape[1]} features, but the model was fitted on {width}. Do not edit n_features_in_."
+        )
+
+
 class Model(ABC):
     """Decision functions, one for each binary problem."""
+
+    intercepts: Vector
 
     @abstractmethod
     def values(self, X: Rows, n_jobs: int | None) -> Array:
@@ -25,8 +35,6 @@ class Model(ABC):
 
 class RowwiseModel(Model):
     """A model that computes each row's values from that row, and so can decide a chunk of rows at a time."""
-
-    intercepts: Vector
 
     def decide(self, X: Rows, rule: Rule, n_jobs: int | None) -> Array:
         count, step = row_count(X), max(CHUNK // len(self.intercepts), 1)

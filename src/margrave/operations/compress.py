@@ -11,10 +11,11 @@ from sklearn.base import is_regressor
 from sklearn.metrics import r2_score
 
 from margrave.arrays import Array, Indices, Rows, row_count, sampled, stacked, take
-from margrave.estimators.kernel.base import KernelSVM
+from margrave.estimators.svm import SVM
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.compression import Compression
-from margrave.models.expansion import Expansion
+from margrave.models.expansion import CallableExpansion, Expansion
+from margrave.models.fitted import FittedModel, Support
 from margrave.models.hyperplane import Hyperplane
 from margrave.operations.given import at_most
 from margrave.operations.subject import values_of
@@ -25,9 +26,11 @@ from margrave.solvers.certificate import UNCERTIFIED
 from margrave.solvers.kernel import reduced_set
 from margrave.workflows.parts import Parts
 
-# The models are matched on up to so many support vectors and as many other rows, or so many for each new vector.
-MATCHED, MATCHED_EACH = 8192, 4
-# They are compared on up to so many rows.
+# The models are matched on at most MATCHED support vectors and as many other rows.
+MATCHED = 8192
+# That limit rises to MATCHED_EACH rows for each new vector.
+MATCHED_EACH = 4
+# The most rows on which the two models are compared.
 COMPARED = 100_000
 # A made-up row counts for this share of a real one.
 MADE_UP = 0.3
@@ -64,51 +67,58 @@ def compress(model: Any, n_vectors: int, X: Any = None) -> Any:
             "compress does not take a NoveltyDetector, whose threshold holds only for the SVM that it was set on. "
             "For a smaller one, fit it with a lower max_rows."
         )
-    svm = _checked(parts.svm, n_vectors)
+    svm, fitted = parts.svm, parts.svm.fitted_
+    support = _checked(fitted, n_vectors)
     X = None if X is None else at_most(to_host(X), COMPARED)
     rows = None if X is None else parts.encode(X)
-    small = copy(svm)
-    if n_vectors < len(svm.support_):
-        _adopt(small, *_reduced(svm, int(n_vectors), None if rows is None else svm._rows(rows)))
+    if n_vectors < len(support.rows):
+        checked = None if rows is None else svm.check_rows(rows)
+        fitted = _with_vectors(fitted, support, *_reduced(fitted, support, int(n_vectors), checked, svm.n_jobs))
+    small = copy(svm).install(fitted)
     result = parts.with_svm(small)
     with quietly():  # Any about X has been given; and the support vectors have no column names.
-        models, rows = ((svm, small), svm.support_vectors_) if X is None else ((model, result), rows)
+        models, rows = ((svm, small), support.vectors) if X is None else ((model, result), rows)
         figures = _agreement(models, rows if X is None else X, (svm, small), rows)
     where = "support vectors" if X is None else "X"
-    small.compression_ = result.compression_ = Compression(len(small.support_), len(svm.support_), *figures, where)
+    small.compression_ = result.compression_ = Compression(len(small.support_), len(support.rows), *figures, where)
+    if (workflow := Parts.of(result, "compress").workflow) is not None:
+        share = len(small.support_) / len(workflow.fitted_rows_)
+        workflow.summary_ = replace(workflow.summary_, support_share=share)
     return result
 
 
-def _checked(svm: Any, n_vectors: int) -> Any:
-    if not isinstance(svm, KernelSVM):
+def _checked(fitted: FittedModel, n_vectors: int) -> Support:
+    if fitted.support is None:
         raise TypeError(
             "compress needs a kernel model. This one is linear, with no support vectors to remove: use it as it is."
         )
-    if svm._kernel_in_use == "precomputed":
+    if fitted.kernel == "precomputed":
         raise ValueError("compress needs the kernel among the support vectors, which a precomputed one does not keep.")
     if not isinstance(n_vectors, Integral) or isinstance(n_vectors, bool) or n_vectors < 1:
         raise ValueError(f"n_vectors is {n_vectors!r}. It must be a whole number, at least 1.")
-    return svm
+    return fitted.support
 
 
-def _reduced(svm: Any, most: int, X: Rows | None) -> tuple[Indices, Rows, Array]:
+def _reduced(
+    fitted: FittedModel, support: Support, most: int, X: Rows | None, n_jobs: int | None
+) -> tuple[Indices, Rows, Array]:
     """The places of the support vectors that the new vectors come from, those vectors, and their coefficients."""
-    old, count = svm._model, max(MATCHED, MATCHED_EACH * most)
+    old, count = fitted.decision, max(MATCHED, MATCHED_EACH * most)
     if isinstance(old, Hyperplane) and len(old.intercepts) <= most:
         return np.arange(len(old.intercepts)), old.weights, np.eye(len(old.intercepts))
-    kernel = old.kernel if isinstance(old, Expansion) else Kernel(svm._kernel_in_use)
-    candidates = sampled(len(svm.support_), count)
-    rows, weights = take(svm.support_vectors_, candidates), np.ones(len(candidates))
+    kernel = old.kernel if isinstance(old, Expansion) else Kernel(support.kernel)
+    candidates = sampled(len(support.rows), count)
+    rows, weights = take(support.vectors, candidates), np.ones(len(candidates))
     if kernel.name != "callable":
         made_up = min(count, 16 * most + len(candidates))
         others = _between(rows, made_up) if X is None else at_most(X, count)[:, : rows.shape[1]]
         rows = stacked([rows.astype(np.float64, copy=False), others])
         rows = rows.sorted_indices() if sparse.issparse(rows) else rows
         weights = np.append(weights, np.full(others.shape[0], MADE_UP if X is None else 1.0))
-    values, classifies = old.values(rows, svm.n_jobs).T, hasattr(svm, "classes_")
+    values, classifies = old.values(rows, n_jobs).T, fitted.classes is not None
     if classifies:  # Far from every boundary, an error changes little.
         weights /= (1 + np.square(values).min(axis=1)) ** 2
-    task = reduced_set.Task(kernel, rows, values - old.intercepts, weights, thread_count(svm.n_jobs))
+    task = reduced_set.Task(kernel, rows, values - old.intercepts, weights, thread_count(n_jobs))
     places, vectors, coefficients = reduced_set.reduced(task, len(candidates), most, 0.0 if classifies else TETHER)
     return candidates[places], vectors, coefficients
 
@@ -121,22 +131,25 @@ def _between(vectors: Rows, count: int) -> Rows:
     return sparse.csr_array(entries, shape=(count, vectors.shape[0])) @ vectors
 
 
-def _adopt(svm: Any, places: Indices, vectors: Rows, coefficients: Array) -> None:
-    """Give a copy of an estimator these vectors, and take from it what tied it to its training problem."""
-    old, terms = svm._model, sparse.csr_array(coefficients)
-    for name in ("row_coef_", "_last", "_fingerprint"):
-        vars(svm).pop(name, None)
-    if isinstance(old, Hyperplane):
-        svm._model = Expansion(Kernel("linear"), vectors, terms, old.intercepts).hyperplane()
+def _with_vectors(
+    fitted: FittedModel, old: Support, places: Indices, vectors: Rows, coefficients: Array
+) -> FittedModel:
+    """The model on these vectors, without what tied it to its training problem."""
+    decision, terms = fitted.decision, sparse.csr_array(coefficients)
+    if isinstance(decision, Expansion | CallableExpansion):
+        decision = replace(decision, vectors=vectors, coefficients=terms)
     else:
-        svm._model = replace(old, vectors=vectors, coefficients=terms)
-    svm.support_, svm.support_vectors_ = svm.support_[places], vectors
-    svm.n_support_ = np.array([len(places)], np.int32)
-    svm.dual_coef_ = type(svm.dual_coef_)(coefficients.T) if sparse.issparse(svm.dual_coef_) else coefficients.T.copy()
-    svm.certificate_, svm.fit_status_ = UNCERTIFIED, 0
+        decision = Expansion(Kernel("linear"), vectors, terms, decision.intercepts).hyperplane()
+    dual_coef = type(old.coefficients)(coefficients.T) if sparse.issparse(old.coefficients) else coefficients.T.copy()
+    counts = np.array([len(places)], np.int32)
+    # New vectors have a new ‖w‖. A sphere's distances do not go by it.
+    norms = old.norms if fitted.sphere else None
+    support = replace(old, rows=old.rows[places], counts=counts, vectors=vectors, coefficients=dual_coef, norms=norms)
+    untied = replace(fitted, certificate=UNCERTIFIED, row_coefficients=None, start=None, fingerprint=None)
+    return replace(untied, decision=decision, support=support)
 
 
-def _agreement(models: tuple[Any, Any], X: Any, svms: tuple[Any, Any], rows: Rows) -> tuple[float, float, float, int]:
+def _agreement(models: tuple[Any, Any], X: Any, svms: tuple[SVM, SVM], rows: Rows) -> tuple[float, float, float, int]:
     """The figures of a `Compression`. `rows` are `X` as it reaches the SVMs."""
     if not (count := row_count(rows)):
         return 1.0, 0.0, 0.0, 0

@@ -84,7 +84,7 @@ class Exam:
         svm = self.parts.svm
         epsilon = getattr(svm, "epsilon_", getattr(svm, "epsilon", None))
         if epsilon is None:  # A ν model finds its own.
-            epsilon = np.nan_to_num(svm._margins / 2)
+            epsilon = np.nan_to_num(svm.fitted_.support.margins / 2)
         return np.full(len(svm.intercept_), epsilon * self.unit)
 
     @property

@@ -1,7 +1,7 @@
 """`recalibrate`: new probabilities for a classifier whose rows have changed their mix of classes."""
 
 from collections.abc import Iterator
-from copy import copy
+from dataclasses import replace
 from itertools import combinations, repeat
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.probabilities import Probabilistic
+from margrave.estimators.svm import amended
 from margrave.estimators.validation.inputs import checked_weights, one_for_each_row
 from margrave.models.calibration import Calibration, Scores
 from margrave.operations.subject import scheme_of, values_of
@@ -42,7 +43,7 @@ def recalibrate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     array([0])
     """
     parts = calibrated_parts(model)
-    svm, scheme = copy(parts.svm), scheme_of(parts.svm)
+    svm, scheme = parts.svm, scheme_of(parts.svm)
     values = values_of(svm, to_host(parts.encode(X)))
     count = values.shape[1]
     weights = checked_weights(to_host(sample_weight), count)
@@ -51,9 +52,8 @@ def recalibrate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     else:
         codes = _codes(target_column(to_host(y), count, "recalibrate")[0], model.classes_, weights)
     scores = [Scores(rows, own[rows]) for own, rows in zip(values, _rows_of(scheme, codes, weights), strict=False)]
-    svm.probability = True
-    svm.calibration_ = Calibration.fit(scheme, scores, codes, weights, thread_count(svm.n_jobs))
-    return parts.with_svm(svm)
+    calibration = replace(Calibration.fit(scheme, scores, codes, weights, thread_count(svm.n_jobs)), recalibrated=True)
+    return parts.with_svm(amended(svm, calibration=calibration).set_params(probability=True))
 
 
 def calibrated_parts(model: Any) -> Parts:

@@ -1,11 +1,11 @@
 """Whether some rows are those that an SVM was trained on, and which of them are its support vectors."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from margrave.arrays import Indices, Rows, marks_of
+from margrave.estimators.svm import SVM
 from margrave.operations.given import matrix_of
 from margrave.operations.subject import has_columns, is_compressed
 
@@ -15,25 +15,30 @@ FAMILIAR = 0.75
 DISTINCT = 0.95
 
 
-def trained_on(svm: Any, rows: Rows) -> bool | None:
+def trained_on(svm: SVM, rows: Rows) -> bool | None:
     """Whether `rows` are mostly the SVM's training rows, or None if it keeps too little to tell.
 
     A linear model keeps no rows, so it knows them only if they are all there, in their order.
     """
     if not has_columns(svm):
         return None
-    rows, known = matrix_of(rows), getattr(svm, "_fingerprint", None)
+    rows, known, support = matrix_of(rows), svm.fitted_.fingerprint, svm.fitted_.support
     if known and known.rows == rows.shape[0] and not replace(known, sums=known.sums[:1]).differences(rows)[0]:
         return True
-    if not len(getattr(svm, "support_", ())) or is_compressed(svm):
+    if support is None or not len(support.rows) or is_compressed(svm):
         return None
-    own, given, count = np.unique(marks_of(svm.support_vectors_)), marks_of(rows), len(svm.support_)
-    familiar = np.isin(given, own).mean() >= FAMILIAR * count / svm.shape_fit_[0] and len(own) >= DISTINCT * count
+    own, given, count = np.unique(marks_of(support.vectors)), marks_of(rows), len(support.rows)
+    familiar = (
+        np.isin(given, own).mean() >= FAMILIAR * count / support.training_shape[0] and len(own) >= DISTINCT * count
+    )
     return bool(familiar or np.isin(own, given).all())
 
 
-def support_among(svm: Any, rows: Rows) -> Indices:
+def support_among(svm: SVM, rows: Rows) -> Indices:
     """The positions of the `rows` that are support vectors."""
-    if hasattr(svm, "support_vectors_"):
-        return np.flatnonzero(np.isin(marks_of(matrix_of(rows)), marks_of(svm.support_vectors_)))
-    return np.unique(svm.dual_coef_.indices) if trained_on(svm, rows) else np.empty(0, np.intp)
+    support, coefficients = svm.fitted_.support, svm.fitted_.row_coefficients
+    if support is not None:
+        return np.flatnonzero(np.isin(marks_of(matrix_of(rows)), marks_of(support.vectors)))
+    return (
+        np.empty(0, np.intp) if coefficients is None or not trained_on(svm, rows) else np.unique(coefficients.indices)
+    )

@@ -16,7 +16,6 @@ from margrave.estimators import lineage
 from margrave.estimators.kernel.base import KernelSVM
 from margrave.estimators.linear.chunked import StreamingModel
 from margrave.estimators.linear.exact import ExactLinearModel
-from margrave.models.imported import from_libsvm_file
 from margrave.operations.given import FitInput
 from margrave.runtime.messages import parameter
 from margrave.runtime.quiet import quietly
@@ -102,12 +101,12 @@ def training_rows(model: Any, job: str) -> int:
     if isinstance(parts.svm, StreamingModel):
         remedy = "Use partial_fit" if job == "update" else "Fit it again without them"
         raise TypeError(f"{job} does not take a {type(parts.svm).__name__}, which has no exact solution. {remedy}.")
-    if parts.svm._fingerprint is None:
+    if (fingerprint := parts.svm.fitted_.fingerprint) is None:
         raise ValueError(
             f"{job} cannot tell what this {type(parts.svm).__name__} was trained on, as it was converted, "
             "compressed or fitted on a cluster. Fit it again instead."
         )
-    return int(parts.svm._fingerprint.rows if parts.workflow is None else parts.workflow.n_samples_fit_)
+    return int(fingerprint.rows if parts.workflow is None else parts.workflow.n_samples_fit_)
 
 
 def held_rows(model: Any) -> Indices | None:
@@ -116,11 +115,12 @@ def held_rows(model: Any) -> Indices | None:
     None for a model from a LIBSVM file, which does not say.
     """
     parts = Parts.of(model, "held_rows")
-    if not isinstance(parts.svm, KernelSVM) or parts.svm._kernel_in_use == "precomputed":
+    fitted = parts.svm.fitted_
+    if fitted.support is None or fitted.kernel == "precomputed":
         return np.empty(0, np.intp)
-    if from_libsvm_file(parts.svm):
+    if fitted.open_width:
         return None
-    support = np.sort(parts.svm.support_).astype(np.intp)
+    support = np.sort(fitted.support.rows).astype(np.intp)
     return support if parts.workflow is None else parts.workflow.fitted_rows_[support]
 
 

@@ -117,8 +117,8 @@ def _refit(parts: Parts, name: str, first: dict[str, Vector]) -> Refit:
 
 def _probe(svm: Any) -> Any:
     """A row to time. A support vector is as sparse as real rows are."""
-    if len(getattr(svm, "support_", ())) and svm._kernel_in_use != "precomputed":
-        return take(svm.support_vectors_, np.arange(1))
+    if (support := svm.fitted_.support) and len(support.rows) and support.kernel != "precomputed":
+        return take(support.vectors, np.arange(1))
     return np.ones((1, svm.n_features_in_))
 
 

@@ -1,62 +1,58 @@
-"""Facts about a fitted SVM, which each kind of estimator keeps in its own way."""
+"""Facts about a fitted SVM, in the form that reports and other operations want."""
 
 from copy import copy
 from typing import Any
 
-import numpy as np
 from sklearn.base import is_outlier_detector, is_regressor
 
 from margrave.arrays import Array, Rows
+from margrave.estimators.svm import SVM
 from margrave.estimators.validation.kernels import is_supplied
-from margrave.models.imported import from_libsvm_file
 from margrave.solvers.certificate import Certificate
 from margrave.workflows.parts import support_count
 
 
-def scheme_of(svm: Any) -> str:
+def scheme_of(svm: SVM) -> str:
     """One of "binary", "ovo", "ovr", "multilabel", "regression" and "outliers"."""
-    return "regression" if is_regressor(svm) else "outliers" if is_outlier_detector(svm) else svm._scheme
+    return "regression" if is_regressor(svm) else "outliers" if is_outlier_detector(svm) else str(svm.fitted_.scheme)
 
 
-def values_of(svm: Any, rows: Rows) -> Array:
+def values_of(svm: SVM, rows: Rows) -> Array:
     """Decision values, with a row for each binary problem."""
-    values = svm.decision_function(rows) if is_outlier_detector(svm) else svm._values(rows)
+    values = svm.decision_function(rows) if is_outlier_detector(svm) else svm.decision_values(rows)
     return values.reshape(len(values), -1).T
 
 
-def unnamed(svm: Any) -> Any:
+def unnamed(svm: SVM) -> Any:
     """The SVM, taking arrays even if it was fitted on a frame."""
     vars(svm := copy(svm)).pop("feature_names_in_", None)
     return svm
 
 
-def has_columns(svm: Any) -> bool:
+def has_columns(svm: SVM) -> bool:
     """A precomputed or callable kernel's input is no table."""
-    return not is_supplied(getattr(svm, "_kernel_in_use", None))
+    return not is_supplied(svm.fitted_.kernel if isinstance(svm, SVM) else getattr(svm, "kernel", None))
 
 
-def support_and_rows(svm: Any) -> tuple[int, int] | None:
+def support_and_rows(svm: SVM) -> tuple[int, int] | None:
     """The number of support vectors, and of training rows. Streaming, compressed and LIBSVM's models lack them."""
-    if from_libsvm_file(svm) or is_compressed(svm):
-        return None
-    if hasattr(svm, "support_"):
-        return support_count(svm), svm.shape_fit_[0]
-    return None if getattr(svm, "dual_coef_", None) is None else (support_count(svm), svm.dual_coef_.shape[1])
+    rows = svm.fitted_.training_rows
+    return None if rows is None or is_compressed(svm) else (support_count(svm), rows)
 
 
-def is_compressed(svm: Any) -> bool:
+def is_compressed(svm: SVM) -> bool:
     return getattr(svm, "compression_", None) is not None
 
 
-def kept_certificate(svm: Any) -> Certificate | None:
+def kept_certificate(svm: SVM) -> Certificate | None:
     """A streaming, imported or compressed model has none."""
-    certificate = getattr(svm, "certificate_", None)
-    return None if certificate is None or np.isnan(certificate.objective) else certificate
+    return svm.fitted_.certificate if svm.fitted_.certified else None
 
 
-def row_cost(svm: Any) -> float:
+def row_cost(svm: SVM) -> float:
     """About how many multiplications one row's decision values take."""
-    if hasattr(svm, "coef_") or not has_columns(svm):
-        return float(min(getattr(svm, "n_features_in_", 1000), 1000) * len(svm.intercept_))
-    vectors = svm.support_vectors_
-    return float(vectors.size + vectors.shape[0] * (20 + len(getattr(svm, "classes_", ()))) + 20 * len(svm.intercept_))
+    fitted = svm.fitted_
+    if fitted.support is None or fitted.kernel == "linear" or not has_columns(svm):
+        return float(min(getattr(svm, "n_features_in_", 1000), 1000) * fitted.problems)
+    vectors, classes = fitted.support.vectors, len(fitted.classes.labels) if fitted.classes else 0
+    return float(vectors.size + vectors.shape[0] * (20 + classes) + 20 * fitted.problems)

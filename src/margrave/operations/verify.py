@@ -1,5 +1,6 @@
 """Recomputes a fitted model's certificate from its public attributes and its training data."""
 
+from copy import copy
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -64,4 +65,5 @@ def verify(model: Any, X: Any, y: ArrayLike | None = None, sample_weight: ArrayL
         y = None if y is None or is_outlier_detector(workflow) else workflow._fitted_targets(y)
         if sample_weight is not None:
             sample_weight = checked_weights(sample_weight, count)[workflow.fitted_rows_]
-    return certificate_of(parts.svm, Training(rows, y, sample_weight))
+    # The attributes that the check reads are copies of the model's arrays, which should not outlive it.
+    return certificate_of(copy(parts.svm), Training(rows, y, sample_weight))

@@ -1,6 +1,5 @@
 """Estimators whose decision values on one side of a fold are already known."""
 
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,11 +23,9 @@ class Known(Model):
 
 def rows_of(svm: KernelSVM, side: Side) -> Rows:
     """The side's rows, checked as `predict` checks them."""
-    return knowing(svm, np.empty(0))._rows(side.transformed)
+    return knowing(svm, np.empty(0)).check_rows(side.transformed)
 
 
 def knowing(svm: KernelSVM, values: Array) -> Any:
     """A copy of `svm` that answers with these decision values, whatever rows it is asked about."""
-    svm = copy(svm)
-    svm._model = Known(values)
-    return svm
+    return svm.with_decision(Known(values))

@@ -7,17 +7,14 @@ from itertools import takewhile
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Rows
-from margrave.estimators.kernel.base import KernelSVM
-from margrave.estimators.linear.fitted import LinearModel
+from margrave.estimators.svm import SVM
 from margrave.matrices.canonical import canonical
-
-# Every estimator of ours is one or the other.
-SVMS = (KernelSVM, LinearModel)
 
 
 @dataclass(frozen=True)
@@ -29,10 +26,10 @@ class Parts:
     """
 
     wrappers: tuple[Any, ...]
-    svm: Any
+    svm: SVM
 
     @staticmethod
-    def of(model: Any, job: str, kinds: type | tuple[type, ...] = SVMS) -> "Parts":
+    def of(model: Any, job: str, kinds: type | tuple[type, ...] = SVM) -> "Parts":
         """`job` names the caller in errors. The SVM must be one of `kinds`."""
         wrappers = []
         while isinstance(model, BaseSearchCV | Pipeline) or _is_workflow(model):
@@ -78,7 +75,7 @@ class Parts:
                 X = wrapper.encode(X)
         return X
 
-    def with_svm(self, svm: Any) -> Any:
+    def with_svm(self, svm: BaseEstimator) -> Any:
         """A new model with `svm` in place of the old one. It shares the preprocessing with the old model."""
         model = svm
         for wrapper in map(copy, reversed(self.wrappers)):
@@ -110,8 +107,9 @@ def _inner(wrapper: Any, job: str) -> Any:
     return wrapper.best_estimator_
 
 
-def support_count(svm: Any) -> int:
+def support_count(svm: SVM) -> int:
     """The training rows that have a coefficient. For a fit on landmarks, these are not its `support_`."""
-    if hasattr(svm, "support_") and not hasattr(svm, "row_coef_"):
-        return len(svm.support_)
-    return len(np.unique(getattr(svm, "row_coef_", svm.dual_coef_).indices))
+    fitted = svm.fitted_
+    if fitted.row_coefficients is not None:
+        return len(np.unique(fitted.row_coefficients.indices))
+    return 0 if fitted.support is None else len(fitted.support.rows)

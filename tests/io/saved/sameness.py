@@ -5,6 +5,8 @@ import dataclasses
 import numpy as np
 from scipy import sparse
 
+from margrave.estimators.kernel.fitted import Published
+from margrave.models.fitted import FittedModel
 from margrave.structures import Structure
 from margrave.structures.vocabulary import Vocabulary
 
@@ -42,6 +44,9 @@ def assert_same(one, other, where="model"):
 
 
 def _state(value):
+    if isinstance(value, FittedModel) and value.support:  # ‖w‖ may be worked out only when it is wanted.
+        value = dataclasses.replace(value, support=dataclasses.replace(value.support, norms=value.norms))
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return {name: item for name, item in vars(value).items() if name not in REBUILT}
+    known = {name: item for name, item in vars(value).items() if name not in REBUILT}
+    return {name: item for name, item in known.items() if not isinstance(getattr(type(value), name, None), Published)}

@@ -203,8 +203,8 @@ class Own(mg.SVC):
 
 def test_what_cannot_be_saved_is_named_and_the_old_file_stays(tmp_path):
     (path := tmp_path / "model").write_text("old")
-    altered, coloured = mg.SVC().fit(X, TWO), mg.SVC().fit(X, TWO)
-    altered.support_vectors_ = altered.support_vectors_[1:]
+    altered, coloured = mg.SVC().fit(X, TWO), mg.LinearSVC().fit(X, TWO)
+    altered.n_features_in_ += 1
     coloured.classes_ = np.array(list(Enum("Colour", "RED BLUE")))
     for model, error, cause in [
         (mg.SVC(), NotFittedError, "not fitted"),

@@ -36,7 +36,7 @@ def assert_certified(model, X, y, weights=None):
     assert claimed.duality_gap == pytest.approx(checked.duality_gap, rel=1e-3, abs=1e-8)
     assert claimed.objective == pytest.approx(checked.objective, rel=2e-6)
     outside = np.maximum(np.where(y, 1, -1) * model.decision_function(X) - 1, 0)
-    assert (model._last.clearance * CLEARANCE_UNIT <= outside + 1e-9).all()
+    assert (model.fitted_.start.clearance * CLEARANCE_UNIT <= outside + 1e-9).all()
 
 
 @pytest.mark.parametrize(

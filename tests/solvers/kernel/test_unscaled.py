@@ -127,7 +127,7 @@ def test_verify_does_not_let_a_far_row_excuse_a_wrong_weight():
     X, damping = PLAIN.copy(), np.array([1, 0.3, 1, 1])
     X[SCORE.argmax(), 1] = 1e11
     model = SVC(kernel="linear", C=0.05).fit(X * damping, LABELS)
-    model._model = replace(model._model, weights=model.coef_ * damping)
+    model = model.with_decision(replace(model.fitted_.decision, weights=model.coef_ * damping))
     model.support_vectors_ = X[model.support_]
     assert verify(model, X, LABELS).kkt_violation > 1
 
@@ -135,7 +135,7 @@ def test_verify_does_not_let_a_far_row_excuse_a_wrong_weight():
 @pytest.mark.parametrize("X", [PLAIN, HUGE], ids=["plain", "huge"])
 def test_verify_judges_the_weights_that_predict(X):
     model = SVC(kernel="linear").fit(X, LABELS)
-    model._model = replace(model._model, weights=1.01 * model.coef_)
+    model = model.with_decision(replace(model.fitted_.decision, weights=1.01 * model.coef_))
     assert verify(model, X, LABELS).kkt_violation > 0.01
 
 

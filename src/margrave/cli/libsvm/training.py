@@ -135,7 +135,8 @@ class Trainer:
         except ValueError as error:  # ν-SVC has no class weights here.
             raise ValueError(str(error).replace(" or pass class_weight='balanced'", "")) from error
         kept = np.isin(names, model.classes_)  # A class with no weight is left out.
-        model.classes_, model._source = classes[kept], Source(Order((kept.cumsum() - 1)[order[kept[order]]]))
+        fitted = model.fitted_.imported_from(Source(Order((kept.cumsum() - 1)[order[kept[order]]])))
+        model.install(replace(fitted, classes=replace(fitted.classes, labels=classes[kept])))
 
     def _estimator(self) -> Any:
         model = ESTIMATORS[self.svm_type]()
@@ -145,19 +146,19 @@ class Trainer:
         """LIBSVM's lines on each binary problem."""
         terms, problems, rows, factors = layout.terms, [0], [len(y)], np.ones((1, 2))
         if layout.labels is not None:
-            order, pairs = model._source.order, pairs_of(len(layout.labels)).T
+            order, pairs = model.fitted_.source.order, pairs_of(len(layout.labels)).T
             problems, factors = order.duels[0].tolist(), model.class_weight_[order.classes][pairs]
             rows = np.array([np.count_nonzero(y == label) for label in layout.labels])[pairs].sum(axis=1)
         by_duel = terms.problems.argsort(kind="stable")
         ends = np.bincount(terms.problems, minlength=len(problems)).cumsum()[:-1]
         for duel, (problem, values) in enumerate(zip(problems, np.split(terms.values[by_duel], ends), strict=True)):
-            cost, objective = model._last.costs[problem], model._last.objectives[problem]
+            cost, objective = model.fitted_.start.costs[problem], model.fitted_.start.objectives[problem]
             bounds = cost * np.where(values > 0, *factors[duel])
-            yield f"*\noptimization finished, #iter = {model._steps[problem]}"
+            yield f"*\noptimization finished, #iter = {model.fitted_.iterations[problem]}"
             if self.svm_type in ("c_svc", "epsilon_svr") and np.ptp(factors[duel]) == 0:
                 yield f"nu = {np.abs(values / bounds).sum() / rows[duel]:f}"
             elif self.svm_type.startswith("nu"):
-                yield f"C = {cost:f}" if self.classifies else f"epsilon = {model._margins[0] / 2:f}"
+                yield f"C = {cost:f}" if self.classifies else f"epsilon = {model.fitted_.support.margins[0] / 2:f}"
             yield f"obj = {objective:f}, rho = {layout.rho[duel]:f}"
             yield f"nSV = {len(values)}, nBSV = {np.count_nonzero(np.abs(values) >= bounds * (1 - 1e-9))}"
         if self.classifies:

@@ -11,10 +11,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from margrave.arrays import Array, Indices, Rows, Vector, row_count
+from margrave.arrays import Array, Rows, Vector, row_count
 from margrave.estimators.advice import advice, overflow_error
 from margrave.estimators.kernel.fitted import KernelModel
-from margrave.estimators.kernel.solved import Outcome, Solved, Start
+from margrave.estimators.kernel.solved import Outcome, Solved
 from margrave.estimators.kernel.training import Targets, TrainingSet
 from margrave.estimators.lineage import fingerprint_of
 from margrave.estimators.validation.cluster import on_cluster, sharded_rows
@@ -27,10 +27,11 @@ from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.computed import ComputedGram
 from margrave.matrices.kernels.kernel import NON_NEGATIVE_KERNELS
 from margrave.matrices.rows import WIDEST
-from margrave.models.build import model_of, places_in, support_of, support_vectors_of
+from margrave.models.build import by_class, by_problem, model_of, support_vectors_of
 from margrave.models.expansion import Expansion
-from margrave.models.fingerprint import Fingerprint
-from margrave.problems.merging import Coefficients, Merger
+from margrave.models.fitted import FittedModel, Support
+from margrave.models.warm_start import Start
+from margrave.problems.merging import Merger
 from margrave.runtime.device import to_host
 from margrave.runtime.progress import progress_bar
 from margrave.solvers.kernel.batch import Job, solve_all
@@ -52,8 +53,6 @@ class KernelSVM(KernelModel, ABC):
     verbose: bool
     warm_start: bool
     n_landmarks: int | None
-    _last: Start
-    _fingerprint: Fingerprint | None = None
 
     @abstractmethod
     def _targets(self, y: Any, sample_weight: Vector) -> Targets: ...
@@ -63,13 +62,6 @@ class KernelSVM(KernelModel, ABC):
 
     @abstractmethod
     def _outcome(self, number: int, solution: Solution) -> Outcome: ...
-
-    def _arrange(self, shared: Coefficients, targets: Targets, problems: int) -> tuple[Indices, Array, Array]:
-        """`support_`, `dual_coef_` and `n_support_`. Unless overridden: a row of coefficients for each problem."""
-        support = support_of(shared)
-        dual_coef = np.zeros((problems, len(support)))
-        dual_coef[shared.problems, places_in(support, shared.rows)] = shared.values
-        return support, dual_coef, np.array([len(support)])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model.
@@ -89,19 +81,21 @@ class KernelSVM(KernelModel, ABC):
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         """Each public `fit` calls this, so that warnings are as far from the user's line in all."""
         with self._all_or_nothing():
+            start = self._fitted.start if self.warm_start and self.__sklearn_is_fitted__() else None
             training = self._prepare(X, y, sample_weight)
-            solved = self._solve(training, vars(self).get("_last") if self.warm_start else None)
+            solved = self._solve(training, start)
             self._warn_if_short(solved)
             self._adopt(training, solved)
             if not self._only_scored:
                 targets = training.targets
-                self._fingerprint = fingerprint_of(self.kernel, training.X, targets.values, targets.weights)
+                fingerprint = fingerprint_of(self.kernel, training.X, targets.values, targets.weights)
+                self.install(replace(self._fitted, fingerprint=fingerprint))
         return self
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         """Check the parameters and the input, and record its columns and classes."""
         check_parameters(self)
-        self.__dict__.pop("_source", None)
+        self._uninstall()
         self.__dict__.pop("compression_", None)
         check_room(self, X)
         device = device_for(self, X)
@@ -130,46 +124,53 @@ class KernelSVM(KernelModel, ABC):
         return Solved.of([self._outcome(number, solution) for number, solution in enumerate(solutions)])
 
     def _adopt(self, training: TrainingSet, solved: Solved) -> None:
-        """Set the fitted attributes."""
-        X, targets, kernel = training.X, training.targets, training.kernel
-        found, problems, quantile = solved.start, len(solved.intercepts), getattr(self, "quantile", None)
+        """Build the record of the fit, and install it."""
+        X, targets, kernel, landmarks = training.X, training.targets, training.kernel, training.landmarks
+        found, problems, count = solved.start, len(solved.intercepts), len(targets.values)
+        quantile = getattr(self, "quantile", None)
         shared = training.merger.shared(found.coefficients, targets.weights, found.costs, quantile)
-        terms = training.terms(found.coefficients, problems)
-        if training.landmarks is None:
-            support, dual_coef, n_support = self._arrange(shared, targets, problems)
-            self._last = found
-            self.__dict__.pop("row_coef_", None)
+        terms, row_coefficients = training.terms(found.coefficients, problems), None
+        if landmarks is None:
+            rows, dual_coef, counts = by_class(shared, problems, self._classes, targets.values)
+            convex = solved.certificate.convex and kernel.convex and not training.gram.shows_indefinite(rows)
+            certificate = replace(solved.certificate, convex=convex)
         else:  # Every landmark counts in every problem, so no class has any of its own.
-            support, dual_coef, n_support = KernelSVM._arrange(self, terms, targets, problems)
-            places = shared.problems, shared.rows
-            self.row_coef_ = sparse.csr_array((shared.values, places), shape=(problems, len(targets.values)))
-            self.__dict__.pop("_last", None)
-        self.support_, self.n_support_ = support.astype(np.int32), n_support.astype(np.int32)
-        self.support_vectors_ = support_vectors_of(kernel, X, support)
-        as_sparse = sparse.issparse(self.support_vectors_) and kernel.name != "callable"
-        self.dual_coef_ = _as_csr(type(self.support_vectors_), dual_coef) if as_sparse else dual_coef
-        self.shape_fit_ = getattr(X, "shape", (len(targets.values),))
-        self.gamma_ = self._gamma = kernel.gamma
-        self._fitted_kernel = kernel.function
-        self.intercept_ = solved.intercepts
-        self._model = model_of(kernel, self.support_vectors_, support, terms, self.intercept_)
-        self._record(solved, kernel.convex and not training.gram.shows_indefinite(support), training.landmarks)
-        self._finish(training.gram, solved)
+            rows, dual_coef, counts = by_problem(terms, problems)
+            row_coefficients = sparse.csr_array((shared.values, (shared.problems, shared.rows)), (problems, count))
+            certificate = replace(solved.certificate, convex=True, landmarks=len(landmarks))
+        vectors = support_vectors_of(kernel, X, rows)
+        as_sparse = sparse.issparse(vectors) and kernel.name != "callable"
+        support = Support(
+            kernel=kernel.function,
+            gamma=kernel.gamma,
+            training_shape=getattr(X, "shape", (count,)),
+            rows=rows.astype(np.int32),
+            counts=counts.astype(np.int32),
+            vectors=vectors,
+            coefficients=_as_csr(type(vectors), dual_coef) if as_sparse else dual_coef,
+            intercepts=solved.intercepts,
+            margins=solved.margins,
+            norms=np.sqrt(np.maximum(found.quadratics, 0.0)),
+        )
+        fitted = FittedModel(
+            decision=model_of(kernel, vectors, rows, terms, solved.intercepts),
+            classes=self._classes,
+            support=support,
+            certificate=certificate,
+            iterations=np.minimum(solved.steps, np.iinfo(np.int32).max).astype(np.int32),
+            row_coefficients=row_coefficients,
+            start=found if landmarks is None else None,
+        )
+        self.install(self._completed(fitted, training, solved))
 
-    def _finish(self, gram: Gram, solved: Solved) -> None:
-        """Set what is particular to the estimator. A linear kernel's sum collapses to one dot product."""
-        if self.kernel == "linear" and self.n_features_in_ <= WIDEST:
-            assert isinstance(self._model, Expansion)
-            self._model = self._model.hyperplane(solved.weights)
-            self.intercept_ = self._model.intercepts
-
-    def _record(self, solved: Solved, convex: bool, landmarks: Indices | None) -> None:
-        self.certificate_ = solved.certificate if convex else replace(solved.certificate, convex=False)
-        if landmarks is not None:
-            self.certificate_ = replace(self.certificate_, convex=True, landmarks=len(landmarks))
-        self.fit_status_ = int(not self.certificate_.converged)
-        self._steps = np.minimum(solved.steps, 2**31 - 1).astype(np.int32)
-        self._norms, self._margins = np.sqrt(np.maximum(solved.start.quadratics, 0.0)), solved.margins
+    def _completed(self, fitted: FittedModel, training: TrainingSet, solved: Solved) -> FittedModel:
+        """The record with what is particular to the estimator. A linear kernel's sum collapses to one dot product."""
+        if self.kernel != "linear" or self.n_features_in_ > WIDEST:
+            return fitted
+        assert isinstance(fitted.decision, Expansion)
+        assert fitted.support is not None
+        hyperplane = fitted.decision.hyperplane(solved.weights)
+        return replace(fitted, decision=hyperplane, support=replace(fitted.support, intercepts=hyperplane.intercepts))
 
     def _warn_if_short(self, solved: Solved) -> None:
         if not solved.certificate.converged:

@@ -8,24 +8,25 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.kernel.base import KernelSVM
+from margrave.estimators.kernel.fitted import Published
 from margrave.estimators.kernel.held_out import folds_of, kernel_scores
 from margrave.estimators.kernel.pairs import Pairs
-from margrave.estimators.kernel.solved import Solved, Start
+from margrave.estimators.kernel.solved import Solved
 from margrave.estimators.kernel.training import Targets, TrainingSet
-from margrave.estimators.probabilities import Probabilistic
+from margrave.estimators.probabilities import Probabilistic, calibrated
 from margrave.estimators.scores import Classifier
 from margrave.estimators.validation.devices import where_the_rows_are
 from margrave.estimators.validation.inputs import Labels, checked_labels
 from margrave.matrices.gram.base import Gram
 from margrave.models import voting
-from margrave.models.build import places_in, support_of
-from margrave.models.voting import pairs_of
+from margrave.models.calibration import Calibration
+from margrave.models.fitted import Classes, FittedModel
+from margrave.models.warm_start import Start
 from margrave.problems.dual import Dual
-from margrave.problems.merging import Coefficients, Merger
+from margrave.problems.merging import Merger
 from margrave.solvers.kernel.batch import Job
 
 
@@ -36,6 +37,12 @@ class KernelClassifier(Classifier, KernelSVM, Probabilistic):
     multi_class: str
     decision_function_shape: str
     break_ties: bool
+    _classes: Classes
+
+    classes_: Any = Published("classes.labels")
+    class_weight_: Any = Published("classes.weights")
+    calibration_: Any = Published("calibration", or_none=True)
+    drift_reference_: Any = Published("drift_reference", or_none=True)
 
     @abstractmethod
     def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual: ...
@@ -47,9 +54,17 @@ class KernelClassifier(Classifier, KernelSVM, Probabilistic):
         labels = checked_labels(self, y, sample_weight, self.class_weight)
         self.classes_, self.class_weight_ = labels.classes, labels.class_weight
         many = self.multi_class if len(labels.classes) > 2 else "binary"
-        self._scheme = "multilabel" if labels.multilabel else many
+        self._classes = Classes(labels.classes, labels.class_weight, "multilabel" if labels.multilabel else many)
         self._check_balance(labels)
         return Targets(labels.codes, labels.weights)
+
+    @property
+    def _scheme(self) -> str:
+        return self._classes.scheme
+
+    @property
+    def _calibration(self) -> Calibration | None:
+        return self.fitted_.calibration
 
     def _sides(self) -> list[tuple[int, int | None]]:
         """For each binary problem, its positive class or label, and its negative class unless that is the rest."""
@@ -89,42 +104,27 @@ class KernelClassifier(Classifier, KernelSVM, Probabilistic):
         pairs = Pairs.of(self, training) if self._scheme == "ovo" and guess is None else None
         return (pairs and pairs.solved(type(self).__name__, bool(self.verbose))) or super()._solve(training, guess)
 
-    def _arrange(self, shared: Coefficients, targets: Targets, problems: int) -> tuple[Indices, Array, Array]:
-        """Support vectors go class by class. One-vs-one gives each a coefficient for every other class."""
-        if self._scheme == "multilabel":
-            return super()._arrange(shared, targets, problems)
-        codes, support, classes = targets.values, support_of(shared), len(self.classes_)
-        support, lines = support[codes[support].argsort(kind="stable")], shared.problems
-        if self._scheme == "ovo":
-            first, second = pairs_of(classes).take(shared.problems, axis=1)
-            problems, lines = classes - 1, np.where(codes[shared.rows] == first, second - 1, first)
-        dual_coef = np.zeros((problems, len(support)))
-        dual_coef[lines, places_in(support, shared.rows)] = shared.values
-        return support, dual_coef, np.bincount(codes[support], minlength=classes)
-
-    def _adopt(self, training: TrainingSet, solved: Solved) -> None:
-        super()._adopt(training, solved)
-        self.calibration_ = self.drift_reference_ = None
-        if self._wants_probabilities:
-            targets, pairs = training.targets, Pairs.of(self, training)
-            folds = folds_of(targets.values, targets.weights, training.merger)
-            if (scores := pairs.scores(folds) if pairs else None) is None:
-                jobs = self._jobs(targets, training.merger, training.gram)
-                scores = kernel_scores(training, jobs, folds, solved, replace(training.settings(self), polish=False))
-            self._calibrate(self._scheme, scores, training.X, training.unseen, training.threads)
+    def _completed(self, fitted: FittedModel, training: TrainingSet, solved: Solved) -> FittedModel:
+        fitted = super()._completed(fitted, training, solved)
+        if not self._wants_probabilities:
+            return fitted
+        targets, pairs = training.targets, Pairs.of(self, training)
+        folds = folds_of(targets.values, targets.weights, training.merger)
+        if (scores := pairs.scores(folds) if pairs else None) is None:
+            jobs = self._jobs(targets, training.merger, training.gram)
+            scores = kernel_scores(training, jobs, folds, solved, replace(training.settings(self), polish=False))
+        return calibrated(fitted, scores, training.X, training.unseen, training.threads)
 
     @property
     def probA_(self) -> Vector:
         """With `probB_`, LIBSVM's form of each sigmoid: the first class has the chance 1 / (1 + exp(Af + B))."""
-        check_is_fitted(self)
-        return np.empty(0) if self.calibration_ is None else -self.calibration_.slopes
+        return np.empty(0) if self._calibration is None else -self._calibration.slopes
 
     @property
     def probB_(self) -> Vector:
         """See `probA_`. For two classes, LIBSVM's f is the negative of `decision_function`."""
-        check_is_fitted(self)
-        sign = 1 if self._scheme == "binary" else -1
-        return np.empty(0) if self.calibration_ is None else sign * self.calibration_.offsets
+        sign = 1 if self.fitted_.scheme == "binary" else -1
+        return np.empty(0) if self._calibration is None else sign * self._calibration.offsets
 
     @where_the_rows_are
     def decision_function(self, X: Any) -> Array:
@@ -132,7 +132,7 @@ class KernelClassifier(Classifier, KernelSVM, Probabilistic):
 
         For more, a column for each class; with `decision_function_shape="ovo"`, one for each pair.
         """
-        values = self._values(X)
+        values = self.decision_values(X)
         if self._scheme == "ovo" and self.decision_function_shape == "ovr":
             return voting.class_scores(values.T).T
         return values
@@ -140,16 +140,16 @@ class KernelClassifier(Classifier, KernelSVM, Probabilistic):
     @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """The class of each row; after a multilabel fit, an indicator matrix."""
-        X = self._rows(X)
-        choices = self._model.decide(X, self._rule, self.n_jobs)
-        return choices if self._scheme == "multilabel" else self.classes_.take(choices.reshape(-1))
+        X = self.check_rows(X)
+        choices = self._fitted.decision.decide(X, self._rule, self.n_jobs)
+        return choices if self._scheme == "multilabel" else self._classes.labels.take(choices.reshape(-1))
 
     @property
     def _rule(self) -> voting.Rule:
         if self._scheme == "ovo" and self.break_ties:
             return voting.by_scores
-        if self._source and self._source.order:
-            return self._source.order.by_votes
+        if (source := self._fitted.source) and source.order:
+            return source.order.by_votes
         return {"ovo": voting.by_votes, "ovr": voting.by_highest}.get(self._scheme, voting.by_sign)
 
     @where_the_rows_are

@@ -1,8 +1,8 @@
 """Kernel outlier detectors, which learn where the rows of a single class lie."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import partial
-from math import sqrt
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +10,23 @@ from sklearn.base import OutlierMixin
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.kernel.base import KernelSVM
+from margrave.estimators.kernel.fitted import Published
 from margrave.estimators.kernel.manual import documented
 from margrave.estimators.kernel.solved import Outcome, Solved
-from margrave.estimators.kernel.training import Targets
+from margrave.estimators.kernel.training import Targets, TrainingSet
 from margrave.estimators.validation.devices import where_the_rows_are
 from margrave.matrices.gram.base import Gram
 from margrave.models.expansion import CallableExpansion, Expansion
+from margrave.models.fitted import FittedModel, Sphere
 from margrave.models.voting import by_sign
 from margrave.problems.dual import Dual
 from margrave.problems.formulations import enclosing_sphere, one_class
 from margrave.problems.merging import Merger
 from margrave.solvers.kernel.batch import Job
 from margrave.solvers.kernel.solution import Solution
+
+# K(x, x) counts as constant if it varies by no more than this share.
+CONSTANT_DIAGONAL = 1e-6
 
 
 class KernelOutlierDetector(OutlierMixin, KernelSVM):
@@ -86,28 +91,26 @@ class OneClassSVM(KernelOutlierDetector):
 
     _centred = False
 
+    offset_: Any = Published("support.offsets")
+
     def _dual(self, rows: Indices, weights: Vector, gram: Gram) -> Dual:
         return one_class(rows, weights, self.nu)
-
-    def _finish(self, gram: Gram, solved: Solved) -> None:
-        super()._finish(gram, solved)
-        self.offset_ = -self.intercept_
 
     @where_the_rows_are
     def decision_function(self, X: Any) -> Vector:
         """Negative for outliers."""
-        return self._values(X)
+        return self.decision_values(X)
 
     @where_the_rows_are
     def score_samples(self, X: Any) -> Vector:
         """The decision value before the threshold is taken off: higher is more normal."""
-        return self._values(X) + self.offset_
+        return self.decision_values(X) + self._support.offsets
 
     @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """1 for rows inside or on the boundary, and -1 for outliers."""
-        X = self._rows(X)
-        return 2 * self._model.decide(X, by_sign, self.n_jobs).reshape(-1) - 1
+        X = self.check_rows(X)
+        return 2 * self._fitted.decision.decide(X, by_sign, self.n_jobs).reshape(-1) - 1
 
     @where_the_rows_are
     def distance(self, X: Any) -> Vector:
@@ -136,41 +139,53 @@ class SVDD(KernelOutlierDetector):
     5.0
     """
 
+    radius_: Any = Published("sphere.radius")
+    offset_: Any = Published("sphere.offset")
+
     def _dual(self, rows: Indices, weights: Vector, gram: Gram) -> Dual:
         return enclosing_sphere(rows, weights, self.nu, gram.diagonal()[rows])
 
-    def _finish(self, gram: Gram, solved: Solved) -> None:
-        found, diagonal = solved.start, gram.diagonal()
-        self._total = total = found.coefficients.values.sum()
-        squared_radius = (found.quadratics[0] / total + 2 * solved.intercepts[0]) / total
-        self.radius_, self.offset_ = sqrt(max(squared_radius, 0.0)), np.array([-squared_radius])
-        self._margins, self._norms = np.array([2 * self.radius_]), np.ones(1)
-        self._constant_diagonal = diagonal.mean() if np.ptp(diagonal) <= 1e-6 * abs(diagonal[0]) else None
-        if isinstance(self._model, Expansion) and self._model.kernel.origin is not None:
+    def _completed(self, fitted: FittedModel, training: TrainingSet, solved: Solved) -> FittedModel:
+        assert fitted.support
+        decision, intercepts, diagonal = fitted.decision, solved.intercepts, training.gram.diagonal()
+        total = float(solved.start.coefficients.values.sum())
+        squared_radius = float(solved.start.quadratics[0] / total + 2 * intercepts[0]) / total
+        constant = np.ptp(diagonal) <= CONSTANT_DIAGONAL * abs(diagonal[0])
+        sphere = Sphere(squared_radius, total, diagonal.mean() if constant else None)
+        if isinstance(decision, Expansion) and decision.kernel.origin is not None:
             # The model measures from the rows' middle, to keep its digits. The attribute measures from zero.
-            centre = self._model.hyperplane().weights[0] / total + self._model.kernel.origin
-            self.intercept_ = np.array([total / 2 * (squared_radius - centre @ centre)])
+            centre = decision.hyperplane().weights[0] / total + decision.kernel.origin
+            intercepts = np.array([total / 2 * (squared_radius - centre @ centre)])
+        diameter = np.array([2 * sphere.radius])
+        support = replace(fitted.support, intercepts=intercepts, margins=diameter, norms=np.ones(1))
+        return replace(fitted, support=support, sphere=sphere)
+
+    @property
+    def _sphere(self) -> Sphere:
+        sphere = self.fitted_.sphere
+        assert sphere is not None
+        return sphere
 
     @where_the_rows_are
     def decision_function(self, X: Any, diagonal: Any = None) -> Vector:
         """The squared radius less the squared distance to the centre: negative for outliers."""
-        X = self._rows(X)
-        values = self._model.values(X, self.n_jobs)[0]
-        if isinstance(self._model, Expansion | CallableExpansion):
-            diagonal = self._model.diagonal(X)
-        elif diagonal is None and self._constant_diagonal is not None:
-            diagonal = self._constant_diagonal
+        X, decision, sphere = self.check_rows(X), self._fitted.decision, self._sphere
+        values = decision.values(X, self.n_jobs)[0]
+        if isinstance(decision, Expansion | CallableExpansion):
+            diagonal = decision.diagonal(X)
+        elif diagonal is None and sphere.constant_diagonal is not None:
+            diagonal = sphere.constant_diagonal
         elif np.shape(diagonal) != values.shape:
             raise ValueError(
                 "SVDD with a precomputed kernel needs K(x, x) for each new row, as it varies between the "
                 f"training rows. Pass diagonal= with {len(values)} values."
             )
-        return 2 / self._total * values - diagonal
+        return 2 / sphere.coefficient_sum * values - diagonal
 
     @where_the_rows_are
     def score_samples(self, X: Any, diagonal: Any = None) -> Vector:
         """Minus the squared distance to the centre: higher is more normal."""
-        return self.decision_function(X, diagonal) + self.offset_
+        return self.decision_function(X, diagonal) - self._sphere.squared_radius
 
     @where_the_rows_are
     def predict(self, X: Any, diagonal: Any = None) -> Array:
@@ -180,4 +195,4 @@ class SVDD(KernelOutlierDetector):
     @where_the_rows_are
     def distance(self, X: Any, diagonal: Any = None) -> Vector:
         """The radius less the distance to the centre, in the kernel's feature space."""
-        return self.radius_ - np.sqrt(np.maximum(-self.score_samples(X, diagonal), 0.0))
+        return self._sphere.radius - np.sqrt(np.maximum(-self.score_samples(X, diagonal), 0.0))

@@ -1,12 +1,14 @@
 """Kernel regressors."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import Any, ClassVar
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.kernel.base import KernelSVM
+from margrave.estimators.kernel.fitted import Published
 from margrave.estimators.kernel.manual import documented
 from margrave.estimators.kernel.solved import Outcome, Solved
 from margrave.estimators.kernel.training import Targets, TrainingSet
@@ -15,6 +17,7 @@ from margrave.estimators.validation.devices import where_the_rows_are
 from margrave.estimators.validation.inputs import checked_targets
 from margrave.estimators.validation.parameters import CONSTRAINTS
 from margrave.matrices.gram.base import Gram
+from margrave.models.fitted import FittedModel
 from margrave.problems.dual import Dual
 from margrave.problems.formulations import epsilon_tube, half_distance, nu_tube
 from margrave.problems.merging import Merger
@@ -26,6 +29,13 @@ _ATTRIBUTES = """
     margin_width_ : float or ndarray
         2ε / ‖w‖, the width of the tube along w, for each target.
     """
+
+
+def epsilon_in_use(epsilon: float | None, quantile: float | None) -> float:
+    """By default a quantile has no tube, since the fit would follow the tube's edge and not its middle."""
+    if epsilon is None:
+        return 0.1 if quantile is None else 0.0
+    return epsilon
 
 
 class KernelRegressor(Regressor, KernelSVM):
@@ -48,7 +58,7 @@ class KernelRegressor(Regressor, KernelSVM):
     @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """The predicted targets, in float64; a column for each if there are several."""
-        return self._values(X)
+        return self.decision_values(X)
 
 
 @documented(_ATTRIBUTES + "epsilon_ : float\n        The value that `epsilon` came to.")
@@ -66,6 +76,8 @@ class SVR(KernelRegressor):
 
     epsilon: float | None
     quantile: float | None
+
+    epsilon_: Any = Published("epsilon")
 
     def __init__(
         self,
@@ -91,14 +103,10 @@ class SVR(KernelRegressor):
 
     @property
     def _tube(self) -> float:
-        """ε. By default a quantile has no tube, since it would follow the tube's edge and not its middle."""
-        if self.epsilon is None:
-            return 0.1 if self.quantile is None else 0.0
-        return self.epsilon
+        return epsilon_in_use(self.epsilon, self.quantile)
 
-    def _adopt(self, training: TrainingSet, solved: Solved) -> None:
-        super()._adopt(training, solved)
-        self.epsilon_ = self._tube
+    def _completed(self, fitted: FittedModel, training: TrainingSet, solved: Solved) -> FittedModel:
+        return replace(super()._completed(fitted, training, solved), epsilon=self._tube)
 
     def _dual(self, rows: Indices, targets: Vector, cost: Vector) -> Dual:
         return epsilon_tube(rows, targets, cost, self._tube, self.quantile)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from margrave.arrays import Array, Vector
+from margrave.arrays import Vector
+from margrave.models.warm_start import Start
 from margrave.problems.merging import Coefficients
 from margrave.solvers.certificate import Certificate, Status
-from margrave.solvers.kernel.nearby import Earlier
 from margrave.solvers.kernel.solution import Solution
 
 
@@ -21,20 +21,6 @@ class Outcome:
     cost: float
     # What ‖w‖ divides to give the width of the margin.
     margin: float
-
-
-@dataclass(frozen=True)
-class Start:
-    """What a later fit needs of this one to start from it. Copies of a row have their coefficient on the first."""
-
-    coefficients: Coefficients
-    costs: Vector
-    # Each ‖w‖².
-    quadratics: Vector
-    objectives: Vector
-    # These two are only for a single problem, and the second only where the rows are the old ones but for a few.
-    clearance: Array | None = None
-    earlier: Earlier | None = None
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,10 @@ from margrave.estimators.advice import overflow_error
 from margrave.estimators.linear.fitted import LinearModel
 from margrave.estimators.validation.inputs import checked_rows, checked_weights
 from margrave.estimators.validation.parameters import check_parameters
+from margrave.models.fitted import FittedModel
 from margrave.models.hyperplane import Hyperplane
+from margrave.models.model import check_width
+from margrave.models.warm_start import StreamState
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import thread_count
@@ -39,6 +42,7 @@ class StreamingModel(LinearModel, ABC):
     max_iter: int
     random_state: Any
     _stream: Stream
+    _width: int  # The stream's columns. Compiled loops trust this, and not `n_features_in_`, which may be edited.
     _looked_up: int  # The work that predictions have spent for want of `coef_`.
 
     @cached_property
@@ -47,6 +51,17 @@ class StreamingModel(LinearModel, ABC):
         check_is_fitted(self)
         self._set_hyperplane(self._averages()[:, :-1], self.intercept_)
         return self.coef_
+
+    @property
+    def fitted_(self) -> FittedModel:
+        return replace(super().fitted_, stream=StreamState(self._stream, self.n_samples_seen_))
+
+    def install(self, fitted: FittedModel) -> Self:
+        assert fitted.stream is not None
+        self._stream, self.n_samples_seen_ = fitted.stream.stream, fitted.stream.rows_seen
+        super().install(fitted)
+        self._width = self._weights().shape[1]
+        return self
 
     @abstractmethod
     def _problems(self, y: Any, sample_weight: Vector, learners: Learners) -> tuple[ChunkProblems, Learners]:
@@ -90,13 +105,13 @@ class StreamingModel(LinearModel, ABC):
 
     def _learn(self, X: Any, y: Any, sample_weight: Any = None, *, passes: int = 1, repeated: bool = False) -> None:
         first = "_stream" not in vars(self)
-        X = checked_rows(self, X, fitting=first)
+        X = self._checked(X, first)
         X, used = narrowed(X) if is_thin(X, 1 if first else len(self._stream.learners)) else (X, None)
         threads = self._threads(passes * X.size + X.shape[1])
         if first:
             stream, self.n_samples_seen_ = Stream(Columns.of_width(X.shape[1]), [], self._seed(), used=used), 0
         else:
-            stream = focused(self._stream, used, self.n_features_in_, threads)
+            stream = focused(self._stream, used, self._width, threads)
         problems, learners = self._problems(y, checked_weights(sample_weight, X.shape[0]), stream.learners)
         self.n_samples_seen_ += 0 if repeated else X.shape[0]
         stream = replace(stream, learners=learners)
@@ -107,6 +122,13 @@ class StreamingModel(LinearModel, ABC):
             if (columns := self._stream.columns) is not stream.columns and not np.isfinite(columns.variance.sum()):
                 raise overflow_error()
 
+    def _checked(self, X: Any, first: bool) -> Rows:
+        X = checked_rows(self, X, fitting=first)
+        if first:
+            self._width = X.shape[1]
+        check_width(X, self._width)
+        return X
+
     def _seed(self) -> int:
         """A whole number serves as it is: seeding a `RandomState` takes longer than a small fit."""
         seed = self.random_state
@@ -116,21 +138,21 @@ class StreamingModel(LinearModel, ABC):
         return thread_count(self.n_jobs) if work > _ONE_THREAD else 1
 
     def _averages(self) -> Array:
-        return all_averages(self._stream, self.n_features_in_, self._threads(self.n_features_in_))
+        return all_averages(self._stream, self._width, self._threads(self._width))
 
     def _publish(self, planes: Array, passes: int) -> Self:
         self._set_hyperplane(planes[:, :-1], planes[:, -1].copy())
         self.n_iter_ = passes
         return self
 
-    def _values(self, X: Any) -> Array:
+    def decision_values(self, X: Any) -> Array:
         """Between chunks, a few rows look up their own weights, until gathering them all would have been as quick."""
         if "coef_" in vars(self) or "_stream" not in vars(self) or not is_thin(X, len(self.intercept_)):
-            return super()._values(X)
+            return super().decision_values(X)
         self._looked_up += _LOOK_UP + X.nnz
-        if self._looked_up > self.n_features_in_:
-            return super()._values(X)
-        X, used = narrowed(checked_rows(self, X, fitting=False))
+        if self._looked_up > self._width:
+            return super().decision_values(X)
+        X, used = narrowed(self._checked(X, first=False))
         values = Hyperplane(some_averages(self._stream, used[:-1]), self.intercept_).values(X)
         return values[0] if len(values) == 1 else values.T
 

@@ -1,7 +1,8 @@
 """The exact linear classifier, and the smallest C at which its L1 penalty lets a weight through."""
 
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -13,10 +14,11 @@ from margrave.estimators.kernel.training import Targets
 from margrave.estimators.linear.exact import ExactLinearModel, Statement
 from margrave.estimators.linear.fitted import LinearClassifier
 from margrave.estimators.linear.manual import EXACT_ATTRIBUTES, EXACT_PARAMETERS
-from margrave.estimators.probabilities import Probabilistic
+from margrave.estimators.probabilities import Probabilistic, calibrated
 from margrave.estimators.validation.inputs import checked_labels, checked_rows, checked_weights
 from margrave.estimators.validation.parameters import check_parameters
-from margrave.models.calibration import Scores
+from margrave.models.calibration import Calibration, Scores
+from margrave.models.fitted import FittedModel
 from margrave.problems.linear import JointProblem, against_rest, outputs_of
 from margrave.problems.merging import Merger
 from margrave.runtime.cluster import subset_of
@@ -74,6 +76,18 @@ class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
         self._set_parameters(locals())
 
     @property
+    def fitted_(self) -> FittedModel:
+        return replace(super().fitted_, calibration=self.calibration_, drift_reference=self.drift_reference_)
+
+    def install(self, fitted: FittedModel) -> Self:
+        self.calibration_, self.drift_reference_ = fitted.calibration, fitted.drift_reference
+        return super().install(fitted)
+
+    @property
+    def _calibration(self) -> Calibration | None:
+        return vars(self).get("calibration_")
+
+    @property
     def _l1(self) -> bool:
         return self.penalty == "l1" and self.multi_class == "ovr"
 
@@ -102,7 +116,6 @@ class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
     def _finish(
         self, X: Rows, targets: Array, weights: Array, kept: Indices | None, threads: int, device: Device | None
     ) -> None:
-        self.calibration_ = self.drift_reference_ = None
         if not self._wants_probabilities:
             return
         count, training = len(targets), Targets(targets, weights)
@@ -115,10 +128,9 @@ class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
             )
             fresh = fitted.values(subset_of(X, rows))
             values[:, rows] = np.where(held_out[:, rows], fresh, values[:, rows])
-        scheme = "multilabel" if self._multilabel else "binary" if len(values) == 1 else "ovr"
         used = np.broadcast_to(weights.reshape(count, -1).T > 0, values.shape)
         scores = [Scores(np.flatnonzero(rows), own[rows]) for own, rows in zip(values, used, strict=True)]
-        self._calibrate(scheme, scores, X, training, threads)
+        self.install(calibrated(self.fitted_, scores, X, training, threads))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -27,6 +27,7 @@ from margrave.matrices.design.base import Design
 from margrave.matrices.design.on_device import DeviceDesign
 from margrave.matrices.design.sharded import design_of
 from margrave.models.fingerprint import Fingerprint
+from margrave.models.fitted import Classes, FittedModel
 from margrave.models.hyperplane import Hyperplane
 from margrave.problems.linear import JointProblem, LinearProblem
 from margrave.runtime.blas import single_threaded_blas
@@ -75,6 +76,26 @@ class ExactLinearModel(LinearModel, ABC):
     dual_coef_: Rows
     certificate_: Certificate
     _fingerprint: Fingerprint | None = None
+    # The C at which `dual_coef_` was found.
+    _last_cost: float | None = None
+    _classes: Classes | None = None
+
+    @property
+    def fitted_(self) -> FittedModel:
+        return replace(
+            super().fitted_,
+            certificate=self.certificate_,
+            row_coefficients=vars(self).get("dual_coef_"),
+            cost=self._last_cost,
+            fingerprint=self._fingerprint,
+        )
+
+    def install(self, fitted: FittedModel) -> Self:
+        self.certificate_, self._last_cost, self._fingerprint = fitted.certificate, fitted.cost, fitted.fingerprint
+        self.dual_coef_ = fitted.row_coefficients
+        if fitted.row_coefficients is None:
+            del self.dual_coef_
+        return super().install(fitted)
 
     @abstractmethod
     def _targets(self, y: Any, sample_weight: Vector) -> tuple[Array, Array]:
@@ -113,7 +134,7 @@ class ExactLinearModel(LinearModel, ABC):
             X = sharded_rows(self, X) if on_cluster(X) else checked_rows(self, X, fitting=True)
             count = X.shape[0]
             targets, weights = self._targets(y, checked_weights(sample_weight, count))
-            self._fingerprint = None if self._only_scored else fingerprint_of(None, X, targets, weights, self.n_jobs)
+            fingerprint = None if self._only_scored else fingerprint_of(None, X, targets, weights, self.n_jobs)
             kept = None
             if not (present := weights > 0 if weights.ndim == 1 else weights.any(axis=1)).all():
                 kept = np.flatnonzero(present)
@@ -125,7 +146,10 @@ class ExactLinearModel(LinearModel, ABC):
                 if not design.typical_square < 1e150:
                     raise overflow_error()
             parts = self._solved(design, statements, kept, threads)
-            self._record(design, parts, kept, count)
+            self.install(replace(self._record(design, parts, kept, count), fingerprint=fingerprint))
+            if not self.certificate_.converged:
+                worst = max(parts, key=lambda part: part.certificate.kkt_violation)
+                warnings.warn(advice(worst.status, self.certificate_, self.tol, self.max_iter), ConvergenceWarning, 2)
             self._finish(X, targets, weights, kept, threads, device)
         return self
 
@@ -180,22 +204,24 @@ class ExactLinearModel(LinearModel, ABC):
         rows = np.arange(design.count) if kept is None else kept
         beta = np.zeros((len(weights), max(last.shape[1], rows[-1] + 1)))
         for one, (start, stop) in zip(beta, pairwise(last.indptr[own.start : own.stop + 1]), strict=True):
-            one[last.indices[start:stop]] = last.data[start:stop] * (self._cost / self._last_cost)
+            one[last.indices[start:stop]] = last.data[start:stop] * (self._cost / (self._last_cost or self._cost))
         if isinstance(problem, JointProblem):
             return Start(weights, beta[:, rows])
         return Start(weights[0], problem.clipped(beta[0, rows]))
 
-    def _record(self, design: Design, parts: Sequence[_Part], kept: Indices | None, count: int) -> None:
-        self.certificate_ = Certificate.combine([part.certificate for part in parts])
-        if not isfinite(self.certificate_.objective + self.certificate_.duality_gap):
+    def _record(self, design: Design, parts: Sequence[_Part], kept: Indices | None, count: int) -> FittedModel:
+        certificate = Certificate.combine([part.certificate for part in parts])
+        if not isfinite(certificate.objective + certificate.duality_gap):
             raise overflow_error()
         coef, intercept = design.hyperplane(np.concatenate([part.weights for part in parts]))
-        self._set_hyperplane(coef, intercept + 0.0)
         support = [rows for part in parts for rows in part.support]
         rows, starts = np.concatenate(support), np.cumsum([0, *map(len, support)])
-        values = np.concatenate([beta for part in parts for beta in part.beta])
-        self.dual_coef_ = sparse.csr_array((values, rows if kept is None else kept[rows], starts), (len(coef), count))
-        self.n_iter_, self._last_cost = int(max(part.iterations for part in parts)), self._cost
-        if not self.certificate_.converged:
-            worst = max(parts, key=lambda part: part.certificate.kkt_violation)
-            warnings.warn(advice(worst.status, self.certificate_, self.tol, self.max_iter), ConvergenceWarning, 3)
+        entries = np.concatenate([beta for part in parts for beta in part.beta]), rows if kept is None else kept[rows]
+        return FittedModel(
+            decision=Hyperplane(coef, intercept + 0.0),
+            classes=self._classes,
+            certificate=certificate,
+            iterations=np.array([max(part.iterations for part in parts)]),
+            row_coefficients=sparse.csr_array((*entries, starts), (len(coef), count)),
+            cost=self._cost,
+        )

@@ -1,5 +1,6 @@
 """What a fitted linear model can do, however it was trained. All of it follows from `coef_` and `intercept_`."""
 
+from dataclasses import replace
 from math import isfinite
 from typing import Any, ClassVar, Self
 
@@ -13,16 +14,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Rows, Vector
 from margrave.estimators.advice import overflow_error
-from margrave.estimators.estimator import Estimator
 from margrave.estimators.scores import Classifier, Regressor
+from margrave.estimators.svm import SVM
 from margrave.estimators.validation.devices import where_the_rows_are
 from margrave.estimators.validation.inputs import checked_rows
 from margrave.estimators.validation.parameters import LINEAR_CONSTRAINTS
+from margrave.models.fitted import Classes, FittedModel
 from margrave.models.hyperplane import Hyperplane
 
 
-class LinearModel(SparseCoefMixin, Estimator):
-    """Decision values, distances and margins."""
+class LinearModel(SparseCoefMixin, SVM):
+    """Decision values, distances and margins.
+
+    As in scikit-learn, the attributes are the model and may be edited, so the record is put together from them.
+    """
 
     _parameter_constraints: ClassVar = LINEAR_CONSTRAINTS
     _flat: ClassVar[bool] = False  # Whether a single problem's `coef_` is a vector.
@@ -33,6 +38,21 @@ class LinearModel(SparseCoefMixin, Estimator):
     n_jobs: int | None
     coef_: Rows
     intercept_: Any
+
+    @property
+    def fitted_(self) -> FittedModel:
+        check_is_fitted(self)
+        return FittedModel(self._decision(), iterations=np.array([getattr(self, "n_iter_", 0)]))
+
+    def install(self, fitted: FittedModel) -> Self:
+        hyperplane = fitted.decision
+        assert isinstance(hyperplane, Hyperplane)
+        if sparse.issparse(hyperplane.weights):
+            self.coef_, self.intercept_ = hyperplane.weights, hyperplane.intercepts
+        else:
+            self._set_hyperplane(hyperplane.weights, hyperplane.intercepts)
+        self.n_iter_ = int(fitted.iterations[0])
+        return self
 
     def _set_hyperplane(self, coef: Array, intercept: Vector) -> None:
         """`coef` has a row for each problem. Column order spares sparse predictions a copy of it."""
@@ -64,8 +84,7 @@ class LinearModel(SparseCoefMixin, Estimator):
     def _decision(self) -> Hyperplane:
         return Hyperplane(self._weights(), self.intercept_)
 
-    def _values(self, X: Any) -> Array:
-        """Decision values: a vector for a single problem, else a column for each."""
+    def decision_values(self, X: Any) -> Array:
         if "coef_" not in vars(self):
             check_is_fitted(self)
         model = self._decision()
@@ -102,20 +121,32 @@ class LinearClassifier(Classifier, LinearModel):
     loss: str
     class_weight: Any
     classes_: Array
+    class_weight_: Array
 
     @property
-    def _scheme(self) -> str:
-        return "multilabel" if self._multilabel else "binary" if len(self.intercept_) == 1 else "ovr"
+    def fitted_(self) -> FittedModel:
+        return replace(super().fitted_, classes=self._classes)
+
+    def install(self, fitted: FittedModel) -> Self:
+        assert fitted.classes is not None
+        self.classes_, self.class_weight_ = fitted.classes.labels, fitted.classes.weights
+        self._multilabel = fitted.scheme == "multilabel"
+        return super().install(fitted)
+
+    @property
+    def _classes(self) -> Classes:
+        scheme = "multilabel" if self._multilabel else "binary" if len(self.classes_) == 2 else "ovr"
+        return Classes(self.classes_, self.class_weight_, scheme)
 
     @where_the_rows_are
     def decision_function(self, X: Any) -> Array:
         """Decision values: of shape (n_samples,) for two classes, positive for the second; else one a class."""
-        return self._values(X)
+        return self.decision_values(X)
 
     @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """The class of each row; after a multilabel fit, an indicator matrix."""
-        values = self._values(X)
+        values = self.decision_values(X)
         if self._multilabel:
             return (values > 0).astype(np.intp)
         return self.classes_.take(values > 0 if values.ndim == 1 else values.argmax(axis=1))
@@ -123,7 +154,7 @@ class LinearClassifier(Classifier, LinearModel):
     @where_the_rows_are
     def distance(self, X: Any) -> Array:
         """The signed distance to the boundary; a column for each binary problem."""
-        return self._over_norms(self._values(X))
+        return self._over_norms(self.decision_values(X))
 
     @property
     def margin_width_(self) -> float | Vector:
@@ -151,7 +182,7 @@ class LinearRegressor(Regressor, LinearModel):
     @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """The predicted targets, in float64; a column for each if there are several."""
-        return self._values(X)
+        return self.decision_values(X)
 
     @property
     def margin_width_(self) -> float | Vector:

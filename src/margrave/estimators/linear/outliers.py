@@ -83,22 +83,22 @@ class LinearOneClassSVM(OutlierMixin, ExactLinearModel):
     @where_the_rows_are
     def decision_function(self, X: Any) -> Vector:
         """Negative for outliers."""
-        return self._values(X)
+        return self.decision_values(X)
 
     @where_the_rows_are
     def score_samples(self, X: Any) -> Vector:
         """The decision value before the threshold is taken off: higher is more normal."""
-        return self._values(X) + self.offset_
+        return self.decision_values(X) + self.offset_
 
     @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """1 for rows inside or on the boundary, and -1 for outliers."""
-        return np.where(self._values(X) >= 0, 1, -1)
+        return np.where(self.decision_values(X) >= 0, 1, -1)
 
     @where_the_rows_are
     def distance(self, X: Any) -> Vector:
         """The signed distance to the boundary, negative outside."""
-        return self._over_norms(self._values(X))
+        return self._over_norms(self.decision_values(X))
 
     @property
     def margin_width_(self) -> float:

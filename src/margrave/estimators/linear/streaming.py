@@ -1,5 +1,6 @@
 """Linear estimators that learn from one chunk of rows at a time, in constant memory."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -18,6 +19,7 @@ from margrave.estimators.validation.inputs import (
     classes_in,
     one_for_each_row,
 )
+from margrave.models.fitted import FittedModel
 from margrave.problems.linear import LinearProblem, against_rest, outputs_of, regression
 from margrave.solvers.linear.sgd.pegasos import ChunkProblems
 
@@ -44,7 +46,7 @@ class StreamingSVC(LinearClassifier, StreamingModel):
     """
 
     _parameter_constraints: ClassVar = {**LinearClassifier._parameter_constraints, **_PASSES}
-    _totals: Vector  # The weight that each class has had.
+    _totals: Any = None  # The weight that each class has had.
 
     def __init__(
         self,
@@ -61,6 +63,21 @@ class StreamingSVC(LinearClassifier, StreamingModel):
         n_jobs: int | None = None,
     ) -> None:
         self._set_parameters(locals())
+
+    @property
+    def fitted_(self) -> FittedModel:
+        fitted = super().fitted_
+        assert fitted.stream is not None
+        declared = None if self._declared is None else np.asarray(self._declared)
+        totals = None if self._multilabel else self._totals
+        return replace(fitted, stream=replace(fitted.stream, declared_classes=declared, class_totals=totals))
+
+    def install(self, fitted: FittedModel) -> Self:
+        assert fitted.stream is not None
+        self._declared = fitted.stream.declared_classes
+        if fitted.stream.class_totals is not None:
+            self._totals = fitted.stream.class_totals
+        return super().install(fitted)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, classes: Any = None) -> Self:
         """Start afresh and make `max_iter` passes over arrays `X` and `y`, or over the chunks that `X` gives.

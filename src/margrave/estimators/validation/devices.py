@@ -1,7 +1,6 @@
 """The `device` parameter, and arrays of libraries other than NumPy."""
 
 from collections.abc import Callable
-from copy import copy
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -41,10 +40,10 @@ def where_the_rows_are(method: Method) -> Method:
             return lazily(method.__name__, self, X)
         if type(X) is np.ndarray or not is_foreign(X):
             return method(self, X, *others, **named)
-        device, model = device_holding(X), vars(self).get("_model")
+        device, model = device_holding(X), self.fitted_.decision if hasattr(self, "with_decision") else None
         if type(model) is Expansion and device is not None:
-            self = copy(self)
-            self._model = DeviceExpansion(model.kernel, model.vectors, model.coefficients, model.intercepts, device)
+            moved = DeviceExpansion(model.kernel, model.vectors, model.coefficients, model.intercepts, device)
+            self = self.with_decision(moved)
         result = method(self, to_host(X), *map(to_host, others), **{key: to_host(one) for key, one in named.items()})
         numeric = isinstance(result, np.ndarray) and result.dtype.kind in "biuf"
         return like(np.ascontiguousarray(result), X) if numeric else result

@@ -9,6 +9,7 @@ from onnx import helper
 from sklearn.base import is_classifier, is_regressor
 
 from margrave.arrays import Array
+from margrave.estimators.svm import SVM
 from margrave.io.onnx import classes
 from margrave.io.onnx.decisions import decision_values
 from margrave.io.onnx.graph import DOUBLE, INT64, Graph, Value, refusal
@@ -26,12 +27,13 @@ def serialised(parts: Parts) -> bytes:
     """The content of the ONNX file."""
     graph, svm, outermost = Graph(), parts.svm, (*parts.wrappers, parts.svm)[0]
     rows, auto = _prepared(graph, parts)
-    values, problems = decision_values(rows, svm), len(svm.intercept_)
+    fitted = svm.fitted_
+    values, problems = decision_values(rows, fitted, getattr(svm, "n_features_in_", 1)), fitted.problems
     if is_regressor(svm):
         scale = auto and auto.target_scale_
         _output("prediction", values.Identity() * scale.spread + scale.centre if scale else values, problems)
     elif auto:
-        chances = classes.probabilities(values, svm.calibration_, len(auto.classes_))
+        chances = classes.probabilities(values, fitted.calibration, len(auto.classes_))
         _label(classes.highest(chances * auto.class_weight_), auto.classes_)
         _output("probabilities", chances, len(auto.classes_))
     elif is_classifier(svm):
@@ -69,18 +71,20 @@ def _prepared(graph: Graph, parts: Parts) -> tuple[Value, Any]:
     return rows, auto
 
 
-def _classifier(values: Value, svm: Any) -> None:
-    count, scheme, chosen = len(svm.classes_), svm._scheme, classes.choices(values, svm)
-    if scheme == "multilabel":
-        values.graph.output("label", chosen, INT64, count)
+def _classifier(values: Value, svm: SVM) -> None:
+    fitted = svm.fitted_
+    assert fitted.classes is not None
+    labels, chosen = fitted.classes.labels, classes.choices(values, fitted, getattr(svm, "break_ties", False))
+    if fitted.scheme == "multilabel":
+        values.graph.output("label", chosen, INT64, len(labels))
     else:
-        _label(chosen, svm.classes_)
-    if getattr(svm, "calibration_", None) is not None:
-        _output("probabilities", classes.probabilities(values, svm.calibration_, count), count)
-    if scheme == "ovo" and svm.decision_function_shape == "ovr":
-        _output("scores", classes.class_scores(values, count), count)
+        _label(chosen, labels)
+    if fitted.calibration is not None:
+        _output("probabilities", classes.probabilities(values, fitted.calibration, len(labels)), len(labels))
+    if fitted.scheme == "ovo" and svm.decision_function_shape == "ovr":
+        _output("scores", classes.class_scores(values, len(labels)), len(labels))
     else:
-        _output("scores", values, len(svm.intercept_))
+        _output("scores", values, fitted.problems)
 
 
 def _label(chosen: Value, labels: Array) -> None:

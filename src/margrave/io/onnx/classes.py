@@ -1,21 +1,20 @@
 """From decision values to classes and probabilities, as `models.voting` and `models.calibration` have it."""
 
-from typing import Any
-
 import numpy as np
 
 from margrave.compiled.kernel.coupling import LEVEL, SWEEPS
 from margrave.io.onnx.decisions import CHUNK
 from margrave.io.onnx.graph import BOOL, DOUBLE, INT64, Value
 from margrave.models.calibration import SUREST, Calibration
+from margrave.models.fitted import FittedModel
 from margrave.models.imported import SweptCalibration
-from margrave.models.voting import pairs_of, sides_of
+from margrave.models.voting import class_count, pairs_of, sides_of
 
 
-def choices(values: Value, svm: Any) -> Value:
+def choices(values: Value, fitted: FittedModel, break_ties: bool) -> Value:
     """Each row's position among the classes; for multilabel targets, an indicator matrix."""
-    scheme, classes, source = svm._scheme, len(svm.classes_), vars(svm).get("_source")
-    if scheme == "ovo" and svm.break_ties:
+    scheme, classes, source = fitted.scheme, class_count(fitted.problems), fitted.source
+    if scheme == "ovo" and break_ties:
         return highest(class_scores(values, classes))
     if source and source.order:
         problems, signs = source.order.duels
@@ -23,7 +22,7 @@ def choices(values: Value, svm: Any) -> Value:
         return values.graph.node("Gather", source.order.classes, winners)
     if scheme in ("ovo", "ovr"):
         return highest(_wins(values, classes) if scheme == "ovo" else values)
-    chosen = (values >= 0.0 if hasattr(svm, "_model") else values > 0.0).Cast(to=INT64)
+    chosen = (values > 0.0 if fitted.support is None else values >= 0.0).Cast(to=INT64)
     return chosen if scheme == "multilabel" else chosen.Reshape([-1])
 
 

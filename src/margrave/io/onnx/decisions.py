@@ -9,11 +9,11 @@ from scipy import sparse
 
 from margrave.arrays import Array, Rows, dense
 from margrave.compiled.kernel.terms import AbsoluteDifference, ChiSquared, SquaredDifference
-from margrave.estimators.kernel.outliers import SVDD
 from margrave.io.onnx.graph import DOUBLE, Graph, Value, refusal
 from margrave.matrices.kernels import links
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.expansion import Expansion, PrecomputedExpansion
+from margrave.models.fitted import FittedModel
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.voting import pairs_of
 
@@ -26,29 +26,29 @@ LEAST_EXPONENT = -500.0
 TINY = np.finfo(np.float64).tiny
 
 
-def decision_values(rows: Value, svm: Any) -> Value:
+def decision_values(rows: Value, fitted: FittedModel, width: int) -> Value:
     """A column for each binary problem."""
-    model = svm._decision()
+    model, sphere = fitted.decision, fitted.sphere
     if isinstance(model, Hyperplane):
         return rows @ _dense(rows.graph, model.weights).T + model.intercepts
     if not isinstance(model, Expansion | PrecomputedExpansion):
         raise refusal("A callable kernel", "Use a built-in or a precomputed one")
     if not model.coefficients.nnz:
-        return rows @ np.zeros((svm.n_features_in_, len(model.intercepts))) + model.intercepts
+        return rows @ np.zeros((width, len(model.intercepts))) + model.intercepts
     if isinstance(model, PrecomputedExpansion):
-        if isinstance(svm, SVDD):
+        if sphere:
             raise refusal("SVDD with a precomputed kernel", "Use a built-in kernel")
-        return _weighted(rows.Gather(model.support, axis=1), model.coefficients, svm) + model.intercepts
+        return _weighted(rows.Gather(model.support, axis=1), model.coefficients, fitted) + model.intercepts
     kernel, vectors = model.kernel, _dense(rows.graph, model.vectors)
     if kernel.origin is not None:
         rows, vectors = rows - kernel.origin, vectors - kernel.origin
 
     def sums(chunk: Value) -> Value:
-        return _weighted(_kernel_values(chunk, vectors, kernel), model.coefficients, svm)
+        return _weighted(_kernel_values(chunk, vectors, kernel), model.coefficients, fitted)
 
     most = max(CHUNK // len(vectors), FEWEST_ROWS)
     values = rows.graph.in_chunks(rows, most, sums, len(model.intercepts)) + model.intercepts
-    return values * [[2 / svm._total]] - _diagonal(rows, kernel) if isinstance(svm, SVDD) else values
+    return values * [[2 / sphere.coefficient_sum]] - _diagonal(rows, kernel) if sphere else values
 
 
 def _dense(graph: Graph, matrix: Rows) -> Array:
@@ -56,14 +56,15 @@ def _dense(graph: Graph, matrix: Rows) -> Array:
     return np.asarray(dense(matrix), np.float64)
 
 
-def _weighted(values: Value, coefficients: sparse.csr_array, svm: Any) -> Value:
-    """`values @ coefficients`. In one-vs-one, each class's vectors meet only the columns of its own duels."""
-    graph, classes = values.graph, len(svm.n_support_)
-    if getattr(svm, "_scheme", None) != "ovo" or classes == 1 or not svm.n_support_.all():
+def _weighted(values: Value, coefficients: sparse.csr_array, fitted: FittedModel) -> Value:
+    """`values @ coefficients`. In one-vs-one, each class's vectors meet only the columns of its own pairs."""
+    assert fitted.support is not None
+    graph, counts, classes = values.graph, fitted.support.counts, len(fitted.support.counts)
+    if fitted.scheme != "ovo" or classes == 1 or not counts.all():
         return values @ _dense(graph, coefficients)
     sides = pairs_of(classes)
-    spans = pairwise(np.append(0, svm.n_support_.cumsum()))
-    parts = values.Split(svm.n_support_, axis=1, outputs=classes)
+    spans = pairwise(np.append(0, counts.cumsum()))
+    parts = values.Split(counts, axis=1, outputs=classes)
     sums = graph.joined([
         part @ coefficients[start:stop][:, np.flatnonzero((sides == own).any(axis=0))].toarray()
         for own, (part, (start, stop)) in enumerate(zip(parts, spans, strict=True))

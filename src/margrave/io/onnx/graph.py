@@ -71,7 +71,7 @@ class Graph:
         return Value(self, name)
 
     def output(self, name: str, value: Value, kind: int, *shape: int) -> None:
-        self._bodies[-1].append(helper.make_node("Identity", [value.name], [name]))
+        self._bodies[-1].append(helper.make_node("Identity", [value.name], [name], self._fresh().name))
         self._outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
 
     def check_room(self, size: int) -> None:
@@ -92,7 +92,9 @@ class Graph:
         """The operator's result, or a list if it has several. An input that is no `Value` becomes a constant."""
         names = [(one if isinstance(one, Value) else self.constant(one)).name for one in inputs]
         results = [self._fresh() for _ in range(outputs)]
-        self._bodies[-1].append(helper.make_node(operator, names, [one.name for one in results], **attributes))
+        # ONNX Runtime 1.18 to 1.21 refuse a graph whose optimised nodes get clashing names, as unnamed ones do.
+        name = f"{results[0].name}/{operator}"
+        self._bodies[-1].append(helper.make_node(operator, names, [one.name for one in results], name, **attributes))
         return results[0] if outputs == 1 else results
 
     def joined(self, parts: Sequence[Any], axis: int = 1) -> Value:

@@ -96,7 +96,7 @@ def _sections(model: Any, X: Any, y: Any, exam: Exam) -> list[Section]:
 
 def _settings(exam: Exam) -> str:
     svm = exam.parts.svm
-    kernel = getattr(svm, "_kernel_in_use", "linear")
+    kernel = svm.fitted_.kernel
     values = {name: getattr(svm, name, None) for name in ("C", "nu", "alpha", "quantile")}
     values |= {"γ": getattr(svm, "gamma_", None), "ε": exam.tube.mean() if exam.scheme == "regression" else None}
     shown = [f"{name} = {figure(value)}" for name, value in values.items() if value]

@@ -14,6 +14,7 @@ from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.kernel.classifiers import SVC
 from margrave.estimators.kernel.manual import documented
 from margrave.estimators.linear.classifier import LinearSVC
+from margrave.estimators.svm import amended
 from margrave.estimators.validation.cluster import on_cluster
 from margrave.estimators.validation.inputs import class_factors
 from margrave.models.calibration import Calibration
@@ -125,7 +126,8 @@ class AutoSVC(ClassifierMixin, AutoModel):
         return fit(X, lesson.strata[rows], lesson.weights_of(rows))
 
     def _decisions(self, X: Rows, lesson: Lesson, rows: Indices) -> Decisions | None:
-        reference, self.estimator_.drift_reference_ = self.estimator_.drift_reference_, None  # The table's replaces it.
+        reference = self.estimator_.fitted_.drift_reference
+        self.estimator_ = amended(self.estimator_, drift_reference=None)  # The table's replaces it.
         return reference.decisions
 
     def _findings(self, account: Summary, readings: Readings, lesson: Lesson) -> Iterator[str]:
@@ -143,7 +145,7 @@ class AutoSVC(ClassifierMixin, AutoModel):
     def predict(self, X: Any) -> Array:
         """The most probable class; with `class_weight`, the one with the largest weight × probability."""
         places = self._answers(
-            X, lambda rows: self._likeliest(self.estimator_.calibration_, self.estimator_._values(rows))
+            X, lambda rows: self._likeliest(self.estimator_.calibration_, self.estimator_.decision_values(rows))
         )
         return self.classes_.take(places)
 

@@ -49,6 +49,6 @@ def predicted_in_folds(
                 fold = clone(svm).set_params(probability=model.summary_.rows <= FEW_ROWS, **exact)
                 fold.fit(encoded[train], own[train])
                 calibration = fold.calibration_ or svm.calibration_
-                guesses.append(model._likeliest(calibration, fold._values(encoded[test])))
+                guesses.append(model._likeliest(calibration, fold.decision_values(encoded[test])))
                 truth.append(own[test])
     return (np.concatenate(truth), np.concatenate(guesses)) if truth else None

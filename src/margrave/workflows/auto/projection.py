@@ -113,8 +113,8 @@ class Pilot:
 
     @property
     def seconds_per_entry(self) -> float:
-        if isinstance(model := getattr(self.svm, "_model", None), Expansion) and model.vectors.shape[0]:
-            return model._gram.seconds_per_entry
+        if isinstance(model := self.svm.fitted_.decision, Expansion) and model.vectors.shape[0]:
+            return model.seconds_per_entry
         return CallableGram.seconds_per_entry if callable(self.kernel) else READ
 
     def suffices(self, count: int) -> bool:
@@ -132,7 +132,7 @@ class Pilot:
             repeats = CALIBRATION if calibrated else 1
             return 0.0 if self.kernel == "linear" else repeats * EXACT_PASSES * count * support * entry
         repeats, problems = LANDMARK_CALIBRATION if calibrated else 1, len(self.svm.intercept_)
-        problems_a_row = len(self.svm.classes_) - 1 if getattr(self.svm, "_scheme", "") == "ovo" else problems
+        problems_a_row = len(self.svm.classes_) - 1 if self.svm.fitted_.scheme == "ovo" else problems
         passes = LANDMARK_PASSES * problems_a_row
         return repeats * (passes * count * landmarks * entry + problems * LANDMARK_CUBES * FLOP * landmarks**3)
 

@@ -6,6 +6,7 @@ from margrave.arrays import Indices, Rows, Vector
 from margrave.estimators.kernel.held_out import Holdout, folds_of
 from margrave.estimators.kernel.training import Targets
 from margrave.estimators.linear.classifier import LinearSVC
+from margrave.estimators.probabilities import calibrated
 from margrave.models.calibration import Scores
 from margrave.problems.merging import Merger
 from margrave.runtime.blas import single_threaded_blas
@@ -29,5 +30,4 @@ def fitted_on_text(svm: LinearSVC, X: Rows, codes: Indices, weights: Vector) -> 
     with single_threaded_blas():
         run_all(score, folds_of(codes, weights, Merger.of(X, codes, weights)), threads)
         scores = [Scores(np.arange(len(codes)), own) for own in values]
-        svm._calibrate(svm._scheme, scores, X, Targets(codes, weights), threads)
-    return svm
+        return svm.install(calibrated(svm.fitted_, scores, X, Targets(codes, weights), threads))

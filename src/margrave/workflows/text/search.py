@@ -42,7 +42,7 @@ class Cell(NamedTuple):
 class _Scorable(LinearSVC):
     """Takes decision values for rows, so that a scorer can judge them."""
 
-    def _values(self, X: Array) -> Array:
+    def decision_values(self, X: Array) -> Array:
         return X[:, 0] if X.shape[1] == 1 else X
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from margrave.io.saved.record import Record, fields_of
 from margrave.models.drift_reference import Columns, Decisions, Distributions, DriftReference
@@ -10,10 +11,14 @@ from margrave.models.drift_reference import Columns, Decisions, Distributions, D
 _DISTRIBUTIONS = "edges below others gaps means spreads steps commons grains"
 
 
-def write_reference(model: Any) -> dict[str, Any]:
-    """The field `drift_reference`."""
-    if (reference := getattr(model, "drift_reference_", None)) is None:
-        return {"drift_reference": None}
+def write_reference(model: BaseEstimator) -> dict[str, Any]:
+    """A workflow's field `drift_reference`."""
+    return {"drift_reference": reference_fields(getattr(model, "drift_reference_", None))}
+
+
+def reference_fields(reference: DriftReference | None) -> dict[str, Any] | None:
+    if reference is None:
+        return None
     decisions, columns = reference.decisions, reference.columns
     if decisions is not None:
         values = fields_of(decisions.values, _DISTRIBUTIONS)
@@ -23,17 +28,21 @@ def write_reference(model: Any) -> dict[str, Any]:
         categories = [{"levels": list(levels), "counts": counts} for levels, counts in pairs]
         numbers = fields_of(columns.numbers, _DISTRIBUTIONS)
         columns = {"rows": columns.rows, "positions": columns.positions, "numbers": numbers, "categories": categories}
-    return {"drift_reference": {"decisions": decisions, "columns": columns}}
+    return {"decisions": decisions, "columns": columns}
 
 
-def read_reference(model: Any, record: Record) -> None:
-    model.drift_reference_ = None
-    if "drift_reference" in record:
-        own = record.record("drift_reference")
-        model.drift_reference_ = DriftReference(
-            _decisions(own.record("decisions"), len(getattr(model, "classes_", ()))) if "decisions" in own else None,
-            _columns(own.record("columns"), model.n_features_in_) if "columns" in own else None,
-        )
+def read_reference(model: BaseEstimator, record: Record) -> None:
+    model.drift_reference_ = reference_in(record, len(getattr(model, "classes_", ())), model.n_features_in_)
+
+
+def reference_in(record: Record, classes: int, width: int) -> DriftReference | None:
+    if "drift_reference" not in record:
+        return None
+    own = record.record("drift_reference")
+    return DriftReference(
+        _decisions(own.record("decisions"), classes) if "decisions" in own else None,
+        _columns(own.record("columns"), width) if "columns" in own else None,
+    )
 
 
 def _decisions(record: Record, classes: int) -> Decisions:

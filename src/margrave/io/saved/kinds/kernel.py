@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Rows, row_count, take
+from margrave.estimators.kernel.base import KernelSVM
 from margrave.estimators.kernel.classifiers import SVC, NuSVC
 from margrave.estimators.kernel.multiclass import KernelClassifier
 from margrave.estimators.kernel.outliers import SVDD, OneClassSVM
 from margrave.estimators.kernel.regressors import SVR, NuSVR
-from margrave.estimators.kernel.solved import Start
-from margrave.io.libsvm.importing import attach
 from margrave.io.saved.container import Refusal
 from margrave.io.saved.kinds.parts import (
     read_certificate,
-    read_classes,
     read_fingerprint,
     read_order,
+    with_classes,
     write_certificate,
     write_classes,
     write_fingerprint,
@@ -27,9 +26,12 @@ from margrave.io.saved.settings import UserFunction
 from margrave.matrices.gram.supplied import call_kernel
 from margrave.matrices.kernels.kernel import KERNEL_NAMES, Kernel
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
+from margrave.models.fitted import FittedModel, Sphere, Support
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.imported import Source
 from margrave.models.model import Model
+from margrave.models.voting import class_count
+from margrave.models.warm_start import Start
 from margrave.problems.merging import Coefficients
 
 CLASSES = (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD)
@@ -37,100 +39,110 @@ CLASSES = (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD)
 PROBED = 4
 
 
-def write(model: Any) -> dict[str, Any]:
+def write(model: KernelSVM) -> dict[str, Any]:
+    fitted = model.fitted_
+    support, sphere = fitted.support, fitted.sphere
+    assert support is not None
     fields = {
-        "kernel": UserFunction("kernel", kernel) if callable(kernel := model._kernel_in_use) else kernel,
-        "gamma": model.gamma_,
-        "training_shape": list(model.shape_fit_),
-        "support": model.support_,
-        "support_counts": model.n_support_,
-        "support_vectors": model.support_vectors_,
-        "dual_coefficients": model.dual_coef_,
-        "intercepts": model.intercept_,
-        "decision": _write_decision(model._model),
-        "certificate": write_certificate(model.certificate_),
-        "steps": model._steps,
-        "norms": model._norms,
-        "margins": model._margins,
-        "start": _write_start(model._last) if "_last" in vars(model) else None,
-        "row_coefficients": vars(model).get("row_coef_"),
-        **write_fingerprint(model),
+        "kernel": UserFunction("kernel", support.kernel) if callable(support.kernel) else support.kernel,
+        "gamma": support.gamma,
+        "training_shape": list(support.training_shape),
+        "support": support.rows,
+        "support_counts": support.counts,
+        "support_vectors": support.vectors,
+        "dual_coefficients": support.coefficients,
+        "intercepts": support.intercepts,
+        "decision": _write_decision(fitted.decision),
+        "certificate": write_certificate(fitted.certificate),
+        "steps": fitted.iterations,
+        "norms": fitted.norms,
+        "margins": support.margins,
+        "start": fitted.start and _write_start(fitted.start),
+        "row_coefficients": fitted.row_coefficients,
+        "fingerprint": write_fingerprint(fitted.fingerprint),
+        "source": fitted.source and _write_source(fitted.source),
+        "epsilon": fitted.epsilon,
+        **write_classes(fitted),
     }
-    if (source := model._source) is not None:
-        order = None if source.order is None else source.order.classes
-        fields["source"] = {"order": order, "open_width": source.open_width, "laplace_scale": source.laplace_scale}
-    if isinstance(model, KernelClassifier):
-        fields |= write_classes(model)
-    if isinstance(model, SVR):
-        fields["epsilon"] = model.epsilon_
-    if isinstance(model, OneClassSVM | SVDD):
-        fields["offset"] = model.offset_
-    if isinstance(model, SVDD):
-        fields |= {"radius": model.radius_, "total": model._total, "diagonal": model._constant_diagonal}
+    if sphere is not None:
+        fields |= {"offset": sphere.offset, "total": sphere.coefficient_sum, "diagonal": sphere.constant_diagonal}
     return fields
 
 
-def read(model: Any, record: Record) -> None:
-    _read_support(model, record)
-    problems = len(model.intercept_)
-    model._model = _read_decision(model, record.record("decision"))
-    model.certificate_ = read_certificate(record.record("certificate"))
-    model.fit_status_ = int(not (model.certificate_.converged or np.isnan(model.certificate_.objective)))
-    model._steps = record.indices("steps", problems, below=2**31)
-    model._norms, model._margins = (record.floats(name, problems, finite=False) for name in ("norms", "margins"))
-    read_fingerprint(model, record, model.shape_fit_[0])
-    if "start" in record:
-        model._last = _read_start(record.record("start"), problems, model.shape_fit_[0])
+def read(model: KernelSVM, record: Record) -> None:
+    support = _read_support(model, record)
+    problems, count = len(support.intercepts), support.training_shape[0]
+    record.check(problems == 1 or not isinstance(model, OneClassSVM | SVDD), "intercepts", "of one problem")
+    fitted = FittedModel(
+        decision=_read_decision(model, support, record.record("decision")),
+        support=support,
+        sphere=_read_sphere(record) if isinstance(model, SVDD) else None,
+        epsilon=record.number("epsilon") if isinstance(model, SVR) else None,
+        certificate=read_certificate(record.record("certificate")),
+        iterations=record.indices("steps", problems, below=2**31),
+        row_coefficients=record.csr("row_coefficients", problems, count) if "row_coefficients" in record else None,
+        start=_read_start(record.record("start"), problems, count) if "start" in record else None,
+        fingerprint=read_fingerprint(record, count),
+    )
     if isinstance(model, KernelClassifier):
-        model._scheme = read_classes(model, record, problems, "ovo", "ovr")
-    if "row_coefficients" in record:
-        model.row_coef_ = record.csr("row_coefficients", problems, model.shape_fit_[0])
-    by_class = getattr(model, "_scheme", None) == "ovo" and len(model.n_support_) > 1
-    layers = len(model.classes_) - 1 if by_class else problems
-    model.dual_coef_ = record.matrix("dual_coefficients", layers, len(model.support_))
-    if isinstance(model, SVR):
-        model.epsilon_ = record.number("epsilon")
-    if isinstance(model, OneClassSVM | SVDD):
-        model.offset_ = record.floats("offset", problems)
-        record.check(problems == 1, "intercepts", "of one problem")
-    if isinstance(model, SVDD):
-        model.radius_, model._total = record.number("radius"), record.number("total")
-        model._constant_diagonal = record.number("diagonal") if "diagonal" in record else None
-    if "source" in record:
-        attach(model, _read_source(model, record.record("source")))
+        fitted = with_classes(fitted, record, getattr(model, "n_features_in_", 0), "ovo", "ovr")
+    by_class = fitted.scheme == "ovo" and len(support.counts) > 1
+    layers = class_count(problems) - 1 if by_class else problems
+    record.check(support.coefficients.shape[0] == layers, "dual_coefficients", f"of {layers} rows")
+    model.install(fitted.imported_from(_read_source(fitted, record.record("source"))) if "source" in record else fitted)
 
 
-def _read_source(model: Any, record: Record) -> Source:
-    order = read_order(record, len(model.classes_)) if "order" in record else None
-    record.check(order is None or model._scheme in ("binary", "ovo"), "order", "of classes that meet in duels")
+def _read_sphere(record: Record) -> Sphere:
+    diagonal = record.number("diagonal") if "diagonal" in record else None
+    return Sphere(-float(record.floats("offset", 1)[0]), record.number("total"), diagonal)
+
+
+def _write_source(source: Source) -> dict[str, Any]:
+    return {"order": source.order and source.order.classes, **fields_of(source, "open_width laplace_scale")}
+
+
+def _read_source(fitted: FittedModel, record: Record) -> Source:
+    order = None
+    if "order" in record:
+        record.check(fitted.scheme in ("binary", "ovo"), "order", "of classes that are told apart in pairs")
+        order = read_order(record, class_count(fitted.problems))
     scale = record.number("laplace_scale") if "laplace_scale" in record else None
     return Source(order, record.flag("open_width"), scale)
 
 
-def _read_support(model: Any, record: Record) -> None:
-    kernel = record.value("kernel")
-    model._fitted_kernel = kernel if callable(kernel) else record.text("kernel", *sorted(KERNEL_NAMES))
-    model.gamma_ = model._gamma = record.number("gamma")
-    record.check(0 <= model.gamma_ < np.inf, "gamma", "finite and at least 0")
-    model.shape_fit_ = tuple(map(int, record.value("training_shape", list)))
-    model.intercept_ = record.floats("intercepts", None)
-    record.check(len(model.intercept_), "intercepts", "of at least one problem")
-    width: Any = None if callable(kernel) else model.n_features_in_
-    model.support_ = record.indices("support", None, below=width if kernel == "precomputed" else model.shape_fit_[0])
-    model.n_support_ = record.indices("support_counts", None, below=len(model.support_) + 1)
+def _read_support(model: KernelSVM, record: Record) -> Support:
+    if not callable(kernel := record.value("kernel")):
+        kernel = record.text("kernel", *sorted(KERNEL_NAMES))
+    record.check(0 <= (gamma := record.number("gamma")) < np.inf, "gamma", "finite and at least 0")
+    shape, intercepts = tuple(map(int, record.value("training_shape", list))), record.floats("intercepts", None)
+    record.check(len(intercepts), "intercepts", "of at least one problem")
+    rows = record.indices("support", None, below=model.n_features_in_ if kernel == "precomputed" else shape[0])
     if callable(kernel):
-        model.support_vectors_ = record.value("support_vectors")
-        record.check(row_count(model.support_vectors_) == len(model.support_), "support_vectors", "as many as support")
+        vectors = record.value("support_vectors")
+        record.check(row_count(vectors) == len(rows), "support_vectors", "as many as support")
     else:
-        shape = (0, 0) if kernel == "precomputed" else (len(model.support_), width)
-        model.support_vectors_ = record.rows("support_vectors", *shape)
+        vectors = record.rows(
+            "support_vectors", *(0, 0) if kernel == "precomputed" else (len(rows), model.n_features_in_)
+        )
+    return Support(
+        kernel=kernel,
+        gamma=gamma,
+        training_shape=shape,
+        rows=rows,
+        counts=record.indices("support_counts", None, below=len(rows) + 1),
+        vectors=vectors,
+        coefficients=record.matrix("dual_coefficients", None, len(rows)),
+        intercepts=intercepts,
+        margins=record.floats("margins", len(intercepts), finite=False),
+        norms=record.floats("norms", len(intercepts), finite=False),
+    )
 
 
-def _write_decision(decision: Any) -> dict[str, Any]:
-    fields = {"intercepts": decision.intercepts}
+def _write_decision(decision: Model) -> dict[str, Any]:
+    fields: dict[str, Any] = {"intercepts": decision.intercepts}
     if isinstance(decision, Hyperplane):
         return fields | {"weights": decision.weights}
-    fields["coefficients"] = decision.coefficients
+    fields |= fields_of(decision, "coefficients")
     if isinstance(decision, Expansion):
         fields |= fields_of(decision.kernel, "degree coef0 origin")
     if isinstance(decision, CallableExpansion):
@@ -138,19 +150,19 @@ def _write_decision(decision: Any) -> dict[str, Any]:
     return fields
 
 
-def _read_decision(model: Any, record: Record) -> Model:
-    kernel, vectors, problems = model._kernel_in_use, model.support_vectors_, len(model.intercept_)
+def _read_decision(model: KernelSVM, support: Support, record: Record) -> Model:
+    kernel, vectors, problems = support.kernel, support.vectors, len(support.intercepts)
     intercepts = record.floats("intercepts", problems)
     if "weights" in record:
         return Hyperplane(record.matrix("weights", problems, model.n_features_in_), intercepts)
-    coefficients = record.csr("coefficients", len(model.support_), problems)
+    coefficients = record.csr("coefficients", len(support.rows), problems)
     if kernel == "precomputed":
-        return PrecomputedExpansion(model.support_.astype(np.intp), coefficients, intercepts)
+        return PrecomputedExpansion(support.rows.astype(np.intp), coefficients, intercepts)
     if callable(kernel):
         _check_kernel(kernel, vectors, record.floats("probe", None, None))
         return CallableExpansion(kernel, vectors, coefficients, intercepts)
     origin = record.floats("origin", model.n_features_in_) if "origin" in record else None
-    named = Kernel(kernel, model.gamma_, record.count("degree"), record.number("coef0"), origin)
+    named = Kernel(kernel, support.gamma, record.count("degree"), record.number("coef0"), origin)
     return Expansion(named, vectors, coefficients, intercepts)
 
 

@@ -1,56 +1,58 @@
 """The exact linear estimators."""
 
+from dataclasses import replace
 from typing import Any
 
-from scipy import sparse
+import numpy as np
 
 from margrave.estimators.linear.classifier import LinearSVC
-from margrave.estimators.linear.fitted import LinearClassifier
+from margrave.estimators.linear.fitted import LinearClassifier, LinearModel
 from margrave.estimators.linear.outliers import LinearOneClassSVM
 from margrave.estimators.linear.regressor import LinearSVR
 from margrave.io.saved.kinds.parts import (
     read_certificate,
-    read_classes,
     read_fingerprint,
+    with_classes,
     write_certificate,
     write_classes,
     write_fingerprint,
 )
-from margrave.io.saved.record import Record
+from margrave.io.saved.record import Record, fields_of
+from margrave.models.fitted import FittedModel
+from margrave.models.hyperplane import Hyperplane
 
 CLASSES = (LinearSVC, LinearSVR, LinearOneClassSVM)
 
 
-def write_hyperplane(model: Any) -> dict[str, Any]:
+def write_hyperplane(fitted: FittedModel) -> dict[str, Any]:
     """What streaming models have too."""
-    fields = {"weights": model._weights(), "intercepts": model.intercept_, "iterations": model.n_iter_}
-    if isinstance(model, LinearClassifier):
-        fields |= write_classes(model)
-    return fields
+    return (
+        fields_of(fitted.decision, "weights intercepts")
+        | {"iterations": int(fitted.iterations[0])}
+        | write_classes(fitted)
+    )
 
 
-def read_hyperplane(model: Any, record: Record) -> None:
-    model.intercept_, model.n_iter_ = record.floats("intercepts", None), record.count("iterations")
-    problems = len(model.intercept_)
-    weights = record.matrix("weights", problems, model.n_features_in_)
-    model.coef_ = weights[0] if problems == 1 and model._flat and not sparse.issparse(weights) else weights
-    if isinstance(model, LinearClassifier):
-        model._multilabel = read_classes(model, record, problems, "ovr") == "multilabel"
+def read_hyperplane(model: LinearModel, record: Record) -> FittedModel:
+    intercepts, width = record.floats("intercepts", None), model.n_features_in_
+    hyperplane = Hyperplane(record.matrix("weights", len(intercepts), width), intercepts)
+    fitted = FittedModel(hyperplane, iterations=np.array([record.count("iterations")]))
+    return with_classes(fitted, record, width, "ovr") if isinstance(model, LinearClassifier) else fitted
 
 
-def write(model: Any) -> dict[str, Any]:
-    return write_hyperplane(model) | {
-        "dual_coefficients": vars(model).get("dual_coef_"),
-        "cost": vars(model).get("_last_cost"),
-        "certificate": write_certificate(model.certificate_),
-        **write_fingerprint(model),
+def write(model: LinearModel) -> dict[str, Any]:
+    fitted = model.fitted_
+    return write_hyperplane(fitted) | {
+        "dual_coefficients": fitted.row_coefficients,
+        "cost": fitted.cost,
+        "certificate": write_certificate(fitted.certificate),
+        "fingerprint": write_fingerprint(fitted.fingerprint),
     }
 
 
-def read(model: Any, record: Record) -> None:
-    read_hyperplane(model, record)
+def read(model: LinearModel, record: Record) -> None:
+    fitted = replace(read_hyperplane(model, record), certificate=read_certificate(record.record("certificate")))
     if "dual_coefficients" in record:
-        model.dual_coef_ = record.csr("dual_coefficients", len(model.intercept_), None)
-        read_fingerprint(model, record, model.dual_coef_.shape[1])
-        model._last_cost = record.number("cost")
-    model.certificate_ = read_certificate(record.record("certificate"))
+        coefficients = record.csr("dual_coefficients", fitted.problems, None)
+        fitted = replace(fitted, row_coefficients=coefficients, cost=record.number("cost"))
+    model.install(replace(fitted, fingerprint=read_fingerprint(record, fitted.training_rows)))

@@ -1,14 +1,17 @@
 """Fields that several kinds share."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from margrave.io.saved.kinds.drift import read_reference, write_reference
+from margrave.io.saved.kinds.drift import reference_fields, reference_in
 from margrave.io.saved.models import is_fitted
 from margrave.io.saved.record import Record, fields_of
 from margrave.models.calibration import Calibration
 from margrave.models.fingerprint import SUMS, Fingerprint
+from margrave.models.fitted import Classes, FittedModel
 from margrave.models.imported import Order, SweptCalibration
 from margrave.solvers.certificate import Certificate
 
@@ -32,62 +35,71 @@ def read_certificate(record: Record) -> Certificate:
     return Certificate(violation, gap, objective, record.flag("converged"), record.flag("convex"), landmarks, exact)
 
 
-def write_fingerprint(model: Any) -> dict[str, Any]:
-    return {"fingerprint": model._fingerprint and fields_of(model._fingerprint, "rows sums")}
+def write_fingerprint(fingerprint: Fingerprint | None) -> dict[str, Any] | None:
+    return None if fingerprint is None else fields_of(fingerprint, "rows sums")
 
 
-def read_fingerprint(model: Any, record: Record, rows: int) -> None:
-    if "fingerprint" in record:
-        known = record.record("fingerprint")
-        known.check(known.count("rows") == rows, "rows", "the number of training rows")
-        model._fingerprint = Fingerprint(rows, known.floats("sums", 3, SUMS, finite=False))
+def read_fingerprint(record: Record, rows: int | None) -> Fingerprint | None:
+    """`rows` is the number of training rows, if another field gives it."""
+    if "fingerprint" not in record:
+        return None
+    known = record.record("fingerprint")
+    known.check(rows in (None, known.count("rows")), "rows", "the number of training rows")
+    return Fingerprint(known.count("rows"), known.floats("sums", 3, SUMS, finite=False))
 
 
-def write_fitted_rows(model: Any) -> dict[str, Any]:
+def write_fitted_rows(model: BaseEstimator) -> dict[str, Any]:
     """How many rows a workflow was given, and a bit for each that says whether it reached the SVM."""
     reached = np.zeros(model.n_samples_fit_, bool)
     reached[model.fitted_rows_] = True
     return {"training_rows": len(reached), "fitted_rows": np.packbits(reached)}
 
 
-def read_fitted_rows(model: Any, record: Record) -> None:
+def read_fitted_rows(model: BaseEstimator, record: Record) -> None:
     svm, model.n_samples_fit_ = model.estimator_, record.count("training_rows")
     bits = record.array("fitted_rows", -(-model.n_samples_fit_ // 8))
     model.fitted_rows_ = np.flatnonzero(np.unpackbits(bits, count=model.n_samples_fit_))
-    count = svm.shape_fit_[0] if hasattr(svm, "shape_fit_") else svm.dual_coef_.shape[1]
-    record.check(len(model.fitted_rows_) == count, "fitted_rows", "as many as the SVM was fitted on")
+    count = svm.fitted_.training_rows
+    record.check(count in (None, len(model.fitted_rows_)), "fitted_rows", "as many as the SVM was fitted on")
 
 
-def write_classes(model: Any) -> dict[str, Any]:
+def write_classes(fitted: FittedModel) -> dict[str, Any]:
     """A classifier's labels, how they are split into binary problems, and any calibration."""
-    fit = getattr(model, "calibration_", None)
-    swept = {"order": fit.order.classes} if isinstance(fit, SweptCalibration) else {}
+    if fitted.classes is None:
+        return {}
     return {
-        "classes": model.classes_,
-        "class_weights": model.class_weight_,
-        "scheme": model._scheme,
-        "calibration": None if fit is None else {"slopes": fit.slopes, "offsets": fit.offsets, **swept},
-        **write_reference(model),
+        "classes": fitted.classes.labels,
+        "class_weights": fitted.classes.weights,
+        "scheme": fitted.classes.scheme,
+        "calibration": fitted.calibration and _write_calibration(fitted.calibration),
+        "drift_reference": reference_fields(fitted.drift_reference),
     }
 
 
-def read_classes(model: Any, record: Record, problems: int, *schemes: str) -> str:
-    """Returns the scheme: "binary", "multilabel", or one of `schemes`."""
-    scheme = record.text("scheme", "binary", "multilabel", *schemes)
-    model.classes_ = record.array("classes", 2 if scheme == "binary" else None)
-    count = len(model.classes_)
+def _write_calibration(calibration: Calibration) -> dict[str, Any]:
+    order = {"order": calibration.order.classes} if isinstance(calibration, SweptCalibration) else {}
+    return fields_of(calibration, "slopes offsets recalibrated") | order
+
+
+def with_classes(fitted: FittedModel, record: Record, width: int, *schemes: str) -> FittedModel:
+    """`fitted` with what `write_classes` wrote. The scheme is "binary", "multilabel", or one of `schemes`."""
+    scheme, problems = record.text("scheme", "binary", "multilabel", *schemes), fitted.problems
+    count = len(labels := record.array("classes", 2 if scheme == "binary" else None))
     expected = {"binary": 1, "ovo": count * (count - 1) // 2}.get(scheme, count)
     record.check(count >= 2 and problems == expected, "classes", f"what {problems} {scheme} problems tell apart")
-    model.class_weight_ = record.floats("class_weights", *((count, 2) if scheme == "multilabel" else (count,)))
-    if hasattr(model, "probability"):
-        read_reference(model, record)
-        model.calibration_ = None
-        if "calibration" in record:
-            fit = record.record("calibration")
-            sigmoids = scheme, fit.floats("slopes", problems), fit.floats("offsets", problems)
-            order = read_order(fit, count) if "order" in fit and scheme in ("binary", "ovo") else None
-            model.calibration_ = SweptCalibration(*sigmoids, order) if order else Calibration(*sigmoids)
-    return scheme
+    weights = record.floats("class_weights", *((count, 2) if scheme == "multilabel" else (count,)))
+    classes = Classes(labels, weights, scheme)
+    calibration = (
+        _read_calibration(record.record("calibration"), classes, problems) if "calibration" in record else None
+    )
+    return replace(fitted, classes=classes, calibration=calibration, drift_reference=reference_in(record, count, width))
+
+
+def _read_calibration(record: Record, classes: Classes, problems: int) -> Calibration:
+    sigmoids = classes.scheme, record.floats("slopes", problems), record.floats("offsets", problems)
+    if "order" in record and classes.scheme in ("binary", "ovo"):
+        return SweptCalibration(*sigmoids, read_order(record, len(classes.labels)))
+    return Calibration(*sigmoids, recalibrated="recalibrated" in record and record.flag("recalibrated"))
 
 
 def read_order(record: Record, classes: int) -> Order:

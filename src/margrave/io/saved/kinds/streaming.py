@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from margrave.estimators.linear.chunked import StreamingModel
 from margrave.estimators.linear.streaming import StreamingSVC, StreamingSVR
 from margrave.io.saved.kinds.linear import read_hyperplane, write_hyperplane
 from margrave.io.saved.record import Record, fields_of
+from margrave.models.warm_start import StreamState
 from margrave.solvers.linear.sgd.archive import archived, focused
 from margrave.solvers.linear.sgd.frame import Columns
 from margrave.solvers.linear.sgd.pegasos import Learner, Stream
@@ -15,27 +17,28 @@ from margrave.solvers.linear.sgd.pegasos import Learner, Stream
 CLASSES = (StreamingSVC, StreamingSVR)
 
 
-def write(model: Any) -> dict[str, Any]:
-    stream, columns = model._stream, fields_of(model._stream.columns, "count mean variance covariance")
+def write(model: StreamingModel) -> dict[str, Any]:
+    fitted = model.fitted_
+    state = fitted.stream
+    assert state is not None
+    stream, columns = state.stream, fields_of(state.stream.columns, "count mean variance covariance")
     if stream.used is not None:
         stream = archived(stream, model.n_features_in_)
     if (notes := stream.notes) is not None:
         columns |= {"mean": notes[:, 0], "variance": notes[:, 1], "dates": notes[:, 2:]}
-    fields = write_hyperplane(model) | {
-        "rows_seen": model.n_samples_seen_,
+    fields = write_hyperplane(fitted) | {
+        "rows_seen": state.rows_seen,
         **fields_of(stream, "visits penalty seed"),
         "columns": columns,
         "learners": [_write_learner(learner) for learner in stream.learners],
     }
     if isinstance(model, StreamingSVC):
-        declared = model._declared
-        fields["declared_classes"] = None if declared is None else np.asarray(declared)
-        fields["class_totals"] = None if model._multilabel else model._totals
+        fields |= fields_of(state, "declared_classes class_totals")
     return fields
 
 
-def read(model: Any, record: Record) -> None:
-    read_hyperplane(model, record)
+def read(model: StreamingModel, record: Record) -> None:
+    fitted = read_hyperplane(model, record)
     width, moments = model.n_features_in_, record.record("columns")
     columns = Columns(
         moments.count("count", 1),
@@ -44,15 +47,14 @@ def read(model: Any, record: Record) -> None:
         moments.floats("covariance", width, width) if "covariance" in moments else None,
     )
     learners = [_read_learner(one, width) for one in record.records("learners")]
-    record.check(len(learners) == len(model.intercept_), "learners", "one for each problem")
-    model._stream = Stream(columns, learners, record.count("seed"), record.count("visits", 1), record.number("penalty"))
-    if "dates" in moments:
-        model._stream = _as_archive(model._stream, moments)
-    model.n_samples_seen_ = record.count("rows_seen", 1)
-    if isinstance(model, StreamingSVC):
-        model._declared = record.value("declared_classes", np.ndarray) if "declared_classes" in record else None
-        if not model._multilabel:
-            model._totals = record.floats("class_totals", len(model.classes_))
+    record.check(len(learners) == fitted.problems, "learners", "one for each problem")
+    stream = Stream(columns, learners, record.count("seed"), record.count("visits", 1), record.number("penalty"))
+    state = StreamState(_as_archive(stream, moments) if "dates" in moments else stream, record.count("rows_seen", 1))
+    if "declared_classes" in record:
+        state = replace(state, declared_classes=record.value("declared_classes", np.ndarray))
+    if fitted.classes and fitted.scheme != "multilabel":
+        state = replace(state, class_totals=record.floats("class_totals", len(fitted.classes.labels)))
+    model.install(replace(fitted, stream=state))
 
 
 def _as_archive(stream: Stream, moments: Record) -> Stream:
