@@ -132,7 +132,7 @@ def test_beside_text_the_rbf_kernel_is_tried_if_the_other_columns_call_for_it(cu
 def test_a_long_table_is_predicted_in_blocks_as_it_is_whole(classifier, monkeypatch):
     whole = classifier.predict_proba(NEW)
     monkeypatch.setattr(encoding, "BLOCK_CELLS", 1)
-    monkeypatch.setattr(encoding, "LEAST_BLOCK_ROWS", 3)
+    monkeypatch.setattr(encoding, "MIN_BLOCK_ROWS", 3)
     assert_allclose(classifier.predict_proba(NEW), whole, rtol=1e-6)
     assert_array_equal(classifier.predict(NEW), classifier.classes_[whole.argmax(axis=1)])
 

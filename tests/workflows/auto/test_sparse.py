@@ -44,6 +44,7 @@ def test_a_column_that_was_empty_in_training_is_ignored():
 
 def test_a_file_that_lists_every_column_of_a_sparse_matrix_is_read():
     lists = {"names": ["x0", "x1", "x2"], "kinds": ["number", "dropped", "number"], "reasons": ["", "as asked", ""]}
-    schema = read_schema(Record({**lists, "spellings": [""] * 3, "percent": [], "named": False, "sparse": True}, ""))
+    lists |= {"spellings": [""] * 3, "percent": [], "years": [], "units": {}, "gap_codes": {}, "first_years": {}}
+    schema = read_schema(Record({**lists, "named": False, "sparse": True}, ""))
     assert schema.dropped == {"x1": "as asked"}
     assert schema.read(Table.of(sparse.csr_array([[1, 2, 3]])))[0].numbers.toarray().tolist() == [[1, 3]]

@@ -136,8 +136,8 @@ def _is_readable(read: columns.Quantities, distinct: int) -> bool:
     """Whether a column is one of numbers or dates, of which it has `distinct` values, despite its strays."""
     if read.strays.keys() <= {"inf", "-inf"}:
         return True
-    few_words = FEW_VALUES * len(read.strays) < min(distinct, FEW_VALUES**2)  # Such as "on request" among prices.
-    return distinct > FEW_VALUES and (_share_read(read) >= READABLE or few_words)
+    # A single stray word, such as "on request" among prices, loses nothing by becoming a gap.
+    return distinct > FEW_VALUES and (_share_read(read) >= READABLE or len(read.strays) == 1)
 
 
 def _unit(glance: Array) -> str:
