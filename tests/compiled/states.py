@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, padded
+from margrave.compiled.smo.state import BETA, FIELDS, GRADIENT, GROUP, LOWER, UPPER
+from margrave.compiled.support.lanes import padded
 
 
 def random_state(count, groups, seed=0):
     """A third of the variables are at each bound, and the rest between."""
-    random, state = np.random.default_rng(seed), np.zeros((5, padded(count + 1)))
+    random, state = np.random.default_rng(seed), np.zeros((FIELDS, padded(count + 1)))
     own = state[:, :count]
     own[GRADIENT], own[GROUP] = random.normal(size=count), np.arange(count) % groups
     own[LOWER], own[UPPER] = -random.uniform(0.5, 2, count), random.uniform(0.5, 2, count)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from margrave.compiled.smo.active_set import active_set
+from margrave.compiled.smo.state import BETA, GRADIENT, GROUP, LOWER, UPPER
 from margrave.compiled.smo.steps import smo
-from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, PADDING, UPPER
+from margrave.compiled.support.lanes import PADDING
 from tests.compiled.states import random_state, sides, violation
 
 

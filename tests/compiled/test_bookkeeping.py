@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from margrave.compiled.smo.bookkeeping import average_free, commit, gather, measure
-from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER
+from margrave.compiled.smo.state import BETA, FIELDS, GRADIENT, GROUP, LOWER, UPPER
 from tests.compiled.states import random_state
 
 CHOSEN = np.array([40, 3, 17, 8])
@@ -12,7 +12,7 @@ CHOSEN = np.array([40, 3, 17, 8])
 
 def test_a_gathered_block_is_padded_with_the_filler():
     state, rows = random_state(50, 2), 2 * np.arange(64)
-    part, part_rows, taken = np.empty((5, 6)), np.empty(6, np.intp), [*CHOSEN, 50, 50]
+    part, part_rows, taken = np.empty((FIELDS, 6)), np.empty(6, np.intp), [*CHOSEN, 50, 50]
     gather(state, rows, CHOSEN, 50, part, part_rows)
     np.testing.assert_array_equal(part, state[:, taken])
     np.testing.assert_array_equal(part_rows, rows[taken])

@@ -4,14 +4,15 @@ import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
 from margrave.compiled.smo.momentum import smo_with_momentum
+from margrave.compiled.smo.state import BETA, FIELDS, GRADIENT, LOWER, UPPER
 from margrave.compiled.smo.steps import smo
-from margrave.compiled.support.lanes import BETA, GRADIENT, LOWER, PADDING, UPPER
+from margrave.compiled.support.lanes import PADDING
 
 
 def test_a_stiff_block_is_solved_in_fewer_steps_with_its_bounds_sum_and_gradient_kept():
     random, size = np.random.default_rng(0), 256
     kernel, linear = rbf_kernel(random.normal(size=(size, 3)), gamma=1.0), random.normal(size=size)
-    block, scratch = np.zeros((5, size)), np.empty(7 * size + PADDING)
+    block, scratch = np.zeros((FIELDS, size)), np.empty(7 * size + PADDING)
     block[GRADIENT], block[LOWER], block[UPPER] = linear, -1000, 1000
     settings = np.zeros(1), 1e-3, 10**7, 2.0**-52, scratch
     plain, _ = smo(kernel, block.copy(), *settings)

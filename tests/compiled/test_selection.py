@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from margrave.compiled.smo.selection import choose, survey
-from margrave.compiled.support.lanes import BETA, GRADIENT, LOWER
+from margrave.compiled.smo.state import BETA, GRADIENT, LOWER
 from tests.compiled.states import random_state, sides, violation
 
 

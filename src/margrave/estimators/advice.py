@@ -22,6 +22,13 @@ def advice(status: Status, certificate: Certificate, tol: float, max_iter: int) 
     )
 
 
+def expectile_error(quantile: float, loss: str) -> ValueError:
+    return ValueError(
+        f"quantile={quantile} cannot go with loss={loss!r}: a squared loss estimates an expectile, not a quantile. "
+        "Use loss='epsilon_insensitive'."
+    )
+
+
 def overflow_error() -> ValueError:
     return ValueError(
         "The dual coefficients or intercepts are not finite: the fit overflows float64 on this data. "

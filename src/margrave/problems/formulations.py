@@ -1,5 +1,7 @@
 """Each kernel SVM as a `Dual`. Coefficients are signed, so labels go no further than this module."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from margrave.arrays import Indices, Vector
@@ -34,6 +36,23 @@ def epsilon_tube(rows: Indices, targets: Vector, cost: Vector, epsilon: float, q
     zero, (down, up) = np.zeros(len(rows)), pulls(cost, quantile)
     linear = _interleaved(epsilon - targets, -epsilon - targets)
     return Dual(rows.repeat(2), linear, _interleaved(zero, down), _interleaved(up, zero))
+
+
+def with_squared_loss(dual: Dual) -> Dual:
+    """A margin or a tube whose errors are squared. Each finite bound, which was a cost, gives way to a ridge."""
+    if dual.hard:
+        return dual
+    cost = dual.upper - dual.lower
+    lower, upper = np.where(dual.lower < 0, -np.inf, 0.0), np.where(dual.upper > 0, np.inf, 0.0)
+    return replace(dual, lower=lower, upper=upper, ridge=0.5 / np.where(cost > 0, cost, 1.0))
+
+
+def least_squares(rows: Indices, targets: Vector, cost: Vector) -> Dual:
+    """Suykens and Vandewalle's LS-SVM, which is kernel ridge regression with a free intercept. Labels are ±1."""
+    if np.isinf(cost).any():
+        raise ValueError("loss='least_squares' needs a finite C, since 1 / C is its ridge. Use a large C instead.")
+    box = with_squared_loss(Dual(rows, -targets, np.zeros(len(rows)), cost))
+    return replace(box, lower=-box.upper)
 
 
 def nu_tube(rows: Indices, targets: Vector, cost: Vector, nu: float) -> Dual:

@@ -40,6 +40,24 @@ class Merger:
         """Weights with each set of copies' total on its first row, and zero on the others."""
         return weights if self.first is None else np.bincount(self.first, weights, len(weights)).astype(np.float64)
 
+    def shared_in_proportion(self, merged: Coefficients, weights: Array) -> Coefficients:
+        """Split each coefficient among its row's copies by their weights, as a squared loss does."""
+        if self.first is None:
+            return merged
+        source, _, rows = self._copies(merged)
+        own = weights[rows] if weights.ndim == 1 else weights[rows, merged.problems[source]]
+        values = merged.values[source] * (own / np.bincount(source, own)[source])
+        return Coefficients(merged.problems[source][own > 0], rows[own > 0], values[own > 0])
+
+    def _copies(self, merged: Coefficients) -> tuple[Indices, Indices, Indices]:
+        """For each copy of each coefficient's row: that coefficient's position, the copy's turn, and its row."""
+        assert self.first is not None
+        copies = np.bincount(self.first, minlength=len(self.first))
+        counts = copies[merged.rows]
+        source = np.arange(len(counts)).repeat(counts)
+        turn = np.arange(len(source)) - (counts.cumsum() - counts)[source]
+        return source, turn, self.first.argsort(kind="stable")[(copies.cumsum() - copies)[merged.rows][source] + turn]
+
     def shared(
         self, merged: Coefficients, weights: Array, costs: Vector, quantile: float | None = None
     ) -> Coefficients:
@@ -50,13 +68,9 @@ class Merger:
         """
         if self.first is None:
             return merged
-        copies = np.bincount(self.first, minlength=len(self.first))
-        counts = copies[merged.rows]
-        if counts.sum() == len(counts):
+        source, turn, rows = self._copies(merged)
+        if not turn.any():
             return merged
-        order, source = self.first.argsort(kind="stable"), np.arange(len(counts)).repeat(counts)
-        turn = np.arange(len(source)) - (counts.cumsum() - counts)[source]
-        rows = order[(copies.cumsum() - copies)[merged.rows][source] + turn]
         problems, whole = merged.problems[source], merged.values[source]
         bounds = costs[problems] * (weights[rows] if weights.ndim == 1 else weights[rows, problems])
         down, up = pulls(bounds, quantile)

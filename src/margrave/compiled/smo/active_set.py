@@ -10,12 +10,13 @@ import numpy as np
 
 from margrave.arrays import Array
 from margrave.compiled.jit import compiled, compiled_sums
+from margrave.compiled.smo.state import BETA, GRADIENT, GROUP, LOWER, RIDGE, UPPER
 from margrave.compiled.support.cholesky import drop, extend, solve
-from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, pointer
+from margrave.compiled.support.lanes import pointer
 
 # Added to the diagonal, relative to it, so that a singular basis still factors. A step then runs along the
 # flat direction to a bound, as in the simplex method.
-RIDGE = 1e-14
+JITTER = 1e-14
 # Multiplications after which a call returns, so that Ctrl-C is heard within a second.
 WORK_LIMIT = 700_000_000
 
@@ -47,8 +48,9 @@ def _append(kernel: Array, block: Array, anchors: Array, basis: Array, size: int
     for place in range(size + 1):
         s = basis[place]
         b = anchors[int(block[GROUP, s])]
-        row[place] = (kernel[t, s] - kernel[t, b]) - (kernel[a, s] - kernel[a, b])
-    extend(factor, size, RIDGE * (abs(kernel[t, t]) + abs(kernel[a, a])))
+        row[place] = (kernel[t, s] - kernel[t, b]) - (kernel[a, s] - kernel[a, b]) + block[RIDGE, a] * (a == b)
+    row[size] += block[RIDGE, t]
+    extend(factor, size, JITTER * (abs(kernel[t, t]) + abs(kernel[a, a])))
 
 
 @compiled_sums
@@ -60,6 +62,7 @@ def _advance(kernel: Array, block: Array, moving: Any, direction: Array, change:
         row, amount = pointer(kernel[moving[place]]), direction[place]
         for t in range(len(change)):
             total[t] += amount * row[t]
+        total[moving[place]] += amount * block[RIDGE, moving[place]]
     slope, curvature, length, stopper = 0.0, 0.0, np.inf, -1
     for place in range(len(moving)):
         t, amount = moving[place], direction[place]

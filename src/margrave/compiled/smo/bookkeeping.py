@@ -5,7 +5,8 @@ In NumPy these take dozens of small calls, which would outweigh the solving of a
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import compiled_brief
-from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, pointer
+from margrave.compiled.smo.state import BETA, GRADIENT, GROUP, LOWER, RIDGE, UPPER
+from margrave.compiled.support.lanes import pointer
 
 
 @compiled_brief
@@ -25,7 +26,8 @@ def commit(
 ) -> tuple[int, float, float]:
     """Write a block's coefficients back, listing the places that `moved` and their `change`.
 
-    Returns how many did, and the sums of reach × |change| and of its square.
+    The gradient gets the ridge's part of the change. Returns how many moved, and the sums of
+    reach × |change| and of its square.
     """
     old, new, count, drift, wander = pointer(state[BETA]), pointer(block[BETA]), 0, 0.0, 0.0
     for place in range(len(chosen)):
@@ -33,6 +35,7 @@ def commit(
         step = new[place] - old[variable]
         if step != 0:
             old[variable], pointer(moved)[count], pointer(change)[count] = new[place], place, step
+            state[GRADIENT, variable] += state[RIDGE, variable] * step
             size = abs(step) * pointer(reach)[pointer(rows)[place]]
             count, drift, wander = count + 1, drift + size, wander + size * size
     return count, drift, wander
@@ -55,15 +58,16 @@ def average_free(state: Array, multipliers: Vector) -> None:
 
 @compiled_brief
 def measure(state: Array, linear: Vector, multipliers: Vector, limit: float) -> tuple[float, float, float]:
-    """βᵀKβ, linearᵀβ, and the duality gap with no bound wider than `limit`."""
-    cell, size, quadratic, straight, gap = pointer(state), state.shape[1], 0.0, 0.0, 0.0
+    """βᵀKβ, the objective's other terms, and the duality gap with no bound wider than `limit`."""
+    cell, size, quadratic, separable, gap = pointer(state), state.shape[1], 0.0, 0.0, 0.0
     for t in range(len(linear)):
-        beta, gradient, own = cell[BETA * size + t], cell[GRADIENT * size + t], pointer(linear)[t]
+        beta, gradient, ridge = cell[BETA * size + t], cell[GRADIENT * size + t], cell[RIDGE * size + t]
         reduced = gradient - pointer(multipliers)[int(cell[GROUP * size + t])]
-        bound = max(cell[LOWER * size + t], -limit) if reduced > 0 else min(cell[UPPER * size + t], limit)
-        quadratic, straight, gap = (
-            quadratic + beta * (gradient - own),
-            straight + beta * own,
-            gap + reduced * (beta - bound),
-        )
-    return quadratic, straight, gap
+        # The variable's share of the gap is what it would gain by moving alone, if the kernel's term were linear.
+        step = beta - (max(cell[LOWER * size + t], -limit) if reduced > 0 else min(cell[UPPER * size + t], limit))
+        if ridge * abs(step) > abs(reduced):
+            step = reduced / ridge
+        quadratic += beta * (gradient - linear[t] - ridge * beta)
+        separable += beta * (linear[t] + ridge * beta / 2)
+        gap += step * (reduced - ridge * step / 2)
+    return quadratic, separable, gap

@@ -9,8 +9,9 @@ from typing import Any
 
 from margrave.arrays import Array, Vector
 from margrave.compiled.jit import compiled_sums, inner
+from margrave.compiled.smo.state import BETA, GRADIENT, GROUP, LOWER, RIDGE, UPPER
 from margrave.compiled.smo.steps import smo
-from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, pointer
+from margrave.compiled.support.lanes import pointer
 
 # The most of a sweep's move that is repeated. More overshoots, since a sweep is no exact step.
 MOMENTUM = 0.9
@@ -18,7 +19,7 @@ MOMENTUM = 0.9
 
 @inner
 def shift(kernel: Array, gradient: Any, variable: int, amount: float) -> None:
-    """Add to the gradient what moving one variable does."""
+    """Add to the gradient the kernel's part of what moving one variable does."""
     row = pointer(kernel[variable])
     for t in range(len(kernel)):
         gradient[t] += amount * row[t]
@@ -39,6 +40,7 @@ def _carry_on(kernel: Array, block: Array, groups: int, last: Array, share: floa
             if group_of[t] == group and not lower[t] <= beta[t] <= upper[t]:
                 bound = lower[t] if beta[t] < lower[t] else upper[t]
                 shift(kernel, gradient, t, bound - beta[t])
+                gradient[t] += block[RIDGE, t] * (bound - beta[t])
                 excess, beta[t] = excess + beta[t] - bound, bound
         while excess != 0:  # What was cut off goes to the variables that are furthest from their bounds.
             taker, widest = -1, -1.0
@@ -50,6 +52,7 @@ def _carry_on(kernel: Array, block: Array, groups: int, last: Array, share: floa
                 break
             target = min(max(beta[taker] + excess, lower[taker]), upper[taker])
             shift(kernel, gradient, taker, target - beta[taker])
+            gradient[taker] += block[RIDGE, taker] * (target - beta[taker])
             # An excess too small to move the taker off its other bound is rounding, and must end the loop too.
             full = target == (upper[taker] if excess > 0 else lower[taker])
             excess = excess - (target - beta[taker]) if full else 0.0

@@ -14,20 +14,8 @@ from margrave.compiled.kernel.expansion import Pairing, Points, Sinks, Transform
 from margrave.compiled.smo.bookkeeping import commit, gather
 from margrave.compiled.smo.momentum import smo_with_momentum
 from margrave.compiled.smo.selection import choose, survey
-from margrave.compiled.support.lanes import (
-    BETA,
-    LOWER,
-    PADDING,
-    UPPER,
-    exp2,
-    fma,
-    load,
-    pointer,
-    store,
-    widened,
-    width,
-    zeros,
-)
+from margrave.compiled.smo.state import BETA, FIELDS, LOWER, UPPER
+from margrave.compiled.support.lanes import PADDING, exp2, fma, load, pointer, store, widened, width, zeros
 
 # The variables in a block, unless the problem is stiff.
 BLOCK = 128
@@ -215,7 +203,7 @@ def descend(
                 size, kept = limit if steps > STIFF * kept else size, 0
         chosen = room.chosen[: choose(state, variables.low, variables.high, room.chosen[:size], kept, room.keys)]
         size = _padded(len(chosen))
-        block, last = room.block[: 5 * size].reshape(5, size), room.last[: 2 * size].reshape(2, size)
+        block, last = room.block[: FIELDS * size].reshape(FIELDS, size), room.last[: 2 * size].reshape(2, size)
         kernel, rows = room.kernel[: size * size].reshape(size, size), room.rows[:size]
         gather(state, variables.rows, chosen, count, block, rows)
         fill(source, rows, kernel)

@@ -6,12 +6,8 @@ from numpy import inf
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import compiled_brief, inner
+from margrave.compiled.smo.state import BETA, GRADIENT, GROUP, LOWER, UPPER
 from margrave.compiled.support.lanes import (
-    BETA,
-    GRADIENT,
-    GROUP,
-    LOWER,
-    UPPER,
     absolute,
     greatest,
     if_less,

@@ -8,7 +8,8 @@ from margrave.compiled.smo.bookkeeping import average_free, gather, measure
 from margrave.compiled.smo.momentum import shift, smo_with_momentum
 from margrave.compiled.smo.rounds import WORK_LIMIT, Computed, Room, fill
 from margrave.compiled.smo.selection import survey
-from margrave.compiled.support.lanes import BETA, GRADIENT, LOWER, PADDING, UPPER, pointer
+from margrave.compiled.smo.state import BETA, FIELDS, GRADIENT, LOWER, RIDGE, UPPER
+from margrave.compiled.support.lanes import PADDING, pointer
 
 # Steps for each variable after which a problem is given up.
 PATIENCE = 2000
@@ -20,7 +21,7 @@ THINNEST = 100
 
 @inner
 def _widen(block: Array, state: Array, first: int, count: int, old: float, new: float) -> None:
-    """Take the bounds from `old` times those in `state` to `new` times. Mostly bounded coefficients go with them."""
+    """Take C from `old` times that of `state` to `new` times. Mostly bounded coefficients go with their bounds."""
     bounded = free = 0
     for t in range(count):
         held = block[BETA, t] == block[LOWER, t] + block[UPPER, t]
@@ -29,8 +30,10 @@ def _widen(block: Array, state: Array, first: int, count: int, old: float, new: 
     for t in range(count):
         held = scale != 1 and block[BETA, t] == block[LOWER, t] + block[UPPER, t]
         lower, upper = new * state[LOWER, first + t], new * state[UPPER, first + t]
+        sums = block[GRADIENT, t] - state[GRADIENT, first + t] - block[RIDGE, t] * block[BETA, t]
+        block[RIDGE, t] = state[RIDGE, first + t] / new
         block[BETA, t] = lower + upper if held else min(max(scale * block[BETA, t], lower), upper)
-        block[GRADIENT, t] = scale * (block[GRADIENT, t] - state[GRADIENT, first + t]) + state[GRADIENT, first + t]
+        block[GRADIENT, t] = scale * sums + state[GRADIENT, first + t] + block[RIDGE, t] * block[BETA, t]
         block[LOWER, t], block[UPPER, t] = lower, upper
 
 
@@ -64,7 +67,7 @@ def solve_paths(
     while problem < len(starts) - 1 and work < WORK_LIMIT:
         first, count = starts[problem], starts[problem + 1] - starts[problem]
         size = (count + PADDING - 1) // PADDING * PADDING
-        block, last = room.block[: 5 * size].reshape(5, size), room.last[: 2 * size].reshape(2, size)
+        block, last = room.block[: FIELDS * size].reshape(FIELDS, size), room.last[: 2 * size].reshape(2, size)
         kernel = room.kernel[: size * size].reshape(size, size)
         for t in range(count):
             room.chosen[t] = first + t

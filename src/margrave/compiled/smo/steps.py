@@ -5,12 +5,8 @@ from typing import Any
 from margrave.arrays import Array, Vector
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.kernel.terms import OnDemand, add_term, finish
+from margrave.compiled.smo.state import BETA, GRADIENT, GROUP, LOWER, RIDGE, UPPER
 from margrave.compiled.support.lanes import (
-    BETA,
-    GRADIENT,
-    GROUP,
-    LOWER,
-    UPPER,
     aligned,
     fma,
     greatest,
@@ -113,7 +109,7 @@ def smo(
     for t in range(size):
         movable = state[LOWER * size + t] < state[UPPER * size + t]
         g[t] = (state[GRADIENT * size + t] - centres[int(state[GROUP * size + t])]) / stop if movable else 0.0
-        diagonal[t] = kernel[t, t] if source is None else source.diagonal[t]
+        diagonal[t] = (kernel[t, t] if source is None else source.diagonal[t]) + state[RIDGE * size + t]
         _mark(state, size, t, blocked)
 
     steps = group = settled = 0
@@ -139,6 +135,8 @@ def smo(
         slack = SNAP * move + (SNAP - 1) * min(abs(rising), abs(falling))
         state[BETA * size + i] = upper if upper - rising <= slack else rising + move
         state[BETA * size + j] = lower if falling - lower <= slack else falling - move
+        g[i] += state[RIDGE * size + i] * move / stop
+        g[j] -= state[RIDGE * size + j] * move / stop
         _mark(state, size, i, blocked)
         _mark(state, size, j, blocked)
 

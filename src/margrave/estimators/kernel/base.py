@@ -36,7 +36,7 @@ from margrave.runtime.device import to_host
 from margrave.runtime.progress import progress_bar
 from margrave.solvers.kernel.batch import Job, solve_all
 from margrave.solvers.kernel.nearby import MANY_ROWS
-from margrave.solvers.kernel.solution import Solution
+from margrave.solvers.kernel.solution import Solution, ridge_rescaling
 
 
 class KernelSVM(KernelModel, ABC):
@@ -127,8 +127,12 @@ class KernelSVM(KernelModel, ABC):
         """Build the record of the fit, and install it."""
         X, targets, kernel, landmarks = training.X, training.targets, training.kernel, training.landmarks
         found, problems, count = solved.start, len(solved.intercepts), len(targets.values)
-        quantile = getattr(self, "quantile", None)
-        shared = training.merger.shared(found.coefficients, targets.weights, found.costs, quantile)
+        if self._squared:
+            shared = training.merger.shared_in_proportion(found.coefficients, targets.weights)
+        else:
+            shared = training.merger.shared(
+                found.coefficients, targets.weights, found.costs, getattr(self, "quantile", None)
+            )
         terms, row_coefficients = training.terms(found.coefficients, problems), None
         if landmarks is None:
             rows, dual_coef, counts = by_class(shared, problems, self._classes, targets.values)
@@ -172,6 +176,10 @@ class KernelSVM(KernelModel, ABC):
         hyperplane = fitted.decision.hyperplane(solved.weights)
         return replace(fitted, decision=hyperplane, support=replace(fitted.support, intercepts=hyperplane.intercepts))
 
+    @property
+    def _squared(self) -> bool:
+        return "square" in getattr(self, "loss", "")
+
     def _warn_if_short(self, solved: Solved) -> None:
         if not solved.certificate.converged:
             message = advice(solved.status, solved.certificate, self.tol, self.max_iter)
@@ -188,6 +196,8 @@ class KernelSVM(KernelModel, ABC):
         cost, old_cost = getattr(self, "C", 1.0), float(old_cost)
         if hasattr(self, "nu"):  # Their sums are fixed, in proportion to the bound.
             return cost / old_cost
+        if self._squared:
+            return ridge_rescaling(quadratic, objective, cost / old_cost)
         if cost <= old_cost or quadratic <= 0:
             return 1.0
         # The objective is least at this multiple of them, which is 1 if the old bound held none back.

@@ -1,7 +1,7 @@
 """`SVC` and `NuSVC`."""
 
 from decimal import ROUND_DOWN, Context
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from margrave.estimators.kernel.manual import documented
 from margrave.estimators.kernel.multiclass import KernelClassifier
 from margrave.estimators.kernel.solved import Outcome
 from margrave.estimators.validation.inputs import Labels
+from margrave.estimators.validation.parameters import CONSTRAINTS, StrOptions
 from margrave.models.voting import pairs_of
 from margrave.problems.dual import Dual
-from margrave.problems.formulations import half_distance, nu_margin, soft_margin
+from margrave.problems.formulations import half_distance, least_squares, nu_margin, soft_margin, with_squared_loss
 from margrave.solvers.certificate import Status
 from margrave.solvers.kernel.solution import Solution
 
@@ -40,14 +41,20 @@ class SVC(KernelClassifier):
     (['b'], True)
     """
 
+    _parameter_constraints: ClassVar = {
+        **CONSTRAINTS,
+        "loss": [StrOptions({"hinge", "squared_hinge", "least_squares"})],
+    }
     _soft_margin = True
 
     C: float
+    loss: str
 
     def __init__(
         self,
         *,
         C: float = 1.0,
+        loss: str = "hinge",
         kernel: Any = "rbf",
         degree: int = 3,
         gamma: str | float = "scale",
@@ -71,7 +78,10 @@ class SVC(KernelClassifier):
         self._set_parameters(locals())
 
     def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual:
-        return soft_margin(rows, signs, self.C * weights)
+        if self.loss == "least_squares":
+            return least_squares(rows, signs, self.C * weights)
+        dual = soft_margin(rows, signs, self.C * weights)
+        return dual if self.loss == "hinge" else with_squared_loss(dual)
 
     def _outcome(self, number: int, solution: Solution) -> Outcome:
         if solution.status is Status.UNBOUNDED:

@@ -9,6 +9,10 @@ Class = TypeVar("Class", bound=type)
 PARAMETERS = {
     "C": """float, default=1.0
         The cost of an error: larger values fit the training rows more closely. `np.inf` allows none.""",
+    "loss": """str
+        How an error is charged. By default in proportion to its size: "hinge", or "epsilon_insensitive" for a
+        regressor. "squared_hinge" and "squared_epsilon_insensitive" charge its square. "least_squares" charges the
+        square of any distance from the target or from the label, ±1, and so makes every row a support vector.""",
     "nu": """float in (0, 1], default=0.5
         An upper bound on the share of rows that are errors, and a lower bound on the share of support vectors.""",
     "epsilon": """float, optional

@@ -7,6 +7,7 @@ from math import inf
 from typing import Any, ClassVar
 
 from margrave.arrays import Array, Indices, Vector
+from margrave.estimators.advice import expectile_error
 from margrave.estimators.kernel.base import KernelSVM
 from margrave.estimators.kernel.fitted import Published
 from margrave.estimators.kernel.manual import documented
@@ -15,11 +16,11 @@ from margrave.estimators.kernel.training import Targets, TrainingSet
 from margrave.estimators.scores import Regressor
 from margrave.estimators.validation.devices import where_the_rows_are
 from margrave.estimators.validation.inputs import checked_targets
-from margrave.estimators.validation.parameters import CONSTRAINTS
+from margrave.estimators.validation.parameters import CONSTRAINTS, StrOptions
 from margrave.matrices.gram.base import Gram
 from margrave.models.fitted import FittedModel
 from margrave.problems.dual import Dual
-from margrave.problems.formulations import epsilon_tube, half_distance, nu_tube
+from margrave.problems.formulations import epsilon_tube, half_distance, least_squares, nu_tube, with_squared_loss
 from margrave.problems.merging import Merger
 from margrave.solvers.certificate import Status
 from margrave.solvers.kernel.batch import Job
@@ -72,8 +73,13 @@ class SVR(KernelRegressor):
     array([7.])
     """
 
-    _parameter_constraints: ClassVar = {**CONSTRAINTS, "epsilon": [*CONSTRAINTS["epsilon"], None]}
+    _parameter_constraints: ClassVar = {
+        **CONSTRAINTS,
+        "epsilon": [*CONSTRAINTS["epsilon"], None],
+        "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive", "least_squares"})],
+    }
 
+    loss: str
     epsilon: float | None
     quantile: float | None
 
@@ -83,6 +89,7 @@ class SVR(KernelRegressor):
         self,
         *,
         C: float = 1.0,
+        loss: str = "epsilon_insensitive",
         epsilon: float | None = None,
         quantile: float | None = None,
         kernel: Any = "rbf",
@@ -103,13 +110,19 @@ class SVR(KernelRegressor):
 
     @property
     def _tube(self) -> float:
-        return epsilon_in_use(self.epsilon, self.quantile)
+        return 0.0 if self.loss == "least_squares" else epsilon_in_use(self.epsilon, self.quantile)
 
     def _completed(self, fitted: FittedModel, training: TrainingSet, solved: Solved) -> FittedModel:
         return replace(super()._completed(fitted, training, solved), epsilon=self._tube)
 
     def _dual(self, rows: Indices, targets: Vector, cost: Vector) -> Dual:
-        return epsilon_tube(rows, targets, cost, self._tube, self.quantile)
+        if self.loss == "epsilon_insensitive":
+            return epsilon_tube(rows, targets, cost, self._tube, self.quantile)
+        if self.quantile is not None:
+            raise expectile_error(self.quantile, self.loss)
+        if self.loss == "least_squares" or (self._tube == 0 and inf > self.C):
+            return least_squares(rows, targets, cost)
+        return with_squared_loss(epsilon_tube(rows, targets, cost, self._tube))
 
     def _outcome(self, number: int, solution: Solution) -> Outcome:
         if solution.status is Status.UNBOUNDED:

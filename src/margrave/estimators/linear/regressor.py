@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from margrave.arrays import Array, Vector
+from margrave.estimators.advice import expectile_error
 from margrave.estimators.kernel.manual import documented
 from margrave.estimators.linear.exact import ExactLinearModel, Statement
 from margrave.estimators.linear.fitted import LinearRegressor
@@ -55,10 +56,7 @@ class LinearSVR(LinearRegressor, ExactLinearModel):
 
     def _targets(self, y: Any, sample_weight: Vector) -> tuple[Array, Array]:
         if self.quantile is not None and self.loss != "epsilon_insensitive":
-            raise ValueError(
-                f"quantile={self.quantile} cannot go with loss={self.loss!r}: a squared loss estimates an "
-                "expectile, not a quantile. Use loss='epsilon_insensitive'."
-            )
+            raise expectile_error(self.quantile, self.loss)
         return checked_targets(self, y, len(sample_weight)), sample_weight
 
     def _statements(self, targets: Array, weights: Array) -> list[Statement]:

@@ -25,7 +25,7 @@ def _soft_margin(fitted: Fitted, problem: int, binary: Binary) -> Certificate:
     values = fitted.values(problem, binary.rows, beta)
     group = _group(fitted, beta, values - signs, signs * _costs(C, binary.weights), 0.0)
     half_norm = float(beta @ values) / 2
-    certificate = certify([group], [-binary.intercept], half_norm - float(signs @ beta), fitted.model.tol)
+    certificate = _with_its_loss(fitted, group, binary.intercept, half_norm - float(signs @ beta))
     if np.isinf(C) and group.infeasibility() <= group.rounding:
         # Dividing w and b by the least margin makes them feasible, which bounds the optimum from above.
         margin = np.min((signs * (values + binary.intercept))[binary.weights > 0])
@@ -62,7 +62,10 @@ def _tube(fitted: Fitted, problem: int, regression: Regression) -> Certificate:
     beta, targets, epsilon = regression.coefficients, regression.targets, fitted.model.epsilon
     epsilon = fitted.model.epsilon_ if epsilon is None else epsilon
     costs, quantile = _costs(fitted.model.C, fitted.weights), getattr(fitted.model, "quantile", None) or 0.5
-    values = fitted.values(problem, fitted.rows, beta)
+    values, loss = fitted.values(problem, fitted.rows, beta), getattr(fitted.model, "loss", "")
+    if loss == "least_squares" or ("square" in loss and epsilon == 0 and np.isfinite(costs).all()):
+        group = _group(fitted, beta, values - targets, costs, 0.0)
+        return _with_its_loss(fitted, group, regression.intercept, float(beta @ (values / 2 - targets)), two_sided=True)
     group = _group(
         fitted,
         np.concatenate([np.maximum(beta, 0), np.minimum(beta, 0)]),
@@ -71,7 +74,21 @@ def _tube(fitted: Fitted, problem: int, regression: Regression) -> Certificate:
         0.0,
     )
     objective = beta @ (values / 2 - targets) + epsilon * np.abs(beta).sum()
-    return certify([group], [-regression.intercept], float(objective), fitted.model.tol)
+    return _with_its_loss(fitted, group, regression.intercept, float(objective))
+
+
+def _with_its_loss(
+    fitted: Fitted, group: Group, intercept: float, objective: float, two_sided: bool = False
+) -> Certificate:
+    """Certify a margin or a tube, given its dual for the plain loss. Squaring the loss turns the costs into a ridge."""
+    loss, costs, beta = getattr(fitted.model, "loss", "hinge"), group.upper - group.lower, group.coefficients
+    if "square" in loss and np.isfinite(costs).all():
+        ridge = 1 / (2 * np.where(costs > 0, costs, 1.0))
+        either = (costs > 0) & (two_sided or loss == "least_squares")
+        lower, upper = np.where(either | (group.lower < 0), -np.inf, 0), np.where(either | (group.upper > 0), np.inf, 0)
+        group = replace(group, gradient=group.gradient + ridge * beta, lower=lower, upper=upper, ridge=ridge)
+        objective += float(ridge @ beta**2) / 2
+    return certify([group], [-intercept], objective, fitted.model.tol)
 
 
 def nu_tube(model: Any, training: Training) -> Certificate:

@@ -1,4 +1,4 @@
-"""How far coefficients are from minimising ½ βᵀKβ + linearᵀβ in a box, with fixed sums."""
+"""How far coefficients are from minimising ½ βᵀ(K + ridge)β + linearᵀβ in a box, with fixed sums."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ class Group:
     total: float
     rounding: float
     leeway: float = 0.0
+    # For a squared loss: each coefficient's term on the diagonal, which `gradient` includes.
+    ridge: Vector | None = None
 
     def extremes(self) -> tuple[float, float]:
         """The highest gradient that can fall and the lowest that can rise, in order of size.
@@ -46,6 +48,9 @@ class Group:
 
     def gap(self, multiplier: float) -> float:
         reduced = self.gradient - multiplier
+        if self.ridge is not None:
+            step = self.coefficients - np.clip(self.coefficients - reduced / self.ridge, self.lower, self.upper)
+            return float(step @ (reduced - self.ridge * step / 2))
         room = np.where(reduced > 0, self.coefficients - self.lower, self.upper - self.coefficients)
         pulled = reduced != 0  # Zero times an infinite bound counts as zero.
         return float(np.abs(reduced[pulled]) @ np.maximum(room[pulled], 0))

@@ -7,8 +7,9 @@ import numpy as np
 from margrave.arrays import Array, Indices, Vector, read_only
 from margrave.compiled.kernel.stored import add_stored
 from margrave.compiled.smo.active_set import active_set
+from margrave.compiled.smo.state import BETA, LOWER, UPPER
 from margrave.compiled.smo.steps import smo
-from margrave.compiled.support.lanes import BETA, LOWER, PADDING, UPPER
+from margrave.compiled.support.lanes import PADDING
 from margrave.matrices.gram.base import Gram
 from margrave.runtime.memory import Scratch
 

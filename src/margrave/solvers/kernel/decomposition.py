@@ -193,6 +193,8 @@ class _Decomposition:
             if exact:
                 restore_sums(self.resolvable, problem)
         problem.drop_residue(gram)
+        if self.dual.ridge is not None and self.dual.copies == 2:
+            problem.cancel_twins()
         if self.error.any():  # Also after a run in float64, which can bring in rows whose error is from before.
             refresh(gram, self.dual, problem, self.error, 0.0 if self.settings.exact_objective else self.least_noise)
         return problem.survey()[0]

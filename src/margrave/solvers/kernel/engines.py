@@ -9,6 +9,7 @@ import numpy as np
 
 from margrave.arrays import Indices, Vector
 from margrave.compiled.smo.rounds import RUN, Computed, Room, Source, Tabled, Variables, add_to_gradient, descend
+from margrave.compiled.smo.state import FIELDS
 from margrave.compiled.support.lanes import PADDING, padded
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.computed import PANEL, ComputedGram
@@ -113,7 +114,7 @@ def room_for(size: int, variables: int, dtype: type[np.floating], scratch: Scrat
         rows=np.empty(size, np.intp),
         moved=np.empty(size, np.intp),
         change=np.empty(size),
-        block=np.empty(5 * size),
+        block=np.empty(FIELDS * size),
         last=np.empty(2 * size),
         kernel=scratch.matrix(0, (1, size * size), dtype)[0],
         steps=np.empty(7 * size + PADDING, dtype),

@@ -26,13 +26,18 @@ def reweighted_values(gram: Gram, dual: Dual, factors: Vector, beta: Vector, set
     They are in units of the margin, and zero if there is none.
     """
     kept, scale = factors > 0, np.where(factors > 0, factors, 1.0)
-    dual = replace(dual, lower=np.where(kept, dual.lower * scale, 0.0), upper=np.where(kept, dual.upper * scale, 0.0))
+    dual = dual.reweighted(scale)
+    dual = replace(dual, lower=np.where(kept, dual.lower, 0.0), upper=np.where(kept, dual.upper, 0.0))
     # A coefficient at its bound is likely to stay there.
     beta = np.where(np.abs(beta) * scale >= (1 - 1e-9) * (dual.upper - dual.lower), beta * factors, beta)
     if len(kept) > SMALL and gram.whole is None and gram.rough is not None and suits_float32(dual):
         problem = Subproblem.of(dual, feasible(dual, beta))
         if _descend_roughly(gram.rough, dual, problem, settings):
-            return _in_margins(dual, problem.gradient[: problem.count] - dual.linear, problem.middle)
+            return _in_margins(
+                dual,
+                problem.gradient[: problem.count] - dual.linear - (problem.ridge * problem.beta)[: problem.count],
+                problem.middle,
+            )
 
     part = dual.part(kept)
     guess = linear_guess(gram, part) if suits_float32(part) else None  # Where there is one, it is far nearer.
@@ -42,7 +47,7 @@ def reweighted_values(gram: Gram, dual: Dual, factors: Vector, beta: Vector, set
     if solution.weights is not None:
         assert isinstance(gram, LinearGram)
         return _in_margins(dual, gram.matrix(dual.rows) @ solution.weights, solution.multipliers)
-    everything = Subproblem.of(replace(dual, linear=np.zeros(len(kept))), beta)
+    everything = Subproblem.of(replace(dual, linear=np.zeros(len(kept)), ridge=None), beta)
     if len(solution.support):
         everything.add(gram.whole or gram, solution.support, solution.coefficients)
     return _in_margins(dual, everything.gradient[: len(kept)], solution.multipliers)

@@ -5,6 +5,7 @@ It takes some twenty steps however ill-conditioned the problem is, but each fact
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,9 +31,9 @@ _SIDES = np.array([[1.0], [-1.0]])
 
 
 def interior_point(kernel: HeldKernel, dual: Dual, tol: float) -> Vector | None:
-    """A point at or near the optimum of a problem with finite bounds. None if rounding or the kernel defeats it."""
+    """A point at or near the optimum of a problem that is not `hard`. None if rounding or the kernel defeats it."""
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
-        at = _Iterate(kernel, dual, tol)
+        at = _Iterate(kernel, _boxed(dual), tol)
         for _ in range(MOST_STEPS):
             at.step()
             if not at.mean_product > CLOSE * at.typical * at.tolerance:
@@ -41,11 +42,20 @@ def interior_point(kernel: HeldKernel, dual: Dual, tol: float) -> Vector | None:
     return None
 
 
+def _boxed(dual: Dual) -> Dual:
+    """The problem within finite bounds. At the optimum Σ ridge β² ≤ Σ linear² / ridge, so they do not hold it back."""
+    if dual.ridge is None:
+        return dual
+    limit = 2 * np.sqrt((dual.linear**2 / dual.ridge).sum() / dual.ridge)
+    return replace(dual, lower=np.maximum(dual.lower, -limit), upper=np.minimum(dual.upper, limit))
+
+
 class _Iterate:
     """Each variable's `room` to its two bounds and the `price` of each bound, all positive; and the multipliers."""
 
     def __init__(self, kernel: HeldKernel, dual: Dual, tol: float) -> None:
         self.kernel, self.dual, self.tol = kernel, dual, tol
+        self.ridge = 0.0 if dual.ridge is None else dual.ridge
         groups = np.zeros(len(dual.rows), np.intp) if dual.groups is None else dual.groups.astype(np.intp)
         self.groups = np.eye(len(dual.sums))[:, groups]
         # The sums are kept over all variables and over the second group. A tube with no width lets the groups trade
@@ -123,12 +133,12 @@ class _Iterate:
         """The gradient, less each variable's multiplier."""
         copies = self.dual.copies
         sums = self.kernel.times(beta if copies == 1 else beta[::2] + beta[1::2])
-        return sums.repeat(copies) + self.dual.linear - self.multipliers @ self.members
+        return sums.repeat(copies) + self.dual.linear + self.ridge * beta - self.multipliers @ self.members
 
     def _newton(self, curvature: Vector) -> Callable[[Vector, Vector], tuple[Vector, Vector]]:
         """From a force on each variable to the changes in β and the multipliers that answer it and restore the sums."""
         checkpoint()
-        respond = self._response(curvature)
+        respond = self._response(curvature + self.ridge)
         responses = np.array([respond(member) for member in self.members])
         coupling = np.linalg.inv(responses @ self.members.T)
 

@@ -3,10 +3,12 @@
 A point is w followed by each group's multiplier. A variable's residual is its multiplier less its gradient,
 linear + φ·w. Its β climbs from zero to its bound as the residual crosses the corner, which is `width` wide.
 At the minimum w = Σ βφ and the groups have their sums, so β is within `width` of the dual's optimality conditions.
+A squared loss has no corner to round: β is the residual over the ridge, which is a `width` of ½ with no end.
 """
 
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from weakref import proxy
 
 import numpy as np
@@ -26,6 +28,8 @@ HESSIAN_ROWS, TILE = 6, 1024
 LIVE_ROWS = 12
 # A group with no variable on its corner gets this share of one's curvature. The line search cuts the long step.
 LEAST_CURVATURE = 1e-4
+# Conjugate gradients stop once this many steps in a row have failed to halve the gradient.
+PATIENCE = 10
 
 
 class Primal:
@@ -42,7 +46,9 @@ class Primal:
         self._live: Indices | slice = slice(None)
         self._groups = np.zeros(self.count, np.int8) if dual.groups is None else dual.groups.astype(np.int8)
         self._penalised = np.append(np.ones(self.rank), np.zeros(len(dual.sums)))
-        self._cost = float(dual.upper.sum() - dual.lower.sum()) / self.count
+        self._lower, self._upper = dual.costs
+        self._cap = 1.0 if dual.ridge is None else inf
+        self._cost = float(self._upper.sum() - self._lower.sum()) / self.count
         self._luck = np.random.default_rng(0).random(self.count, np.float32)
         self._curvature = RunningGram(proxy(self))  # A cycle would keep all these arrays until the next collection.
         self.beta, self._pull = np.zeros(self.count), np.append(np.zeros(self.rank), dual.sums)
@@ -62,6 +68,25 @@ class Primal:
         rise = float(self.beta @ change) - promised  # With the pull of the rows that stand still.
         self._move(direction, change, self._best_share(direction, change, rise, promised))
         return (promised / self.width / max(self._stiffness.sum(), self._cost)) ** 0.5
+
+    def converge(self, goal: float) -> None:
+        """Bring the gradient's norm under `goal`, or as near as rounding allows. Only for a squared loss.
+
+        Every row is then in the Hessian, so its sample only preconditions Polak and Ribière's conjugate gradients.
+        """
+        norms: list[float] = []
+        direction, last, decrement = np.zeros(len(self.point)), np.zeros(len(self.point)), inf
+        while True:
+            norms.append(float(np.linalg.norm(force := self._force())))
+            if not norms[-1] > goal or min(norms[-PATIENCE:]) > min(norms[:-PATIENCE], default=inf) / 2:
+                return
+            newton = self._direction(force)
+            direction = newton + max(float(newton @ (force - last)) / decrement, 0.0) * direction
+            last, decrement = force, float(force @ newton)
+            if not (promised := float(force @ direction)) > 0:
+                return
+            change = self._scores(direction)
+            self._move(direction, change, self._best_share(direction, change, self._rise(direction), promised))
 
     def narrow(self, width: float) -> None:
         """Follow the minimum to narrower corners, as if the same variables stayed on them."""
@@ -141,7 +166,7 @@ class Primal:
         return solve_definite(hessian, force)
 
     def _along(self, change: Vector, step: float) -> tuple[float, float]:
-        return losses.along(self._residuals, change, step, self.dual.lower, self.dual.upper, (0.0, 1 / self.width, 1.0))
+        return losses.along(self._residuals, change, step, self._lower, self._upper, (0.0, 1 / self.width, self._cap))
 
     def _rise(self, direction: Vector) -> float:
         return float(self.point[: self.rank] @ direction[: self.rank] - direction[self.rank :] @ self.dual.sums)
@@ -157,8 +182,8 @@ class Primal:
 
     def _respond(self, width: float) -> Indices:
         """Bring β up to date, and its pull from the variables that have changed, which are returned."""
-        self.width, dual = width, self.dual
-        losses.respond(self._residuals, dual.lower, dual.upper, (0.0, 1 / width, 1.0), self._scratch, self._stiffness)
+        self.width, curve = width, (0.0, 1 / width, self._cap)
+        losses.respond(self._residuals, self._lower, self._upper, curve, self._scratch, self._stiffness)
         count = losses.catch_up(self.beta, self._scratch, self._changed, self._differences)
         self._pull += self._pull_of(self._changed[:count], self._differences[:count])
         self.corner = np.flatnonzero(self._stiffness)

@@ -46,10 +46,20 @@ def landmark_guess(gram: Gram, dual: Dual, tol: float, report: Callable[[float],
     """A point near the optimum. `report` hears the corners' width as a multiple of `tol`."""
     assert isinstance(gram, LandmarkGram)
     with np.errstate(all="ignore"):
+        if dual.ridge is not None:
+            return _smooth_minimum(gram, dual, tol)
         at = _solved(gram, dual, tol, CORNER, report)
         for failures in range(PASSES):
             if not at.near_corners(2 * REACH * 4**failures * at.width, partial(_settle, at, CLOSE)):
                 break
+    return at.beta if np.isfinite(at.point).all() else None
+
+
+def _smooth_minimum(gram: LandmarkGram, dual: Dual, tol: float) -> Vector | None:
+    """For a squared loss. A primal gradient g leaves the dual's wrong by ‖g‖ times a row's norm, or its square."""
+    assert dual.ridge is not None
+    at = Primal(gram, dual, np.zeros(gram.rank + 1), 0.5)
+    at.converge(tol / (4 * (gram.longest_reach + gram.longest_reach**2 + dual.ridge.mean())))
     return at.beta if np.isfinite(at.point).all() else None
 
 

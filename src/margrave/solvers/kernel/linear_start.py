@@ -19,5 +19,6 @@ def linear_guess(gram: Gram, dual: Dual) -> Vector | None:
     if len(rows) < (LEAST_SPARSE if gram.layout.sparse else max(LEAST_DENSE, TALL * gram.features)):
         return None
     targets, epsilon = -(dual.linear[up] + dual.linear[down]) / 2, (dual.linear[up] - dual.linear[down]).mean() / 2
-    bounds = dual.lower[down].copy(), dual.upper[up].copy()
-    return zero_sum_optimum(gram.matrix(rows), targets, *bounds, epsilon, gram.threads).repeat(copies)
+    lower, upper = dual.costs
+    bounds, squared = (lower[down].copy(), upper[up].copy()), dual.ridge is not None
+    return zero_sum_optimum(gram.matrix(rows), targets, *bounds, epsilon, gram.threads, squared).repeat(copies)

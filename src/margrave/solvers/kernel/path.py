@@ -48,6 +48,8 @@ class Waypoint:
     def scale_for(self, dual: Dual) -> float:
         """What to multiply the coefficients by to come near the solution of `dual`."""
         ratio = _width(dual) / self.width
+        if dual.ridge is not None:
+            return self.solution.best_multiple(ratio)
         if self.total:
             return min(ratio, dual.sums[0] / self.total)
         free = len(self.solution.support) - self.bounded
@@ -77,6 +79,8 @@ class PathSolver:
         if dual.hard or self.settings.max_steps is not None or needs_primal(self.gram, dual):
             self.start = self._carried = None
             return solve(self.gram, dual, self.settings)
+        if self._carried is not None and len(self._carried[0].rows) != len(dual.rows):
+            self._carried = None
         if self._stands(dual):
             assert self.start is not None
             return self.start.solution
@@ -89,7 +93,7 @@ class PathSolver:
             guess = self._guess(dual) if beta is None else beta
             solution, self._carried = solve(self.gram, dual, self.settings, guess), None
             beta = self._spread(solution, dual)
-        bounded = int(np.count_nonzero(beta == dual.lower + dual.upper))  # One of a variable's bounds is zero.
+        bounded = int(np.count_nonzero(np.abs(beta) == dual.upper - dual.lower))  # One of a variable's bounds is zero.
         self.start = Waypoint(solution, _width(dual), dual.sums[0], bounded) if solution.certificate.converged else None
         return solution
 
@@ -97,7 +101,11 @@ class PathSolver:
         """Whether the last solution is this problem's too: no bound held it back, and they have only widened."""
         if self.certified or self.start is None or self.start.bounded or self._carried is None or any(dual.sums):
             return False
-        return _width(dual) >= self.start.width and bool((dual.linear == self._carried[0].linear).all())
+        return (
+            dual.ridge is None
+            and _width(dual) >= self.start.width
+            and bool((dual.linear == self._carried[0].linear).all())
+        )
 
     def _engine_for(self, dual: Dual) -> Engine | None:
         """The fastest engine whose rounding and range leave it of use on this problem."""
@@ -123,9 +131,12 @@ class PathSolver:
             error, change = np.zeros(len(problem.rows)), problem.beta
         else:
             (last, problem, error), scale = self._carried, self.start.scale_for(dual)
+            problem.gradient -= problem.ridge * problem.beta
             problem.gradient[:count] = scale * (problem.gradient[:count] - last.linear) + dual.linear
             problem.lower[:count], problem.upper[:count] = dual.lower, dual.upper
             problem.beta[:count] = _snapped(scale * problem.beta[:count], dual)
+            problem.ridge[:count] = 0.0 if dual.ridge is None else dual.ridge
+            problem.gradient += problem.ridge * problem.beta
             error *= scale
             if isclose(scale * last.sums[0], dual.sums[0], rel_tol=1e-13):
                 return problem, error
@@ -167,7 +178,7 @@ class PathSolver:
 
 
 def _width(dual: Dual) -> float:
-    return float(dual.upper[0] - dual.lower[0])
+    return float(dual.upper[0] - dual.lower[0] if dual.ridge is None else dual.magnitudes[0])
 
 
 def _snapped(beta: Vector, dual: Dual) -> Vector:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.compiled.support.lanes import BETA, GROUP, LOWER, UPPER
+from margrave.compiled.smo.state import BETA, GROUP, LOWER, RIDGE, UPPER
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.on_device import DeviceGram
 from margrave.runtime.device import to_host
@@ -76,6 +76,9 @@ class Resident(Subproblem):
         found = xp.searchsorted(sorted_positions, self._places)
         chosen = xp.take(sorted_positions, found) == self._places
         self._barriers = xp.where(chosen, xp.take(barriers, found, axis=1), self._barriers)
+        if self.ridge[positions].any():
+            change = block[RIDGE, order] * (block[BETA, order] - self.beta[positions[order]])
+            self._gradient += xp.take(self._device.put(np.append(change, 0.0)), found) * xp.astype(chosen, xp.float64)
         return super().commit(positions, block, rows, reach)
 
     def add(self, gram: Gram, columns: Indices, coefficients: Vector) -> None:

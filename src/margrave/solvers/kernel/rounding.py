@@ -37,7 +37,7 @@ def drawn_in(gram: Gram, dual: Dual) -> Dual:
     Past such a bound rounding swamps the gradient, so the best model to be had lies inside it.
     """
     allowance = RESOLUTION * (dual.scale or 1.0) / (EPSILON * sqrt(len(dual.rows)))
-    widths = dual.upper - dual.lower
+    widths = dual.magnitudes
     if dual.margin is not None or np.maximum.reduce(widths) * gram.longest_reach**2 <= allowance:
         return dual
     reach = gram.reach[dual.rows]
@@ -68,7 +68,7 @@ def let_out(dual: Dual, problem: Subproblem) -> Subproblem:
 
 def suits_float32(dual: Dual) -> bool:
     """Whether the coefficients stay well inside float32's range."""
-    return bool(1e-20 < np.maximum.reduce(dual.upper - dual.lower) < 1e20)
+    return bool(1e-20 < np.maximum.reduce(dual.magnitudes) < 1e20)
 
 
 def restore_sums(dual: Dual, problem: Subproblem) -> None:
@@ -97,7 +97,7 @@ def refresh(gram: Gram, dual: Dual, problem: Subproblem, error: Vector, allowanc
         if not len(doubtful):
             return
         part = problem.part(doubtful)
-        part.gradient[: part.count] = dual.linear[doubtful]
+        part.gradient[: part.count] = dual.linear[doubtful] + (part.ridge * part.beta)[: part.count]
         if len(part.net(part.beta)[0]) == len(columns) > MOSTLY * part.distinct_count:
             part.add_own(gram)
         else:

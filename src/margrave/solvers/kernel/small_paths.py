@@ -31,7 +31,7 @@ def solve_small_paths(
     ν-SVC problems have one factor, and need a feasible `start`. `sums` gets Kβ at the last factor.
     """
     count, size = len(starts) - 1, padded(int((starts[1:] - starts[:-1]).max()))
-    widest = float((together.upper - together.lower).max())
+    widest = float(together.magnitudes.max())
     noise = gram.worst_rounding * gram.longest_reach * widest * factors[-1] * sqrt(size)
     if not noise < NOISIEST * settings.tol or 8 * (size**2 + len(factors) * starts[-1]) > settings.memory // 2:
         return None

@@ -34,6 +34,10 @@ class Solution:
     # The linear kernel's w, where the coefficients have too few digits to give it.
     weights: Vector | None = None
 
+    def best_multiple(self, ratio: float) -> float:
+        """See `ridge_rescaling`."""
+        return ridge_rescaling(self.quadratic, self.certificate.objective, ratio)
+
     def divided_by(self, margin: float, tol: float) -> "Solution":
         """The same solution in units of `margin`."""
         old = self.certificate
@@ -49,6 +53,12 @@ class Solution:
             certificate=certificate,
             weights=None if self.weights is None else self.weights / margin,
         )
+
+
+def ridge_rescaling(quadratic: float, objective: float, ratio: float) -> float:
+    """The multiple of an optimum under a squared loss that is best once C has been multiplied by `ratio`."""
+    both = -2 * objective  # At the optimum this is βᵀ(K + ridge)β, of which the ridge's part is divided by `ratio`.
+    return both / (quadratic + (both - quadratic) / ratio) if 0 <= quadratic < both and 0 < ratio < inf else 1.0
 
 
 def in_bytes(clearance: Vector) -> Array:
@@ -82,8 +92,8 @@ def conclude(dual: Dual, problem: Subproblem, tol: float, noise: float, steps: i
     # at the least C that has the same solution; a margin is scaled up until it meets every constraint.
     hard = dual.hard
     limit = float(np.abs(problem.beta).max()) if hard else inf
-    quadratic, straight, gap = measure(problem.state, dual.linear, multipliers, limit)
-    objective = quadratic / 2 + straight
+    quadratic, separable, gap = measure(problem.state, dual.linear, multipliers, limit)
+    objective = quadratic / 2 + separable
     if hard and (dual.linear * np.sign(dual.upper + dual.lower) < 0).all():
         met = float((1 - (problem.gradient[: problem.count] - multipliers[0]) / dual.linear).min())
         gap = quadratic / (2 * met**2) + objective if met > 0 else inf

@@ -8,7 +8,8 @@ import numpy as np
 from margrave.arrays import Array, Indices, Mask, Vector
 from margrave.compiled.smo.bookkeeping import commit, gather
 from margrave.compiled.smo.selection import choose, survey
-from margrave.compiled.support.lanes import BETA, GRADIENT, GROUP, LOWER, UPPER, padded
+from margrave.compiled.smo.state import BETA, FIELDS, GRADIENT, GROUP, LOWER, RIDGE, UPPER
+from margrave.compiled.support.lanes import padded
 from margrave.matrices.gram.base import Gram, with_padding
 from margrave.problems.dual import Dual
 
@@ -35,6 +36,7 @@ class Subproblem:
     def __init__(self, state: Array, rows: Indices, count: int, groups: int, twins: bool) -> None:
         self.state, self.rows, self.count, self._twins = state, rows, count, twins
         self.gradient, self.beta, self.lower, self.upper = state[GRADIENT], state[BETA], state[LOWER], state[UPPER]
+        self.ridge = state[RIDGE]
         # For each group: the least gradient that can rise, the greatest that can fall, and their middle.
         self.low, self.high, self.middle = np.empty(groups), np.empty(groups), np.empty(groups)
         # The rows without repeats, padded, and each variable's place among them.
@@ -47,11 +49,14 @@ class Subproblem:
 
     @staticmethod
     def of(dual: Dual, beta: Vector) -> "Subproblem":
-        """All the variables at `beta`, with only the linear term in their gradient."""
+        """All the variables at `beta`, with all but the kernel's term in their gradient."""
         count = len(beta)
-        state = np.zeros((5, padded(count + 1)))
+        state = np.zeros((FIELDS, padded(count + 1)))
         state[GRADIENT, :count], state[BETA, :count] = dual.linear, beta
         state[LOWER, :count], state[UPPER, :count] = dual.lower, dual.upper
+        if dual.ridge is not None:
+            state[RIDGE, :count] = dual.ridge
+            state[GRADIENT, :count] += dual.ridge * beta
         if dual.groups is not None:
             state[GROUP, :count] = dual.groups
         rows = np.empty(state.shape[1], np.intp)
@@ -77,12 +82,12 @@ class Subproblem:
     def block(self, positions: Indices, spare: int = 0) -> tuple[Array, Indices]:
         """A padded copy of the state of the variables at `positions`, and their rows."""
         size = padded(len(positions) + spare)
-        state, rows = np.empty((5, size)), np.empty(size, np.intp)
+        state, rows = np.empty((FIELDS, size)), np.empty(size, np.intp)
         gather(self.state, self.rows, positions, self.count, state, rows)
         return state, rows
 
     def commit(self, positions: Indices, block: Array, rows: Indices, reach: Vector) -> Move:
-        """Take the coefficients of a solved `block`. The gradient is the caller's to update."""
+        """Take the coefficients of a solved `block`. The kernel's term of the gradient is the caller's to update."""
         places, change = np.empty(len(positions), np.intp), np.empty(len(positions))
         count, drift, wander = commit(self.state, positions, block, rows, reach, places, change)
         return Move(places[:count], change[:count], drift, wander)
@@ -115,6 +120,14 @@ class Subproblem:
             bounds = np.where(above < below, self.lower, self.upper)
             self.add(gram, *self.net(bounds - self.beta))
             self.beta[:] = bounds
+
+    def cancel_twins(self) -> None:
+        """Where a row's two variables pull against each other, keep only their sum. That spares them some ridge."""
+        up, down = slice(0, self.count, 2), slice(1, self.count, 2)
+        overlap = np.minimum(self.beta[up], -self.beta[down])
+        for side, change in (up, -overlap), (down, overlap):
+            self.beta[side] += change
+            self.gradient[side] += self.ridge[side] * change
 
     def add(self, gram: Gram, columns: Indices, coefficients: Vector) -> None:
         """Add to the gradient the kernel values of these rows of `gram`, so weighted."""

@@ -77,7 +77,7 @@ class Unscaled:
         """None unless this is the linear kernel and some column is too large."""
         if not isinstance(gram, LinearGram) or gram.layout.features is not None:
             return None
-        rows, sizes = dual.rows[:: dual.copies], (dual.upper - dual.lower)[:: dual.copies]
+        rows, sizes = dual.rows[:: dual.copies], dual.magnitudes[:: dual.copies]
         overload = OVERLOAD * sqrt(len(rows))
         if dual.margin is None and sizes.sum() * gram.longest_reach**2 <= overload * _safe_load(dual, tol):
             return None

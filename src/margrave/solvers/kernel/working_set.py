@@ -5,7 +5,8 @@ from math import inf, sqrt
 import numpy as np
 
 from margrave.arrays import Array, Indices
-from margrave.compiled.support.lanes import BETA, LOWER, UPPER, padded
+from margrave.compiled.smo.state import BETA, LOWER, UPPER
+from margrave.compiled.support.lanes import padded
 from margrave.matrices.gram.base import Gram
 from margrave.solvers.kernel.subproblem import Subproblem
 
