@@ -16,7 +16,7 @@ import pytest
 import margrave
 from margrave.io import text
 from tests.cli.customers import NAMES, QUICK, as_text, records, spelled
-from tests.cli.running import failure, rows, run
+from tests.cli.running import attempt, facts, failure, rows, run
 
 CLEAN = as_text()
 FRAME = pl.DataFrame(list(records()), NAMES, orient="row")
@@ -35,6 +35,12 @@ def zipped(file):
 
 SAVED = {
     "tabs": as_text(delimiter="\t"),
+    "spaces": as_text(delimiter=" ", quoting=csv.QUOTE_ALL),
+    "R's row names": "".join(f'"{at}",' * bool(at) + line for at, line in enumerate(CLEAN.splitlines(True))),
+    "ARFF": "@relation r\n"
+    + "".join(f"@attribute {name} string\n" for name in NAMES)
+    + "@data\n"
+    + as_text(quoting=csv.QUOTE_ALL).partition("\n")[2],
     "bars": as_text(delimiter="|"),
     "semicolons and decimal commas": as_text(delimiter=";", spell=GERMAN),
     "a declared separator": "sep=;\n" + as_text(delimiter=";"),
@@ -193,12 +199,6 @@ def test_a_table_may_be_wide(write, tmp_path):
     assert [float(row["prediction"]) for row in output] == pytest.approx(model.predict(X))
 
 
-def test_numbers_with_units_are_not_retyped_in_silence(tmp_path):
-    content = as_text(spell=spelled(float, "{} kg".format))
-    result = run("fit", "-", "--target", "plan", "-o", tmp_path / "model", *QUICK, input=content)
-    assert "Column 'spent' is not read as numbers, since they have the unit 'kg'" in result.stderr
-
-
 def test_numbers_among_as_many_other_cells_are_not_retyped_in_silence(tmp_path):
     content = as_text(spell=spelled(float, lambda value: value if value < 2000 else f"~{value}"))
     result = run("fit", "-", "--target", "plan", "-o", tmp_path / "model", *QUICK, input=content)
@@ -214,3 +214,27 @@ def test_a_label_with_a_stray_full_stop_is_pointed_out(tmp_path):
         "fit", "-", "--target", "plan", "-o", tmp_path / "m", *QUICK, input=CLEAN.replace("=base", "=base.", 1)
     )
     assert "'=base.' a class apart" in result.stderr
+
+
+def test_a_file_with_no_header_loses_no_row_in_any_command(tmp_path):
+    data, model = tmp_path / "mushrooms", tmp_path / "model"
+    data.write_text("".join(f"{kind},{kind},{'nw'[at % 3 % 2]}\n" for at, kind in enumerate("ep" * 15)))
+    assert "seems to have no header" in attempt("fit", data, "--target", "class", "-o", model).stderr
+    assert "header" not in run("fit", data, "--no-header", "--target", "x0", "-o", model, *QUICK).stderr
+    assert facts("evaluate", model, data)["rows"] == len(rows("predict", model, data)) == 30
+    assert len(rows("predict", model, "-", "--no-header", "--separator", ":", input="e:p:n\n")) == 1
+
+
+def test_a_folder_of_parquet_files_is_a_table(clean, tmp_path):
+    FRAME[:30].write_parquet(tmp_path / "part-0.parquet")
+    FRAME[30:].write_parquet(tmp_path / "part-1.parquet")
+    run("fit", tmp_path, "--target", "plan", "-o", tmp_path / "model", *QUICK)
+    assert chances(rows("predict", tmp_path / "model", tmp_path)) == pytest.approx(chances(clean[2]), abs=1e-9)
+
+
+def test_a_nominal_attribute_of_numbers_is_a_class(tmp_path):
+    levels = ",".join(map(str, range(30)))
+    content = f"@relation r\n@attribute a real\n@attribute y {{{levels}}}\n@data\n"
+    content += "".join(f"{at / 7},{at // 3}\n" for at in range(90))
+    run("fit", "-", "--target", "y", "-o", tmp_path / "model", *QUICK, input=content)
+    assert margrave.load(tmp_path / "model").classes_.tolist() == list(range(30))

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from margrave import load
 from margrave.cli.tasks import cluster
-from margrave.io.tables import pieces
+from margrave.io.tables import parquet
 from margrave.workflows.auto import projection
 from tests.cli.running import facts, failure, run
 
@@ -23,7 +23,7 @@ def table(tmp_path, monkeypatch):
     spent = x**2 + (town == "Lima") + random.normal(scale=0.2, size=COUNT)
     frame = pl.DataFrame({"x": x, "town": town, "spent": spent, "Keen": np.where(spent > 1, "007", "no")})
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(pieces, "PIECE_CELLS", 1000)
+    monkeypatch.setattr(parquet, "PIECE_CELLS", 1000)
     (tmp_path / "parts").mkdir()
     frame.write_parquet("whole.parquet")
     frame[:400].write_parquet("parts/0.parquet")

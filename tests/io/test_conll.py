@@ -55,3 +55,8 @@ def test_conllu_gives_its_words_alone(tmp_path, saved):
 def test_a_faulty_file_is_refused_with_its_line(tmp_path, read, content, message):
     with pytest.raises(ValueError, match=message):
         read(written(tmp_path, content))
+
+
+def test_conllu_may_start_with_an_empty_node(tmp_path):
+    content = "0.1\tis\t_\t_\t_\t_\t_\t_\t_\t_\n1\tGood\t_\tADJ\t_\t_\t0\troot\t_\t_\n"
+    assert [sentence.form for sentence in read_conllu(written(tmp_path, content.encode()))] == [["Good"]]

@@ -15,6 +15,14 @@ from margrave.cli import commands, process
 from margrave.cli.option_names import option_for
 from margrave.runtime.messages import parameters_named_by
 
+# The commands as --help lists them.
+SECTIONS = {
+    "Common commands": "demo fit predict evaluate forecast",
+    "Checking a model": "inspect report compare drift verify",
+    "Changing or exporting a model": "update forget recalibrate compress export",
+    "In place of LIBSVM's tools": "svm-train svm-predict svm-scale",
+}
+
 
 class _Commands(click.Group):
     def __call__(self, *args: Any, **named: Any) -> Any:
@@ -28,6 +36,12 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         return import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            found: dict[str, Any] = {name: self.get_command(ctx, name) for name in names.split()}
+            with formatter.section(title):
+                formatter.write_dl([(name, one.get_short_help_str(formatter.width)) for name, one in found.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

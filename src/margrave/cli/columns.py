@@ -50,6 +50,7 @@ def quantities_in(target: pl.Series) -> Vector:
 
 def labels_in(target: pl.Series) -> Array:
     """A target's labels as they were written: as whole numbers if those print the same, and otherwise as they are."""
+    target = target.cast(pl.String) if target.dtype in (pl.Categorical, pl.Enum) else target
     labels = cells_of(target)
     factor = columns.Factor.of(labels)
     absent = label_gaps(factor)

@@ -1,18 +1,21 @@
 """Reading DATA: to train on, or as a fitted model wants it."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import chain
 from math import ceil
 from typing import Any
 
+import click
 import polars as pl
 from sklearn.base import is_classifier, is_regressor
 
 from margrave.arrays import stacked
 from margrave.cli.columns import column, column_names, labels_in, numbers_in, quantities_in
-from margrave.io.tables import DataFile, opened
+from margrave.cli.options import READ_OPTIONS
+from margrave.io.tables import DataFile, ReadOptions, opened
 from margrave.models.imported import from_libsvm_file, resized
 from margrave.runtime.messages import listed
 from margrave.workflows.tables.kinds import Field
@@ -38,9 +41,15 @@ class Data:
     left_out: pl.DataFrame | None = None
 
 
+def _opened(path: str, expected: Iterable[str | None]) -> AbstractContextManager[DataFile]:
+    """DATA, as the running command's options describe it. It should have the `expected` columns."""
+    given = click.get_current_context().meta.get(READ_OPTIONS, {})
+    return opened(path, ReadOptions(**given, expected=tuple(filter(None, expected))))
+
+
 def training_data(path: str, target: str | None, words: Sequence[str] = (), labelled: bool = True) -> Data:
     """A table less its target, and the target as a column of text. `words` are columns known not to be numbers."""
-    with opened(path) as file:
+    with _opened(path, [target, *words]) as file:
         if file.is_libsvm:
             return _libsvm_training_data(file, target)
         frame = file.whole()
@@ -56,7 +65,7 @@ def training_data(path: str, target: str | None, words: Sequence[str] = (), labe
         return Data(X, None, frame)
     y = X[target]
     if X.width == 1:
-        raise ValueError(f"{file.name} has no column but the target. Separate its cells by commas, semicolons or tabs.")
+        raise ValueError(f"{file.name} has no column but the target. Name what separates cells with --separator.")
     return Data(X.drop(y.name), y, frame, {"target_name_": y.name})
 
 
@@ -110,7 +119,7 @@ def chunks_for(
 ) -> Iterator[Data]:
     """DATA in constant memory, or a table `whole`. `y` is the target as it is; the columns `aside` are not features."""
     labelled = labelled and (target is not None or is_classifier(model) or is_regressor(model))
-    with opened(path) as file:
+    with _opened(path, [target, *getattr(model, "feature_names_in_", ())]) as file:
         if file.is_libsvm:
             yield from _libsvm_chunks(model, file, labelled)
             return

@@ -1,15 +1,14 @@
 """The files that a command names: its model, and outputs, which are checked before any work is done."""
 
-import errno
 import os
 from collections.abc import Iterable
 from stat import S_ISREG
-from tempfile import TemporaryFile
 from typing import Any
 
 import click
 
 import margrave
+from margrave.io.atomic import check_writable
 
 
 def loaded(path: str) -> Any:
@@ -37,10 +36,7 @@ def check_file(path: str, *inputs: str | None) -> None:
     if os.path.exists(path) and _is_among(os.stat(path), inputs):
         raise ValueError(f"The output {path} is also an input, and would be overwritten. Choose another name.")
     try:
-        if os.path.exists(path) and not os.access(path, os.W_OK):
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-        if os.path.isfile(path) or not os.path.exists(path):
-            TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+        check_writable(path)
     except OSError as error:
         raise ValueError(f"Cannot write {path}: {error.strerror}. Choose another output.") from error
 

@@ -7,13 +7,14 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from io import TextIOWrapper
 from threading import Event, Timer
 from typing import Any
 
 INTERRUPTED = 130
 # Seconds after which an interrupt that has not ended the command is raised again.
-PATIENCE = 0.5
+RETRY_SECONDS = 0.5
 
 interrupted = Event()
 
@@ -36,7 +37,7 @@ def owned() -> Iterator[None]:
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.unraisablehook = lambda lost: None if interrupted.is_set() else sys.__unraisablehook__(lost)
     for number in signal.Signals:  # These unwind the stack, so that temporary files go.
-        if number.name in ("SIGINT", "SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     try:
         yield
@@ -51,5 +52,7 @@ def owned() -> Iterator[None]:
 def _interrupt(number: int, frame: Any) -> None:
     """Destructors swallow exceptions, and libraries turn them into others."""
     interrupted.set()
-    Timer(PATIENCE, os.kill, [os.getpid(), number]).start()
+    # On Windows, `os.kill` ends the process at once. Elsewhere, only it wakes the main thread from a system call.
+    send = signal.raise_signal if sys.platform == "win32" else partial(os.kill, os.getpid())
+    Timer(RETRY_SECONDS, send, [number]).start()
     raise KeyboardInterrupt

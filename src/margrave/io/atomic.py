@@ -28,21 +28,40 @@ def writing(path: FilePath) -> Iterator[BinaryIO]:
             yield file
 
 
+def check_writable(path: FilePath) -> None:
+    """Raise the `OSError` that `writing` would begin with.
+
+    `tempfile` cannot serve for the trial: on Windows it takes a denial for a clash of names, and tries on and on.
+    """
+    _check_access(path)
+    if os.path.isfile(path) or not os.path.exists(path):
+        open(draft := _draft_for(path), "xb").close()
+        os.unlink(draft)
+
+
+def _check_access(path: FilePath) -> None:
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+
+
+def _draft_for(path: FilePath) -> str:
+    return os.path.join(os.path.dirname(os.path.realpath(path)), f".margrave-{os.urandom(8).hex()}.tmp")
+
+
 def _own_stream(file: os.stat_result) -> int | None:
     """The descriptor of standard output or error if it is this file. Opening it again would undo a shell's `>>`."""
     for descriptor in (1, 2):
         with suppress(OSError):
-            if os.path.samestat(file, os.fstat(descriptor)):
+            # On Windows, NUL and every pipe have the inode 0.
+            if file.st_ino and os.path.samestat(file, os.fstat(descriptor)):
                 return descriptor
     return None
 
 
 @contextmanager
 def _replacement(path: FilePath, old: os.stat_result | None) -> Iterator[BinaryIO]:
-    if old is not None and not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
-    target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".margrave-{os.urandom(8).hex()}.tmp")
+    _check_access(path)
+    draft = _draft_for(path)
     try:
         with open(draft, "xb") as file:
             if old is not None:
@@ -50,7 +69,7 @@ def _replacement(path: FilePath, old: os.stat_result | None) -> Iterator[BinaryI
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        os.replace(draft, os.path.realpath(path))
     except OSError as error:
         # The user has never heard of the draft, and a write that finds no room names no file.
         if error.filename == draft or (error.filename is None and error.errno in _NO_ROOM):

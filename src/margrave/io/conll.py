@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from margrave.io import text
 from margrave.io.atomic import FilePath
+from margrave.io.text import lines_of
 
 Cells = tuple[str, ...]
 
@@ -45,7 +45,7 @@ class Document:
 
     @property
     def is_conllu(self) -> bool:
-        return self.width == len(Sentence._fields) and self.cells[self.sentences[0][0]][0].startswith("1")
+        return self.width == len(Sentence._fields) and self.cells[self.sentences[0][0]][0].startswith(("1", "0."))
 
     def columns(self) -> list[tuple[list[str], ...]]:
         return [tuple(map(list, zip(*map(self.cells.__getitem__, own), strict=True))) for own in self.sentences]
@@ -105,7 +105,7 @@ def sentences_of(document: Document) -> list[Sentence]:
 
 def read_document(path: FilePath, name: str) -> Document:
     """Any run of spaces and tabs separates cells; or, if that leaves the lines uneven, only tabs do."""
-    lines = text.lines(path, name)
+    lines = lines_of(path)
     document = _grouped(name, lines, list(map(tuple, map(_CELL.findall, lines))))
     if (at := _uneven(document)) is not None and "\t" in lines[document.sentences[0][0]].strip():
         document = _grouped(name, lines, list(map(_between_tabs, lines)))

@@ -10,7 +10,7 @@ from margrave.cli.output import Account, on_terminal, show
 from margrave.cli.tasks.request import Request
 
 
-@click.command()
+@options.command()
 @options.data
 @options.training_target
 @click.option("--task", type=click.Choice(["classification", "regression"]), help=options.BY_TARGET)
@@ -24,6 +24,7 @@ from margrave.cli.tasks.request import Request
 )
 @options.seed
 @options.as_json
+@options.table_format
 def command(
     data: str, target: str | None, task: str | None, folds: int, max_rows: int, as_json: bool, **given: Any
 ) -> None:

@@ -9,7 +9,7 @@ from margrave.cli.paths import check_file, loaded
 from margrave.cli.tasks import task_of
 
 
-@click.command()
+@options.command()
 @options.model
 @click.argument("data", type=options.DATA, required=False)
 @click.option(
@@ -19,6 +19,7 @@ from margrave.cli.tasks import task_of
 @options.new_model
 @options.ignored_target
 @options.as_json
+@options.table_format
 def command(model_path: str, data: str | None, n_vectors: int, output: str, target: str | None, as_json: bool) -> None:
     """Make a kernel model smaller and faster.
 

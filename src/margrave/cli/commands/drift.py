@@ -12,7 +12,7 @@ from margrave.cli.tasks import task_of
 DRIFTED = 3
 
 
-@click.command()
+@options.command()
 @options.model
 @options.data
 @click.option(
@@ -24,6 +24,7 @@ DRIFTED = 3
 @options.ignored_target
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing unless there is drift, as suits cron.")
 @options.as_json
+@options.table_format
 def command(model_path: str, data: str, reference: str | None, target: str | None, quiet: bool, as_json: bool) -> None:
     """Check whether new rows still look like the training rows.
 

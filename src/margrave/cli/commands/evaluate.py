@@ -1,18 +1,17 @@
 """`margrave evaluate`."""
 
-import click
-
 from margrave.cli import options
 from margrave.cli.output import show
 from margrave.cli.paths import loaded
 from margrave.cli.tasks import task_of
 
 
-@click.command()
+@options.command()
 @options.model
 @options.data
 @options.target
 @options.as_json
+@options.table_format
 def command(model_path: str, data: str, target: str | None, as_json: bool) -> None:
     """Score a model on rows whose answers are known.
 

@@ -7,50 +7,55 @@ import click
 import margrave
 from margrave.cli import options
 from margrave.cli.estimates import showing_estimates
+from margrave.cli.help import heading
 from margrave.cli.output import Account, saved, show
 from margrave.cli.paths import check_file
 from margrave.cli.tasks import BY_NAME, task_for
 from margrave.cli.tasks.request import Request
 
 
-@click.command()
+@options.command()
 @options.data
 @options.training_target
 @click.option("-o", "--output", metavar="FILE", required=True, help="Where to save the model.")
 @click.option("--task", type=click.Choice(list(BY_NAME)), help=options.BY_TARGET)
+@click.option("--time-limit", metavar="SECONDS", type=options.POSITIVE, help="Search and fit within this time.")
+@options.as_json
+@heading("Columns")
 @options.drop
 @options.kinds
 @options.groups
+@heading("Tuning")
 @options.scoring
 @click.option("--balanced", "class_weight", flag_value="balanced", default=None, help="Weigh all classes equally.")
-@click.option("--time-limit", metavar="SECONDS", type=options.POSITIVE, help="Search and fit within this time.")
 @click.option("--kernel", type=click.Choice(["auto", "linear", "rbf", "laplacian", "poly"]), help="Fix the kernel.")
 @click.option("-C", "C", metavar="NUMBER", type=options.POSITIVE, help="Fix the cost of an error. Higher fits closer.")
 @click.option("--gamma", metavar="NUMBER", type=options.POSITIVE, help="Fix the kernel's γ. Higher is more local.")
 @options.seed
+@heading("Text, images and sentences")
 @click.option("--text", metavar="COLUMN", help="Text: classify this column, and use no other.")
 @click.option("--dates", metavar="COLUMN", help="Text: score models only on texts later than their own.")
 @click.option("--features", metavar="NAME", help="Images: hog, the default, or a pretrained network.")
 @click.option("--tol", metavar="PERCENT", type=options.POSITIVE, help="Tag or parse: the duality gap to stop at.")
+@heading("With --task novelty")
 @click.option(
-    "--false-alarm-rate", metavar="SHARE", type=options.SHARE, help="Novelty: the normal rows to flag; by default 0.01."
+    "--false-alarm-rate", metavar="SHARE", type=options.SHARE, help="The normal rows to flag; by default 0.01."
 )
-@click.option("--nu", metavar="SHARE", type=options.SHARE, help="Novelty: the rows that may be anomalies already.")
-@click.option("--window", metavar="ROWS", type=click.IntRange(2), help="Novelty: add rolling features for sensors.")
-@click.option(
-    "--landmarks", "n_landmarks", metavar="N", type=click.IntRange(1), help="Large data: approximate through N rows."
-)
-@click.option("--exact", is_flag=True, help="Large data: never approximate, however long the fit takes.")
-@click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Large data: cuda fits kernel models on the GPU.")
-@click.option("--scheduler", metavar="ADDRESS", help="Large data: fit on this Dask cluster, from Parquet files.")
-@options.as_json
+@click.option("--nu", metavar="SHARE", type=options.SHARE, help="The rows that may be anomalies already.")
+@click.option("--window", metavar="ROWS", type=click.IntRange(2), help="Add rolling features for sensors.")
+@heading("Large data")
+@click.option("--landmarks", "n_landmarks", metavar="N", type=click.IntRange(1), help="Approximate through N rows.")
+@click.option("--exact", is_flag=True, help="Never approximate, however long the fit takes.")
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), help="With cuda, fit kernel models on the GPU.")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster, from Parquet files.")
+@options.table_format
 def command(
     data: str, target: str | None, output: str, task: str | None, exact: bool, as_json: bool, **given: Any
 ) -> None:
     """Fit a tuned, calibrated model, and save it.
 
-    DATA is CSV, TSV, Parquet, xlsx or LIBSVM text, compressed or not, or - for standard input. Or it is a
-    folder of images, with a subfolder for each class. To tag or parse, it is CoNLL columns or CoNLL-U.
+    DATA is a table (CSV or other delimited text, xlsx, Parquet or ARFF) or LIBSVM text, compressed or not, or - for
+    standard input. Images are a folder with a subfolder for each class. Sentences are CoNLL columns or CoNLL-U.
 
     \b
     Examples:

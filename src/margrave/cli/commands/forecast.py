@@ -9,8 +9,8 @@ from margrave.cli import options
 from margrave.cli.paths import check_file, check_output
 
 
-@click.command()
-@click.argument("data", required=False, type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@options.command()
+@click.argument("data", required=False, type=click.Path(exists=True, allow_dash=True))
 @click.option("--time", metavar="COLUMN", help="The column of dates or times. Without it, the rows are in order.")
 @click.option("--target", metavar="COLUMN", help="The column to forecast.")
 @click.option("--horizon", metavar="H", type=click.IntRange(1), required=True, help="How many steps to forecast.")
@@ -29,6 +29,7 @@ from margrave.cli.paths import check_file, check_output
 @click.option("--save", metavar="MODEL", help="Save the fitted model.")
 @click.option("--model", metavar="MODEL", type=options.MODEL, help="Use a saved model.")
 @options.as_json
+@options.table_format
 def command(**given: Any) -> None:
     """Forecast a series, and write CSV.
 

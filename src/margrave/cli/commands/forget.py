@@ -12,7 +12,7 @@ def _positions(ctx: click.Context, option: click.Parameter, given: tuple[str, ..
     return [click.INT(one, option, ctx) for several in given for one in several.split(",")]
 
 
-@click.command()
+@options.command()
 @options.model
 @options.data
 @click.option("--id-column", metavar="COLUMN", help="The column that identifies a row, or a person.")
@@ -25,6 +25,7 @@ def _positions(ctx: click.Context, option: click.Parameter, given: tuple[str, ..
 @options.target
 @options.weights
 @options.as_json
+@options.table_format
 def command(
     model_path: str, data: str, id_column: str | None, ids: tuple[str, ...], ids_file: str | None, rows: list[int],
     output: str, target: str | None, weights: str | None, as_json: bool,
@@ -39,9 +40,9 @@ def command(
       margrave forget churn.model customers.csv --id-column id --ids C041,C077 -o churn.model
       margrave forget a9a.model a9a.xz --rows 0,17 -o smaller.model
     """
-    from margrave.io.text import lines
+    from margrave.io.text import lines_of
 
-    wanted = [*ids, *(lines(ids_file, ids_file) if ids_file else ())]
+    wanted = [*ids, *(lines_of(ids_file) if ids_file else ())]
     if (id_column is None) == bool(wanted) or not (rows or any(one.strip(", ") for one in wanted)):
         raise click.UsageError("Say what to forget: --id-column with --ids or --ids-file, or else --rows.")
     check_file(output, data, ids_file)

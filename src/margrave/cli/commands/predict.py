@@ -7,13 +7,14 @@ from margrave.cli.paths import check_output, loaded
 from margrave.cli.tasks import task_of
 
 
-@click.command()
+@options.command()
 @options.model
 @options.data
 @options.table_output
 @click.option("--keep", metavar="COLUMN", multiple=True, help=f"A column to carry along. {options.SEVERAL}")
 @options.ignored_target
 @options.as_json
+@options.table_format
 def command(
     model_path: str, data: str, output: str | None, keep: tuple[str, ...], target: str | None, as_json: bool
 ) -> None:

@@ -1,20 +1,19 @@
 """`margrave recalibrate`."""
 
-import click
-
 import margrave
 from margrave.cli import options
 from margrave.cli.output import Account, saved, show, titled
 from margrave.cli.paths import check_file, loaded
 
 
-@click.command()
+@options.command()
 @options.model
 @options.data
 @options.new_model
 @options.target
 @options.weights
 @options.as_json
+@options.table_format
 def command(model_path: str, data: str, output: str, target: str | None, weights: str | None, as_json: bool) -> None:
     """Fit a classifier's probabilities to fresh labels.
 

@@ -9,12 +9,13 @@ from margrave.cli.paths import check_file, loaded
 from margrave.cli.tasks import task_of
 
 
-@click.command()
+@options.command()
 @options.model
 @options.data
 @options.target
 @click.option("-o", "--output", metavar="FILE", default="report.html", show_default=True, help="The page to write.")
 @options.as_json
+@options.table_format
 def command(model_path: str, data: str, target: str | None, output: str, as_json: bool) -> None:
     """Write an HTML page on a model, and print what looks wrong.
 

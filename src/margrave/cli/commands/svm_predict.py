@@ -27,7 +27,8 @@ def command(test_file: str, model_file: str, output_file: str, probability: int,
 
     layout, say = read_model(model_file, base=0), (lambda text: None) if quiet else click.echo
     if probability and len(layout.prob_a) != len(layout.rho):
-        raise ValueError("Model does not support probability estimates. Train it with -b 1, or leave out -b 1 here.")
+        remedy = "A one-class model has none, so" if layout.svm_type == "one_class" else "Train it with -b 1, or"
+        raise ValueError(f"Model does not support probability estimates. {remedy} leave out -b 1 here.")
     if not probability and len(layout.prob_a):
         say("Model supports probability estimates, but disabled in prediction.")
     if probability and layout.labels is None:

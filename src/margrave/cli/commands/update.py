@@ -2,21 +2,20 @@
 
 from os.path import isdir
 
-import click
-
 import margrave
 from margrave.cli import options
 from margrave.cli.output import Account, saved, show, titled
 from margrave.cli.paths import check_file, loaded
 
 
-@click.command()
+@options.command()
 @options.model
 @options.data
 @options.new_model
 @options.target
 @options.weights
 @options.as_json
+@options.table_format
 def command(model_path: str, data: str, output: str, target: str | None, weights: str | None, as_json: bool) -> None:
     """Add training rows to a model.
 

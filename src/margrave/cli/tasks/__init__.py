@@ -5,7 +5,7 @@ A task is a module here that defines `task`, an instance of a subclass of `base.
 
 from importlib import import_module
 from os.path import isdir
-from pathlib import PurePath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -36,11 +36,18 @@ def task_for(request: "Request") -> "Task":
     """The task that fits what was asked for."""
     if "scheduler" in request.options:
         return _task("cluster")
-    if isdir(request.data):
+    if isdir(request.data) and not _holds_table(request):
         return _task("images")
-    if request.task is None and {".conll", ".conllu"}.intersection(PurePath(request.data.lower()).suffixes):
+    if request.task is None and {".conll", ".conllu"}.intersection(Path(request.data.lower()).suffixes):
         raise ValueError(f"{request.data} holds sentences. Say what to learn, with --task tag or --task parse.")
     return _task("text" if "text" in request.options else BY_NAME[request.task or "classification"])
+
+
+def _holds_table(request: "Request") -> bool:
+    """Images need neither a target nor a task, so with either, a folder's Parquet files are the data."""
+    from margrave.io.tables.parquet import parquet_files
+
+    return bool((request.target or request.task == "novelty") and parquet_files(Path(request.data)))
 
 
 def task_of(model: Any) -> "Task":

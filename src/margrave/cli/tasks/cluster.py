@@ -16,7 +16,7 @@ from margrave.cli.data import Data
 from margrave.cli.output import Account
 from margrave.cli.tasks.request import Request
 from margrave.cli.tasks.supervised import Supervised, target_of, task_in, unfitted
-from margrave.io.tables.pieces import Piece, pieces_of
+from margrave.io.tables.parquet import Piece, pieces_of
 from margrave.runtime.extras import needs
 from margrave.runtime.threads import OutOfTime, deadline
 from margrave.workflows.auto.cluster import refitted_on

@@ -109,7 +109,8 @@ def groups_in(request: Request, data: Data) -> Any:
 
 def task_in(target: pl.Series) -> str:
     """Regression if the target holds many different numbers, even among a few words, and is no code such as 007."""
-    if target.dtype == pl.String and target.str.contains(r"^0\d+$").any():
+    declared = target.dtype in (pl.Categorical, pl.Enum)
+    if declared or (target.dtype == pl.String and target.str.contains(r"^0\d+$").any()):
         return "classification"
     read = columns.numbers(cells_of(target))
     numbers = read.values[~np.isnan(read.values)]

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from margrave.arrays import Array, Vector
 from margrave.io.atomic import FilePath, writing
-from margrave.io.compression import reading
 from margrave.io.libsvm.lines import HIGHEST_INDEX, Lines
+from margrave.io.text import lines_of
 
 Interval = tuple[float, float]
 # Entries filled in at a time, where a zero does not scale to zero.
@@ -77,10 +77,9 @@ class Ranges:
 
     @staticmethod
     def read(path: FilePath) -> "Ranges":
-        with reading(path) as file:
-            text = file.read().decode("utf-8-sig", "replace")
-        rows = [(number, line.split()) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
-        rows.append((len(text.splitlines()) + 1, []))
+        text = lines_of(path)
+        rows = [(number, line.split()) for number, line in enumerate(text, 1) if line.strip()]
+        rows.append((len(text) + 1, []))
 
         def numbers(at: int, count: int) -> tuple[Any, ...]:
             number, words = rows[min(at, len(rows) - 1)]

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from tempfile import TemporaryDirectory
 from typing import IO
 from zipfile import BadZipFile, ZipFile
@@ -17,20 +17,26 @@ import polars as pl
 from margrave.io import text
 from margrave.io.atomic import FilePath
 from margrave.io.compression import reading
+from margrave.io.tables import arff
 from margrave.io.tables.ambiguity import Spellings
 from margrave.io.tables.delimited import Dialect
+from margrave.io.tables.memory import check_room, check_room_for_polars
+from margrave.io.tables.options import ReadOptions
+from margrave.io.tables.parquet import pieces_of
 from margrave.io.tables.rows import data_rows
-from margrave.runtime.memory import MEGABYTE, address_room
-from margrave.workflows.tables.hazards import LEAST_ROOM
 
-# Cells in a chunk of a Parquet file or a workbook: about as many as in a block of text.
+# Cells in a chunk of a Parquet file, a workbook or ARFF: about as many as in a block of text.
 CHUNK_CELLS = 1 << 20
-# Chunks of a Parquet file that are read together. With fewer, a row group is unpacked more often.
-CHUNKS_AT_ONCE = 8
-# With so many columns, what each costs in a chunk outweighs its cells.
+# A chunk grows by its usual size for each WIDE columns, as each column has a fixed cost; but at most to MOST_CHUNKS.
 WIDE = 1000
+MOST_CHUNKS = 8
+# What Polars takes for a cell, not counting long text.
+CELL_BYTES = 16
+# The memory that joining, converting and encoding a whole table takes, as a multiple of the table's own.
+WORKING_COPIES = 3
 
-_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET = b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NUMBER = rb"[+-]?[\d.]+(?:e[+-]?\d+)?"
 # After any comments and rows with no entries, a line that starts with a label and an index:value entry.
 _LIBSVM = re.compile(
@@ -47,6 +53,7 @@ class DataFile:
     path: str
     name: str
     start: bytes
+    options: ReadOptions
 
     @property
     def is_libsvm(self) -> bool:
@@ -54,58 +61,72 @@ class DataFile:
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         """The rows in order. Parquet keeps its types; other cells are text, or null if empty."""
-        _check_room()
+        check_room_for_polars()
         if self.start.startswith(_PARQUET):
             return self._parquet()
         if self.is_libsvm:
             raise ValueError(f"{self.name} is LIBSVM text, but this needs a table with named columns.")
-        return data_rows(self._sheet() if self.start.startswith(_WORKBOOKS) else self._delimited(), self.name)
+        if self.start.startswith(_WORKBOOKS):
+            return self._sheet()
+        if self._dialect is None:
+            return self._arff()
+        return data_rows(self._delimited(self._dialect), self._dialect.header, self.name)
 
     def whole(self) -> pl.DataFrame:
-        return pl.concat(self.chunks(), rechunk=True)
+        chunks, size = [], 0
+        for chunk in self.chunks():
+            chunks.append(chunk)
+            size += CELL_BYTES * chunk.height * chunk.width + int(chunk.estimated_size())
+            check_room(WORKING_COPIES * size, self.name)
+        return pl.concat(chunks, how="vertical_relaxed", rechunk=True)
 
     def spellings(self, chunks: Callable[[], Iterator[pl.DataFrame]] | None = None) -> Spellings:
         """What settles this file's ambiguous numbers and dates. `chunks` saves reading it again."""
-        separator = "," if self.start.startswith((_PARQUET, *_WORKBOOKS)) else self._dialect.separator
-        return Spellings(chunks or self.chunks, separator)
+        dialect = None if self.start.startswith((_PARQUET, *_WORKBOOKS)) else self._dialect
+        return Spellings(chunks or self.chunks, dialect.separator if dialect else ",")
 
     @cached_property
-    def _encoding(self) -> str:
-        return text.encoding_of(self.path, self.name)
+    def _dialect(self) -> Dialect | None:
+        """None for ARFF."""
+        with text.reading_text(self.path) as file:
+            first = next(text.blocks(file), "")
+            if _LIBSVM.match(first[: len(self.start)].encode()):
+                raise ValueError(f"{self.name} is LIBSVM text in {file.encoding}. Save it as ASCII or UTF-8.")
+        return None if arff.START.match(first) else Dialect.find(first, self.name, self.options)
 
-    @cached_property
-    def _dialect(self) -> Dialect:
-        first = next(text.blocks(self.path, self._encoding), "")
-        if _LIBSVM.match(first[: len(self.start)].encode()):
-            raise ValueError(f"{self.name} is LIBSVM text in {self._encoding}. Save it as ASCII or UTF-8.")
-        return Dialect.find(first, self.name)
+    def _delimited(self, dialect: Dialect) -> Iterator[pl.DataFrame]:
+        with text.reading_text(self.path) as file:
+            blocks = text.blocks(file, text.BLOCK * _chunks_in_one(len(dialect.header.names)))
+            yield from dialect.frames(blocks, self.name)
 
-    def _delimited(self) -> Iterator[pl.DataFrame]:
-        blocks = text.blocks(self.path, self._encoding, _chunks_in_one(len(self._dialect.header.names)))
-        return self._dialect.frames(blocks, self.name)
+    def _arff(self) -> Iterator[pl.DataFrame]:
+        with text.reading_text(self.path) as file:
+            yield from arff.frames(file, self.name, CHUNK_CELLS)
 
     def _sheet(self) -> Iterator[pl.DataFrame]:
         from margrave.io.tables.workbook import read_sheet
 
-        frame = read_sheet(self.path, self.name)
-        return frame.iter_slices(CHUNK_CELLS // frame.width)
+        frame, header = read_sheet(self.path, self.name, self.options)
+        return data_rows(frame.iter_slices(CHUNK_CELLS // frame.width), header, self.name)
 
     def _parquet(self) -> Iterator[pl.DataFrame]:
-        try:
-            table = scan_parquet(self.path)
-            if not (count := table.select(pl.len()).collect().item()):
-                raise ValueError(f"{self.name} has no rows of data.")
-            size = max(CHUNK_CELLS // (width := table.collect_schema().len()), 1)
-            for start in range(0, count, step := CHUNKS_AT_ONCE * size):  # `collect_batches` reads far ahead.
-                yield from table.slice(start, step).collect().iter_slices(size * _chunks_in_one(width))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise ValueError(f"{self.name} is cut short or damaged ({error}). Copy or write it again.") from error
+        pieces, columns = pieces_of(self.path)
+        size = max(CHUNK_CELLS // len(columns), 1) * _chunks_in_one(len(columns))
+        for piece in pieces:
+            check_room(CELL_BYTES * WORKING_COPIES * piece.count * len(columns), self.name)
+            yield from piece.read().select(pl.selectors.by_name(columns)).iter_slices(size)
 
 
 @contextmanager
-def opened(path: FilePath) -> Iterator[DataFile]:
-    """A file, compressed or not, or "-". What cannot be read twice in place is first copied to a temporary file."""
-    path = os.fspath(path)
+def opened(path: FilePath, options: ReadOptions | None = None) -> Iterator[DataFile]:
+    """A file, compressed or not; a folder of Parquet files; or "-".
+
+    What cannot be read twice in place is first copied to a temporary file.
+    """
+    path, options = os.fspath(path), options or ReadOptions()
+    if os.path.isdir(path):
+        yield DataFile(path, path, _PARQUET, options)
+        return
     name = "standard input" if path == "-" else path
     with ExitStack() as stack:
         with reading(path) as file:
@@ -120,7 +141,7 @@ def opened(path: FilePath) -> Iterator[DataFile]:
                         first = member.read(1 << 16)
                         path, start = _copy(first, member, name, stack), first
         try:
-            yield DataFile(path, name, start)
+            yield DataFile(path, name, start, options)
         except ValueError as error:
             if name != path and path in str(error):  # The user has never heard of the copy.
                 raise ValueError(str(error).replace(path, name)) from error
@@ -128,14 +149,7 @@ def opened(path: FilePath) -> Iterator[DataFile]:
 
 
 def _chunks_in_one(columns: int) -> int:
-    return min(1 + columns // WIDE, CHUNKS_AT_ONCE)
-
-
-@cache
-def _check_room() -> None:
-    """Polars aborts the process if it runs out. Its threads take their share once, so one check serves."""
-    if (lack := LEAST_ROOM - address_room()) > 0:
-        raise MemoryError(f"Too little memory to read a table. Raise ulimit -v by {lack // MEGABYTE + 1} MB.")
+    return min(1 + columns // WIDE, MOST_CHUNKS)
 
 
 def _copy(start: bytes, rest: IO[bytes], name: str, stack: ExitStack) -> str:
@@ -144,11 +158,6 @@ def _copy(start: bytes, rest: IO[bytes], name: str, stack: ExitStack) -> str:
         copy.write(start)
         shutil.copyfileobj(rest, copy)
     return copy.name
-
-
-def scan_parquet(path: str) -> pl.LazyFrame:
-    """One file, whose name is taken as it is: no pattern, and no source of columns."""
-    return pl.scan_parquet(os.path.abspath(path), glob=False, hive_partitioning=False)
 
 
 def _packed_binary(path: str, start: bytes) -> bool:

@@ -1,17 +1,21 @@
 """Finding the header among the first rows of a sheet or a text file."""
 
+import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise, zip_longest
 
+from margrave.io.tables.options import ReadOptions
 from margrave.runtime.messages import listed
 from margrave.workflows.tables import cells
 
-# The rows that are looked at to find the separator and the header.
+# The rows that are examined to find the separator and the header.
 FIRST_ROWS = 100
-# So many numbers in order are the names of columns, such as wavelengths, and no row of data.
+# The cells of a column that show whether it holds numbers, dates or words.
+KIND_SAMPLE = 10
+# A run of LONG_SERIES numbers in order, such as wavelengths, is taken for the names of columns.
 LONG_SERIES = 8
 
 Row = Sequence[str]
@@ -23,25 +27,108 @@ class Header:
 
     names: list[str]
     skipped: int
+    # Whether the names cannot be data, so that a later row which repeats them comes from joining two files.
+    certain: bool = False
 
     @staticmethod
-    def find(rows: Sequence[Row], source: str) -> "Header":
+    def find(rows: Sequence[Row], source: str, options: ReadOptions) -> "Header":
         rows = [[cell.replace("\ufeff", "").strip() for cell in row] for row in rows]
         if not any(map(any, rows)):
             raise ValueError(f"{source} is empty. It needs a row of column names, and then the data.")
-        at = _first_of_the_table(rows)
-        if title := [" ".join(filter(None, row)) for row in rows[:at] if any(row)]:
+        expected = set(map(cells.tidy, options.expected))
+        start = _start_of_table(rows, expected, options.header is False)
+        if title := [" ".join(filter(None, row)) for row in rows[:start] if any(row)]:
             warnings.warn(f"{source}: what stands above the table is skipped: {listed(title, 2)}.", stacklevel=2)
-        width = max(_extent(row) for row in rows[at:] if len(row) == len(rows[at]))
-        if _is_data(rows[at]):
-            warnings.warn(f"{source} has no header, so its columns are called x0, x1 and so on.", stacklevel=2)
-            return Header([f"x{place}" for place in range(len(rows[at]))], at)
-        if len(numbers_among(rows[at])) == width and (width < LONG_SERIES or rows[at][0] != "0"):
-            warnings.warn(f"{source}: the numbers in the first row are taken for the columns' names.", stacklevel=2)
-        names = [name or f"Unnamed: {place}" for place, name in enumerate(rows[at][:width])]  # As pandas has it.
+        first, *below = (row for row in rows[start:] if any(row))
+        row_names = options.header is not False and _has_row_names(first, below)
+        votes = _Votes.of(["", *first] if row_names else first, below, expected)
+        if not (row_names or (votes.decision(source, expected) if options.header is None else options.header)):
+            width = max(_extent(row) for row in rows[start:] if len(row) == len(first))
+            return Header([f"x{place}" for place in range(width)], start)
+        if row_names:
+            first = ["", *first]
+            if below[0][0] != "1":
+                warnings.warn(
+                    f"{source} has one name too few, so its first column is taken for row names, as R writes them.",
+                    stacklevel=2,
+                )
+        width = max(_extent(row) for row in (first, *below) if len(row) == len(first))
+        names = [name or f"Unnamed: {place}" for place, name in enumerate(first[:width])]  # As pandas has it.
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise ValueError(f"{source} has more than one column called {listed(repeated)}. Give each its own name.")
-        return Header(names, at + 1)
+            raise ValueError(
+                f"{source} has more than one column called {listed(repeated)}. Give each its own name, "
+                "or pass --no-header if the first row is data."
+            )
+        return Header(names, start + 1, votes.certain and len(votes.values) < sum(map(bool, first)))
+
+
+@dataclass(frozen=True)
+class _Votes:
+    """How the cells of one row compare with the columns below them."""
+
+    # Cells that are expected names, and cells of another kind than their column of numbers or dates.
+    expected: int
+    unlike: int
+    # Numbers and dates above more of their kind, and words that occur again in their column.
+    values: list[str]
+    recurring: int
+    row: Row
+    # Whether the `values` could be names, as 0, 1, 2 and years can.
+    serial: bool
+
+    @staticmethod
+    def of(row: Row, below: Iterable[Row], expected: Collection[str]) -> "_Votes":
+        """Copies of the row are no evidence, since joined files repeat their header."""
+        own = [cell.casefold() for cell in row]
+        others = [one for other in below if (one := [cell.casefold().strip('"') for cell in other]) != own]
+        named, unlike, recurring, values, second = 0, 0, 0, [], ""
+        for cell, *column in zip_longest(own, *others, fillvalue=""):
+            if not (kind := _kind(cell)):
+                continue
+            usual = _usual_kind(column)
+            named += cell not in column and cells.tidy(cell) in expected
+            if kind != "word" and usual in (kind, ""):
+                values.append(cell)
+                second = next(filter(None, column), "")
+            elif cell in column:
+                recurring += 1
+            else:
+                unlike += usual in ("number", "date")
+        return _Votes(named, unlike, values, recurring, row, _could_be_names(values, row, second))
+
+    @property
+    def certain(self) -> bool:
+        """Whether the row is surely a header."""
+        counts_columns = self.serial and len(self.values) >= LONG_SERIES and self.values[0] == "0"
+        heads_values = self.unlike and (self.serial or self.unlike >= len(self.values))
+        return bool(self.expected or counts_columns or heads_values)
+
+    @property
+    def likely(self) -> bool:
+        """Whether the row is more likely a header than data."""
+        if self.certain or self.unlike or self.serial:
+            return True
+        return not self.values and 2 * self.recurring < sum(map(bool, self.row))
+
+    def decision(self, source: str, expected: Collection[str]) -> bool:
+        """Whether to take the row for the header. A warning reports a choice that may be wrong."""
+        if self.certain:
+            return True
+        generated = bool(expected) and all(re.fullmatch(r"x\d+", name) for name in expected)
+        if self.likely and not generated:
+            warnings.warn(
+                f"{source}: the first row ({listed(self.row, 3)}) is taken for the columns' names. "
+                "Pass --no-header if it is data, or --header to confirm.",
+                stacklevel=2,
+            )
+            return True
+        if self.likely or not generated:
+            warnings.warn(
+                f"{source} seems to have no header, so its columns are called x0, x1 and so on. "
+                "Pass --header if the first row names them, or --no-header to confirm.",
+                stacklevel=2,
+            )
+        return False
 
 
 def usual_width(rows: Iterable[Row]) -> tuple[int, float]:
@@ -49,6 +136,47 @@ def usual_width(rows: Iterable[Row]) -> tuple[int, float]:
     counts = Counter(len(row) for row in rows if any(row))
     width = max(counts, key=lambda length: length * counts[length], default=0)
     return width, counts[width] / max(counts.total(), 1)
+
+
+def numbers_among(row: Row) -> list[float]:
+    digits = (cell for cell in row if any(map(str.isdigit, cell)))
+    read = (cells.number(cell, _decimal_mark(cell)) for cell in digits)
+    return [value for value in read if value is not None]
+
+
+def _decimal_mark(cell: str) -> str:
+    return "," if cell.rfind(",") > cell.rfind(".") and cell.count(",") == 1 else "."
+
+
+def _kind(cell: str) -> str:
+    """One of "number", "date" and "word"; or "" for a gap."""
+    if numbers_among([cell]):
+        return "number"
+    return "" if cells.tidy(cell) == cells.GAP else "word" if cells.moment(cell) is None else "date"
+
+
+def _usual_kind(column: Row) -> str:
+    kinds = Counter(islice(filter(None, map(_kind, column)), KIND_SAMPLE))
+    return max(kinds, key=kinds.__getitem__, default="")
+
+
+def _could_be_names(values: Row, row: Row, below: str) -> bool:
+    """Whether a row's numbers are evenly spaced, years, or a long series. `below` is the cell under the last."""
+    numbers = numbers_among(values)
+    if not numbers or len(numbers) < len(values):
+        return False
+    steps = {second - first for first, second in pairwise(numbers)}
+    rising = all(map(str.isdecimal, values)) and min(steps, default=1) > 0
+    if rising and _are_years(numbers) and not _are_years(numbers_among([below])):
+        return True
+    if len(numbers) == 1:
+        return [*filter(None, row)] == ["0"]
+    even = rising and len(steps) == 1 and (len(numbers) > 2 or (numbers[0] in (0, 1) and steps == {1}))
+    return even or (len(numbers) >= LONG_SERIES and (min(steps) > 0 or max(steps) < 0))
+
+
+def _are_years(numbers: Sequence[float]) -> bool:
+    return bool(numbers) and 1900 <= min(numbers) <= max(numbers) <= 2100
 
 
 def _extent(row: Row) -> int:
@@ -60,33 +188,48 @@ def _filled(row: Row) -> int:
     return 1 + sum(map(bool, row[1:])) if any(row) else 0
 
 
-def _first_of_the_table(rows: Sequence[Row]) -> int:
-    """The first row that is as full as any; or, if that has numbers, an earlier one that names most columns."""
-    width = usual_width(rows)[0]
-    most = max(_filled(row) for row in rows if len(row) == width)
-    full = next(at for at, row in enumerate(rows) if _filled(row) >= most)
-    if not numbers_among(rows[full]):
-        return full
-    return next(at for at, row in enumerate(rows) if 2 * _filled(row) > most and (at == full or not _is_data(row)))
-
-
-def numbers_among(row: Row) -> list[float]:
-    digits = (cell for cell in row if any(map(str.isdigit, cell)))
-    read = (cells.number(cell, "," if "," in cell else ".") for cell in digits)
-    return [value for value in read if value is not None]
-
-
-def _is_data(row: Row) -> bool:
-    """Whether a third of the cells are numbers, and unlike those that name columns, such as 0, 1, 2 or years."""
-    numbers = numbers_among(row)
-    steps = {second - first for first, second in pairwise(numbers)}
-    marked = numbers_among([cell for cell in row if "." in cell or "," in cell])
-    whole = not marked and all(value.is_integer() for value in numbers)
-    if len(numbers) == 1:
-        return not whole or (len(row) == 1 and row[0] != "0")
-    if 3 * len(numbers) <= len(row):
+def _has_row_names(first: Row, below: Sequence[Row]) -> bool:
+    """R's `write.table` gives its column of row names no cell in the header. Those names are all different."""
+    rows = [row for row in below if len(row) == len(first) + 1]
+    if 2 * len(rows) <= len(below) or not all(first) or not any(row[-1] for row in rows):
         return False
-    rising = whole and min(steps) > 0
-    years = rising and numbers[0] >= 1900 and numbers[-1] <= 2100
-    even = rising and len(steps) == 1 and (len(numbers) > 2 or (numbers[0] in (0, 1) and steps == {1}))
-    return not (years or even or (len(numbers) >= LONG_SERIES and (min(steps) > 0 or max(steps) < 0)))
+    names = {row[0] for row in rows}
+    fractions = all(re.fullmatch(r"-?\d*\.\d+|-?\d+", name) for name in names) and "." in "".join(names)
+    return len(names) == len(rows) and not fractions and _Votes.of(["", *first], rows, ()).likely
+
+
+def _start_of_table(rows: Sequence[Row], expected: Collection[str], headless: bool) -> int:
+    """The place of the header, or else of the first row of data. Only titles and notes stand above it."""
+    width = usual_width(rows)[0]
+    if headless:
+        return next(at for at, row in enumerate(rows) if (any(row) and len(row) == width) or numbers_among(row))
+    most = max(_filled(row) for row in rows if len(row) == width)
+    start = next(at for at, row in enumerate(rows) if _filled(row) >= most and _extent(row) <= width)
+
+    def votes(at: int) -> _Votes:
+        return _Votes.of(rows[at], rows[at + 1 :], expected)
+
+    # A header may leave columns without names, and the first rows of data may have gaps.
+    while above := [at for at in range(start) if any(rows[at])]:
+        row = rows[at := above[-1]]
+        if _has_row_names(row, [*filter(any, rows[start:])]) and not votes(start).certain:
+            return at
+        own, upper = votes(start), votes(at)
+        if own.certain or len(row) < width - 1:
+            break
+        if own.likely:  # It yields only to a better header.
+            belongs = _filled(row) > 1 and (upper.expected or (own.values and 2 * _filled(row) > most))
+        else:
+            belongs = not upper.likely or (_filled(row) > 1 and (upper.expected or _extent(row) <= width))
+        if not belongs:
+            break
+        start = at
+    # In a narrow table, notes such as "Exported by, Ann" are as full as the header.
+    named = (at for at in range(start, len(rows)) if len(rows[at]) == width and _names_any(rows[at], expected))
+    if (at := next(named, start)) > start and (later := votes(at)).unlike and not (later.values or later.recurring):
+        return at
+    return start
+
+
+def _names_any(row: Row, expected: Collection[str]) -> bool:
+    return any(cell.casefold() in expected for cell in row)

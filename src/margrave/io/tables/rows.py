@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from margrave.io.tables.header import FIRST_ROWS, numbers_among
+from margrave.io.tables.header import FIRST_ROWS, Header, numbers_among
 from margrave.workflows.tables import cells
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
@@ -16,16 +16,16 @@ def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.select(pl.all().str.strip_chars()).select(pl.when(pl.all() != "").then(pl.all()))
 
 
-def data_rows(frames: Iterable[pl.DataFrame], source: str) -> Iterator[pl.DataFrame]:
-    """The frames, less any rows that are empty or repeat the header."""
+def data_rows(frames: Iterable[pl.DataFrame], header: Header, source: str) -> Iterator[pl.DataFrame]:
+    """The frames, less any rows that are empty, or that repeat a header which cannot be data."""
     last, skipped, trailing = None, 0, 0
     for frame in frames:
-        filler = _filler(frame)
+        filler = _filler(frame, header.certain)
         if len(kept := (~filler).arg_true()):
             skipped += trailing + kept[-1] + 1 - len(kept)
             trailing = len(frame) - kept[-1] - 1
             frame = frame.filter(~filler)
-            if last is None and frame.width > 1:
+            if last is None and frame.width > 1 and header.certain:
                 _check_first_row(frame, source)
             yield (last := frame)
         else:
@@ -38,14 +38,14 @@ def data_rows(frames: Iterable[pl.DataFrame], source: str) -> Iterator[pl.DataFr
         warnings.warn(f"{source}: rows that are empty or repeat the header are skipped ({skipped:,}).", stacklevel=2)
 
 
-def _filler(frame: pl.DataFrame) -> pl.Series:
-    """In a table of one column, an empty cell is a row with a gap. A row that looks like the names 0, 1 is data."""
+def _filler(frame: pl.DataFrame, repeats: bool) -> pl.Series:
+    """In a table of one column, an empty cell is a row with a gap."""
     filler, names = pl.repeat(False, len(frame), eager=True), [name.lower() for name in frame.columns]
     suspects = frame.select(pl.first().is_null() | _names_its_column(0, names[0])).to_series().arg_true()
     if frame.width == 1 or not len(suspects):
         return filler
     found = pl.all_horizontal(pl.all().is_null())
-    if len(numbers_among(names)) + names[0].startswith("unnamed") < len(names):
+    if repeats:
         found |= pl.all_horizontal(_names_its_column(at, name) for at, name in enumerate(names))
     return filler.scatter(suspects, frame[suspects].select(found).to_series())
 
