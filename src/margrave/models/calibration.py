@@ -6,7 +6,7 @@ is what makes them comparable.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import sqrt
 
 import numpy as np
@@ -64,6 +64,18 @@ class Calibration:
         threads = threads if len(scores[0].rows) >= THREAD_ROWS else 1
         slopes, offsets = zip(*run_all(fitted, range(len(scores)), threads), strict=True)
         return Calibration(scheme, np.array(slopes), np.array(offsets))
+
+    def restricted(self, kept: Indices) -> "Calibration":
+        """The calibration of a model that has only the classes `kept`, which are at least two and in order."""
+        slopes, offsets = self.slopes, self.offsets
+        if self.scheme == "ovo":
+            kept = np.flatnonzero(np.isin(pairs_of(class_count(len(slopes))), kept).all(axis=0))
+            if len(kept) == 1:  # A pair's value is positive for its first class, and a binary model's for the second.
+                return replace(self, scheme="binary", slopes=slopes[kept], offsets=-offsets[kept])
+        elif len(kept) == 2:  # The two one-vs-rest values become one value and its negative.
+            slope, offset = slopes[kept].sum(keepdims=True), np.diff(offsets[kept])
+            return replace(self, scheme="binary", slopes=slope, offsets=offset)
+        return replace(self, slopes=slopes[kept], offsets=offsets[kept])
 
     def log_probabilities(self, values: Array) -> Array:
         """From a row of decision values for each sample, a row with an entry for each class or label."""

@@ -1,12 +1,14 @@
 """`forget` and `update`: the model that a fresh fit on fewer or more rows gives, found from the old one."""
 
+import warnings
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import _allclose_dense_sparse, has_fit_parameter
@@ -16,7 +18,9 @@ from margrave.estimators import lineage
 from margrave.estimators.kernel.base import KernelSVM
 from margrave.estimators.linear.chunked import StreamingModel
 from margrave.estimators.linear.exact import ExactLinearModel
+from margrave.estimators.svm import amended
 from margrave.operations.given import FitInput
+from margrave.operations.templates import holds_fitted_template, with_unfitted_templates
 from margrave.runtime.messages import parameter
 from margrave.runtime.quiet import quietly
 from margrave.workflows.auto.model import AutoModel
@@ -28,11 +32,11 @@ from margrave.workflows.targets import class_codes, target_column
 _NOTES = ("target_name_", "zero_based_")
 
 
-def forget(model: Any, X: Any, y: Any, rows: Any, sample_weight: Any = None) -> Any:
+def forget(model: BaseEstimator, X: Any, y: Any, rows: Any, sample_weight: Any = None) -> Any:
     """The model that a fresh fit without some training rows gives, at the same hyperparameters.
 
     All that was learned from the rows is learned again: scaling, categories, vocabulary, `gamma="scale"`, balanced
-    weights, calibration and the drift reference. `model` is left as it is.
+    weights, calibration and the drift reference. Probabilities from `recalibrate` are kept. `model` is left as it is.
 
     Parameters
     ----------
@@ -63,11 +67,13 @@ def forget(model: Any, X: Any, y: Any, rows: Any, sample_weight: Any = None) -> 
     kept[_positions(rows, count)] = False
     if not kept.any():
         raise ValueError("rows names every training row, which leaves nothing to fit. Delete the model instead.")
+    if any(isinstance(step, FrozenEstimator) for step in Parts.of(model, "forget").preprocessors):
+        raise TypeError("forget cannot take the rows out of a FrozenEstimator. Fit that step and the pipeline again.")
     _check(model, data)
-    return _refitted(model, data[np.flatnonzero(kept)], np.where(kept, kept.cumsum() - 1, -1))
+    return _recalibrated_as(model, _refitted(model, data[np.flatnonzero(kept)], np.where(kept, kept.cumsum() - 1, -1)))
 
 
-def update(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+def update(model: BaseEstimator, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
     """The model that a fresh fit on the old rows and some new ones gives, at the same hyperparameters.
 
     It takes the same models as `forget`, learns the same things again, and leaves `model` as it is.
@@ -92,10 +98,10 @@ def update(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
             "Pass those, followed by the new ones."
         )
     _check(model, data[:count])
-    return _refitted(model, data, np.arange(count))
+    return _recalibrated_as(model, _refitted(model, data, np.arange(count)))
 
 
-def training_rows(model: Any, job: str) -> int:
+def training_rows(model: BaseEstimator, job: str) -> int:
     """How many rows `model` was trained on. A model that `job` cannot fit again is refused."""
     parts = Parts.of(model, job)
     if isinstance(parts.svm, StreamingModel):
@@ -109,17 +115,17 @@ def training_rows(model: Any, job: str) -> int:
     return int(fingerprint.rows if parts.workflow is None else parts.workflow.n_samples_fit_)
 
 
-def held_rows(model: Any) -> Indices | None:
+def held_rows(model: BaseEstimator) -> Indices | None:
     """The positions in the training data of the rows that `model` holds, in order. A linear estimator holds none.
 
-    None for a model from a LIBSVM file, which does not say.
+    None if it holds rows at unknown positions: those of a LIBSVM file, or of a fitted estimator that a search began with.
     """
     parts = Parts.of(model, "held_rows")
     fitted = parts.svm.fitted_
+    if fitted.open_width or any(holds_fitted_template(one) for one in parts.wrappers if isinstance(one, BaseSearchCV)):
+        return None
     if fitted.support is None or fitted.kernel == "precomputed":
         return np.empty(0, np.intp)
-    if fitted.open_width:
-        return None
     support = np.sort(fitted.support.rows).astype(np.intp)
     return support if parts.workflow is None else parts.workflow.fitted_rows_[support]
 
@@ -142,7 +148,7 @@ def _mismatch(detail: str) -> ValueError:
     )
 
 
-def _check(model: Any, data: FitInput) -> None:
+def _check(model: BaseEstimator, data: FitInput) -> None:
     parts = Parts.of(model, "refit")
     with quietly():  # The refit gives those that still apply.
         if not (detail := _difference(parts, replace(data, X=parts.encode(data.X)))):
@@ -173,7 +179,7 @@ def _rows_in_training(parts: Parts, data: FitInput) -> Any:
     return rows if np.shape(old) == np.shape(new) and _allclose_dense_sparse(old, new, 1e-5) else None
 
 
-def _reaching_the_svm(workflow: Any, data: FitInput) -> FitInput:
+def _reaching_the_svm(workflow: BaseEstimator, data: FitInput) -> FitInput:
     if not isinstance(workflow, AutoModel):
         if data.weights is not None:
             raise TypeError(f"A {type(workflow).__name__} takes no weights. Leave out sample_weight.")
@@ -186,13 +192,13 @@ def _reaching_the_svm(workflow: Any, data: FitInput) -> FitInput:
     return replace(replace(data, y=None)[workflow.fitted_rows_], y=y)
 
 
-def _refitted(model: Any, data: FitInput, places: Indices, same_values: bool = True) -> Any:
+def _refitted(model: BaseEstimator, data: FitInput, places: Indices, same_values: bool = True) -> BaseEstimator:
     """`model` on `data`, among whose rows the old ones are at `places`, with the same values unless scaled anew."""
     if isinstance(model, KernelSVM | ExactLinearModel):
         new = lineage.carry_over(model, _less_lost_classes(clone(model), model, data), places, same_values)
         new.fit(data.X, data.y, data.weights).warm_start = model.warm_start
     elif isinstance(model, BaseSearchCV):
-        new = copy(model)
+        new = with_unfitted_templates(model)
         new.best_estimator_ = _refitted(model.best_estimator_, data, places, same_values)
     elif isinstance(model, Pipeline):
         new, (name, last), (steps, X) = copy(model), model.steps[-1], _steps_again(model, data, len(places))
@@ -205,7 +211,24 @@ def _refitted(model: Any, data: FitInput, places: Indices, same_values: bool = T
     return new
 
 
-def _less_lost_classes(new: Any, old: Any, data: FitInput) -> Any:
+def _recalibrated_as(old: BaseEstimator, new: BaseEstimator) -> BaseEstimator:
+    """`new` with any calibration that `recalibrate` gave `old`, which the training rows cannot give again."""
+    before, after = Parts.of(old, "refit"), Parts.of(new, "refit")
+    if (calibration := before.svm.fitted_.calibration) is None or not calibration.recalibrated:
+        return new
+    codes = class_codes(after.owner.classes_, before.owner.classes_)
+    if (np.diff(codes, prepend=-1) <= 0).any():
+        warnings.warn(
+            "The model has a new class, which its recalibration did not cover, so its probabilities now follow the "
+            "training rows. Call recalibrate again, on fresh rows of every class.",
+            stacklevel=3,
+        )
+        return new
+    lost = len(codes) < len(before.owner.classes_)
+    return after.with_svm(amended(after.svm, calibration=calibration.restricted(codes) if lost else calibration))
+
+
+def _less_lost_classes(new: BaseEstimator, old: BaseEstimator, data: FitInput) -> BaseEstimator:
     """`new`, whose `class_weight` no longer names a class of `old` that has no rows left."""
     if isinstance(factors := getattr(old, "class_weight", None), dict) and np.shape(data.y)[1:] in ((), (1,)):
         codes = class_codes(target_column(data.y, len(data), type(old).__name__)[0], old.classes_)
@@ -218,7 +241,9 @@ def _steps_again(model: Pipeline, data: FitInput, old_count: int) -> tuple[list[
     """The steps before the last, fitted on `data`, and the rows that they gave. `model` had `old_count` rows."""
     steps, X = [], data.X
     for name, step in model.steps[:-1]:
-        if step is not None and step != "passthrough":
+        if isinstance(step, FrozenEstimator):
+            X = step.transform(X)
+        elif step is not None and step != "passthrough":
             # A scaler that was given the weights has counted them, and not the rows.
             seen = np.max(getattr(step, "n_samples_seen_", old_count))
             weighted = data.weights is not None and seen != old_count and has_fit_parameter(step, "sample_weight")

@@ -132,16 +132,18 @@ class NuSVC(KernelClassifier):
         self._set_parameters(locals())
 
     def _dual(self, rows: Indices, signs: Vector, weights: Vector) -> Dual:
+        if signs.min() == signs.max():  # No ν is feasible for one class alone, and any C gives the constant model.
+            return soft_margin(rows, signs, weights)
         return nu_margin(rows, signs, weights, self.nu)
 
     def _check_balance(self, labels: Labels) -> None:
         if labels.multilabel:
             totals = np.array([(labels.weights * (labels.codes == side)).sum(axis=0) for side in (1, 0)]).T
         else:
-            each = np.bincount(labels.codes + 1, labels.weights)[1:]
+            each = np.bincount(labels.codes + 1, labels.weights, len(labels.classes) + 1)[1:]
             rest = each.sum() - each
             totals = np.column_stack([each, rest]) if self._scheme == "ovr" else each[pairs_of(len(each)).T]
-        shares = totals.min(axis=1) / totals.sum(axis=1)
+        shares = np.where(totals.all(axis=1), totals.min(axis=1) / totals.sum(axis=1), 1.0)
         worst = int(shares.argmin())
         if self.nu > 2 * shares[worst] * (1 + 1e-12):
             largest = Context(prec=3, rounding=ROUND_DOWN).create_decimal(f"{2 * shares[worst]:.13g}")
@@ -152,6 +154,8 @@ class NuSVC(KernelClassifier):
             )
 
     def _outcome(self, number: int, solution: Solution) -> Outcome:
+        if len(solution.multipliers) == 1:  # The problem had one class alone.
+            return Outcome(solution, 0.0 - solution.multipliers[0], 1.0, 2.0)
         margin = half_distance(solution.multipliers)
         if solution.status is Status.MAX_ITER and margin <= LEAST_MARGIN * solution.noise:
             margin = solution.certificate.kkt_violation  # Stopped before a margin showed; any scale serves.

@@ -151,7 +151,7 @@ def checked_targets(estimator: BaseEstimator, y: Any, count: int) -> Array:
 
 @dataclass(frozen=True)
 class Labels:
-    """The classes of a fit. A class with no weight is left out, and its rows have the code −1."""
+    """The classes of a fit. A class with no weight is left out, unless only one would remain, and has the code −1."""
 
     classes: Array
     # Each row's position in `classes`; for a multilabel target, the indicator matrix itself.
@@ -192,11 +192,10 @@ def checked_labels(estimator: BaseEstimator, y: Any, sample_weight: Vector, clas
     factors = class_factors(class_weight, classes, totals)
     weights, kept = sample_weight * factors[codes], totals * factors > 0
     if not kept.all():
-        if kept.sum() < 2:
-            raise ValueError(
-                "Invalid input - all samples with positive weights belong to the same class. "
-                "Give weight to at least two classes."
-            )
+        if not kept.any():
+            raise ValueError("class_weight leaves no row with any weight. Give weight to the classes in y.")
+        if kept.sum() == 1:  # A bootstrap sample may be so. Against an empty class, the fit is a constant model.
+            kept[kept.argmin()] = True
         classes, factors, codes = classes[kept], factors[kept], np.where(kept, kept.cumsum() - 1, -1)[codes]
     return Labels(classes, codes, factors, weights)
 

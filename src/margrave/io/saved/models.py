@@ -7,7 +7,9 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array
@@ -29,20 +31,20 @@ def _kind(name: str) -> tuple[Any, Any]:
     return module, next(kind for kind in module.CLASSES if kind.__name__ == name)
 
 
-def has_kind(value: Any) -> bool:
+def has_kind(value: object) -> bool:
     """A subclass has none, as it would come back without its own behaviour."""
     name = type(value).__name__
     return name in KINDS and type(value) is _kind(name)[1]
 
 
-def is_fitted(model: Any) -> bool:
+def is_fitted(model: BaseEstimator) -> bool:
     with suppress(NotFittedError):
         check_is_fitted(model)
         return True
     return False
 
 
-def check_savable(model: Any) -> None:
+def check_savable(model: BaseEstimator) -> None:
     if not has_kind(model):
         raise TypeError(
             f"A {type(model).__module__}.{type(model).__name__} cannot be saved. A file holds Margrave's own models, "
@@ -79,9 +81,14 @@ class ModelEncoder(Encoder):
         self._in_settings = before
         return node
 
-    def _fields(self, model: Any) -> dict[str, Any]:
-        name, known = type(model).__name__, vars(model)
+    def _fields(self, model: BaseEstimator) -> dict[str, Any]:
+        """A model among the settings is written unfitted, since its fit may hold rows that no prediction needs."""
+        name, parameters = type(model).__name__, model.get_params(deep=False)
+        fitted = not self._in_settings and is_fitted(model)
+        known = vars(model) if fitted else {}
         names = known.get("feature_names_in_")
+        # A pipeline keeps its fitted steps in a parameter.
+        steps = {"steps": model.steps} if fitted and isinstance(model, Pipeline) else {}
         return {
             "kind": name,
             "features": known.get("n_features_in_"),
@@ -90,8 +97,8 @@ class ModelEncoder(Encoder):
             **({"zero_based": known["zero_based_"]} if "zero_based_" in known else {}),
             **({"compression": fields_of(known["compression_"], _COMPRESSION)} if "compression_" in known else {}),
             # Before the parameters, where the same kernel may turn up again.
-            "fitted": _kind(name)[0].write(model) if is_fitted(model) else None,
-            "parameters": Settings(model.get_params(deep=False)),
+            "fitted": _kind(name)[0].write(model) if fitted else None,
+            "parameters": {key: Settings(value) for key, value in parameters.items()} | steps,
         }
 
 
@@ -116,7 +123,7 @@ class ModelDecoder(Decoder):
         return super().tagged(tag, content)
 
 
-def _model(fields: Fields, version: int) -> Any:
+def _model(fields: Fields, version: int) -> BaseEstimator:
     record = Record(fields, "model")
     name = record.text("kind")
     if name not in KINDS:

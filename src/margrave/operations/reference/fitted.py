@@ -126,7 +126,7 @@ class Fitted:
             weights = weights * np.asarray(self.model.class_weight_)[numbers]
         count = len(self.model.classes_)
         present = np.bincount(numbers[weights > 0], minlength=count) > 0
-        if not present.all():
+        if not present.all() and count > 2:
             raise mismatch(f"no row of positive weight has the label {self.model.classes_[~present][0]}")
         against_rest = len(self.coefficients) == count if self.landmarks is None else self.model.multi_class == "ovr"
         in_pairs = count > 2 and not against_rest
