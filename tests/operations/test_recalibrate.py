@@ -9,7 +9,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import margrave as mg
-from margrave import SVC, forget, load, save, update
 
 CENTRES, NAMES = np.array([[0, 0], [1.6, 0], [0, 1.6]]), np.array(["ash", "elm", "oak"])
 
@@ -81,13 +80,13 @@ def test_what_cannot_be_calibrated_is_refused():
 
 
 @pytest.mark.parametrize("lost", [0, 1, 2])
-@pytest.mark.parametrize("svm", [SVC(), SVC(multi_class="ovr", probability=True)], ids=repr)
+@pytest.mark.parametrize("svm", [mg.SVC(), mg.SVC(multi_class="ovr", probability=True)], ids=repr)
 def test_forget_and_update_keep_a_recalibration(svm, lost, tmp_path):
     rows, labels = make_blobs(1600, centers=[[0, 0], [2, 0], [0, 2], [2, 2]], random_state=0)
     weights = np.array([1, 1, 9, 1])[labels[800:]]
-    save(recalibrate(svm.fit(rows[:700], labels[:700]), rows[800:], labels[800:], weights), tmp_path / "model")
-    model = update(load(tmp_path / "model"), rows[:800], labels[:800])
-    model = forget(model, rows[:800], labels[:800], (labels[:800] < lost) | (np.arange(800) < 5))
+    mg.save(mg.recalibrate(svm.fit(rows[:700], labels[:700]), rows[800:], labels[800:], weights), tmp_path / "model")
+    model = mg.update(mg.load(tmp_path / "model"), rows[:800], labels[:800])
+    model = mg.forget(model, rows[:800], labels[:800], (labels[:800] < lost) | (np.arange(800) < 5))
     kept = labels[800:] >= lost
     expected = np.bincount(labels[800:][kept] - lost, weights[kept]) / weights[kept].sum()
     found = np.average(model.predict_proba(rows[800:][kept]), axis=0, weights=weights[kept])
@@ -96,6 +95,6 @@ def test_forget_and_update_keep_a_recalibration(svm, lost, tmp_path):
 
 def test_a_new_class_ends_a_recalibration_with_a_warning():
     rows, labels = make_blobs(90, shuffle=False, random_state=0)
-    model = recalibrate(SVC().fit(rows[:60], labels[:60]), rows[:60], labels[:60])
+    model = mg.recalibrate(mg.SVC().fit(rows[:60], labels[:60]), rows[:60], labels[:60])
     with pytest.warns(UserWarning, match="recalibrate again"):
-        assert update(model, rows, labels).predict_proba(rows).shape == (90, 3)
+        assert mg.update(model, rows, labels).predict_proba(rows).shape == (90, 3)

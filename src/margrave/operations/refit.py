@@ -118,7 +118,7 @@ def training_rows(model: BaseEstimator, job: str) -> int:
 def held_rows(model: BaseEstimator) -> Indices | None:
     """The positions in the training data of the rows that `model` holds, in order. A linear estimator holds none.
 
-    None if it holds rows at unknown positions: those of a LIBSVM file, or of a fitted estimator that a search began with.
+    None if it holds rows at unknown positions: those of a LIBSVM file, or of a fitted template in a search.
     """
     parts = Parts.of(model, "held_rows")
     fitted = parts.svm.fitted_

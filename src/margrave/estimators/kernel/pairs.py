@@ -74,6 +74,8 @@ class Pairs:
             return None
         count = len(svm.classes_)
         members = _Members.of(training.targets.values, training.merger.merged(training.targets.weights) > 0, count)
+        if not members.counts.all():  # One class has all the weight.
+            return None
         size = sum(sorted(members.counts.tolist())[-2:])
         if seconds is None:
             seconds = BRIEF * (FEW_SHARE if count <= FEW_CLASSES else SMALL_SHARE if size <= SMALL else 1)
