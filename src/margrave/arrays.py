@@ -49,9 +49,9 @@ def take(X: Rows, positions: Indices | slice) -> Rows:
     """
     if isinstance(X, np.ndarray) or sparse.issparse(X) or hasattr(X, "shards"):
         return X[positions]
-    from sklearn.utils import _safe_indexing
+    from margrave.sklearn_private import safe_indexing
 
-    return _safe_indexing(X, positions)
+    return safe_indexing(X, positions)
 
 
 def sampled(count: int, size: int) -> Indices:

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import svm
-from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 
 from margrave.arrays import Array, dense, take
@@ -19,6 +17,7 @@ from margrave.io.libsvm.layout import ModelLayout
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.fitted import Classes, FittedModel
 from margrave.models.hyperplane import Hyperplane
+from margrave.sklearn_private import BaseSearchCV, fitted_gamma, sigmoids, svm_classes, training_input
 from margrave.workflows.parts import Parts
 
 _KINDS = (*ESTIMATORS.values(), LinearSVC, LinearSVR)
@@ -64,7 +63,7 @@ def _counterpart(model: Any) -> Any:
     elif isinstance(model, BaseSearchCV):
         model.estimator = _counterpart(model.estimator)
     for kind in _KINDS:
-        if isinstance(model, getattr(svm, kind.__name__)):
+        if isinstance(model, getattr(svm_classes, kind.__name__)):
             given = model.get_params(deep=False)
             return kind(**{name: given[name] for name in kind().get_params() if name in given})
     return model
@@ -86,9 +85,9 @@ def _copy_hyperplane(source: Any, ours: SVM) -> None:
 
 
 def _copy_expansion(source: Any, ours: SVM) -> None:
-    kernel, vectors = Kernel(source.kernel, float(source._gamma), source.degree, source.coef0), source.support_vectors_
+    kernel, vectors = Kernel(source.kernel, fitted_gamma(source), source.degree, source.coef0), source.support_vectors_
     if callable(source.kernel):
-        vectors = take(source._BaseLibSVM__Xfit, source.support_)
+        vectors = take(training_input(source), source.support_)
     elif sparse.issparse(vectors):
         vectors.sum_duplicates()
     fields, sign = {}, 1
@@ -99,7 +98,7 @@ def _copy_expansion(source: Any, ours: SVM) -> None:
                 "Fit it again without that class's rows, or with Margrave."
             )
         fields = {"labels": source.classes_, "counts": source.n_support_}
-        fields |= {"prob_a": source._probA, "prob_b": source._probB}
+        fields |= dict(zip(("prob_a", "prob_b"), sigmoids(source), strict=True))
         sign = -1 if len(source.classes_) == 2 else 1  # Its public attributes are turned round for two classes.
     coefficients, rho = sign * _dense(source.dual_coef_).T, -sign * source.intercept_
     layout = ModelLayout(

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import PredefinedSplit, ShuffleSplit, check_cv
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.model_selection._split import GroupsConsumerMixin
 
 from margrave.arrays import Indices, sampled
 from margrave.estimators.linear.classifier import LinearSVC
@@ -16,6 +14,7 @@ from margrave.estimators.linear.regressor import LinearSVR
 from margrave.estimators.validation.memory import entries_in
 from margrave.operations.given import FitInput
 from margrave.operations.subject import has_columns
+from margrave.sklearn_private import BaseSearchCV, GroupsConsumerMixin
 from margrave.tuning.folds import last_step
 from margrave.tuning.trials import FOLDS_AT_ONCE, WALK_BYTES
 from margrave.workflows.auto.model import AutoModel

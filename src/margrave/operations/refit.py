@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import _allclose_dense_sparse, has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter
 
 from margrave.arrays import Indices
 from margrave.estimators import lineage
@@ -23,6 +22,7 @@ from margrave.operations.given import FitInput
 from margrave.operations.templates import holds_fitted_template, with_unfitted_templates
 from margrave.runtime.messages import parameter
 from margrave.runtime.quiet import quietly
+from margrave.sklearn_private import BaseSearchCV, allclose_dense_sparse
 from margrave.workflows.auto.model import AutoModel
 from margrave.workflows.parts import Parts
 from margrave.workflows.relearning import relearned, relearned_detector
@@ -176,7 +176,7 @@ def _rows_in_training(parts: Parts, data: FitInput) -> Any:
     steps, rows = _steps_again(pipelines[0], data, len(data))
     twin = Parts.of(Pipeline([*steps, pipelines[0].steps[-1]]), "refit")
     old, new = parts.encode(data.X), twin.encode(data.X)
-    return rows if np.shape(old) == np.shape(new) and _allclose_dense_sparse(old, new, 1e-5) else None
+    return rows if np.shape(old) == np.shape(new) and allclose_dense_sparse(old, new, 1e-5) else None
 
 
 def _reaching_the_svm(workflow: BaseEstimator, data: FitInput) -> FitInput:

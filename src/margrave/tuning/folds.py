@@ -10,10 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.metaestimators import _safe_split
-from sklearn.utils.validation import _check_method_params
 
 from margrave.arrays import Indices, take
+from margrave.sklearn_private import check_method_params, safe_split
 from margrave.tuning.plan import Parameters
 
 
@@ -93,12 +92,12 @@ class Fold:
         head, pairwise = ending_in(estimator, arrivals), get_tags(estimator).input_tags.pairwise
 
         def side(rows: Indices) -> Side:
-            X = _safe_split(estimator, data.X, None, rows, train)[0] if pairwise else take(data.X, rows)
+            X = safe_split(estimator, data.X, None, rows, train)[0] if pairwise else take(data.X, rows)
             y = None if data.y is None else take(data.y, rows)
-            return Side(X, y, _check_method_params(data.X, data.score_params, rows), head)
+            return Side(X, y, check_method_params(data.X, data.score_params, rows), head)
 
         training = side(train)
-        head.fit(training.X, training.y, **_check_method_params(data.X, data.fit_params, train))
+        head.fit(training.X, training.y, **check_method_params(data.X, data.fit_params, train))
         sides = {"test": side(test), "train": training} if score_train else {"test": side(test)}
         for scored in sides.values():
             with suppress(Exception):  # Done here, on one thread. An error comes again when the side is scored.

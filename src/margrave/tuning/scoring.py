@@ -6,10 +6,17 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
-from sklearn.model_selection._validation import _score
 
 from margrave.estimators.scores import QUICK_METRICS, scored
+from margrave.sklearn_private import (
+    MultimetricScorer,
+    PassthroughScorer,
+    Scorer,
+    plain_metric,
+    public_scorer,
+    response_method,
+    score,
+)
 from margrave.tuning.folds import Side, ending_in
 
 
@@ -23,7 +30,9 @@ class Scoring:
 
     @cached_property
     def _parts(self) -> list[Any]:
-        return list(self.scorer._scorers.values()) if isinstance(self.scorer, _MultimetricScorer) else [self.scorer]
+        return (
+            list(public_scorer(self.scorer).values()) if isinstance(self.scorer, MultimetricScorer) else [self.scorer]
+        )
 
     @cached_property
     def sees_responses_only(self) -> bool:
@@ -33,33 +42,33 @@ class Scoring:
         metadata the pipeline routes.
         """
         routed = self.has_metadata and get_config()["enable_metadata_routing"]
-        return all(type(part) is _Scorer or (type(part) is _PassthroughScorer and not routed) for part in self._parts)
+        return all(type(part) is Scorer or (type(part) is PassthroughScorer and not routed) for part in self._parts)
 
     @cached_property
     def sees_decisions_only(self) -> bool:
         """Whether, further, those predictions follow from the decision values, as probabilities do not."""
-        methods = [np.ravel(getattr(part, "_response_method", "predict"))[0] for part in self._parts]
+        methods = [np.ravel(response_method(part))[0] for part in self._parts]
         return self.sees_responses_only and set(methods) <= {"predict", "decision_function"}
 
     @cached_property
-    def _is_quick(self) -> bool:
-        scorer = self.scorer
-        plain = type(scorer) is _Scorer and scorer._response_method == "predict" and not scorer._kwargs
-        return plain and scorer._score_func in QUICK_METRICS
+    def _quick_metric(self) -> tuple[Any, int] | None:
+        found = plain_metric(self.scorer)
+        return found if found and found[0] in QUICK_METRICS else None
 
     def failure(self) -> Any:
         """The scores of a fit that failed."""
-        several = isinstance(self.scorer, _MultimetricScorer)
-        return dict.fromkeys(self.scorer._scorers, self.error_score) if several else self.error_score
+        several = isinstance(self.scorer, MultimetricScorer)
+        return dict.fromkeys(public_scorer(self.scorer), self.error_score) if several else self.error_score
 
     def __call__(self, last: Any, side: Side) -> Any:
         """The scores of the fitted last step on one side of its fold."""
         if not self.sees_responses_only:
-            return _score(ending_in(side.head, last), side.X, side.y, self.scorer, side.score_params, self.error_score)
+            return score(ending_in(side.head, last), side.X, side.y, self.scorer, side.score_params, self.error_score)
         try:
             X = side.transformed
-            if self._is_quick and not side.score_params:
-                return self.scorer._sign * scored(self.scorer._score_func, side.y, last.predict(X))
+            if self._quick_metric and not side.score_params:
+                metric, sign = self._quick_metric
+                return sign * scored(metric, side.y, last.predict(X))
         except Exception:  # scikit-learn meets the same error below, and reports it as `error_score` asks.
             last, X = ending_in(side.head, last), side.X
-        return _score(last, X, side.y, self.scorer, side.score_params, self.error_score)
+        return score(last, X, side.y, self.scorer, side.score_params, self.error_score)

@@ -8,14 +8,10 @@ from time import perf_counter
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import _fit_context, clone, is_classifier
-from sklearn.metrics._scorer import _MultimetricScorer
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid, check_cv
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.model_selection._validation import _insert_error_scores, _warn_or_raise_about_fit_failures
 from sklearn.utils import indexable
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import _check_method_params, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from margrave.estimators.estimator import Estimator
 from margrave.estimators.validation.parameters import CONSTRAINTS
@@ -23,6 +19,16 @@ from margrave.matrices.canonical import canonical
 from margrave.runtime.cluster import current_client, is_dask
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import thread_count
+from margrave.sklearn_private import (
+    BaseSearchCV,
+    Interval,
+    check_method_params,
+    constraints_of,
+    fit_context,
+    insert_error_scores,
+    public_scorer,
+    warn_or_raise_about_fit_failures,
+)
 from margrave.tuning.cluster import ClusterTrials
 from margrave.tuning.explore import Climb
 from margrave.tuning.folds import Data
@@ -77,7 +83,7 @@ class SVMSearchCV(BaseSearchCV):
     """
 
     _parameter_constraints: ClassVar = {
-        **BaseSearchCV._parameter_constraints,
+        **constraints_of(BaseSearchCV),
         "n_jobs": CONSTRAINTS["n_jobs"],
         "param_grid": [dict, list, None],
         "time_limit": [Interval(Real, 0, None, closed="right"), None],
@@ -111,7 +117,7 @@ class SVMSearchCV(BaseSearchCV):
         )
         self.param_grid, self.time_limit = param_grid, time_limit
 
-    @_fit_context(prefer_skip_nested_validation=False)
+    @fit_context(prefer_skip_nested_validation=False)
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, then refit the best candidate on all the rows.
 
@@ -122,7 +128,7 @@ class SVMSearchCV(BaseSearchCV):
         # Every fold needs all the rows. Only the refit can leave a Dask array on the workers.
         given, stays_remote = X, is_dask(X) and isinstance(self.estimator, Estimator)
         X, y = indexable(*(one.compute() if is_dask(one) else canonical(one) for one in (X, y)))
-        routed = self._get_routed_params_for_fit(_check_method_params(X, params))
+        routed = self._get_routed_params_for_fit(check_method_params(X, params))
         data = Data(X, y, routed.estimator.fit, routed.scorer.score)
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         if not (splits := list(splitter.split(X, y, **routed.splitter.split))):
@@ -165,8 +171,8 @@ class SVMSearchCV(BaseSearchCV):
         """The fitted attributes, with the best candidate refitted on `data`."""
         scorer, count = trials.scoring.scorer, len(trials.splits)
         records = [trials.records[number][split] for number in kept for split in range(count)]
-        _warn_or_raise_about_fit_failures(records, self.error_score)
-        _insert_error_scores(records, self.error_score)
+        warn_or_raise_about_fit_failures(records, self.error_score)
+        insert_error_scores(records, self.error_score)
         results = self._format_results([trials.candidates[number] for number in kept], count, records)
         several = isinstance(records[0]["test_scores"], dict)
         if several:
@@ -177,7 +183,7 @@ class SVMSearchCV(BaseSearchCV):
             "dropped_params_": [trials.candidates[number] for number in dropped],
             "multimetric_": several,
             "n_splits_": count,
-            "scorer_": scorer._scorers if isinstance(scorer, _MultimetricScorer) else scorer,
+            "scorer_": public_scorer(scorer),
         }
         if self.refit or not several:
             metric = self.refit if several else "score"

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Rows
 from margrave.estimators.svm import SVM
 from margrave.matrices.canonical import canonical
+from margrave.sklearn_private import BaseSearchCV
 
 
 @dataclass(frozen=True)

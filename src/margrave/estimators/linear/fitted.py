@@ -6,9 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model._base import SparseCoefMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,6 +19,7 @@ from margrave.estimators.validation.inputs import checked_rows
 from margrave.estimators.validation.parameters import LINEAR_CONSTRAINTS
 from margrave.models.fitted import Classes, FittedModel
 from margrave.models.hyperplane import Hyperplane
+from margrave.sklearn_private import SparseCoefMixin, StrOptions
 
 
 class LinearModel(SparseCoefMixin, SVM):

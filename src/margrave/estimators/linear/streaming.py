@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.kernel.manual import documented
@@ -21,6 +20,7 @@ from margrave.estimators.validation.inputs import (
 )
 from margrave.models.fitted import FittedModel
 from margrave.problems.linear import LinearProblem, against_rest, outputs_of, regression
+from margrave.sklearn_private import Interval, constraints_of
 from margrave.solvers.linear.sgd.pegasos import ChunkProblems
 
 _PASSES = {"max_iter": [Interval(Integral, 1, None, closed="left")]}
@@ -45,7 +45,7 @@ class StreamingSVC(LinearClassifier, StreamingModel):
     ['b']
     """
 
-    _parameter_constraints: ClassVar = {**LinearClassifier._parameter_constraints, **_PASSES}
+    _parameter_constraints: ClassVar = {**constraints_of(LinearClassifier), **_PASSES}
     _totals: Any = None  # The weight that each class has had.
 
     def __init__(
@@ -162,7 +162,7 @@ class StreamingSVR(LinearRegressor, StreamingModel):
     array([ 1., -2.])
     """
 
-    _parameter_constraints: ClassVar = {**LinearRegressor._parameter_constraints, **_PASSES}
+    _parameter_constraints: ClassVar = {**constraints_of(LinearRegressor), **_PASSES}
 
     def __init__(
         self,

@@ -7,14 +7,9 @@ from numbers import Integral, Real
 from typing import Any
 
 from sklearn.base import BaseEstimator
-from sklearn.utils._param_validation import (
-    Interval,
-    StrOptions,
-    make_constraint,
-    validate_parameter_constraints,
-)
 
 from margrave.matrices.kernels.kernel import KERNEL_NAMES
+from margrave.sklearn_private import Interval, StrOptions, make_constraint, validate_parameter_constraints
 
 Constraints = Mapping[str, list[Any]]
 

@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 from sklearn import preprocessing
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from margrave.io.onnx.graph import Value, refusal
+from margrave.sklearn_private import standardiser
 from margrave.workflows.parts import working_steps
 
 # Below this, scikit-learn takes a length, or a power's distance from its special case, for zero.
 NEGLIGIBLE = np.finfo(np.float64).eps
 
 
-def transformed(rows: Value, step: Any) -> Value:
+def transformed(rows: Value, step: BaseEstimator) -> Value:
     if type(step) is Pipeline:
         for inner in working_steps(step.steps):
             rows = transformed(rows, inner)
@@ -24,27 +26,27 @@ def transformed(rows: Value, step: Any) -> Value:
     return _SCALERS[type(step)](rows, step)
 
 
-def _standard(rows: Value, step: Any) -> Value:
+def _standard(rows: Value, step: BaseEstimator) -> Value:
     rows = rows - step.mean_ if step.with_mean else rows
     return rows / step.scale_ if step.with_std else rows
 
 
-def _robust(rows: Value, step: Any) -> Value:
+def _robust(rows: Value, step: BaseEstimator) -> Value:
     rows = rows - step.center_ if step.with_centering else rows
     return rows / step.scale_ if step.with_scaling else rows
 
 
-def _min_max(rows: Value, step: Any) -> Value:
+def _min_max(rows: Value, step: BaseEstimator) -> Value:
     rows = rows * step.scale_ + step.min_
     return rows.Clip(*map(float, step.feature_range)) if step.clip else rows
 
 
-def _max_abs(rows: Value, step: Any) -> Value:
+def _max_abs(rows: Value, step: BaseEstimator) -> Value:
     rows = rows / step.scale_
     return rows.Clip(-1.0, 1.0) if getattr(step, "clip", False) else rows
 
 
-def _normalised(rows: Value, step: Any) -> Value:
+def _normalised(rows: Value, step: BaseEstimator) -> Value:
     if step.norm == "l2":
         lengths = (rows * rows).total().Sqrt()
     else:
@@ -52,7 +54,7 @@ def _normalised(rows: Value, step: Any) -> Value:
     return rows / (lengths < 10 * NEGLIGIBLE).Where(1.0, lengths)
 
 
-def _power(rows: Value, step: Any) -> Value:
+def _power(rows: Value, step: BaseEstimator) -> Value:
     def box_cox(base: Value, powers: Any) -> Value:
         flat = np.abs(powers) < NEGLIGIBLE
         return rows.graph.node("Where", flat, base.Log(), (base.Pow(powers) - 1.0) / np.where(flat, 1.0, powers))
@@ -62,7 +64,7 @@ def _power(rows: Value, step: Any) -> Value:
     else:
         base = rows.Abs() + 1.0
         rows = (rows < 0.0).Where(box_cox(base, 2 - step.lambdas_).Neg(), box_cox(base, step.lambdas_))
-    return _standard(rows, step._scaler) if step.standardize else rows
+    return _standard(rows, standardiser(step)) if step.standardize else rows
 
 
 _SCALERS = {

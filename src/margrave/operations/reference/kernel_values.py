@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lu_factor, lu_solve
-from sklearn.utils import _safe_indexing
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense
 from margrave.operations.reference.points import TILE_ROWS, Points, Tile, pieces
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.threads import run_all, thread_count
+from margrave.sklearn_private import fitted_gamma, safe_indexing
 
 DIAGONAL_ROWS = 32  # The diagonal is cut from blocks this small, so few values are wasted.
 BALANCE = 5e-10  # The share of Σ |βx| + ‖w‖ by which a weight may differ from Σ βx. Centring may double that sum.
@@ -156,7 +156,7 @@ def named_kernel(model: Any, X: Rows) -> Kernel:
     points = Points(X, centre=name in ("rbf", "exponential") or (name == "linear" and not hasattr(model, "row_coef_")))
     if name == "linear":
         return LinearKernel(points.tile, Tile.products, points.tile_rows, points.origin, points.columns)
-    gamma = float(model._gamma)  # Only this attribute holds the number in every library.
+    gamma = fitted_gamma(model)
     formulas: dict[str, Callable[[Tile, Tile], Array]] = {
         "poly": lambda a, b: (gamma * a.products(b) + model.coef0) ** model.degree,
         "sigmoid": lambda a, b: np.tanh(gamma * a.products(b) + model.coef0),
@@ -173,7 +173,7 @@ def named_kernel(model: Any, X: Rows) -> Kernel:
 def callable_kernel(function: Callable[[Any, Any], Any], X: Any) -> Kernel:
     """A caller's own kernel, which gets the rows in the container that they came in."""
     X = X.tocsr() if sparse.issparse(X) else X
-    return Kernel(lambda rows: _safe_indexing(X, rows), lambda a, b: _dense(function(a, b)))
+    return Kernel(lambda rows: safe_indexing(X, rows), lambda a, b: _dense(function(a, b)))
 
 
 def is_convex(model: Any) -> bool:

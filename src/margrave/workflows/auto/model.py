@@ -14,7 +14,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Rows, Vector
@@ -27,6 +26,7 @@ from margrave.runtime.messages import parameter
 from margrave.runtime.progress import waiting_bar
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import OutOfTime, deadline, run_all, thread_count
+from margrave.sklearn_private import HasMethods, Interval, StrOptions
 from margrave.workflows.auto import summary
 from margrave.workflows.auto.choice import Choice, Contest
 from margrave.workflows.auto.projection import at_scale

@@ -13,6 +13,7 @@ from margrave.arrays import Array
 from margrave.estimators.kernel.manual import documented
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import thread_count
+from margrave.sklearn_private import constraints_of
 from margrave.workflows.auto.classifier import AutoSVC
 from margrave.workflows.auto.manual import ATTRIBUTES, CLASS_ATTRIBUTES, PARAMETERS
 from margrave.workflows.auto.mistakes import predicted_in_folds
@@ -56,7 +57,7 @@ class ImageClassifier(AutoSVC):
     [0, 1]
     """
 
-    _parameter_constraints: ClassVar = {**AutoSVC._parameter_constraints, "features": [str, os.PathLike, callable]}
+    _parameter_constraints: ClassVar = {**constraints_of(AutoSVC), "features": [str, os.PathLike, callable]}
     n_landmarks = None
 
     features: Any

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.kernel.outliers import SVDD, OneClassSVM
@@ -18,6 +17,7 @@ from margrave.models.drift_reference import Decisions, DriftReference
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.messages import listed, parameter
 from margrave.runtime.threads import run_all, thread_count
+from margrave.sklearn_private import Interval, StrOptions, constraints_of
 from margrave.workflows.auto.model import AutoModel
 from margrave.workflows.novelty import boundary, folds, reading
 from margrave.workflows.novelty.evaluation import AlertScores, anomalies_of, score_alerts
@@ -94,7 +94,7 @@ class NoveltyDetector(OutlierMixin, TableModel):
     """
 
     _parameter_constraints: ClassVar = {
-        **AutoModel._parameter_constraints,
+        **constraints_of(AutoModel),
         "false_alarm_rate": [Interval(Real, 0, 1, closed="neither")],
         "max_rows": [Interval(Integral, 100, None, closed="left")],
         "method": [StrOptions({"one-class", "svdd"})],

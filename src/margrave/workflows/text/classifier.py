@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.kernel.manual import documented
 from margrave.runtime.messages import listed
+from margrave.sklearn_private import Interval, constraints_of
 from margrave.workflows.auto.classifier import AutoSVC
 from margrave.workflows.auto.manual import ATTRIBUTES, CLASS_ATTRIBUTES, PARAMETERS
 from margrave.workflows.auto.model import Lesson
@@ -56,7 +56,7 @@ class TextClassifier(AutoSVC):
 
     _searched: ClassVar = ("C", "idf_power")
     _parameter_constraints: ClassVar = {
-        **AutoSVC._parameter_constraints,
+        **constraints_of(AutoSVC),
         "idf_power": [Interval(Real, 0, 10, closed="both"), None],
     }
     kernel, gamma, search_rows = "linear", None, None

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from sklearn import preprocessing
+from sklearn.base import BaseEstimator
 
 from margrave.io.saved.record import Record
+from margrave.sklearn_private import output_container, set_standardiser, standardiser
 
 # For each scaler, its fields that have an entry for each column. An attribute's name is its field's, with "_".
 _BY_COLUMN = {
@@ -20,18 +22,18 @@ _BY_COLUMN = {
 CLASSES = tuple(_BY_COLUMN)
 
 
-def write(model: Any) -> dict[str, Any]:
+def write(model: BaseEstimator) -> dict[str, Any]:
     fields = {name: getattr(model, f"{name}_") for name in _BY_COLUMN[type(model)]}
     fields["rows_seen"] = vars(model).get("n_samples_seen_")
-    fields["output"] = vars(model).get("_sklearn_output_config", {}).get("transform")
+    fields["output"] = output_container(model)
     if isinstance(model, preprocessing.PowerTransformer) and model.standardize:
-        fields["standardiser"] = model._scaler
+        fields["standardiser"] = standardiser(model)
     if isinstance(model, preprocessing.QuantileTransformer):
         fields |= {"references": model.references_, "quantiles": model.quantiles_}
     return fields
 
 
-def read(model: Any, record: Record) -> None:
+def read(model: BaseEstimator, record: Record) -> None:
     for name in _BY_COLUMN[type(model)]:
         setattr(model, f"{name}_", record.array(name, model.n_features_in_) if name in record else None)
     if "rows_seen" in record:
@@ -39,7 +41,7 @@ def read(model: Any, record: Record) -> None:
     if "output" in record:
         model.set_output(transform=record.text("output", "default", "pandas", "polars"))
     if isinstance(model, preprocessing.PowerTransformer) and model.standardize:
-        model._scaler = record.value("standardiser", preprocessing.StandardScaler)
+        set_standardiser(model, record.value("standardiser", preprocessing.StandardScaler))
     if isinstance(model, preprocessing.QuantileTransformer):
         model.references_ = record.floats("references", None)
         model.n_quantiles_ = len(model.references_)

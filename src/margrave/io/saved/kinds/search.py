@@ -3,19 +3,19 @@
 from typing import Any
 
 from sklearn.base import BaseEstimator
-from sklearn.metrics._scorer import _MultimetricScorer
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 
 from margrave.io.saved.kinds.parts import fitted_model
 from margrave.io.saved.models import check_savable
 from margrave.io.saved.record import Record
 from margrave.io.saved.settings import Settings, Unsaved
+from margrave.sklearn_private import search_scorer
 from margrave.tuning.search import SVMSearchCV
 
 CLASSES = (SVMSearchCV, GridSearchCV, RandomizedSearchCV)
 
 
-def write(model: Any) -> dict[str, Any]:
+def write(model: BaseEstimator) -> dict[str, Any]:
     if (best := vars(model).get("best_estimator_")) is not None:
         check_savable(best)
     return {
@@ -30,7 +30,7 @@ def write(model: Any) -> dict[str, Any]:
     }
 
 
-def read(model: Any, record: Record) -> None:
+def read(model: BaseEstimator, record: Record) -> None:
     model.cv_results_ = record.value("results", dict)
     if isinstance(model, SVMSearchCV):
         model.dropped_params_ = record.value("dropped", list)
@@ -45,5 +45,4 @@ def read(model: Any, record: Record) -> None:
         model.refit_time_ = record.number("refit_seconds")
     if isinstance(model.estimator, Unsaved):  # With no refit, any estimator may have been searched.
         raise ValueError(f"the estimator, {model.estimator.name}, is not one that a file holds")
-    scorer = model._get_scorers()[0]
-    model.scorer_ = scorer._scorers if isinstance(scorer, _MultimetricScorer) else scorer
+    model.scorer_ = search_scorer(model)
