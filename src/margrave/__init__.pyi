@@ -12,6 +12,7 @@ from .estimators.linear.outliers import LinearOneClassSVM as LinearOneClassSVM
 from .estimators.linear.regressor import LinearSVR as LinearSVR
 from .estimators.linear.streaming import StreamingSVC as StreamingSVC
 from .estimators.linear.streaming import StreamingSVR as StreamingSVR
+from .estimators.metric import MetricLearner as MetricLearner
 from .estimators.structured import StructuredSVM as StructuredSVM
 from .estimators.validation.kernels import ScalingWarning as ScalingWarning
 from .io.conll import read_conll as read_conll

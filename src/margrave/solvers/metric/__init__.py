@@ -1,0 +1,1 @@
+"""Learning a metric for the exponential kernel."""

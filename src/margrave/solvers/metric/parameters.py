@@ -1,0 +1,133 @@
+"""What is learned of a metric, and the chain rule from a batch's points back to it."""
+
+from dataclasses import replace
+from math import exp, log, sqrt
+
+import numpy as np
+
+from margrave.arrays import Array, Indices, Rows, Vector, read_only
+from margrave.compiled.features.warps import add_to_knots, interpolate
+from margrave.matrices.metric import Metric, positions_in
+from margrave.solvers.metric.adam import Adam
+
+# At the start, the root mean square distance of a row from the centre, and the ridge.
+FIRST_RADIUS = 0.3
+FIRST_RIDGE = 0.1
+# The ridge is kept within these. Below the lower, float32 no longer resolves it and exact fits are slow.
+MIN_RIDGE = 1e-3
+MAX_RIDGE = 100.0
+# Step lengths for the logarithms of the overall scale, of the other scales and the ridge, and of the warps' slopes.
+OVERALL_RATE = 0.1
+SCALE_RATE = 0.2
+WARP_RATE = 0.1
+# The step length of the mixing matrix, times the square root of its size.
+MIXING_RATE = 0.15
+# The precisions of the Gaussian priors. They weigh against the sum of the rows' losses, so a small table stays near
+# the plain metric and a large one does not.
+SCALE_PRIOR = 1.5
+WARP_PRIOR = 6.0
+MIXING_PRIOR = 150.0
+
+
+class Parameters:
+    """Changes to the metric `plain`, for the rows `X`. `groups` numbers the columns that also share a scale."""
+
+    def __init__(self, plain: Metric, X: Rows, groups: Indices, ridge: float | None) -> None:
+        count, self.plain, self.fixed_ridge = X.shape[0], plain, ridge
+        self.positions = positions_in(X, plain.warped, plain.knots)
+        self.rare = X[:, plain.scaled] if len(plain.scaled) else None
+        # From here on, columns are in the order of the metric's result.
+        self.groups = groups[np.r_[plain.warped, plain.scaled]]
+        self.rises = np.diff(plain.heights, axis=1)
+        self.bendable = (self.rises > 0) & (np.count_nonzero(self.rises, axis=1) > 1)[:, None]
+        # Where each warp is zero.
+        self.origins = positions_in(np.zeros((1, len(plain.warped))), plain.warped, plain.heights)
+        self.overall, self.log_ridge = Adam(1, OVERALL_RATE), Adam(1, SCALE_RATE)
+        self.by_column = Adam(len(groups), SCALE_RATE, SCALE_PRIOR / count)
+        self.by_group = Adam(groups.max() + 1, SCALE_RATE / sqrt(2), SCALE_PRIOR / count)
+        self.slopes = Adam(self.rises.shape, WARP_RATE, WARP_PRIOR / count)
+        self.mixed, self.mixing = plain.mixed, Adam((0, 0), 0.0)
+        self.overall.values[0] = log(FIRST_RADIUS / (np.linalg.norm(self.deviations()) or 1.0))
+        self.log_ridge.values[0] = log(FIRST_RIDGE)
+
+    @property
+    def ridge(self) -> float:
+        return self.fixed_ridge or exp(self.log_ridge.values[0])
+
+    def _scales(self) -> tuple[Array, Vector]:
+        """The rise of each warp over each of its pieces, and the factors on the columns that are only scaled."""
+        scales = np.exp(self.overall.values + self.by_column.values + self.by_group.values[self.groups])
+        warped = len(self.rises)
+        return scales[:warped, None] * self.rises * np.exp(self.slopes.values), scales[warped:] * self.plain.scales
+
+    def _heights(self) -> Array:
+        return np.hstack([np.zeros((len(self.rises), 1)), self._scales()[0].cumsum(axis=1)])
+
+    def _matrix(self) -> Array:
+        return np.eye(len(self.mixed)) + self.mixing.values
+
+    def warped(self, rows: Indices | slice, columns: Indices | slice = slice(None)) -> Array:
+        """These cells after their warps, centred and in float32."""
+        cells = np.array(self.positions[rows][:, columns], order="C")
+        interpolate(cells, read_only(self._heights()[columns]))
+        cells -= cells.mean(axis=0)
+        return cells.astype(np.float32)
+
+    def deviations(self) -> Vector:
+        """The standard deviation of each column after its warp or scale, and before the mixing."""
+        deviations = self.warped(slice(None)).std(axis=0).astype(np.float64)
+        if self.rare is None:
+            return deviations
+        return np.r_[deviations, self._scales()[1] * np.sqrt(np.ravel(self.rare.power(2).mean(axis=0)))]
+
+    def widest(self, count: int) -> Indices:
+        """The places of the `count` warped columns that spread the most."""
+        return np.sort(np.argsort(-self.deviations()[: len(self.rises)], kind="stable")[:count])
+
+    def start_mixing(self, rank: int) -> None:
+        self.mixed = self.widest(rank)
+        size = len(self.mixed)
+        self.mixing = Adam((size, size), MIXING_RATE / sqrt(max(size, 1)), MIXING_PRIOR / len(self.positions))
+
+    def forward(self, rows: Indices) -> tuple[Array, Array, Indices]:
+        """The rows after the metric; the same before the mixing; and the rare columns among theirs."""
+        unmixed, present = self.warped(rows), np.empty(0, np.intp)
+        if self.rare is not None:
+            present = np.unique((rare := self.rare[rows]).indices)
+            unmixed = np.hstack([unmixed, rare[:, present].toarray() * self._scales()[1][present]], dtype=np.float32)
+        points = unmixed.copy()
+        points[:, self.mixed] = unmixed[:, self.mixed] @ self._matrix().astype(np.float32)
+        return points, unmixed, present
+
+    def step(self, rows: Indices, unmixed: Array, present: Indices, found: tuple[Array, float], pace: float) -> None:
+        """Descend, given the gradients with respect to the points of `forward` and to the ridge's logarithm."""
+        (gradient, by_ridge), warped, rises = found, len(self.rises), self._scales()[0]
+        by_mixing = unmixed[:, self.mixed].T @ gradient[:, self.mixed]
+        gradient[:, self.mixed] = gradient[:, self.mixed] @ self._matrix().T.astype(np.float32)
+        by_height = np.zeros_like(self.plain.heights)
+        add_to_knots(self.positions[rows], np.ascontiguousarray(gradient[:, :warped]), by_height)
+        by_slope = by_height[:, :0:-1].cumsum(axis=1)[:, ::-1] * rises
+        by_column = np.zeros(len(self.groups))
+        by_column[:warped] = by_slope.sum(axis=1)
+        by_column[warped + present] = np.einsum("ij,ij->j", gradient[:, warped:], unmixed[:, warped:])
+        self.overall.step(by_column.sum(), pace)
+        self.by_column.step(by_column, pace)
+        self.by_group.step(np.bincount(self.groups, by_column), pace)
+        self.slopes.step(by_slope * self.bendable, pace)
+        self.mixing.step(by_mixing, pace)
+        self.log_ridge.step(by_ridge, pace)
+        self.log_ridge.values.clip(log(MIN_RIDGE), log(MAX_RIDGE), out=self.log_ridge.values)
+
+    def metric(self) -> Metric:
+        """As in the plain metric, each warp is zero at its column's median, which keeps sparse rows sparse."""
+        heights, origins = self._heights(), self.origins.copy()
+        interpolate(origins, read_only(heights))
+        changes = {"mixed": self.mixed, "mixing": self._matrix(), "scales": self._scales()[1]}
+        return replace(self.plain, heights=heights - origins.T, **changes)
+
+    def importances(self) -> Vector:
+        """Each column's share in the spread of the mapped rows, in the order of `X`."""
+        spreads, shares = self.deviations(), np.empty(len(self.groups))
+        spreads[self.mixed] *= np.linalg.norm(self._matrix(), axis=1)
+        shares[np.r_[self.plain.warped, self.plain.scaled]] = spreads / (spreads.sum() or 1.0)
+        return shares
