@@ -1,0 +1,75 @@
+"""The cost model, in seconds on one core.
+
+Methods are chosen and tasks are sized by these figures and never by the clock, so results repeat. They were measured
+on AMD Zen 5, and only their ratios matter.
+"""
+
+# Memory and arithmetic
+
+# One operation in a matrix product or a factorisation.
+FLOP = 1.5e-11
+# Reading one stored number.
+READ = 3e-10
+# Storing one number in memory that has not been touched before.
+FRESH_WRITE = 1e-8
+# Work below this is mostly Python, where a second thread only queues.
+MOSTLY_PYTHON = 3e-4
+
+# Kernel values
+
+# One float32 value in the fused loop: its link, and each term of its sum over dense or sparse rows.
+KERNEL_LINK = 1.3e-10
+DENSE_TERM = 9e-12
+SPARSE_TERM = 3e-11
+# What it adds to a value to sum it across the vector lanes, or to store it across them.
+SUM_ACROSS_LANES = 3e-11
+STORE_ACROSS_LANES = 4e-10
+# One float32 value on a GPU, and each term of its sum.
+DEVICE_LINK = 5e-12
+DEVICE_TERM = 5e-14
+# One value from the user's own function.
+CALLABLE_ENTRY = 1e-8
+# A value that costs more than this is faster to read back than to compute again.
+WORTH_CACHING = 1.5e-9
+
+# The kernel solver
+
+# The Python in one round of block descent.
+BLOCK_ROUND = 6e-5
+# One SMO step in float64, for each variable in its block.
+SMO_STEP = 5e-10
+# One active-set pivot, for each pair of a variable in the block and a free one.
+ACTIVE_SET_PIVOT = 7e-11
+# The Python in all the rounds that a problem takes: a fixed part, and a part for each free variable.
+DESCENT_OVERHEAD = 7e-4
+FREE_VARIABLE_OVERHEAD = 5e-6
+# The interior-point method apart from its matrix: a fixed part, and a part for each variable.
+INTERIOR_POINT_OVERHEAD = 3e-3
+INTERIOR_POINT_VARIABLE = 2e-6
+# Copying and multiplying by one entry of a matrix, in a step that factors it.
+FACTORED_ENTRY = 3e-9
+
+
+def kernel_entry(terms: float, sparse: bool, itemsize: int) -> float:
+    """One kernel value between rows of `terms` entries."""
+    return (KERNEL_LINK + (SPARSE_TERM if sparse else DENSE_TERM) * terms) * itemsize / 4
+
+
+def row_layout(terms: float, sparse: bool) -> float:
+    """Putting one row in a panel of the fused loop. It is the time of 25 to 150 float32 values."""
+    return (150 if sparse else 25 + 65 * min(terms / 256, 1)) * kernel_entry(terms, sparse, 4)
+
+
+def device_entry(terms: float, itemsize: int) -> float:
+    """`kernel_entry` on a GPU."""
+    return (DEVICE_LINK + DEVICE_TERM * terms) * itemsize / 4
+
+
+def cholesky_step(size: int) -> float:
+    """Factoring a matrix of this size, and a few solves with it."""
+    return size**2 * (FACTORED_ENTRY + FLOP * size / 3)
+
+
+def woodbury_step(size: int, rank: int) -> float:
+    """`cholesky_step` for a diagonal matrix plus one of this rank."""
+    return size * rank * (FACTORED_ENTRY + FLOP * rank)
