@@ -31,6 +31,7 @@ nav:
       - LIBSVM: libsvm.md
       - How an SVM works: how-it-works.md
       - Benchmarks: benchmarks.md
+      - Benchmarks of reports: benchmarks/report.md
       - File format: format.md
       - Architecture: architecture.md
   - Reference:

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 import margrave
 from margrave import SVC, SVR, AutoSVC, LinearSVC, NuSVR, OneClassSVM
-from margrave.operations import exam, importance
+from margrave.operations import evaluation, importance
 
 random = np.random.default_rng(0)
 X = random.normal(size=(400, 2))
@@ -49,7 +49,7 @@ def test_training_rows_inside_the_tube_are_no_support_vectors(model):
 
 
 def test_the_confusion_matrix_is_of_the_models_own_predictions(monkeypatch):
-    monkeypatch.setattr(exam, "CHUNK", 500)
+    monkeypatch.setattr(evaluation, "CHUNK", 500)
     labels = np.array(list("dcba"))[y4]
     for model in SVC(), AutoSVC(C=1, gamma=0.5, cv=2, class_weight={"a": 5}):
         display = shown("Confusion", model.fit(X, labels), X, labels)
@@ -57,10 +57,10 @@ def test_the_confusion_matrix_is_of_the_models_own_predictions(monkeypatch):
 
 
 def test_a_sample_of_many_rows_keeps_their_positions(monkeypatch):
-    monkeypatch.setattr(exam, "LEAST_ROWS", 100)
-    monkeypatch.setattr(exam, "MOST_VALUES", 100)
+    monkeypatch.setattr(evaluation, "MIN_ROWS", 100)
+    monkeypatch.setattr(evaluation, "MAX_VALUES", 100)
     model = SVC().fit(X, y)
-    found = exam.Exam.of(model, X, y, "report")
+    found = evaluation.Evaluation.of(model, X, y, "report")
     assert (len(found.positions), found.given, found.seen) == (100, 400, True)
     np.testing.assert_allclose(found.margins, (model.decision_function(X) * (2 * y - 1))[found.positions])
 
@@ -82,7 +82,7 @@ def test_permutation_importance_is_scikit_learns(model, target, form):
 
 
 def test_among_many_columns_those_that_count_are_tried(monkeypatch):
-    monkeypatch.setattr(importance, "MOST_COLUMNS", 20)
+    monkeypatch.setattr(importance, "MAX_COLUMNS", 20)
     wide = np.random.default_rng(1).normal(size=(600, 60)) * np.where(np.isin(np.arange(60), (7, 55)), 1, 0.1)
     labels = wide[:, 7] + wide[:, 55] ** 2 > 1
     display = shown("Importance", SVC().fit(wide, labels), wide, labels)

@@ -64,9 +64,14 @@ def titled(*lines: tuple[str, Any]) -> str:
 
 def grid(rows: Sequence[Sequence[Any]]) -> str:
     """Rows in columns, the first to the left and the rest to the right."""
-    texts = [[_printable(f"{cell:.4f}" if isinstance(cell, float) else str(cell)) for cell in row] for row in rows]
+    texts = [[_printable(_written(cell)) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*texts, strict=True))
     return "\n".join("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in texts)
+
+
+def _written(cell: Any) -> str:
+    """A figure that is undefined, such as the precision of a class that is never predicted, is a dash."""
+    return str(cell) if not isinstance(cell, float) else f"{cell:.4f}" if isfinite(cell) else "-"
 
 
 def _printable(text: str) -> str:

@@ -1,30 +1,41 @@
 """How good predictions are, as `evaluate` and `fit` print it."""
 
 import warnings
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 from sklearn import metrics
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.cli.output import Account, grid
+from margrave.operations.scores import Ranking, Score, class_scores, regression_scores
+from margrave.operations.subject import costs_of
 from margrave.runtime.messages import listed
 from margrave.workflows.tables.columns import Factor
 
 # With more classes than this, the confusion matrix is too wide to print, and is only in the JSON.
-WIDEST_CONFUSION = 10
+MAX_CONFUSION_CLASSES = 10
 
 
 def listing(facts: dict[str, float]) -> Account:
     """A line for each figure."""
-    shown = ((name, f"{value:,}" if isinstance(value, int) else f"{value:.6g}") for name, value in facts.items())
-    return Account("\n".join(f"{name.replace('_', ' '):<18} {value}" for name, value in shown), facts)
+    return Account("\n".join(_line(name, value) for name, value in facts.items()), facts)
 
 
-def of_quantities(true: Vector, predicted: Vector) -> Account:
-    errors, spread = predicted - true, float(true.var())
-    squared = float(np.mean(errors**2))
-    r2 = 1 - squared / spread if spread else np.nan
-    return listing({"rows": len(true), "r2": r2, "rmse": squared**0.5, "mae": float(np.abs(errors).mean())})
+def _line(name: str, value: float) -> str:
+    shown = f"{value:,}" if isinstance(value, int) else "-" if np.isnan(value) else f"{value:.6g}"
+    return f"{name.replace('_', ' '):<18} {shown}"
+
+
+def _beside_constant(scores: list[Score], rows: int) -> Account:
+    lines = [f"{_line(one.key, one.value):<31} a constant: {one.constant:.6g}" for one in scores]
+    facts = {one.key: one.value for one in scores} | {"constant": {one.key: one.constant for one in scores}}
+    return Account("\n".join(lines), facts) + listing({"rows": rows})
+
+
+def of_quantities(true: Vector, predicted: Vector, quantile: float | None) -> Account:
+    return _beside_constant(regression_scores(true, predicted, quantile), len(true))
 
 
 def of_outliers(predicted: Array) -> Account:
@@ -32,22 +43,29 @@ def of_outliers(predicted: Array) -> Account:
     return listing({"rows": len(predicted), "outliers": flagged, "outlier_share": flagged / len(predicted)})
 
 
-def of_classes(true: Array, predicted: Array, classes: Array, probabilities: Array | None) -> Account:
-    """A label that is none of the model's `classes` counts as a mistake."""
+def of_classes(model: Any, X: Any, true: Array, predicted: Array, probabilities: Array | None) -> Account:
+    """A label that is none of the model's classes counts as a mistake."""
+    classes, costs = model.classes_, costs_of(model)
     places = {label: place for place, label in enumerate(classes.tolist())}
     truth, guess = _codes(true, places), _codes(predicted, places)
     if new := list(places)[len(classes) :]:
         if (truth >= len(classes)).all():
             raise ValueError(f"The target holds {listed(new)}, but the model's classes are {listed(classes.tolist())}.")
         warnings.warn(f"The model has no class {listed(new)}, so those rows count as mistakes.", stacklevel=2)
-    counts = np.bincount(truth)
-    recalls = np.bincount(truth, truth == guess)[counts > 0] / counts[counts > 0]
-    facts = {"rows": len(truth), "accuracy": float(np.mean(truth == guess)), "balanced_accuracy": recalls.mean()}
-    if probabilities is not None and not new:
-        facts["log_loss"] = -np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-300)).mean()
-        if len(classes) == len(recalls) == 2:
-            facts["roc_auc"] = metrics.roc_auc_score(truth, probabilities[:, 1])
-    return listing(facts) + of_each_class(truth, guess, np.array(list(places), object), "Class")
+        probabilities, costs = None, None if costs is None else np.r_[costs, np.ones(len(new))]
+    ranking = None
+    if len(places) == 2:
+        ranking = Ranking.of(truth, probabilities, model.decision_function(X) if probabilities is None else None)
+    account = _beside_constant(class_scores(truth, guess, probabilities, ranking, costs), len(truth))
+    account += of_each_class(truth, guess, np.array(list(places), object), "Class")
+    return account if ranking is None else account + _of_thresholds(ranking, classes.tolist()[ranking.positive])
+
+
+def _of_thresholds(ranking: Ranking, label: Any) -> Account:
+    rows = [asdict(one) | {"recall": one.recall, "precision": one.precision} for one in ranking.thresholds()]
+    header = [f"Threshold for {label}", *(name.replace("_", " ") for name in list(rows[0])[1:])]
+    lines = [[f"{row['threshold']:g}", *list(row.values())[1:]] for row in rows]
+    return Account("\n" + grid([header, *lines]), {"positive_class": label, "thresholds": rows})
 
 
 def _codes(labels: Array, places: dict[object, int]) -> Indices:
@@ -67,7 +85,7 @@ def of_each_class(truth: Indices, guess: Indices, classes: Array, title: str) ->
         {"label": label, **{name: values[at].item() for name, values in figures.items()}}
         for at, label in enumerate(labels)
     ]
-    shown = count if count <= WIDEST_CONFUSION else 0
+    shown = count if count <= MAX_CONFUSION_CLASSES else 0
     header = [title, *figures, *(f"as {label}" for label in labels[:shown])]
     lines = [
         [str(one["label"]), *list(one.values())[1:], *row[:shown]] for one, row in zip(each, confusion, strict=True)

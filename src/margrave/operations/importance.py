@@ -1,26 +1,34 @@
 """Which columns a model leans on: a linear model's weights, and for any other the cost of shuffling each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import roc_auc_score
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense, sampled, take
 from margrave.models.voting import sides_of
 from margrave.operations import subject
 from margrave.operations.column_names import encoded_columns
-from margrave.operations.exam import Exam
+from margrave.operations.evaluation import Evaluation
 from margrave.operations.given import matrix_of
+from margrave.operations.mixing import mixed_rows
+from margrave.operations.scores import has_rare_class
+from margrave.workflows.tables.profile import encoded_features
 
-# Shuffling stops at about this many multiplications, and uses from so few to so many rows.
-MOST_WORK, LEAST_ROWS, MOST_ROWS = 6e10, 300, 2000
-# The numbers of columns to shuffle: however slow the model is, and however quick.
-LEAST_COLUMNS, MOST_COLUMNS = 20, 200
+# Shuffling stops at about `MAX_WORK` multiplications.
+MAX_WORK = 6e10
+# The bounds on the rows that are used, and on the columns that are shuffled, however slow or quick the model is.
+MIN_ROWS = 300
+MAX_ROWS = 2000
+MIN_COLUMNS = 20
+MAX_COLUMNS = 200
 
 
 def class_weights(svm: Any) -> Array:
-    """A linear model's weights, with a row for each problem; for one-vs-one, each class's mean over its duels."""
+    """A linear model's weights, with a row for each problem; for one-vs-one, each class's mean over its pairs."""
     weights = np.atleast_2d(dense(svm.coef_))
     if subject.scheme_of(svm) != "ovo":
         return weights
@@ -29,7 +37,7 @@ def class_weights(svm: Any) -> Array:
 
 @dataclass(frozen=True)
 class Importances:
-    """The columns that were shuffled, out of so many `columns`, and what each cost on so many `rows`."""
+    """The `names` of the columns that were shuffled, out of `columns`, and what each cost on a sample of `rows`."""
 
     names: list[str]
     losses: Vector
@@ -38,50 +46,56 @@ class Importances:
     rows: int
 
     @staticmethod
-    def of(exam: Exam) -> "Importances":
-        """The encoded columns of one category or text move together. Of very many, the likeliest are tried."""
-        svm, cost = subject.unnamed(exam.parts.svm), max(subject.row_cost(exam.parts.svm), 1)
-        names, groups = np.unique(encoded_columns(exam.parts)[1], return_inverse=True)
-        tried = min(len(names), int(np.clip(MOST_WORK / cost / LEAST_ROWS, LEAST_COLUMNS, MOST_COLUMNS)))
-        at = sampled(len(exam.truth), int(np.clip(MOST_WORK / cost / tried, LEAST_ROWS, MOST_ROWS)))
-        rows = matrix_of(take(exam.rows, at))
-        chosen = np.arange(tried) if tried == len(names) else _most_telling(svm, rows, groups)[:tried]
-        measure, score = _scorer(exam, svm, rows, at)
+    def of(evaluation: Evaluation) -> "Importances":
+        """An Auto model's columns are the table's own. Of very many, the likeliest are tried."""
+        parts, workflow = evaluation.parts, evaluation.parts.workflow
+        svm, cost = subject.unnamed(parts.svm), max(subject.row_cost(parts.svm), 1)
+        names = workflow.schema_.kept_names if workflow else encoded_columns(parts)[0]
+        tried = min(len(names), int(np.clip(MAX_WORK / cost / MIN_ROWS, MIN_COLUMNS, MAX_COLUMNS)))
+        at = sampled(len(evaluation.truth), int(np.clip(MAX_WORK / cost / tried, MIN_ROWS, MAX_ROWS)))
+        rows = matrix_of(take(evaluation.rows, at))
+        inputs, chosen = evaluation.inputs[at] if workflow else rows, np.arange(tried)
+        if tried < len(names):
+            chosen = _most_correlated(subject.values_of(svm, rows), *_columns(workflow, inputs))[:tried]
+        measure, score = _scorer(evaluation, workflow or svm, inputs, at)
         # A small sample is shuffled several times, each time in another way.
-        turns = int(np.clip(min(MOST_WORK / cost / tried, MOST_ROWS) // len(at), 1, 10))
+        turns = int(np.clip(min(MAX_WORK / cost / tried, MAX_ROWS) // len(at), 1, 10))
         orders = [np.random.default_rng(turn).permutation(len(at)) for turn in range(turns)]
-        scores = [[score(_shuffled(rows, groups == group, order)) for order in orders] for group in chosen]
-        return Importances(names[chosen].tolist(), score(rows) - np.mean(scores, axis=1), measure, len(names), len(at))
+
+        def shuffled(column: int) -> float:
+            moved = np.broadcast_to(np.arange(len(names)) == column, (len(at), len(names)))
+            return float(np.mean([score(mixed_rows(inputs, order, np.arange(len(at)), moved)) for order in orders]))
+
+        losses = score(inputs) - np.array([shuffled(column) for column in chosen])
+        return Importances([names[column] for column in chosen], losses, measure, len(names), len(at))
 
 
-def _scorer(exam: Exam, svm: Any, rows: Rows, at: Indices) -> tuple[str, Any]:
-    """What a loss means, and the function that scores some form of `rows`."""
-    truth = exam.truth[at]
-    if exam.scheme == "regression":
-        own, unit = exam.predicted[at] - exam.unit * subject.values_of(svm, rows).T, np.sqrt(truth.var(axis=0).mean())
-
-        def explained(rows: Rows) -> float:
-            return -np.mean(((own + exam.unit * subject.values_of(svm, rows).T - truth) / (unit or 1.0)) ** 2)
-
-        return "Fall in R²", explained
-    if exam.scheme == "outliers":
-        measure, truth = "Share of verdicts that change", svm.predict(rows)
+def _scorer(evaluation: Evaluation, model: Any, inputs: Any, at: Indices) -> tuple[str, Callable[[Any], float]]:
+    """What a loss means, and the function that scores some form of `inputs`, which are the rows `at`."""
+    truth = evaluation.truth[at]
+    if evaluation.scheme == "regression":
+        variance = truth.var(axis=0).mean() or 1.0
+        return "Fall in R²", lambda rows: -np.mean((model.predict(rows).reshape(truth.shape) - truth) ** 2) / variance
+    if evaluation.scheme == "binary" and has_rare_class(np.bincount(truth)):
+        return "Fall in ROC AUC", lambda rows: roc_auc_score(truth, model.decision_function(rows))
+    if evaluation.scheme == "outliers":
+        measure, truth = "Share of verdicts that change", model.predict(inputs)
     else:
-        measure, truth = "Fall in accuracy", svm.classes_[truth] if exam.one_class_each else truth
-    return measure, lambda rows: np.mean(svm.predict(rows) == truth)
+        measure, truth = "Fall in accuracy", model.classes_[truth] if evaluation.one_class_each else truth
+    return measure, lambda rows: np.mean(model.predict(rows) == truth)
 
 
-def _shuffled(rows: Rows, moved: Array, order: Indices) -> Rows:
-    if sparse.issparse(rows):
-        return rows + (rows[order] - rows) @ sparse.diags_array(moved.astype(rows.dtype))
-    rows = rows.copy()
-    rows[:, moved] = rows[:, moved][order]
-    return rows
+def _columns(workflow: Any, inputs: Any) -> tuple[Rows, Indices]:
+    """The inputs as a matrix, and for each of its columns, the column of the inputs from which it comes."""
+    if workflow is None:
+        return inputs, np.arange(inputs.shape[1])
+    schema, encoding = workflow.schema_, workflow.encoding_
+    order = np.argsort(schema.kept)
+    return encoding.apply(inputs), order[schema.kept[order].searchsorted(encoded_features(schema, encoding).sources)]
 
 
-def _most_telling(svm: Any, rows: Rows, groups: Indices) -> Indices:
-    """The groups of columns, by how closely they or their squares follow any decision value."""
-    values = subject.values_of(svm, rows)
+def _most_correlated(values: Array, rows: Rows, groups: Indices) -> Indices:
+    """The groups of columns, by how closely they or their squares follow any of the decision `values`."""
     values = values[sampled(len(values), 50)]
     values = (values - values.mean(axis=1, keepdims=True)) / (values.std(axis=1, keepdims=True) + 1e-300)
     rows, closeness = rows if sparse.issparse(rows) else rows - rows.mean(axis=0), np.zeros(groups.max() + 1)

@@ -56,3 +56,8 @@ def row_cost(svm: SVM) -> float:
         return float(min(getattr(svm, "n_features_in_", 1000), 1000) * fitted.problems)
     vectors, classes = fitted.support.vectors, len(fitted.classes.labels) if fitted.classes else 0
     return float(vectors.size + vectors.shape[0] * (20 + classes) + 20 * fitted.problems)
+
+
+def costs_of(model: Any) -> Array | None:
+    """The cost of missing each of a classifier's classes, if it was given any."""
+    return getattr(model, "costs_", None) if getattr(model, "costs", None) else None

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from margrave import SVC, SVR, AutoSVC, LinearSVC, NoveltyDetector, SVMSearchCV, from_sklearn
-from margrave.operations.exam import Exam
+from margrave.operations.evaluation import Evaluation
 from margrave.operations.report.findings import findings_of
 
 random = np.random.default_rng(0)
@@ -29,7 +29,7 @@ def found(model, X, y, fresh_y=None, rows=slice(800, None)):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         model = clone(model).fit(X[:800], y[:800])
-    findings = findings_of(Exam.of(model, X[rows], (y if fresh_y is None else fresh_y)[rows], "report"))
+    findings = findings_of(Evaluation.of(model, X[rows], (y if fresh_y is None else fresh_y)[rows], "report"))
     assert all(one.problem.endswith(".") and one.remedy.endswith(".") for one in findings)
     return " ".join(map(str, findings))
 
@@ -44,7 +44,7 @@ CASES = {
     "unscaled": [(LinearSVC(), WIDE, y), (make_pipeline(MinMaxScaler(), LinearSVC()), WIDE, y)],
     "Nearly every row is a support vector": [(SVC(gamma=50), X, y), (SVC(), X, y)],
     "wider epsilon": [(SVR(epsilon=0.001), X, TARGET), (SVR(epsilon=0.5), X, TARGET)],
-    "class 'fraud' is swallowed": [(SVC(), X, RARE), (LinearSVC(class_weight="balanced"), X, RARE)],
+    "rows of the rare class 'fraud'": [(SVC(), X, RARE), (LinearSVC(class_weight="balanced"), X, RARE)],
     "gamma=0.01 is the largest": [
         (grid(SVMSearchCV, [1e-4, 1e-3, 0.01]).set_params(scoring="roc_auc", estimator__svc__C=100), X, RING),
         (grid(SVMSearchCV, [1e-4, 0.3, 100]), X, RING),
@@ -77,6 +77,12 @@ def test_a_model_is_not_miscalibrated_for_knowing_its_training_rows():
     assert "Calibration is poor" in found(model, X, y, ~y, rows=slice(800))
 
 
+def test_a_model_that_ranks_well_is_not_called_a_constant_for_never_predicting_the_rare_class():
+    said = found(LinearSVC(C=0.01), X, RARE)
+    assert "finds 0 of the" in said
+    assert "constant" not in said
+
+
 def test_a_tie_with_an_inner_cell_is_no_edge():
     apart = X + 10 * y[:, None]
     assert found(SVMSearchCV(SVC(), {"C": [1, 10, 100]}, cv=2), apart, y) == ""
@@ -84,7 +90,7 @@ def test_a_tie_with_an_inner_cell_is_no_edge():
 
 def test_an_imported_model_is_not_said_to_be_unconverged():
     model = from_sklearn(sklearn.svm.SVC().fit(X[:800], y[:800]))
-    assert findings_of(Exam.of(model, X[800:], y[800:], "report")) == []
+    assert findings_of(Evaluation.of(model, X[800:], y[800:], "report")) == []
 
 
 def test_a_detector_s_alerts_are_a_finding_only_when_well_over_its_rate():

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -26,10 +26,10 @@ y = np.digitize(TARGET, [-0.5, 0.5])
 class Page(HTMLParser):
     """A page's tags, addresses, text and titles, and the text in its pictures."""
 
-    def __init__(self, model, X, y, folder):
+    def __init__(self, model, X, y, folder, **options):
         super().__init__()
         self.tags, self.addresses, self.cells, self.titles = [], [], [], []
-        self.findings = report(model, X, y, folder / "page.html").findings
+        self.findings = report(model, X, y, folder / "page.html", **options).findings
         self.source = (folder / "page.html").read_text("utf-8")
         self.feed(self.source)
         pictures = [ElementTree.fromstring(b64decode(one.partition(",")[2])) for one in self.addresses]
@@ -55,14 +55,33 @@ def test_a_loaded_search_gets_every_section_and_needs_no_network(tmp_path):
     margrave.save(search, tmp_path / "model")
     page = Page(margrave.load(tmp_path / "model"), X[200:], y[200:], tmp_path)
     assert page.titles == [
-        *("Findings", "Certificate", "Margin", "Results by class", "Reliability", "Search", "Worst violators"),
-        *("Permutation importance", "Size and latency"),
+        *("Findings", "Results by class", "Reliability", "Likely wrong labels", "Permutation importance", "Margin"),
+        *("Search", "Certificate", "Size and latency"),
     ]
     assert all(address.startswith("data:image/svg+xml") for address in page.addresses)
     assert not re.search(r"https?:|url\(|@import", page.source)
     assert page.after("Accuracy") == f"{accuracy_score(y[200:], search.predict(X[200:])):.1%}"
     assert page.after("Saved file") == f"{(tmp_path / 'model').stat().st_size / 1000:.1f} kB"
     assert "look fresh" in page.text
+
+
+def test_a_rare_class_leads_with_its_ranking_and_does_not_fill_the_list_of_wrong_labels(tmp_path):
+    rows = np.random.default_rng(1).normal(size=(3000, 4))
+    labels = np.where(rows[:, 0] + 2 * rows[:, 3] > 4.3, "late", "paid")
+    model = LinearSVC(probability=True).fit(rows[:1500, :3], labels[:1500])
+    page, late = Page(model, rows[1500:, :3], labels[1500:], tmp_path), labels[1500:] == "late"
+    chances = model.predict_proba(rows[1500:, :3])[:, 0]
+    at = page.cells.index("ROC AUC")
+    assert at < page.cells.index("Accuracy")
+    expected = [f"{roc_auc_score(late, chances):.3f}", "a constant: 0.500", "“late” found", f"0 of {late.sum()}"]
+    assert page.cells[at + 1 : at + 5] == expected
+    threshold, caught, missed, alarms = page.cells[page.cells.index("Now") + 15 :][:4]
+    flagged = chances >= float(threshold)
+    expected = [sum(flagged & late), sum(late & ~flagged), sum(flagged & ~late)]
+    assert [int(caught.split()[0]), int(missed), int(alarms)] == expected
+    given = page.cells[page.cells.index("Looks like") + 3 :][:60:4]
+    assert 5 <= given.count("late") <= 10
+    assert "nan" not in page.cells
 
 
 def test_labels_and_names_stay_text(tmp_path):
@@ -73,7 +92,7 @@ def test_labels_and_names_stay_text(tmp_path):
     assert page.tags.count("b") == len(page.findings) > 0
     assert {"_low", "$x_$"} <= set(page.cells)
     assert all(name in page.text for name in names)
-    boundary, confusion = page.drawn[1:3]
+    confusion, boundary = page.drawn[0], page.drawn[-1]
     assert {*names, "_low", "$x_$"} <= set(boundary)
     assert {"_low", "$x_$", "<b>高 "} <= set(confusion)
     assert "that the model was trained on" in page.text
@@ -87,15 +106,16 @@ def test_an_auto_regressor_is_shown_in_the_targets_units(tmp_path):
     page = Page(model, table[200:], prices[200:], tmp_path)
     assert float(page.after("R²")) == pytest.approx(r2_score(prices[200:], model.predict(table[200:])), abs=1e-3)
     assert page.cells[page.cells.index("Error") + 1 :][:2] == ["30", f"{prices[230]:,.0f}"]
-    assert {"size", "$x_$", "Fall in R²"} <= set(page.drawn[-1])
+    assert {"size", "$x_$", "Fall in R²"} <= set(page.drawn[0])
 
 
-def test_a_text_model_shows_its_words_and_the_texts_that_it_doubts(tmp_path):
+def test_a_text_model_shows_its_words_and_only_when_asked_the_texts_that_it_doubts(tmp_path):
     topics = {"card": "my card is lost", "refund": "refund my money", "<i>": "close the account"}
     texts, labels = [f"{text} {n}" for n in range(12) for text in topics.values()], [*topics] * 12
     model = TextClassifier(C=1, cv=2).fit(texts, labels)
-    page = Page(model, ["a lost card <img src=x>", *texts[1:9]], ["Refund ", *labels[1:9]], tmp_path)
-    assert "a lost card <img src=x>" in page.cells
+    rows = ["a lost card <img src=x>", *texts[1:9]], ["Refund ", *labels[1:9]]
+    assert "a lost card <img src=x>" in Page(model, *rows, tmp_path, include_texts=True).cells
+    assert "src=x" not in (page := Page(model, *rows, tmp_path)).source
     assert "account" in page.cells[len(page.cells) - page.cells[::-1].index("<i>")]
 
 
@@ -146,7 +166,7 @@ def test_bad_input_leaves_the_old_page(tmp_path, monkeypatch):
 def test_long_names_leave_room_for_a_small_confusion_matrix(tmp_path):
     labels = np.where(TARGET > 0, "card_payment_wrong_exchange_rate", "extra_charge_on_statement")
     page = Page(SVC().fit(X, labels), X, labels, tmp_path)
-    drawn = ElementTree.fromstring(b64decode(page.addresses[1].partition(",")[2]))
+    drawn = ElementTree.fromstring(b64decode(page.addresses[0].partition(",")[2]))
     matrix = next(drawn.iter("{http://www.w3.org/2000/svg}image"))
     points = float(matrix.get("width")) * float(re.findall(r"[\d.]+", matrix.get("transform"))[0])
     assert points > 100

@@ -14,9 +14,10 @@ from margrave.cli.tasks import task_of
 @options.data
 @options.target
 @click.option("-o", "--output", metavar="FILE", default="report.html", show_default=True, help="The page to write.")
+@click.option("--include-texts", is_flag=True, help="Show the texts or image paths of the likely wrong labels.")
 @options.as_json
 @options.table_format
-def command(model_path: str, data: str, target: str | None, output: str, as_json: bool) -> None:
+def command(model_path: str, data: str, target: str | None, output: str, include_texts: bool, as_json: bool) -> None:
     """Write an HTML page on a model, and print what looks wrong.
 
     DATA is best held out of training. The page needs no network.
@@ -31,4 +32,4 @@ def command(model_path: str, data: str, target: str | None, output: str, as_json
 
     Parts.of(model, "report")  # Refuses any other model before DATA is read.
     rows = task_of(model).read(model, data, target)
-    show(margrave.report(model, rows.X, rows.y, output), as_json)
+    show(margrave.report(model, rows.X, rows.y, output, include_texts=include_texts), as_json)

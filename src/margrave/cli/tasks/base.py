@@ -72,12 +72,10 @@ class Task:
             return scores.of_outliers(model.predict(rows.X))
         predicted, *probabilities = self.answers(model, rows.X).values()
         if is_regressor(model) and not probabilities:
-            return scores.of_quantities(rows.y, predicted)
+            return scores.of_quantities(rows.y, predicted, getattr(model, "quantile", None))
         if is_regressor(model) or (probabilities and model.predict(rows.X[:1]).ndim == 2):
             raise ValueError("The model has several targets, and evaluate reads one. Score it from Python.")
-        return scores.of_classes(
-            rows.y, predicted, model.classes_, np.array(probabilities).T if probabilities else None
-        )
+        return scores.of_classes(model, rows.X, rows.y, predicted, np.array(probabilities).T if probabilities else None)
 
     def describe(self, model: Any) -> Account:
         """What `inspect` prints."""

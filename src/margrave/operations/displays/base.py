@@ -4,15 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
-from margrave.operations.exam import Exam
+from margrave.operations.evaluation import Evaluation
 from margrave.runtime.plots import PLAIN, new_figure
 
 # Okabe and Ito's colours, which readers with any kind of colour vision can tell apart.
 BLUE, SKY, ORANGE, RED, GREEN, GREY = "#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#009e73", "#555555"
 # A label is cut to this many characters.
-LONGEST_LABEL = 30
-# A scatter plot draws a sample of so many points.
-MOST_POINTS = 3000
+MAX_LABEL_LENGTH = 30
+# A scatter plot draws a sample of this many points.
+MAX_POINTS = 3000
 
 
 class Drawing(ABC):
@@ -42,16 +42,16 @@ class Display(Drawing):
     @classmethod
     def from_estimator(cls, model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Self:
         """Draw the plot for a fitted model on the rows `X` with the labels or targets `y`, on `ax` if it is given."""
-        return cls(Exam.of(model, X, y, cls.__name__)).plot(ax)
+        return cls(Evaluation.of(model, X, y, cls.__name__)).plot(ax)
 
     @abstractmethod
-    def __init__(self, exam: Exam) -> None: ...
+    def __init__(self, evaluation: Evaluation) -> None: ...
 
 
 def label(value: Any) -> str:
     """A user's label, short, and free of the control characters that SVG forbids."""
-    text = "".join(char if char.isprintable() else " " for char in str(value)[: LONGEST_LABEL + 1])
-    return text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 1]}…"
+    text = "".join(char if char.isprintable() else " " for char in str(value)[: MAX_LABEL_LENGTH + 1])
+    return text if len(text) <= MAX_LABEL_LENGTH else f"{text[: MAX_LABEL_LENGTH - 1]}…"
 
 
 def legend(ax: Any, keys: Sequence[tuple[Any, str]] = (), columns: int = 3) -> None:

@@ -10,8 +10,8 @@ from sklearn.utils import check_array, gen_batches
 from margrave.arrays import Array, sampled, take
 from margrave.models.drift_reference import class_leads
 from margrave.operations import subject
-from margrave.operations.displays.base import BLUE, GREEN, MOST_POINTS, ORANGE, RED, SKY, Drawing, label, legend
-from margrave.operations.exam import CHUNK
+from margrave.operations.displays.base import BLUE, GREEN, MAX_POINTS, ORANGE, RED, SKY, Drawing, label, legend
+from margrave.operations.evaluation import CHUNK
 from margrave.operations.given import codes_among
 from margrave.operations.recognition import support_among
 from margrave.runtime.plots import PLAIN
@@ -70,8 +70,8 @@ class BoundaryDisplay(Drawing):
         self.leads = leads.reshape(-1, *self.xx0.shape)
 
     def _draw(self, ax: Any) -> None:
-        shown, keys = sampled(len(self.X), MOST_POINTS), []
-        crowded = len(shown) > MOST_POINTS / 4
+        shown, keys = sampled(len(self.X), MAX_POINTS), []
+        crowded = len(shown) > MAX_POINTS / 4
         size, dots = 7 if crowded else 16, {"rasterized": crowded, "zorder": 3}
         for code, (name, leads, colour) in enumerate(zip(self._classes, self.leads, cycle(COLOURS))):
             if leads.max() > 0:

@@ -13,33 +13,36 @@ from rich.filesize import decimal
 
 from margrave.arrays import row_count, take
 from margrave.io.atomic import FilePath, writing
-from margrave.operations import subject
-from margrave.operations.exam import Exam
+from margrave.operations.evaluation import Evaluation
 from margrave.operations.footprint import duration, latency, saved_bytes
 from margrave.operations.given import sliceable
 from margrave.operations.report import sections
-from margrave.operations.report.findings import Finding, findings_of
-from margrave.operations.report.sections import Section, figure, percent
+from margrave.operations.report.findings import Finding, checked, findings_of
+from margrave.operations.report.sections import Section, figure
 from margrave.runtime.extras import needs
 
-# A batch is timed on so many rows, or on as many as would take so many seconds one by one.
-MOST_IN_A_BATCH, BATCH_SECONDS = 500, 0.5
+# A batch is timed on `MAX_BATCH_ROWS` rows, or on as many as would take `BATCH_SECONDS` one by one.
+MAX_BATCH_ROWS = 500
+BATCH_SECONDS = 0.5
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """Where the page is, and its findings, each with a `problem` and a `remedy`."""
+    """Where the page is, its leading score, and its findings, each with a `problem` and a `remedy`."""
 
     path: str
     findings: list[Finding]
+    headline: str
+    # What to say if there are no findings, which names the checks.
+    checked: str
 
     def __repr__(self) -> str:
         lines = [fill(f"- {finding}", 110, subsequent_indent="  ") for finding in self.findings]
-        return "\n".join([*(lines or ["Nothing looks wrong."]), f"The report is in {self.path}."])
+        return "\n".join([self.headline, *(lines or [fill(self.checked, 110)]), f"The report is in {self.path}."])
 
 
-def report(model: Any, X: Any, y: Any, path: FilePath) -> Report:
-    """Write one HTML page on a fitted model, which opens with what looks wrong and needs no network.
+def report(model: Any, X: Any, y: Any, path: FilePath, *, include_texts: bool = False) -> Report:
+    """Write one HTML page on a fitted model, which opens with its scores and what looks wrong.
 
     Needs Matplotlib and Jinja: `pip install "margrave[plot]"`.
 
@@ -50,6 +53,8 @@ def report(model: Any, X: Any, y: Any, path: FilePath) -> Report:
     X, y : rows as `predict` takes them, and their labels or targets
         Best, rows that were held out of training; the page says if they were not. An outlier detector ignores `y`.
     path : str or path
+    include_texts : bool, default False
+        Whether the list of likely wrong labels shows how each text begins, or each image's path.
 
     Examples
     --------
@@ -65,58 +70,62 @@ def report(model: Any, X: Any, y: Any, path: FilePath) -> Report:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
     with writing(path) as file:  # A path that cannot be written is refused before the work.
-        exam = Exam.of(model, X := sliceable(X), y, "report")
-        findings = findings_of(exam)
+        evaluation = Evaluation.of(model, X := sliceable(X), y, "report")
+        findings, headline = findings_of(evaluation), sections.headline(evaluation)
         page = template.render(
-            kind=type(exam.parts.owner).__name__,
-            settings=_settings(exam),
-            rows=_origin(exam),
-            seen=exam.seen,
-            headline=sections.headline(exam) | _support(exam.parts.svm),
+            kind=type(evaluation.parts.owner).__name__,
+            settings=_settings(evaluation),
+            rows=_origin(evaluation),
+            seen=evaluation.seen,
+            headline=headline,
+            checked=checked(evaluation),
             findings=findings,
-            sections=_sections(model, X, y, exam),
+            sections=_sections(model, X, y, evaluation, include_texts),
         )
         file.write(page.encode("utf-8", "replace"))
-    return Report(os.fspath(path), findings)
+    name, value, constant = headline[0]
+    return Report(os.fspath(path), findings, f"{name} {value}" + f" ({constant})" * bool(constant), checked(evaluation))
 
 
-def _sections(model: Any, X: Any, y: Any, exam: Exam) -> list[Section]:
+def _sections(model: Any, X: Any, y: Any, evaluation: Evaluation, include_texts: bool) -> list[Section]:
     return [
-        *sections.certificate(exam),
-        *sections.margins(exam),
-        *sections.boundary(model, X, y, exam),
-        *sections.classes(exam),
-        *sections.reliability(exam),
-        *sections.search(exam),
-        *sections.violators(X, exam),
-        *sections.importance(exam),
+        *sections.classes(evaluation),
+        *sections.thresholds(evaluation),
+        *sections.reliability(evaluation),
+        *sections.violators(X, evaluation, include_texts),
+        *sections.importance(evaluation),
+        *sections.margins(evaluation),
+        *sections.boundary(model, X, y, evaluation),
+        *sections.search(evaluation),
+        *sections.certificate(evaluation),
         _footprint(model, X),
     ]
 
 
-def _settings(exam: Exam) -> str:
-    svm = exam.parts.svm
+def _settings(evaluation: Evaluation) -> str:
+    svm = evaluation.parts.svm
     kernel = svm.fitted_.kernel
     values = {name: getattr(svm, name, None) for name in ("C", "nu", "alpha", "quantile")}
-    values |= {"γ": getattr(svm, "gamma_", None), "ε": exam.tube.mean() if exam.scheme == "regression" else None}
+    values |= {
+        "γ": getattr(svm, "gamma_", None),
+        "ε": evaluation.tube.mean() if evaluation.scheme == "regression" else None,
+    }
     shown = [f"{name} = {figure(value)}" for name, value in values.items() if value]
     return ", ".join([f"{'callable' if callable(kernel) else kernel} kernel", *shown])
 
 
-def _origin(exam: Exam) -> str:
-    count = len(exam.positions)
-    rows = f"{count:,} rows" if count + exam.unknown == exam.given else f"a sample of {count:,} of {exam.given:,} rows"
-    if exam.seen is None:
-        return f"Measured on {rows}, taken to be fresh. If the model was trained on some, the results are too kind."
-    if exam.seen:
-        return f"Measured on {rows} that the model was trained on, so the results are too kind. Pass held-out rows."
+def _origin(evaluation: Evaluation) -> str:
+    count = len(evaluation.positions)
+    rows = (
+        f"{count:,} rows"
+        if count + evaluation.unknown == evaluation.given
+        else f"a sample of {count:,} of {evaluation.given:,} rows"
+    )
+    if evaluation.seen is None:
+        return f"Measured on {rows}, taken to be fresh. If the model was trained on some, the results are optimistic."
+    if evaluation.seen:
+        return f"Measured on {rows} that the model was trained on, so the results are optimistic. Pass held-out rows."
     return f"Measured on {rows}, which look fresh: not those that the model was trained on."
-
-
-def _support(svm: Any) -> dict[str, str]:
-    if (support := subject.support_and_rows(svm)) is None:
-        return {}
-    return {f"Support vectors: {support[0]:,} of {support[1]:,}": percent(support[0] / support[1])}
 
 
 def _footprint(model: Any, X: Any) -> Section:
@@ -124,7 +133,7 @@ def _footprint(model: Any, X: Any) -> Section:
     if not isinstance(X, Mapping | str):
         one = latency(partial(model.predict, take(X, np.arange(1))))
         facts["One row"] = duration(one)
-        if (count := min(MOST_IN_A_BATCH, int(BATCH_SECONDS / one), row_count(X))) > 1:
+        if (count := min(MAX_BATCH_ROWS, int(BATCH_SECONDS / one), row_count(X))) > 1:
             batch = latency(partial(model.predict, take(X, np.arange(count))))
             facts[f"Each of {count} rows"] = duration(batch / count)
     text = "The time of predict, with any preprocessing, on this machine."

@@ -24,7 +24,7 @@ _drawing = Lock()
 
 
 def svg_of(draw: Callable[[Any], Any], width: float, height: float) -> bytes:
-    """What `draw(ax)` draws on a figure of so many inches, whatever the user's own settings of Matplotlib are."""
+    """What `draw(ax)` draws on a figure of this size in inches, whatever the user's Matplotlib settings are."""
     from matplotlib import style
     from matplotlib.figure import Figure
 

@@ -265,7 +265,7 @@ class AutoModel(TableModel, ABC):
 
     def _answers(self, X: Any, answer: Callable[[Rows], Array]) -> Array:
         """What `answer` makes of the encoded rows."""
-        readings = self._read_and_warn(X)
+        readings = self.read(X)
         if len(blocks := self.encoding_.blocks(readings)) == 1:
             return answer(self.encoding_.apply(readings))
         threads = thread_count(self.n_jobs)

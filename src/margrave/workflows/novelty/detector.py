@@ -234,7 +234,7 @@ class NoveltyDetector(OutlierMixin, TableModel):
 
     def score_samples(self, X: Any) -> Vector:
         """Higher is more normal. The score is minus a distance from the support vectors, and has no lower limit."""
-        readings = self._read_and_warn(X)
+        readings = self.read(X)
         with single_threaded_blas():
             return self._scores(readings, np.arange(len(readings)))
 
@@ -260,7 +260,7 @@ class NoveltyDetector(OutlierMixin, TableModel):
         """
         if not isinstance(top, Integral) or top < 1:
             raise ValueError(f"top={top!r}, but it must be a whole number of columns, at least 1.")
-        readings, found = self._read_and_warn(X), []
+        readings, found = self.read(X), []
         names = [field.name for kind in ("number", "category") for field in self.schema_.used[kind]]
         for batch in self.encoding_.batches(np.unique(np.arange(len(readings))[... if rows is None else rows])):
             offsets = boundary.offsets_of(self.estimator_, self.encoding_.apply(readings, batch))

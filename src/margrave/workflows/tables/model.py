@@ -11,6 +11,7 @@ from margrave.arrays import Rows
 from margrave.estimators.estimator import Estimator
 from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.notes import (
+    already_said,
     fitting_notes,
     later_notes,
     unknown_cells,
@@ -55,12 +56,16 @@ class TableModel(Estimator):
 
     def encode(self, X: Any) -> Rows:
         """The rows of `X` as `estimator_` takes them. Unknown values are counted in a `TableWarning`."""
-        readings = self._read_and_warn(X)
+        readings = self.read(X)
         return self.encoding_.apply(readings)
 
-    def _read_and_warn(self, X: Any) -> Readings:
+    def read(self, X: Any) -> Readings:
+        """The cells of `X` in typed form, which any method takes in place of a table. It is for Margrave's own use."""
+        if isinstance(X, Readings):
+            return X
         readings, unknown, doubts = self._read(X)
-        warn_of(later_notes(unknown, doubts), stacklevel=4)
+        if (notes := later_notes(unknown, doubts)) and not already_said(self, unknown, doubts):
+            warn_of(notes, stacklevel=4)
         return readings
 
     def _read(self, X: Any) -> tuple[Readings, dict[str, Counter[str]], list[str]]:

@@ -4,6 +4,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,10 @@ from margrave.workflows.tables.kinds import FEW_VALUES, Field, glance_at
 from margrave.workflows.tables.schema import Readings, Schema, SparseSchema, Trouble
 
 UNKNOWN_CELLS = "Some cells hold a category unseen in training, or are not the number or date expected"
+# The number of each column's commonest unknown values that count when deciding whether a warning is new.
+REMEMBERED_VALUES = 10
+
+_said: WeakKeyDictionary[Any, set[Any]] = WeakKeyDictionary()
 
 
 class TableWarning(UserWarning):
@@ -25,6 +30,20 @@ class TableWarning(UserWarning):
 def warn_of(notes: Iterable[str], stacklevel: int) -> None:
     for note in notes:
         warnings.warn(note, TableWarning, stacklevel + 1)
+
+
+def already_said(model: Any, unknown: Mapping[str, Counter[str]], doubts: list[str]) -> bool:
+    """Whether the model has warned of all of this before, and the user's filters do not ask for every warning.
+
+    Python shows a warning once by default, but forgets it whenever a library touches the filters. scikit-learn does
+    so for each call that `permutation_importance` makes.
+    """
+    news = {(name, value) for name, counts in unknown.items() for value, _ in counts.most_common(REMEMBERED_VALUES)}
+    said = _said.setdefault(model, set())
+    repeated = said >= {*news, *doubts}
+    said.update(news, doubts)
+    actions = (action for action, _, category, *_ in warnings.filters if issubclass(TableWarning, category))
+    return repeated and not {"always", "error"} & set(actions)
 
 
 def unknown_cells(schema: Schema, encoding: Any, readings: Readings, trouble: Trouble) -> dict[str, Counter[str]]:
