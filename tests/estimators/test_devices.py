@@ -202,8 +202,8 @@ def test_a_library_with_no_gpu_is_an_error(monkeypatch):
     ids=["squared", "hinge", "l1", "joint", "regression", "one-class"],
 )
 def test_a_linear_model_reaches_the_cpu_s_optimum(model, y, device, monkeypatch):
-    rows, passes, scores = (X + 3).astype(np.float32), [], DeviceDesign.scores
-    monkeypatch.setattr(DeviceDesign, "scores", lambda *arguments: passes.append(1) or scores(*arguments))
+    rows, passes, scores = (X + 3).astype(np.float32), [], DeviceDesign.matvec
+    monkeypatch.setattr(DeviceDesign, "matvec", lambda *arguments: passes.append(1) or scores(*arguments))
     expected = model.fit(rows, y).certificate_.objective
     assert not passes
     model.fit(device.put(rows), None if y is None else device.put(y))

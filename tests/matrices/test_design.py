@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from margrave.matrices.design.base import Design
+from margrave.matrices.design.hyperplanes import hyperplane, weights_of
+from margrave.matrices.design.products import kernel
 from tests.cases import dense
 from tests.linear_cases import documents
 
@@ -27,17 +29,17 @@ def test_products_are_those_of_the_centred_rows_with_their_constant(X, scaling):
     rows, scales, vector = full[chosen], random.random(len(chosen)), random.normal(size=design.width)
     gram, few = rows.T @ (scales[:, None] * rows), rows[:20, :-1]
     for actual, expected in [
-        (design.scores(vector), full @ vector),
-        (design.squares, (full[:, :-1] ** 2).sum(axis=1)),
-        (design.pull(chosen, scales), scales @ rows),
-        (design.diagonal(chosen, scales), gram.diagonal()),
-        (design.product(chosen, scales, vector), gram @ vector),
+        (design.matvec(vector), full @ vector),
+        (design.row_squares, (full[:, :-1] ** 2).sum(axis=1)),
+        (design.partial_rmatvec(chosen, scales), scales @ rows),
+        (design.gram_diagonal(chosen, scales), gram.diagonal()),
+        (design.gram_matvec(chosen, scales, vector), gram @ vector),
         (np.tril(design.gram(chosen, scales)), np.tril(gram)),
-        (design.kernel(chosen[:20]), few @ few.T),
-        (design.subset(chosen).scores(vector), rows @ vector),
-        (design.columns(np.array([1, 3])).scores(vector[:3]), full[:, [1, 3, -1]] @ vector[:3]),
+        (kernel(design, chosen[:20]), few @ few.T),
+        (design.subset(chosen).matvec(vector), rows @ vector),
+        (design.columns(np.array([1, 3])).matvec(vector[:3]), full[:, [1, 3, -1]] @ vector[:3]),
     ]:
         assert_allclose(actual, expected, rtol=1e-10, atol=1e-8)
-    coef, intercept = design.hyperplane(vector)
+    coef, intercept = hyperplane(design, vector)
     assert_allclose(X @ coef + intercept, full @ vector, atol=1e-8)
-    assert_allclose(design.scores(design.weights(coef[None], intercept[None])[0]), full @ vector, atol=1e-8)
+    assert_allclose(design.matvec(weights_of(design, coef[None], intercept[None])[0]), full @ vector, atol=1e-8)

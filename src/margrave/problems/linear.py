@@ -1,4 +1,4 @@
-"""The problem that every linear SVM but Crammer and Singer's poses, and the few lines that state each."""
+"""The problems of the linear SVMs, and the few lines that state each."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,13 +29,18 @@ class LinearProblem:
     def mean_cost(self) -> float:
         return float((self.upper.sum() - self.lower.sum()) / len(self.targets))
 
+    @cached_property
+    def two_sided(self) -> bool:
+        """Whether rows pay on both sides of their targets, as in a regression."""
+        return bool(self.upper @ self.lower)
+
     @property
     def terms(self) -> tuple[Vector, Vector, Vector, float, bool]:
         """The losses as compiled code takes them."""
         return self.targets, self.lower, self.upper, self.epsilon, self.squared
 
     @property
-    def squared_curve(self) -> tuple[float, float, float]:
+    def squared_smoothing(self) -> tuple[float, float, float]:
         """A squared loss's slope as `compiled.linear.losses` takes it: twice the excess, with no cap."""
         return self.epsilon, 2.0, np.inf
 
@@ -51,6 +56,10 @@ class LinearProblem:
     def scaled(self, factor: float) -> "LinearProblem":
         """The problem with C multiplied by `factor`."""
         return replace(self, lower=factor * self.lower, upper=factor * self.upper)
+
+    def with_offsets(self, offsets: Vector) -> "LinearProblem":
+        """The problem in which these fixed terms are added to the scores."""
+        return replace(self, targets=self.targets - offsets)
 
 
 def classification(positive: Mask, cost: Vector, squared: bool) -> LinearProblem:
@@ -87,12 +96,43 @@ def one_class(weights: Vector, nu: float) -> LinearProblem:
 
 
 @dataclass(frozen=True)
-class JointProblem:
-    """Crammer and Singer's: minimise ½ Σₖ‖wₖ‖² + Σ cost · maxₖ(scoreₖ + [k ≠ label] − the label's score).
+class CrammerSingerProblem:
+    """Minimise ½ Σₖ‖wₖ‖² + Σ cost · maxₖ(scoreₖ + marginₖ − the label's score).
 
-    In the dual each row spreads a unit of blame over the classes, and β is cost × ([k = label] − blame).
+    In the dual each row has a point α of the simplex over the classes, and β is cost × ([k = label] − α).
     """
 
     labels: Indices
     cost: Vector
     classes: int
+    # A fixed term in each row's score for each class, if there is one.
+    offsets: Array | None = None
+
+    @cached_property
+    def mean_cost(self) -> float:
+        return float(self.cost.mean())
+
+    @cached_property
+    def own(self) -> tuple[Indices, Indices]:
+        """Indexes each row's own class, in an array with a column for each class."""
+        return np.arange(len(self.labels)), self.labels
+
+    @cached_property
+    def margins(self) -> Array:
+        """By how much each row's own score should exceed that of each class."""
+        margins = np.ones((len(self.labels), self.classes))
+        if self.offsets is not None:
+            margins += self.offsets - self.offsets[self.own][:, None]
+        margins[self.own] = 0.0
+        return margins
+
+    def scaled(self, factor: float) -> "CrammerSingerProblem":
+        """The problem with C multiplied by `factor`."""
+        return replace(self, cost=factor * self.cost)
+
+    def with_offsets(self, offsets: Array) -> "CrammerSingerProblem":
+        """The problem in which these fixed terms are added to the scores."""
+        return replace(self, offsets=offsets)
+
+
+Problem = LinearProblem | CrammerSingerProblem

@@ -6,8 +6,10 @@ from enum import Enum, auto
 from math import inf, isnan, nan
 
 # A linear one-class objective can be zero. It counts as at least this share of what the same total of
-# coefficients would give on rows that all point the same way.
+# coefficients would give on rows that all point the same way, leaving out the huge columns.
 ONE_CLASS_FLOOR = 1e-6
+# A column is huge if its mean square is over this multiple of the lower quartile of the non-empty columns'.
+HUGE_COLUMN = 1e8
 
 
 class Status(Enum):

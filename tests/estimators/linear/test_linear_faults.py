@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import svm
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info
 
@@ -252,3 +254,63 @@ def test_huge_entries_beyond_the_margin_excuse_no_wrong_weight(loss, first, form
         model = LinearSVC(loss=loss).fit(form(rows), labels)
     if model.certificate_.converged or verify(model, form(rows), labels).converged:
         assert_allclose(model.coef_, LinearSVC(loss=loss).fit(plain, y).coef_, atol=0.01)
+
+
+def with_time(name):
+    """A table with a huge column, the same with that column at a size that is merely unpenalised, and a score."""
+    random = np.random.default_rng(0)
+    plain, (time, other) = random.normal(size=(150, 3)), random.random((2, 150)).round(6)
+    start, gaps = 1.6e18 + 3e16 * time, other > 0.3
+    huge, tame = {
+        "nanoseconds": (start, time),
+        "spread": (1e15 * (time - 0.5), time),
+        "start and end": (np.c_[start, start + 1e14 * other], np.c_[time, other]),
+        "gaps": (start * gaps, start * gaps / 1e18),
+    }[name]
+    return np.c_[huge, plain], np.c_[1e7 * tame, plain], plain[:, 0] + 2 * time + random.normal(size=150)
+
+
+def targets_for(case, score):
+    return score if case.y.dtype.kind == "f" else score.argsort().argsort() * len(set(case.y)) // len(score)
+
+
+@each_of({key: SUPERVISED[key] for key in ("squared-2", "hinge-2", "l1-2", "joint-3", "tube")})
+@dense_and_sparse
+@pytest.mark.parametrize("name", ["nanoseconds", "spread", "start and end", "gaps"])
+def test_every_model_reaches_its_optimum_beside_a_timestamp(case, form, name):
+    rows, tame, score = with_time(name)
+    y, model = targets_for(case, score), case.fit()
+    reference = model.fit(tame, y).certificate_.objective
+    assert verify(model.fit(form(rows), y), form(rows), y).converged
+    assert model.certificate_.objective == pytest.approx(reference, rel=3e-6)
+    assert verify(model.set_params(intercept_scaling=1).fit(form(rows), y), form(rows), y).converged
+
+
+def test_crammer_singer_reaches_its_optimum_on_words_beside_a_timestamp():
+    rows, score = words_and(1.6e18 + 3e16 * np.random.default_rng(1).random(120))
+    y = score.argsort().argsort() // 40
+    assert verify(LinearSVC(multi_class="crammer_singer").fit(rows, y), rows, y).converged
+
+
+@dense_and_sparse
+def test_one_class_beside_a_timestamp_flags_the_earliest_rows(form):
+    rows = with_time("nanoseconds")[0]
+    model = LinearOneClassSVM(nu=0.21).fit(form(rows))
+    assert verify(model, form(rows)).converged
+    assert_array_equal(model.predict(form(rows)) < 0, rows[:, 0].argsort().argsort() < 31)
+
+
+def test_one_class_learns_from_the_other_columns_if_a_huge_one_surrounds_the_origin():
+    column = np.random.default_rng(0).normal(size=60)
+    huge, tame = (LinearOneClassSVM().fit(np.c_[size * column, ROWS]) for size in (1e15, 1e3))
+    assert_allclose(huge.coef_[0, 1:], tame.coef_[0, 1:], rtol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("params", [{}, {"loss": "hinge"}, {"multi_class": "crammer_singer"}], ids=str)
+def test_a_fit_cut_short_predicts_as_well_as_liblinear_s(params):
+    rows, y = load_digits(return_X_y=True)
+    ours, theirs = (
+        kind(max_iter=5, random_state=0, **params).fit(rows[:600:2], y[:600:2]) for kind in (LinearSVC, svm.LinearSVC)
+    )
+    assert ours.score(rows[1:600:2], y[1:600:2]) > theirs.score(rows[1:600:2], y[1:600:2]) - 0.02

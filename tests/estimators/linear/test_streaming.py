@@ -150,7 +150,7 @@ def test_a_sparse_stream_whose_classes_and_threads_change_keeps_each_class_its_o
 
     changing = streamed([1, 1, 2, 2, 1])
     assert_array_equal(changing, streamed([2] * 5))
-    monkeypatch.setattr("margrave.solvers.linear.sgd.pegasos._FEWEST", np.inf)
+    monkeypatch.setattr("margrave.solvers.linear.sgd.pegasos._MIN_BLOCK", np.inf)
     assert_allclose(changing, streamed([1] * 5), atol=1e-9)
 
 

@@ -9,9 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from margrave import LinearSVC, verify
 from margrave.compiled.linear.lasso_pivots import pivot
-from margrave.solvers.linear import choice
-from margrave.solvers.linear.l1 import choice as l1_choice
-from margrave.solvers.linear.l1 import newton as lasso
+from margrave.solvers.linear import plan, solve
+from margrave.solvers.linear.l1 import newton
 
 TABLES = {
     "narrow": lambda random: random.normal(size=(120, 6)),
@@ -24,11 +23,11 @@ TABLES = {
 @pytest.fixture(params=["path", "newton"])
 def one_method(request, monkeypatch):
     if request.param == "path":
-        monkeypatch.setattr(l1_choice, "_path_goes_first", lambda *_: True)
-        monkeypatch.setattr(choice, "_EXACT", np.inf)  # Only Newton's method gives the last digits.
-        monkeypatch.delattr(lasso, "_improve")
+        monkeypatch.setattr(plan, "_QUICK_PATH", np.inf)
+        monkeypatch.setattr(plan, "_EXACT", np.inf)  # Only Newton's method gives the last digits.
+        monkeypatch.delattr(newton, "_improve")
     else:
-        monkeypatch.setattr(l1_choice, "_has_path", lambda *_: False)
+        monkeypatch.setattr(plan, "_PATH_ENTRIES", 0)
 
 
 def table(name):
@@ -59,13 +58,13 @@ def test_it_gives_liblinear_s_weights(name):
 
 def test_a_path_that_goes_astray_leaves_the_fit_to_newton_s_method(monkeypatch):
     X, y, _ = table("narrow")
-    monkeypatch.setattr(l1_choice, "path_end", lambda design, _: np.full(design.width, np.nan))
+    monkeypatch.setattr(solve, "path_end", lambda design, _: np.full(design.width, np.nan))
     assert verify(LinearSVC("l1").fit(X, y), X, y).converged
 
 
 def test_newton_s_method_gives_way_only_where_it_struggles(monkeypatch):
-    paths, path_end, random = [], l1_choice.path_end, np.random.default_rng(0)
-    monkeypatch.setattr(l1_choice, "path_end", lambda *given: paths.append(given) or path_end(*given))
+    paths, path_end, random = [], solve.path_end, np.random.default_rng(0)
+    monkeypatch.setattr(solve, "path_end", lambda *given: paths.append(given) or path_end(*given))
     X, y = random.normal(size=(1200, 700)), random.random(1200) > 0.5
     LinearSVC("l1", C=3).fit(X[:, :300], y)
     assert not paths
@@ -88,12 +87,12 @@ def test_a_small_table_is_solved_to_rounding_error():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_pivots_end_where_no_weight_is_pulled_past_its_price(seed):
+def test_pivots_end_where_no_correlation_exceeds_its_penalty(seed):
     random = np.random.default_rng(seed)
     rows = random.normal(size=(15, 3)) @ random.normal(size=(3, 25)) + 0.05 * random.normal(size=(15, 25))
-    hessian, pull, prices = rows.T @ rows, rows.T @ random.normal(size=15), np.full(25, 0.02)
-    (weights, signs), room = np.zeros((2, 25)), (np.empty((25, 25)), np.empty(25, np.intp))
-    assert pivot(hessian, prices, weights, pull.copy(), *room, signs, 0, 1e-24, 1e-13, 500)[0] == -1
-    force, used = pull - hessian @ weights, weights != 0
-    np.testing.assert_allclose(force[used], 0.02 * np.sign(weights[used]), atol=1e-9)
-    assert np.abs(force).max() < 0.02 + 1e-9
+    hessian, linear, penalties = rows.T @ rows, rows.T @ random.normal(size=15), np.full(25, 0.02)
+    (weights, signs), work = np.zeros((2, 25)), (np.empty((25, 25)), np.empty(25, np.intp))
+    assert pivot(hessian, penalties, weights, linear.copy(), *work, signs, 0, 1e-24, 1e-13, 500)[0] == -1
+    correlations, used = linear - hessian @ weights, weights != 0
+    np.testing.assert_allclose(correlations[used], 0.02 * np.sign(weights[used]), atol=1e-9)
+    assert np.abs(correlations).max() < 0.02 + 1e-9

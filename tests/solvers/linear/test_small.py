@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from margrave import LinearSVC, LinearSVR, verify
-from margrave.solvers.linear import choice
+from margrave.solvers.linear import plan, solve
 
 MODELS = [
     (LinearSVC, {}),
@@ -26,9 +26,9 @@ def test_they_reach_the_general_method_s_optimum_without_it(monkeypatch, kind, s
     y = X[:, 0] + random.normal(size=len(X))
     X, y = form(X), np.digitize(y, [-0.5, 0.5]) if kind is LinearSVC else y
     with monkeypatch.context() as patch:
-        patch.delattr(choice, "newton")
+        patch.delattr(solve, "newton")
         small = kind(**settings, **intercept).fit(X, y, weights)
-    monkeypatch.setattr(choice, "is_brief", lambda *_: False)
+    monkeypatch.setattr(plan, "_fits_one_call", lambda *_: False)
     general = kind(**settings, **intercept).fit(X, y, weights)
     assert verify(small, X, y, weights).converged
     np.testing.assert_allclose(small.coef_, general.coef_, atol=1e-6)

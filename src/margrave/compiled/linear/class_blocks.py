@@ -1,126 +1,90 @@
-"""One reading of a row, as in `row_access`, for a team of problems that have a lane each.
+"""Coordinate descent on many one-vs-rest problems at once, in float32, with a class in each vector lane.
 
-Their weights are interleaved, so that a column's share a cache line. Dense rows take a team of one.
-A column's rate is 1 / (penalty + damping × its scale). A team of one reads it from `rates`. A larger team's would
-crowd its weights out of the cache, so only the constant's are there: `reaches` works out the others, and leaves
-rate × entry at the start of `rates` for `add_rated`.
+`rows` are sparse, as in `row_access`. `weights` has `LANES` numbers for each column, and is aligned.
+The weights of a column fill one cache line, and one reading of a row serves all the classes.
 """
 
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 
-from margrave.compiled.jit import inner
-from margrave.compiled.support.lanes import intrinsic, load, pointer, store, total, width
-from margrave.compiled.support.row_access import dot_row, either, row_square
+from margrave.arrays import Array, Indices
+from margrave.compiled.jit import compiled, inner
+from margrave.compiled.support.lanes import (
+    REGISTER_BYTES,
+    absolute,
+    fma,
+    greatest,
+    if_less,
+    load,
+    maximum,
+    pointer,
+    store,
+    zeros,
+)
+from margrave.compiled.support.row_access import fetch_row, prefetch
 
-
-@intrinsic
-def any_lane(typing: Any, lanes: Any) -> Any:
-    """Whether any lane is not zero."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = ir.IntType(lanes.count)
-        flags = builder.fcmp_unordered("!=", values[0], values[0].type(None))
-        return builder.icmp_unsigned("!=", builder.bitcast(flags, bits), bits(0))
-
-    return types.boolean(lanes), generate
-
-
-def _over_entries(step: Any) -> Any:
-    """A function that sums `step(entry, column, value, given)` over a sparse row, starting from `first`.
-
-    Four sums run side by side, as each addition waits for the last. The row's end is made up to four with zeros,
-    which is quicker than a wrong guess at a branch.
-    """
-    step = inner(step)
-
-    @inner
-    def summed(rows: Any, i: int, given: Any, first: Any) -> Any:
-        data, indices = pointer(rows[1]), pointer(rows[2])
-        start, stop = np.intp(pointer(rows[3])[i]), np.intp(pointer(rows[3])[i + 1])
-
-        def term(entry: Any) -> Any:
-            return step(entry - start, np.intp(indices[entry]), np.float64(data[entry]), given)
-
-        def padded(entry: Any) -> Any:
-            inside = min(entry, stop - 1)
-            return step(entry - start, np.intp(indices[inside]), np.float64(data[inside]) * (entry < stop), given)
-
-        zero = first * 0.0
-        a, b, c, d, at = first, zero, zero, zero, start
-        while at + 4 < stop:
-            a, b, c, d = a + term(at), b + term(at + 1), c + term(at + 2), d + term(at + 3)
-            at += 4
-        if at < stop:
-            a, b, c, d = a + term(at), b + padded(at + 1), c + padded(at + 2), d + padded(at + 3)
-        return a + b + (c + d)
-
-    return summed
-
-
-@_over_entries
-def _products(entry: int, column: int, value: float, given: Any) -> Any:
-    weights, like = given
-    return load(weights, column * width(like), like) * value
-
-
-@_over_entries
-def _rated_squares(entry: int, column: int, value: float, given: Any) -> Any:
-    rates, penalty, damping, scales = given
-    if width(damping) == 1:
-        return load(rates, column, damping) * value * value
-    rated = value / (penalty + damping * scales[column])
-    store(rates, entry * width(rated), rated)
-    return rated * value
-
-
-@_over_entries
-def _add(entry: int, column: int, value: float, given: Any) -> Any:
-    slope, rates, weights = given
-    size = width(slope)
-    rated = load(rates, column, slope) * value if size == 1 else load(rates, entry * size, slope)
-    store(weights, column * size, load(weights, column * size, slope) + slope * rated)
-    return 0.0
+LANES = 16
+_REGISTERS = (0,) * (4 * LANES // REGISTER_BYTES)
 
 
 @inner
-def _last(vectors: Any, like: Any) -> Any:
-    return load(pointer(vectors), len(vectors) - width(like), like)
+def _products(data: Array, indices: Array, start: int, stop: int, weights: Any) -> Any:
+    total = zeros(weights, _REGISTERS)
+    for entry in range(np.uintp(start), np.uintp(stop)):
+        total = fma(load(weights, np.intp(indices[entry]) * LANES, total), data[entry], total)
+    return total
 
 
-def _dense_dots(rows: Any, i: int, weights: Any, zero: Any) -> Any:
-    return zero + dot_row(rows, i, weights)
+@compiled
+def sweep(
+    rows: Any, squares: Array, costs: Array, order: Indices, state: tuple[Array, Array, Array], constant: float,
+    sums: Array,
+) -> None:  # fmt: skip
+    """Optimise each row of `order` under the squared hinge. `costs` has a lane for each class, signed by the label.
+
+    `state` is β with a row of lanes for each row, the weights, and the intercepts, which are the weights of a column of
+    √`constant`. The three rows of `sums` gain Σ cost × violation², which is about the duality gap, Σ |β| and Σ β.
+    """
+    (_, data, indices, indptr), (beta, weights, intercepts) = rows, state
+    table, zero = pointer(weights), zeros(pointer(beta), _REGISTERS)
+    intercept, gap, size, total = load(pointer(intercepts), 0, zero), zero, zero, zero
+    for k, i in enumerate(order):
+        soon = order[min(k + 2, len(order) - 1)]
+        fetch_row(rows, soon)
+        prefetch(indptr, order[min(k + 6, len(order) - 1)])
+        prefetch(beta, soon * LANES)
+        prefetch(costs, soon * LANES)
+        old, bounds = load(pointer(beta), i * LANES, zero), load(pointer(costs), i * LANES, zero)
+        signs, twice, curvature = if_less(bounds, 0, zero - 1, zero + 1), 2 * absolute(bounds), squares[i] + constant
+        damping = 1 / fma(twice, curvature, 1)
+        residuals = signs - intercept - _products(data, indices, indptr[i], indptr[i + 1], table)
+        new = signs * maximum(signs * (old + (twice * residuals - old) * damping), 0)
+        step, size, total = new - old, size + absolute(new), total + new
+        if greatest(absolute(step)) > 0:
+            store(pointer(beta), i * LANES, new)
+            intercept, violation = fma(step, constant, intercept), step / damping
+            gap = fma(violation, violation / maximum(2 * twice, 1e-30), gap)
+            for entry in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):
+                at = np.intp(indices[entry]) * LANES
+                store(table, at, fma(step, data[entry], load(table, at, zero)))
+    store(pointer(intercepts), 0, intercept)
+    for row, gained in enumerate((gap, size, total)):
+        store(pointer(sums), row * LANES, load(pointer(sums), row * LANES, zero) + gained)
 
 
-def _sparse_dots(rows: Any, i: int, weights: Any, zero: Any) -> Any:
-    return _products(rows, i, (pointer(weights), zero), _last(weights, zero) * rows[0])
+@compiled
+def extrapolate(now: Array, previous: Array, momentum: float) -> None:
+    """The momentum step from `previous` through `now`. `previous` takes the old value of `now`."""
+    for k in range(len(now)):
+        now[k], previous[k] = now[k] + np.float32(momentum) * (now[k] - previous[k]), now[k]
 
 
-def _dense_reaches(rows: Any, i: int, rates: Any, penalty: float, damping: Any, scales: Any) -> Any:
-    return _last(rates, damping) * rows[0] ** 2 + row_square(rows, i, rates)
-
-
-def _sparse_reaches(rows: Any, i: int, rates: Any, penalty: float, damping: Any, scales: Any) -> Any:
-    given = pointer(rates), penalty, damping, pointer(scales)
-    return _rated_squares(rows, i, given, _last(rates, damping) * rows[0] ** 2)
-
-
-def _dense_add_rated(rows: Any, i: int, slope: Any, rates: Any, weights: Any) -> None:
-    (constant, matrix, centre), scale = rows, total(slope)
-    for j in range(len(centre)):
-        weights[j] += scale * rates[j] * (matrix[np.uintp(i), j] - centre[j])
-    weights[-1] += scale * rates[-1] * constant
-
-
-def _sparse_add_rated(rows: Any, i: int, slope: Any, rates: Any, weights: Any) -> None:
-    _add(rows, i, (slope, pointer(rates), pointer(weights)), 0.0)
-    moved = _last(weights, slope) + slope * _last(rates, slope) * rows[0]
-    store(pointer(weights), len(weights) - width(slope), moved)
-
-
-dots = either(_dense_dots, _sparse_dots)  # row · weights
-reaches = either(_dense_reaches, _sparse_reaches)  # Σ rates × row²
-add_rated = either(_dense_add_rated, _sparse_add_rated)  # weights += slope × rates × row
+@compiled
+def products(rows: Any, weights: Array) -> Array:
+    """Each row's product with the weights of each lane."""
+    _, data, indices, indptr = rows
+    out = np.empty((len(indptr) - 1, LANES), np.float32)
+    for i in range(len(out)):
+        store(pointer(out), i * LANES, _products(data, indices, indptr[i], indptr[i + 1], pointer(weights)))
+    return out

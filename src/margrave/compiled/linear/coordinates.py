@@ -21,8 +21,8 @@ def shuffle(order: Indices, seed: int) -> None:
 
 
 @inner
-def _pressure(residual: float, beta: float, lower: float, upper: float, epsilon: float) -> float:
-    """How far the residual can change before β should."""
+def _kkt_slack(residual: float, beta: float, lower: float, upper: float, epsilon: float) -> float:
+    """How far the residual can change before β violates its optimality condition."""
     to_rise = (epsilon if beta >= 0 else -epsilon) - residual if beta < upper else np.inf
     to_fall = residual - (epsilon if beta > 0 else -epsilon) if beta > lower else np.inf
     return min(to_rise, to_fall)
@@ -35,15 +35,15 @@ def sweep(
     problem: tuple[Vector, Vector, Vector, float, bool],
     order: Indices,
     span: tuple[int, int, int],
-    slack: float,
+    threshold: float,
     beta: Vector,
     weights: Vector,
-    heat: Vector,
+    violations: Vector,
 ) -> int:
-    """Optimise the β of each row of `order[start:stop]` in turn, keeping `weights` in step.
+    """Optimise the β of each row of `order[start:stop]` in turn, and update `weights` to match.
 
-    `span` is `(kept, start, stop)`. Rows pressed against a bound by more than `slack` are dropped, and the
-    rest join the `kept` at the front of `order`. Returns their new number. `heat` gets their squared violations.
+    `span` is `(kept, start, stop)`. A row whose KKT slack exceeds `threshold` is shrunk away. The others are appended
+    to the `kept` rows at the front of `order`, with their squared violations in `violations`. Returns the new `kept`.
     """
     targets, lower, upper, epsilon, squared = problem
     kept, start, stop = span
@@ -59,32 +59,34 @@ def sweep(
         prefetch(rows[-1], far)
         residual, old = targets[i] - dot_row(rows, i, weights), beta[i]
         curvature = squares[i] + rows[0] ** 2 + 1e-300
-        # The best β is found on the side of zero to which the row is drawn.
-        drawn = residual + curvature * old
-        bound = upper[i] if drawn > 0 else lower[i]
-        excess = max(abs(drawn) - epsilon, 0.0)
+        # The best β has the sign of the unconstrained minimum.
+        unconstrained = residual + curvature * old
+        bound = upper[i] if unconstrained > 0 else lower[i]
+        excess = max(abs(unconstrained) - epsilon, 0.0)
         if squared:
             new = 2 * bound * excess / (1 + 2 * abs(bound) * curvature)
         else:
-            new = min(excess / curvature, abs(bound)) * (1.0 if drawn > 0 else -1.0)
+            new = min(excess / curvature, abs(bound)) * (1.0 if unconstrained > 0 else -1.0)
         if new != old:
             add_row(rows, i, new - old, weights)
             beta[i] = new
-        elif _pressure(residual, old, lower[i], upper[i], epsilon) > slack:
+        elif _kkt_slack(residual, old, lower[i], upper[i], epsilon) > threshold:
             continue
-        order[kept], heat[kept] = i, ((new - old) * curvature) ** 2
+        order[kept], violations[kept] = i, ((new - old) * curvature) ** 2
         kept += 1
     return kept
 
 
 @compiled
-def unsettled(
-    problem: tuple[Vector, Vector, Vector, float, bool], residuals: Vector, beta: Vector, slack: float
+def active_rows(
+    problem: tuple[Vector, Vector, Vector, float, bool], residuals: Vector, beta: Vector, threshold: float
 ) -> Indices:
-    """The rows that are not pressed against a bound by more than `slack`."""
+    """The rows whose KKT slack is at most `threshold`."""
     _, lower, upper, epsilon, squared = problem
     order, count = np.empty(len(beta), np.intp), 0
     for i in range(len(beta)):
         order[count] = i
-        count += (squared & (beta[i] != 0)) | (_pressure(residuals[i], beta[i], lower[i], upper[i], epsilon) <= slack)
+        count += (squared & (beta[i] != 0)) | (
+            _kkt_slack(residuals[i], beta[i], lower[i], upper[i], epsilon) <= threshold
+        )
     return order[:count]

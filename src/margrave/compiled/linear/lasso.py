@@ -1,7 +1,7 @@
 """Coordinate descent on a quadratic plus an L1 penalty.
 
-`force` is minus the quadratic's gradient, and `prices` are the weights of the penalty. Each function makes
-one sweep, and returns the sum of curvature × change², which no scaling of the columns alters.
+`neg_gradient` is the negative gradient of the quadratic, and `penalties` has the L1 weight of each coordinate. Each
+function makes one sweep and returns the sum of curvature × change², which no scaling of the columns alters.
 """
 
 from typing import Any
@@ -12,36 +12,36 @@ from margrave.compiled.support.row_access import add_row, dot_row
 
 
 @inner
-def _move(weight: float, force: float, curvature: float, price: float) -> float:
+def _soft_threshold(weight: float, neg_gradient: float, curvature: float, penalty: float) -> float:
     """The best new value of one weight."""
-    drawn = force + curvature * weight
-    return (drawn - min(max(drawn, -price), price)) / curvature
+    unpenalised = neg_gradient + curvature * weight
+    return (unpenalised - min(max(unpenalised, -penalty), penalty)) / curvature
 
 
 @compiled_sums
-def sweep_gram(gram: Array, prices: Vector, weights: Vector, force: Vector) -> float:
-    """With the Hessian `gram`, keeping `force` in step."""
-    gain = 0.0
+def sweep_gram(gram: Array, penalties: Vector, weights: Vector, neg_gradient: Vector) -> float:
+    """One sweep with the Hessian `gram`. It updates `neg_gradient`."""
+    decrease = 0.0
     for j in range(len(weights)):
-        new = _move(weights[j], force[j], gram[j, j], prices[j])
+        new = _soft_threshold(weights[j], neg_gradient[j], gram[j, j], penalties[j])
         change, weights[j] = new - weights[j], new
         if change:
-            gain += gram[j, j] * change**2
+            decrease += gram[j, j] * change**2
             for k in range(len(weights)):
-                force[k] -= change * gram[j, k]
-    return gain
+                neg_gradient[k] -= change * gram[j, k]
+    return decrease
 
 
 @compiled_sums
 def sweep_columns(
-    columns: Any, squares: Vector, prices: Vector, weights: Vector, force: Vector, moved: Vector
+    columns: Any, squares: Vector, penalties: Vector, weights: Vector, neg_gradient: Vector, moved: Vector
 ) -> float:
-    """With the Hessian AᵀA, given the columns of A. `force` stays as it began, and `moved` is A × change."""
-    gain = 0.0
+    """One sweep with the Hessian AᵀA, given A's columns. It updates `moved`, A × change, and not the gradient."""
+    decrease = 0.0
     for j in range(len(weights)):
-        new = _move(weights[j], force[j] - dot_row(columns, j, moved), squares[j], prices[j])
+        new = _soft_threshold(weights[j], neg_gradient[j] - dot_row(columns, j, moved), squares[j], penalties[j])
         change, weights[j] = new - weights[j], new
         if change:
-            gain += squares[j] * change**2
+            decrease += squares[j] * change**2
             add_row(columns, j, change, moved)
-    return gain
+    return decrease

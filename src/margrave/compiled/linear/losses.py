@@ -1,8 +1,8 @@
 """The losses of the linear models, row by row. `problems.linear` defines them.
 
-Newton's method sees a loss through its slope, the coefficient β that a residual calls for: the row's bound
-times `min(sharpness × excess, cap)`, where the excess is how far the residual lies outside ±epsilon.
-`curve` is `(epsilon, sharpness, cap)`.
+Newton's method sees a loss through its derivative, which is the dual coefficient β: the row's bound times `min(sigma ×
+excess, cap)`, where the excess is how far the residual lies outside ±epsilon. A `Smoothing` is `(epsilon, sigma, cap)`.
+For a hinge, sigma is the penalty parameter of the augmented Lagrangian and the cap is 1.
 """
 
 import numpy as np
@@ -10,39 +10,41 @@ import numpy as np
 from margrave.arrays import Indices, Vector
 from margrave.compiled.jit import compiled, compiled_sums, inner
 
-Curve = tuple[float, float, float]
+Smoothing = tuple[float, float, float]
 # The targets, the bounds, epsilon, and whether the loss is squared.
 Terms = tuple[Vector, Vector, Vector, float, bool]
 
 
 @inner
-def _respond(residual: float, lower: float, upper: float, curve: Curve) -> tuple[float, float]:
-    """β, and the row's cost if β varies with the residual there, or else zero."""
-    epsilon, sharpness, cap = curve
+def _row_derivatives(residual: float, lower: float, upper: float, smoothing: Smoothing) -> tuple[float, float]:
+    """β, and the Hessian weight: the row's cost where its loss is quadratic, and zero elsewhere."""
+    epsilon, sigma, cap = smoothing
     bound = upper if residual > 0 else lower
-    share = sharpness * (abs(residual) - epsilon)
-    varies = (share > 0) & (share < cap)
-    return bound * min(max(share, 0.0), cap), abs(bound) if varies else 0.0
+    fraction = sigma * (abs(residual) - epsilon)
+    quadratic = (fraction > 0) & (fraction < cap)
+    return bound * min(max(fraction, 0.0), cap), abs(bound) if quadratic else 0.0
 
 
 @compiled_sums
-def respond(residuals: Vector, lower: Vector, upper: Vector, curve: Curve, beta: Vector, stiffness: Vector) -> None:
-    """Fill in each row's β and stiffness."""
+def derivatives(
+    residuals: Vector, lower: Vector, upper: Vector, smoothing: Smoothing, beta: Vector, hessian_weights: Vector
+) -> None:
+    """Fill in each row's β and Hessian weight. The second derivative is sigma times that weight."""
     for i in range(len(residuals)):
-        beta[i], stiffness[i] = _respond(residuals[i], lower[i], upper[i], curve)
+        beta[i], hessian_weights[i] = _row_derivatives(residuals[i], lower[i], upper[i], smoothing)
 
 
 @compiled_sums
-def along(
-    residuals: Vector, change: Vector, step: float, lower: Vector, upper: Vector, curve: Curve
+def line_derivatives(
+    residuals: Vector, change: Vector, step: float, lower: Vector, upper: Vector, smoothing: Smoothing
 ) -> tuple[float, float]:
     """The total loss's slope and curvature in `step`, where the residuals are `residuals - step * change`."""
     slope = curvature = 0.0
     for i in range(len(residuals)):
-        beta, stiffness = _respond(residuals[i] - step * change[i], lower[i], upper[i], curve)
+        beta, hessian_weights = _row_derivatives(residuals[i] - step * change[i], lower[i], upper[i], smoothing)
         slope -= beta * change[i]
-        curvature += stiffness * change[i] ** 2
-    return slope, curvature * curve[1]
+        curvature += hessian_weights * change[i] ** 2
+    return slope, curvature * smoothing[1]
 
 
 @inner
@@ -69,8 +71,8 @@ def loss_and_gap(
 
 
 @compiled_sums
-def shifted(residuals: Vector, beta: Vector, lower: Vector, upper: Vector, width: float, out: Vector) -> None:
-    """The residuals plus `width` times each β's signed share of its bound."""
+def shift_residuals(residuals: Vector, beta: Vector, lower: Vector, upper: Vector, width: float, out: Vector) -> None:
+    """Write the residuals plus `width` times each β's signed fraction of its bound."""
     for i in range(len(residuals)):
         low, high = lower[i], upper[i]
         cost = high if beta[i] > 0 else -low
@@ -78,16 +80,16 @@ def shifted(residuals: Vector, beta: Vector, lower: Vector, upper: Vector, width
 
 
 @compiled_sums
-def moved(residuals: Vector, beta: Vector, anchor: Vector, epsilon: float) -> float:
-    """The rise in Σ βr − epsilon·|β| from `anchor` to `beta`."""
+def dual_increase(residuals: Vector, beta: Vector, previous: Vector, epsilon: float) -> float:
+    """How much Σ βr − epsilon·|β| increases from `previous` to `beta`."""
     total = 0.0
     for i in range(len(residuals)):
-        total += (beta[i] - anchor[i]) * residuals[i] - epsilon * (abs(beta[i]) - abs(anchor[i]))
+        total += (beta[i] - previous[i]) * residuals[i] - epsilon * (abs(beta[i]) - abs(previous[i]))
     return total
 
 
 @compiled
-def catch_up(seen: Vector, current: Vector, chosen: Indices, differences: Vector) -> int:
+def record_changes(seen: Vector, current: Vector, chosen: Indices, differences: Vector) -> int:
     """Copy `current` to `seen`, list where and by how much they differed, and return the list's length."""
     count = np.uintp(0)
     for i in range(len(seen)):

@@ -10,21 +10,21 @@ AHEAD = 4  # How many rows ahead a scattered pass starts loading.
 
 
 @compiled_sums
-def scores(rows: Any, start: int, stop: int, weights: Vector, out: Vector) -> None:
+def matvec(rows: Any, weights: Vector, out: Vector, start: int, stop: int) -> None:
     """`out[start:stop] = X[start:stop] @ weights`."""
     for i in range(start, stop):
         out[i] = dot_row(rows, i, weights)
 
 
 @compiled_sums
-def squares(rows: Any, start: int, stop: int, out: Vector) -> None:
+def row_squares(rows: Any, out: Vector, start: int, stop: int) -> None:
     """The squared length of each row from `start` to `stop`, without the constant."""
     for i in range(start, stop):
         out[i] = row_square(rows, i, None)
 
 
 @compiled_sums
-def pull(rows: Any, chosen: Indices, scales: Vector, out: Vector) -> None:
+def rmatvec(rows: Any, chosen: Indices, scales: Vector, out: Vector) -> None:
     """`out += scales @ X[chosen]`."""
     for k in range(len(chosen)):
         fetch_row(rows, chosen[min(k + AHEAD, len(chosen) - 1)])
@@ -32,14 +32,14 @@ def pull(rows: Any, chosen: Indices, scales: Vector, out: Vector) -> None:
 
 
 @compiled_sums
-def diagonal(rows: Any, chosen: Indices, scales: Vector, out: Vector) -> None:
+def gram_diagonal(rows: Any, chosen: Indices, scales: Vector, out: Vector) -> None:
     """`out += scales @ X[chosen] ** 2`."""
     for k in range(len(chosen)):
         add_squares(rows, chosen[k], scales[k], out)
 
 
 @compiled_sums
-def product(rows: Any, chosen: Indices, scales: Vector, out: Vector, vector: Vector) -> None:
+def gram_matvec(rows: Any, chosen: Indices, scales: Vector, out: Vector, vector: Vector) -> None:
     """`out += (scales * (X[chosen] @ vector)) @ X[chosen]`, reading each row once."""
     for k in range(len(chosen)):
         fetch_row(rows, chosen[min(k + AHEAD, len(chosen) - 1)])

@@ -1,6 +1,6 @@
-"""Loops for Crammer and Singer's problem, where each row spreads a unit of blame over the classes.
+"""Loops for Crammer and Singer's problem, whose dual variables `alpha` lie on a simplex for each row.
 
-`weights` has a row for each class. A row's `claims` are its scores plus one for every class but its own.
+`weights` has a row for each class. The loss-augmented scores are the scores plus the problem's `margins`.
 """
 
 from typing import Any
@@ -11,8 +11,8 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import compiled_sums, inner
 from margrave.compiled.support.row_access import add_row, dot_row, fetch_row
 
-# The classes in play for each row: where each row's start, and their numbers.
-Live = tuple[Indices, Indices]
+# The active classes of each row, in CSR form: the row pointers and the classes.
+Active = tuple[Indices, Indices]
 
 
 @inner
@@ -37,77 +37,77 @@ def _project(values: Array, i: int, length: int) -> None:
 
 
 @compiled_sums
-def blame_along(
-    shifted: Array, change: Array, step: float, sharpness: float, cost: Vector, labels: Indices, blame: Array
+def line_derivatives(
+    shifted: Array, change: Array, step: float, sigma: float, cost: Vector, labels: Indices, alpha: Array
 ) -> tuple[float, float]:
-    """Fill in the blame for the claims `shifted + step * change`. Returns the loss's slope and curvature."""
+    """Fill in `alpha` for the scores `shifted + step * change`. Returns the loss's slope and curvature."""
     slope = curvature = 0.0
-    for i in range(len(blame)):
-        for k in range(blame.shape[1]):
-            blame[i, k] = sharpness * (shifted[i, k] + step * change[i, k])
-        _project(blame, i, blame.shape[1])
+    for i in range(len(alpha)):
+        for k in range(alpha.shape[1]):
+            alpha[i, k] = sigma * (shifted[i, k] + step * change[i, k])
+        _project(alpha, i, alpha.shape[1])
         size = total = squares = 0.0
         own = change[i, labels[i]]
-        for k in range(blame.shape[1]):
-            blamed = 1.0 if blame[i, k] > 0 else 0.0
-            apart = blamed * (change[i, k] - own)
-            slope += cost[i] * blame[i, k] * apart
-            size, total, squares = size + blamed, total + apart, squares + apart**2
-        curvature += cost[i] * sharpness * (squares - total**2 / size)
+        for k in range(alpha.shape[1]):
+            positive = 1.0 if alpha[i, k] > 0 else 0.0
+            relative = positive * (change[i, k] - own)
+            slope += cost[i] * alpha[i, k] * relative
+            size, total, squares = size + positive, total + relative, squares + relative**2
+        curvature += cost[i] * sigma * (squares - total**2 / size)
     return slope, curvature
 
 
 @compiled_sums
-def product(rows: Any, chosen: Indices, scales: Vector, blame: Array, vectors: Array, out: Array) -> None:
-    """Add the losses' Hessian times `vectors` to `out`. Each row ties together the classes that it blames."""
+def hessian_matvec(rows: Any, chosen: Indices, scales: Vector, alpha: Array, vectors: Array, out: Array) -> None:
+    """Add the losses' Hessian times `vectors` to `out`. A row couples the classes whose `alpha` is positive."""
     scores = np.empty(len(vectors))
     for position, i in enumerate(chosen):
         size = total = 0.0
         for k in range(len(vectors)):
-            if blame[i, k] > 0:
+            if alpha[i, k] > 0:
                 scores[k] = dot_row(rows, i, vectors[k])
                 size, total = size + 1, total + scores[k]
         for k in range(len(vectors)):
-            if blame[i, k] > 0:
+            if alpha[i, k] > 0:
                 add_row(rows, i, scales[position] * (scores[k] - total / size), out[k])
 
 
 @compiled_sums
 def sweep(
-    rows: Any, squares: Vector, problem: tuple[Indices, Vector], order: Indices, live: Live,
+    rows: Any, squares: Vector, problem: tuple[Array, Vector], order: Indices, active: Active,
     state: tuple[Array, Array, Vector],
 ) -> float:  # fmt: skip
-    """Optimise the blame of each row in `order` over its `live` classes. Returns the squared violations.
+    """Optimise `alpha` for each row in `order` over its `active` classes. Returns the sum of squared violations.
 
-    `problem` is the labels and the costs. `state` is the blame, the weights, and each class's sum of β.
+    `problem` is the margins and the costs. `state` is `alpha`, the weights, and each class's sum of β.
     """
-    (labels, cost), (starts, classes), (blame, weights, totals) = problem, live, state
-    new, heat = np.empty((1, len(weights))), 0.0
+    (margins, cost), (starts, classes), (alpha, weights, totals) = problem, active, state
+    new, violation = np.empty((1, len(weights))), 0.0
     for position, i in enumerate(order):
         fetch_row(rows, order[min(position + 2, len(order) - 1)])
         curvature, first, size = cost[i] * (squares[i] + rows[0] ** 2) + 1e-150, starts[i], starts[i + 1] - starts[i]
         for place in range(size):
             k = classes[first + place]
-            new[0, place] = blame[i, k] + (dot_row(rows, i, weights[k]) + (k != labels[i])) / curvature
+            new[0, place] = alpha[i, k] + (dot_row(rows, i, weights[k]) + margins[i, k]) / curvature
         _project(new, 0, size)
         moved = 0.0
         for place in range(size):
             k = classes[first + place]
-            change, blame[i, k] = new[0, place] - blame[i, k], new[0, place]
+            change, alpha[i, k] = new[0, place] - alpha[i, k], new[0, place]
             if change:
                 add_row(rows, i, -cost[i] * change, weights[k])
                 totals[k], moved = totals[k] - cost[i] * change, moved + change**2
-        heat += moved * curvature**2
-    return heat
+        violation += moved * curvature**2
+    return violation
 
 
 @compiled_sums
-def coast(
-    rows: Any, cost: Vector, order: Indices, live: Live, state: tuple[Array, Array, Vector],
-    trail: tuple[Array, Array, Vector], momentum: float,
+def extrapolate(
+    rows: Any, cost: Vector, order: Indices, active: Active, state: tuple[Array, Array, Vector],
+    previous: tuple[Array, Array, Vector], momentum: float,
 ) -> None:  # fmt: skip
-    """Repeat a share of the move from the `trail`, which becomes the present `state`. No blame goes below zero."""
-    (starts, classes), (blame, weights, totals), (old_blame, old_weights, old_totals) = live, state, trail
+    """The momentum step, which keeps `alpha` on its simplex. `previous` takes the old value of `state`."""
+    (starts, classes), (alpha, weights, totals), (old_alpha, old_weights, old_totals) = active, state, previous
     for k in range(len(weights)):
         totals[k], old_totals[k] = totals[k] + momentum * (totals[k] - old_totals[k]), totals[k]
         now, old = weights[k], old_weights[k]
@@ -117,11 +117,11 @@ def coast(
         total, cut = 0.0, False
         for pair in range(starts[i], starts[i + 1]):
             k = classes[pair]
-            blame[i, k], old_blame[i, k] = blame[i, k] + momentum * (blame[i, k] - old_blame[i, k]), blame[i, k]
-            total, cut = total + max(blame[i, k], 0.0), cut | (blame[i, k] < 0)
+            alpha[i, k], old_alpha[i, k] = alpha[i, k] + momentum * (alpha[i, k] - old_alpha[i, k]), alpha[i, k]
+            total, cut = total + max(alpha[i, k], 0.0), cut | (alpha[i, k] < 0)
         for pair in range(starts[i], starts[i + 1] if cut else 0):
             k = classes[pair]
-            wanted, blame[i, k] = blame[i, k], max(blame[i, k], 0.0) / total
-            if blame[i, k] != wanted:
-                add_row(rows, i, cost[i] * (wanted - blame[i, k]), weights[k])
-                totals[k] += cost[i] * (wanted - blame[i, k])
+            wanted, alpha[i, k] = alpha[i, k], max(alpha[i, k], 0.0) / total
+            if alpha[i, k] != wanted:
+                add_row(rows, i, cost[i] * (wanted - alpha[i, k]), weights[k])
+                totals[k] += cost[i] * (wanted - alpha[i, k])

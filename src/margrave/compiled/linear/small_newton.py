@@ -6,7 +6,15 @@ import numpy as np
 
 from margrave.arrays import Array, Vector
 from margrave.compiled.jit import compiled_brief, compiled_sums, inner
-from margrave.compiled.linear.losses import Curve, Terms, along, loss_and_gap, moved, respond, shifted
+from margrave.compiled.linear.losses import (
+    Smoothing,
+    Terms,
+    derivatives,
+    dual_increase,
+    line_derivatives,
+    loss_and_gap,
+    shift_residuals,
+)
 from margrave.compiled.support.cholesky import factorise, solve
 from margrave.compiled.support.lanes import pointer
 
@@ -14,13 +22,13 @@ SEARCH_STEPS = 100
 
 
 @compiled_brief
-def narrowed(
-    bracket: tuple[float, float, float], slope: float, curvature: float, promised: float
+def narrow_bracket(
+    bracket: tuple[float, float, float], slope: float, curvature: float, decrement: float
 ) -> tuple[float, float, float]:
     """One step of a line search on (low, step, high), given the derivatives at `step`. It ends when low = high."""
     low, step, high = bracket
     # A gentle upward slope alone could lie far beyond the minimum.
-    if -0.01 * promised <= slope <= 0.01 * min(promised, curvature * step):
+    if -0.01 * decrement <= slope <= 0.01 * min(decrement, curvature * step):
         return step, step, step
     low, high = (step, high) if slope < 0 else (low, step)
     if high - low <= 1e-9 * low:
@@ -32,15 +40,15 @@ def narrowed(
 
 
 @compiled_brief
-def round_is_over(promised: float, taken: float, gained: float, objective: float) -> bool:
-    """Whether a step promised less than moving β has `gained`."""
-    return not taken or promised <= (1.0 if taken == 1 else 0.03) * abs(gained) + 1e-16 * abs(objective)
+def round_is_over(decrement: float, step_length: float, dual_gain: float, objective: float) -> bool:
+    """Whether the Newton decrement is small beside the gain in the dual, so that the multipliers should be updated."""
+    return not step_length or decrement <= (1.0 if step_length == 1 else 0.03) * abs(dual_gain) + 1e-16 * abs(objective)
 
 
 @compiled_brief
-def sharpened(sharpness: float, steps: int, sharpest: float) -> float:
-    """For the round after one of so many steps. Sharper corners need fewer rounds, but more steps in each."""
-    return min(sharpness * (4 if steps <= 2 else 2), sharpest)
+def next_sigma(sigma: float, steps: int, max_sigma: float) -> float:
+    """The penalty parameter after a round of `steps` steps. A larger one needs fewer rounds, but more steps in each."""
+    return min(sigma * (4 if steps <= 2 else 2), max_sigma)
 
 
 @inner
@@ -59,108 +67,127 @@ def _dot(first: Vector, second: Vector) -> float:
 
 
 @compiled_sums
-def _update_gram(X: Array, stiffness: Vector, seen: Vector, gram: Array) -> None:
-    """Keep `gram` at Σ stiffness·xxᵀ, given the stiffness last `seen`."""
+def _update_gram(X: Array, hessian_weights: Vector, seen: Vector, gram: Array) -> None:
+    """Keep `gram` equal to Σ weight·xxᵀ, given the Hessian weights that were last `seen`."""
     cell, entry, width = pointer(gram), pointer(X), len(gram)
     for i in range(len(seen)):
-        rise, seen[i] = stiffness[i] - seen[i], stiffness[i]
-        if rise != 0:
+        difference, seen[i] = hessian_weights[i] - seen[i], hessian_weights[i]
+        if difference != 0:
             for j in range(width):
-                scaled = rise * entry[i * width + j]
+                scaled = difference * entry[i * width + j]
                 for k in range(j + 1):
                     cell[j * width + k] += scaled * entry[i * width + k]
 
 
 @compiled_sums
-def _search(smooth: Vector, change: Vector, lower: Vector, upper: Vector, curve: Curve, rest: Curve) -> float:
-    """As `newton.line_search`, whose last three arguments are `rest`."""
-    (rise, bend, promised), bracket = rest, (0.0, 1.0, inf)
+def _search(
+    shifted: Vector,
+    change: Vector,
+    lower: Vector,
+    upper: Vector,
+    smoothing: Smoothing,
+    line: tuple[float, float, float],
+) -> float:
+    """As `newton.line_search`, whose last three arguments are `line`."""
+    (penalty_slope, penalty_curvature, decrement), bracket = line, (0.0, 1.0, inf)
     for _ in range(SEARCH_STEPS):
-        slope, curvature = along(smooth, change, bracket[1], lower, upper, curve)
-        bracket = narrowed(bracket, slope + rise + bracket[1] * bend, curvature + bend, promised)
+        slope, curvature = line_derivatives(shifted, change, bracket[1], lower, upper, smoothing)
+        bracket = narrow_bracket(
+            bracket, slope + penalty_slope + bracket[1] * penalty_curvature, curvature + penalty_curvature, decrement
+        )
         if bracket[0] == bracket[2]:
             break
     return bracket[0]
 
 
 @inner
-def _fill_hessian(gram: Array, sharpness: float, penalised: Vector, flat: float, out: Array) -> None:
-    """A free intercept with no curvature gets `flat`: it takes a long step, which the line search cuts short."""
+def _fill_hessian(gram: Array, sigma: float, penalised: Vector, intercept_curvature: float, out: Array) -> None:
+    """A free intercept with no active row gets a small curvature, and the line search shortens its long step."""
     for j in range(len(gram)):
         for k in range(j + 1):
-            out[j, k] = sharpness * gram[j, k]
-        out[j, j] += penalised[j] + flat * (penalised[j] == 0)
+            out[j, k] = sigma * gram[j, k]
+        out[j, j] += penalised[j] + intercept_curvature * (penalised[j] == 0)
 
 
 @inner
-def _judge(
-    columns: Array, problem: Terms, penalised: Vector, weights: Vector, beta: Vector, residuals: Vector, force: Vector
+def _objective_and_gap(
+    columns: Array,
+    problem: Terms,
+    penalised: Vector,
+    weights: Vector,
+    beta: Vector,
+    residuals: Vector,
+    neg_gradient: Vector,
 ) -> tuple[float, float]:
-    """The objective and about the duality gap. `force` gets the negative of the gradient."""
+    """The objective and an estimate of the duality gap. It also fills in `neg_gradient`."""
     _, lower, upper, epsilon, squared = problem
     objective, gap = loss_and_gap(residuals, beta, lower, upper, epsilon, squared)
     for j in range(len(weights)):
-        force[j] = _dot(columns[j], beta) - penalised[j] * weights[j]
+        neg_gradient[j] = _dot(columns[j], beta) - penalised[j] * weights[j]
         objective += penalised[j] * weights[j] ** 2 / 2
-        gap += force[j] ** 2 / 2 if penalised[j] else abs(force[j] * weights[j])
+        gap += neg_gradient[j] ** 2 / 2 if penalised[j] else abs(neg_gradient[j] * weights[j])
     return objective, gap
 
 
 @inner
 def _change(columns: Array, penalised: Vector, weights: Vector, direction: Vector, out: Vector) -> tuple[float, float]:
     """Fill in what `direction` does to the scores, and return the penalty's slope and curvature along it."""
-    out[:], rise, bend = 0.0, 0.0, 0.0
+    out[:], penalty_slope, penalty_curvature = 0.0, 0.0, 0.0
     for j in range(len(weights)):
         _add(out, direction[j], columns[j])
-        rise += penalised[j] * weights[j] * direction[j]
-        bend += penalised[j] * direction[j] ** 2
-    return rise, bend
+        penalty_slope += penalised[j] * weights[j] * direction[j]
+        penalty_curvature += penalised[j] * direction[j] ** 2
+    return penalty_slope, penalty_curvature
 
 
 @compiled_sums
 def minimise(
-    X: Array, columns: Array, problem: Terms, penalised: Vector, corners: tuple[float, float],
+    X: Array, columns: Array, problem: Terms, penalised: Vector, sigmas: tuple[float, float],
     goal: tuple[float, float, int], weights: Vector, beta: Vector,
 ) -> int:  # fmt: skip
-    """Improve `weights` and `beta` in place, and return the steps taken. `columns` is the transpose of `X`.
+    """Improve `weights` and `beta` in place, and return the number of steps. `columns` is the transpose of `X`.
 
-    `corners` is the first sharpness and the greatest. `goal` is the gap to aim at and the gap that is enough once
-    rounds stop closing it, as shares of the objective, and then the most steps.
+    `sigmas` is the first penalty parameter and the greatest. `goal` is the relative gap to aim at, the relative gap
+    that is enough once rounds stop closing it, and the most steps.
     """
-    (targets, lower, upper, epsilon, squared), (sharpness, sharpest), (aim, enough, most) = problem, corners, goal
+    (targets, lower, upper, epsilon, squared), (sigma, max_sigma), (aim, enough, max_steps) = problem, sigmas, goal
     (count, width), steps, least, idle = X.shape, 0, inf, 0
-    residuals, smooth, anchor = np.zeros(count), np.zeros(count), np.zeros(count)
-    stiffness, seen, change = np.zeros(count), np.zeros(count), np.zeros(count)
-    force, direction = np.zeros(width), np.zeros(width)
+    residuals, shifted, previous_beta = np.zeros(count), np.zeros(count), np.zeros(count)
+    hessian_weights, seen, change = np.zeros(count), np.zeros(count), np.zeros(count)
+    neg_gradient, direction = np.zeros(width), np.zeros(width)
     gram, factor = np.zeros((width, width)), np.zeros((width, width))
     while True:
         for i in range(count):
-            residuals[i], anchor[i] = targets[i] - _dot(X[i], weights), beta[i]
-        curve = (epsilon, 2.0, inf) if squared else (epsilon, sharpness, 1.0)
-        shifted(residuals, anchor, lower, upper, 0.0 if squared else 1 / sharpness, smooth)
-        began, promised, taken = steps, 0.0, 0.0
+            residuals[i], previous_beta[i] = targets[i] - _dot(X[i], weights), beta[i]
+        smoothing = (epsilon, 2.0, inf) if squared else (epsilon, sigma, 1.0)
+        shift_residuals(residuals, previous_beta, lower, upper, 0.0 if squared else 1 / sigma, shifted)
+        began, decrement, step_length = steps, 0.0, 0.0
         while True:
-            respond(smooth, lower, upper, curve, beta, stiffness)
-            objective, gap = _judge(columns, problem, penalised, weights, beta, residuals, force)
-            if not gap > aim * objective or steps >= most:
+            derivatives(shifted, lower, upper, smoothing, beta, hessian_weights)
+            objective, gap = _objective_and_gap(columns, problem, penalised, weights, beta, residuals, neg_gradient)
+            if not gap > aim * objective or steps >= max_steps:
                 return steps
-            if steps > began and round_is_over(promised, taken, moved(residuals, beta, anchor, epsilon), objective):
+            if steps > began and round_is_over(
+                decrement, step_length, dual_increase(residuals, beta, previous_beta, epsilon), objective
+            ):
                 break
-            _update_gram(X, stiffness, seen, gram)
-            flat = 0.0 if stiffness.any() else 1e-4 * curve[1] * (upper[0] - lower[0])
-            _fill_hessian(gram, curve[1], penalised, flat, factor)
+            _update_gram(X, hessian_weights, seen, gram)
+            intercept_curvature = 0.0 if hessian_weights.any() else 1e-4 * smoothing[1] * (upper[0] - lower[0])
+            _fill_hessian(gram, smoothing[1], penalised, intercept_curvature, factor)
             factorise(factor)
             direction[:] = 0.0
-            _add(direction, 1.0, force)
+            _add(direction, 1.0, neg_gradient)
             solve(factor, width, direction)
-            steps, promised, taken = steps + 1, _dot(force, direction), 0.0
-            if promised > 0:
-                rise, bend = _change(columns, penalised, weights, direction, change)
-                taken = _search(smooth, change, lower, upper, curve, (rise, bend, promised))
-                _add(weights, taken, direction)
-                _add(residuals, -taken, change)
-                _add(smooth, -taken, change)
+            steps, decrement, step_length = steps + 1, _dot(neg_gradient, direction), 0.0
+            if decrement > 0:
+                penalty_slope, penalty_curvature = _change(columns, penalised, weights, direction, change)
+                step_length = _search(
+                    shifted, change, lower, upper, smoothing, (penalty_slope, penalty_curvature, decrement)
+                )
+                _add(weights, step_length, direction)
+                _add(residuals, -step_length, change)
+                _add(shifted, -step_length, change)
         least, idle = min(least, gap), 0 if gap < 0.9 * least else idle + 1
         if idle >= 2 and gap <= enough * objective:
             return steps
-        sharpness = sharpened(sharpness, steps - began, sharpest)
+        sigma = next_sigma(sigma, steps - began, max_sigma)

@@ -1,4 +1,4 @@
-"""Sweep after sweep of `coordinates`, with momentum, and extra sweeps over the rows that lag."""
+"""Repeated sweeps of coordinate descent, with momentum and with extra sweeps over the rows that converge slowest."""
 
 from math import inf, isnan, sqrt
 from typing import Any, NamedTuple
@@ -11,48 +11,61 @@ from margrave.compiled.linear.coordinates import shuffle, sweep
 from margrave.compiled.linear.losses import Terms
 from margrave.compiled.support.row_access import add_row
 
-SWEEP_ROWS = 100  # What starting a sweep costs, in rows.
-_SLOW = 0.6  # A sweep is slow if it leaves this share of the squared violations.
-SLACK = 3.0  # Rows stay in the sweeps while within this many typical violations of moving.
-_HOT = 8.0  # A row is hot if it has this many times its share of them.
-_MOMENTUM = 0.95  # What slow sweeps build up to. More would magnify the noise of their random order.
-_LINGERING, _HASTIEST = 0.4, 20.0  # An excess of Σβ lingers if a sweep leaves this share; the most haste.
-_RESTART = 1.2  # The momentum is dropped if the squared violations rise by this factor.
+SWEEP_ROWS = 100  # The overhead of starting a sweep, as a number of rows.
+_SLOW = 0.6  # A sweep is slow if it leaves this fraction of the squared violations.
+SHRINKING = 3.0  # The shrinking threshold, as a multiple of the root-mean-square violation.
+_LAGGING = 8.0  # A row lags if its squared violation is `_LAGGING` times the mean.
+_MOMENTUM = 0.95  # The greatest momentum. More would magnify the noise of the sweeps' random order.
+_RESTART = 1.2  # The momentum restarts if the squared violations rise by this factor.
+_PERSISTENT = 0.4  # The intercept's step grows if a sweep leaves this fraction of the error in Σβ.
+_MAX_MULTIPLIER_STEP = 20.0
 
-# Where the sweeps stand: the rows in play; those of a sweep over hot rows; how far the present sweep is, and the rows
-# that it has kept; the visits so far; the sweeps since they turned slow; and the rows in the trail.
-_COUNTS = "length", "hot", "at", "kept", "visits", "slow", "trailed"
-# Then the slack; the sum of squared violations of the last sweep, and of the first since the rows were chosen; and the
-# last excess of Σβ over its total, with the haste that met it.
-_SIZES = "slack", "size", "first", "excess", "haste"
-PROGRESS = np.dtype([*((name, np.intp) for name in _COUNTS), *((name, float) for name in _SIZES)])
+PROGRESS = np.dtype(
+    [
+        ("length", np.intp),  # The number of active rows.
+        ("lagging", np.intp),  # The length of the extra sweep over lagging rows, or zero.
+        ("at", np.intp),  # The position in the current sweep.
+        ("kept", np.intp),  # The rows that the current sweep has kept active.
+        ("visits", np.intp),
+        ("slow", np.intp),  # The number of consecutive slow sweeps.
+        ("previous_length", np.intp),  # The number of rows in `State.previous_rows`.
+        ("threshold", float),  # For shrinking.
+        ("violation", float),  # The sum of the last sweep's squared violations.
+        ("first_violation", float),  # The same for the first sweep since the active rows were chosen.
+        ("excess", float),  # Σβ less its required total, after the last sweep.
+        ("multiplier_step", float),  # The factor on the intercept's last update.
+    ]
+)
 
 
 class State(NamedTuple):
-    """The trail is the rows, their β and the weights a sweep ago. The first two have a row to read and one to write."""
+    """The iterate and its workspace.
+
+    The momentum reads the `previous_` arrays. `previous_rows` and `previous_beta` have two rows, which are read and
+    written in turn.
+    """
 
     beta: Vector
     weights: Vector
     order: Indices
-    hot_order: Indices
-    heat: Vector
-    trail_rows: Indices
-    trail_beta: Array
-    trail_weights: Vector
+    lagging_order: Indices
+    violations: Vector
+    previous_rows: Indices
+    previous_beta: Array
+    previous_weights: Vector
 
 
 @compiled_sums
-def hot_rows(order: Indices, heat: Vector, out: Indices) -> int:
-    """Find the few rows that hold much of the squared violations, if any do, and repeat them about to fill `order`.
+def lagging_rows(order: Indices, violations: Vector, out: Indices) -> int:
+    """Fill `out` with repeats of the few rows that hold much of the squared violations, and return its length.
 
-    Returns how many entries of `out` that takes. Rows that nearly repeat one another creep towards their answer long
-    after the rest have settled.
+    The length is zero if there are no such rows. Near-duplicate rows converge long after the others.
     """
-    total, held, count = _total(heat), 0.0, 0
-    for k in range(len(heat)):
-        if heat[k] * len(heat) > _HOT * total:
-            out[count], held, count = order[k], held + heat[k], count + 1
-    length = len(heat) // count * count if held > total / 4 else 0
+    total, held, count = _total(violations), 0.0, 0
+    for k in range(len(violations)):
+        if violations[k] * len(violations) > _LAGGING * total:
+            out[count], held, count = order[k], held + violations[k], count + 1
+    length = len(violations) // count * count if held > total / 4 else 0
     for k in range(count, length):
         out[k] = out[k - count]
     return length
@@ -67,48 +80,52 @@ def _total(values: Vector) -> float:
 
 
 @compiled_brief
-def slow_sweeps(slow: int, before: float, size: float) -> int:
-    """The sweeps since they turned slow, after one more has taken the squared violations from `before` to `size`."""
-    return slow + 1 if (0.0 if slow else _SLOW * before) <= size < _RESTART * before else 0
+def slow_sweeps(slow: int, before: float, violation: float) -> int:
+    """The count of consecutive slow sweeps, after one took the squared violations from `before` to `violation`."""
+    return slow + 1 if (0.0 if slow else _SLOW * before) <= violation < _RESTART * before else 0
 
 
 @compiled_brief
 def momentum(slow: int) -> float:
-    """The share of a sweep's move to repeat, by Nesterov's schedule."""
+    """The fraction of the last sweep's move to repeat, by Nesterov's schedule."""
     return min((slow + 1) / (slow + 4), _MOMENTUM)
 
 
 @inner
-def _hastened(haste: float, before: float, excess: float) -> float:
-    """The factor on a free intercept's move, which grows while the excess lingers and shrinks when it changes sign.
+def _next_multiplier_step(multiplier_step: float, before: float, excess: float) -> float:
+    """The factor on a free intercept's update. It grows while the error in Σβ persists, and shrinks on a change of
+    sign.
 
-    It lingers where the rows have much in common, as the weights can then undo what the intercept does.
+    The error persists where the rows have much in common, as the weights can then undo what the intercept does.
     """
-    factor = 1.5 if excess * before > _LINGERING * before**2 else 0.5 if excess * before < 0 else 1.0
-    return min(max(factor * haste, 1.0), _HASTIEST)
+    factor = 1.5 if excess * before > _PERSISTENT * before**2 else 0.5 if excess * before < 0 else 1.0
+    return min(max(factor * multiplier_step, 1.0), _MAX_MULTIPLIER_STEP)
 
 
 @compiled_sums
 def move_intercepts(intercepts: Array, rate: float, excess: Array, last: Array) -> None:
-    """Answer the `excess` of several problems, as `advance` does for one. `last` keeps each one's excess and haste."""
+    """Update several problems' intercepts as `advance` does one. `last` keeps each one's excess and step."""
     for k in range(len(intercepts)):
-        last[k, 0], last[k, 1] = excess[k], _hastened(last[k, 1], last[k, 0], excess[k])
+        last[k, 0], last[k, 1] = excess[k], _next_multiplier_step(last[k, 1], last[k, 0], excess[k])
         intercepts[k] += rate * last[k, 1] * excess[k]
 
 
 @inner
-def _coast(rows: Any, problem: Terms, state: State, now: Any) -> None:
-    """Go on some way in the direction of the last sweep, but past no bound and not through zero."""
+def _extrapolate(rows: Any, problem: Terms, state: State, now: Any) -> None:
+    """The momentum step. No β passes a bound or changes sign."""
     (_, lower, upper, _, squared), beta, weights = problem, state.beta, state.weights
     new, old = now.slow % 2, 1 - now.slow % 2
-    share = momentum(now.slow) if now.trailed else 0.0
+    factor = momentum(now.slow) if now.previous_length else 0.0
     for k in range(now.length):
-        state.trail_rows[new, k], state.trail_beta[new, k] = state.order[k], beta[state.order[k]]
+        state.previous_rows[new, k], state.previous_beta[new, k] = state.order[k], beta[state.order[k]]
     for j in range(len(weights)):
-        weights[j], state.trail_weights[j] = weights[j] + share * (weights[j] - state.trail_weights[j]), weights[j]
-    for k in range(now.trailed):
-        i = state.trail_rows[old, k]
-        wanted = beta[i] + share * (beta[i] - state.trail_beta[old, k])
+        weights[j], state.previous_weights[j] = (
+            weights[j] + factor * (weights[j] - state.previous_weights[j]),
+            weights[j],
+        )
+    for k in range(now.previous_length):
+        i = state.previous_rows[old, k]
+        wanted = beta[i] + factor * (beta[i] - state.previous_beta[old, k])
         least, most = (-inf, inf) if squared else (lower[i], upper[i])
         beta[i] = min(max(wanted, least if beta[i] < 0 else 0.0), most if beta[i] > 0 else 0.0)
         if beta[i] != wanted:
@@ -116,49 +133,56 @@ def _coast(rows: Any, problem: Terms, state: State, now: Any) -> None:
 
 
 @inner
-def _take_stock(state: State, now: Any) -> None:
-    """After a sweep over the rows in play."""
-    before, now.length = now.size, now.kept
-    now.size = size = _total(state.heat[: now.length])
-    now.slack, now.first = SLACK * sqrt(size / max(now.length, 1)), now.first or size
-    now.slow = slow_sweeps(now.slow, before, size)
-    now.hot = hot_rows(state.order, state.heat[: now.length], state.hot_order) if size > _SLOW * before else 0
+def _finish_sweep(state: State, now: Any) -> None:
+    """Update the threshold, the momentum and the lagging rows after a sweep over the active rows."""
+    before, now.length = now.violation, now.kept
+    now.violation = violation = _total(state.violations[: now.length])
+    now.threshold, now.first_violation = (
+        SHRINKING * sqrt(violation / max(now.length, 1)),
+        now.first_violation or violation,
+    )
+    now.slow = slow_sweeps(now.slow, before, violation)
+    now.lagging = (
+        lagging_rows(state.order, state.violations[: now.length], state.lagging_order)
+        if violation > _SLOW * before
+        else 0
+    )
 
 
 @compiled_sums
 def advance(
     rows: Any, squares: Vector, problem: Terms, total: float, state: State, progress: Array,
-    goal: tuple[float, int], room: int,
+    goal: tuple[float, int], budget: int,
 ) -> bool:  # fmt: skip
-    """Sweep until the squared violations have fallen by the factor, or the visits reach the number, in `goal`.
+    """Sweep until the squared violations have fallen by the factor `goal[0]`, or there have been `goal[1]` visits.
 
-    A free intercept wants β to sum to `total`, which is NaN otherwise. `progress` holds one `PROGRESS`. Returns False
-    if it paused for Ctrl-C after `room` rows, to be called again.
+    With a free intercept β must sum to `total`, which is otherwise NaN. `progress` holds one `PROGRESS`. Returns False
+    if it paused after `budget` rows so that Ctrl-C can be heard, and must be called again.
     """
     now, (drop, visits) = progress[0], goal
-    while room > 0:
-        order = state.hot_order[: now.hot] if now.hot else state.order[: now.length]
+    while budget > 0:
+        order = state.lagging_order[: now.lagging] if now.lagging else state.order[: now.length]
         if not now.at:
-            if not now.hot:
+            if not now.lagging:
                 if now.slow:
-                    _coast(rows, problem, state, now)
-                now.trailed = now.length if now.slow else 0
+                    _extrapolate(rows, problem, state, now)
+                now.previous_length = now.length if now.slow else 0
             now.visits, now.kept = now.visits + len(order) + SWEEP_ROWS, 0
             shuffle(order, now.visits)
-        span, slack = (now.kept, now.at, min(now.at + room, len(order))), inf if now.hot else now.slack
-        now.kept = sweep(rows, squares, problem, order, span, slack, state.beta, state.weights, state.heat)
-        now.at, room = span[2] if span[2] < len(order) else 0, room - (span[2] - span[1]) - SWEEP_ROWS
+        span, threshold = (now.kept, now.at, min(now.at + budget, len(order))), inf if now.lagging else now.threshold
+        now.kept = sweep(rows, squares, problem, order, span, threshold, state.beta, state.weights, state.violations)
+        now.at, budget = span[2] if span[2] < len(order) else 0, budget - (span[2] - span[1]) - SWEEP_ROWS
         if now.at:
             break
-        if now.hot:
-            now.hot = 0
+        if now.lagging:
+            now.lagging = 0
         else:
-            _take_stock(state, now)
-        if not now.hot:
+            _finish_sweep(state, now)
+        if not now.lagging:
             if not isnan(total):
                 excess = _total(state.beta) - total
-                now.haste, now.excess = _hastened(now.haste, now.excess, excess), excess
-                state.weights[-1] += rows[0] * now.haste * excess
-            if not now.size > drop * now.first or now.visits >= visits:
+                now.multiplier_step, now.excess = _next_multiplier_step(now.multiplier_step, now.excess, excess), excess
+                state.weights[-1] += rows[0] * now.multiplier_step * excess
+            if not now.violation > drop * now.first_violation or now.visits >= visits:
                 return True
     return False

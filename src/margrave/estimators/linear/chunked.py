@@ -25,9 +25,9 @@ from margrave.models.warm_start import StreamState
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import thread_count
-from margrave.solvers.linear.sgd.archive import all_averages, focused, is_thin, narrowed, some_averages
-from margrave.solvers.linear.sgd.frame import Columns
+from margrave.solvers.linear.sgd.lazy import all_averages, on_columns, some_averages, used_columns, uses_few_columns
 from margrave.solvers.linear.sgd.pegasos import ChunkProblems, Learner, Stream, averages, learned
+from margrave.solvers.linear.sgd.preconditioner import ColumnMoments
 
 Learners = Sequence[Learner | None]
 _ONE_THREAD = 100_000  # Visits to no more entries and columns are mostly Python, where threads only queue.
@@ -106,12 +106,12 @@ class StreamingModel(LinearModel, ABC):
     def _learn(self, X: Any, y: Any, sample_weight: Any = None, *, passes: int = 1, repeated: bool = False) -> None:
         first = "_stream" not in vars(self)
         X = self._checked(X, first)
-        X, used = narrowed(X) if is_thin(X, 1 if first else len(self._stream.learners)) else (X, None)
+        X, used = used_columns(X) if uses_few_columns(X, 1 if first else len(self._stream.learners)) else (X, None)
         threads = self._threads(passes * X.size + X.shape[1])
         if first:
-            stream, self.n_samples_seen_ = Stream(Columns.of_width(X.shape[1]), [], self._seed(), used=used), 0
+            stream, self.n_samples_seen_ = Stream(ColumnMoments.of_width(X.shape[1]), [], self._seed(), used=used), 0
         else:
-            stream = focused(self._stream, used, self._width, threads)
+            stream = on_columns(self._stream, used, self._width, threads)
         problems, learners = self._problems(y, checked_weights(sample_weight, X.shape[0]), stream.learners)
         self.n_samples_seen_ += 0 if repeated else X.shape[0]
         stream = replace(stream, learners=learners)
@@ -147,12 +147,12 @@ class StreamingModel(LinearModel, ABC):
 
     def decision_values(self, X: Any) -> Array:
         """Between chunks, a few rows look up their own weights, until gathering them all would have been as quick."""
-        if "coef_" in vars(self) or "_stream" not in vars(self) or not is_thin(X, len(self.intercept_)):
+        if "coef_" in vars(self) or "_stream" not in vars(self) or not uses_few_columns(X, len(self.intercept_)):
             return super().decision_values(X)
         self._looked_up += _LOOK_UP + X.nnz
         if self._looked_up > self._width:
             return super().decision_values(X)
-        X, used = narrowed(self._checked(X, first=False))
+        X, used = used_columns(self._checked(X, first=False))
         values = Hyperplane(some_averages(self._stream, used[:-1]), self.intercept_).values(X)
         return values[0] if len(values) == 1 else values.T
 
@@ -160,10 +160,10 @@ class StreamingModel(LinearModel, ABC):
         return "coef_" in vars(self) or "_stream" in vars(self)
 
     def __copy__(self) -> Self:
-        """Two streams cannot share an archive."""
+        """Two streams cannot share their stored columns."""
         twin = object.__new__(type(self))
         twin.__dict__.update(vars(self))
-        if "_stream" in vars(self) and self._stream.notes is not None:
+        if "_stream" in vars(self) and self._stream.stored_columns is not None:
             twin._stream = deepcopy(self._stream)
         return twin
 

@@ -19,7 +19,7 @@ from margrave.estimators.validation.inputs import checked_labels, checked_rows, 
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.models.calibration import Calibration, Scores
 from margrave.models.fitted import FittedModel
-from margrave.problems.linear import JointProblem, against_rest, outputs_of
+from margrave.problems.linear import CrammerSingerProblem, against_rest, outputs_of
 from margrave.problems.merging import Merger
 from margrave.runtime.cluster import subset_of
 from margrave.runtime.device import Device
@@ -109,7 +109,7 @@ class LinearSVC(LinearClassifier, ExactLinearModel, Probabilistic):
         classes, cost, squared = len(self.classes_), self.C * weights, self.loss == "squared_hinge"
         if self.multi_class == "crammer_singer":
             if classes > 2:
-                return [partial(JointProblem, targets, cost, classes)]
+                return [partial(CrammerSingerProblem, targets, cost, classes)]
             cost, squared = 2 * cost, False  # With two classes, w₁ − w₀ solves the hinge problem at twice C.
         return [partial(against_rest, targets, cost, code, squared) for code in outputs_of(targets, classes)]
 
@@ -168,9 +168,9 @@ def l1_min_c(
     for statement in model._statements(*model._targets(y, checked_weights(sample_weight, X.shape[0]))):
         problem: Any = statement()
         cost = problem.upper - problem.lower
-        # With no weights, a free intercept sits at the mean label. Both losses then pull in proportion to this.
+        # With no weights, a free intercept sits at the mean label. Both losses' slopes are proportional to this.
         residuals = problem.targets - (np.average(problem.targets, weights=cost) if design.free else 0.0)
-        strongest = max(strongest, np.abs(design.penalised * design.pull_all(cost * residuals)).max())
+        strongest = max(strongest, np.abs(design.penalised * design.rmatvec(cost * residuals)).max())
     if not strongest:
         raise ValueError(
             "Ill-posed l1_min_c calculation: no column is correlated with the labels, so every C gives zero weights."

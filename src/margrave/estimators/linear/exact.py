@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from math import isfinite
 from typing import Any, Self
 
@@ -24,28 +24,28 @@ from margrave.estimators.validation.inputs import checked_rows, checked_weights
 from margrave.estimators.validation.memory import check_room
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.matrices.design.base import Design
+from margrave.matrices.design.hyperplanes import hyperplane, weights_of, without_empty_columns
 from margrave.matrices.design.on_device import DeviceDesign
 from margrave.matrices.design.sharded import design_of
 from margrave.models.fingerprint import Fingerprint
 from margrave.models.fitted import Classes, FittedModel
 from margrave.models.hyperplane import Hyperplane
-from margrave.problems.linear import JointProblem, LinearProblem
+from margrave.problems.linear import CrammerSingerProblem, Problem
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.cluster import subset_of
 from margrave.runtime.device import Device, to_host
 from margrave.runtime.progress import progress_bar
-from margrave.runtime.threads import run_all, thread_count
+from margrave.runtime.threads import thread_count
 from margrave.solvers.certificate import Certificate, Status
-from margrave.solvers.linear.choice import shared_goal, solve
-from margrave.solvers.linear.l2.class_blocks import Together, groups_of
 from margrave.solvers.linear.solution import Goal, LinearSolution, Start
+from margrave.solvers.linear.solve import solve_each
 
 # The duality gap, in percent, that is close enough for a model that only scores rows for calibration.
 _REFIT_TOL = 0.01
 _ONE_THREAD = 150_000  # With no more entries a fit is mostly Python, and threads would only queue for the GIL.
 _SHARED = 10  # The entries count once for each of up to so many problems.
 # Problems are stated only when their turn comes, as each holds three numbers for every row.
-Statement = Callable[[], LinearProblem | JointProblem]
+Statement = Callable[[], Problem]
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class ExactLinearModel(LinearModel, ABC):
         return False
 
     def _design(self, X: Rows, threads: int) -> Design:
-        return design_of(X, self._scaling, threads).narrowed()
+        return without_empty_columns(design_of(X, self._scaling, threads))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model.
@@ -164,7 +164,7 @@ class ExactLinearModel(LinearModel, ABC):
         """The model of the training rows `kept`, starting from the fitted one, which stays as it is."""
         design = DeviceDesign.on(device, self._design(X, threads))
         parts = self._solved(design, self._statements(targets, weights), kept, threads, refit=True)
-        return Hyperplane(*design.hyperplane(np.concatenate([part.weights for part in parts])))
+        return Hyperplane(*hyperplane(design, np.concatenate([part.weights for part in parts])))
 
     def _solved(
         self, design: Design, statements: list[Statement], kept: Indices | None, threads: int, refit: bool = False
@@ -172,40 +172,29 @@ class ExactLinearModel(LinearModel, ABC):
         tol, warm = max(float(self.tol), _REFIT_TOL * refit), refit or self.warm_start
         goal = Goal(tol, tol, sys.maxsize if self.max_iter < 0 else self.max_iter)
 
-        def begun(number: int) -> tuple[Any, Start | None]:
-            problem = statements[number]()
-            return problem, self._last_solution(design, problem, number, len(statements), kept) if warm else None
+        def start_of(number: int, problem: Problem) -> Start | None:
+            return self._last_solution(design, problem, number, len(statements), kept) if warm else None
 
-        @np.errstate(all="ignore")  # Overflow shows in the certificate.
-        def part(number: int, near: Start | None = None) -> _Part:
-            problem, start = begun(number) if near is None else (statements[number](), near)
-            return _Part.of(solve(design, problem, replace(goal, report=partial(report, number)), start, self._l1))
+        def goal_of(number: int) -> Goal:
+            return replace(goal, report=partial(report, number))
 
-        @np.errstate(all="ignore")
-        def group(aim: Goal, numbers: range) -> list[_Part]:
-            together = Together.near(design, map(begun, numbers), len(numbers), aim)
-            return run_all(lambda number: part(number, together.start(number - numbers.start)), numbers, threads)
-
-        count = len(statements)
-        with progress_bar(type(self).__name__, count, bool(self.verbose) and not refit) as report:
-            if count > 1 and not self._l1 and (aim := shared_goal(design, statements[0](), count, goal)):
-                return list(chain.from_iterable(run_all(partial(group, aim), groups_of(count), threads)))
-            return run_all(part, range(count), threads)
+        with progress_bar(type(self).__name__, len(statements), bool(self.verbose) and not refit) as report:
+            return solve_each(design, statements, goal_of, start_of, _Part.of, self._l1, threads)
 
     def _last_solution(
-        self, design: Design, problem: LinearProblem | JointProblem, number: int, problems: int, kept: Indices | None
+        self, design: Design, problem: Problem, number: int, problems: int, kept: Indices | None
     ) -> Start | None:
         """Where the last fit ended, if its problems match. Rows that it did not have start at zero."""
-        outputs = problem.classes if isinstance(problem, JointProblem) else problems
+        outputs = problem.classes if isinstance(problem, CrammerSingerProblem) else problems
         if "dual_coef_" not in vars(self) or self._weights().shape != (outputs, self.n_features_in_):
             return None
         own, last = slice(number, number + outputs // problems), self.dual_coef_
-        weights = design.weights(dense(self._weights()[own]), (self.intercept_ + np.zeros(outputs))[own])
+        weights = weights_of(design, dense(self._weights()[own]), (self.intercept_ + np.zeros(outputs))[own])
         rows = np.arange(design.count) if kept is None else kept
         beta = np.zeros((len(weights), max(last.shape[1], rows[-1] + 1)))
         for one, (start, stop) in zip(beta, pairwise(last.indptr[own.start : own.stop + 1]), strict=True):
             one[last.indices[start:stop]] = last.data[start:stop] * (self._cost / (self._last_cost or self._cost))
-        if isinstance(problem, JointProblem):
+        if isinstance(problem, CrammerSingerProblem):
             return Start(weights, beta[:, rows])
         return Start(weights[0], problem.clipped(beta[0, rows]))
 
@@ -213,7 +202,7 @@ class ExactLinearModel(LinearModel, ABC):
         certificate = Certificate.combine([part.certificate for part in parts])
         if not isfinite(certificate.objective + certificate.duality_gap):
             raise overflow_error()
-        coef, intercept = design.hyperplane(np.concatenate([part.weights for part in parts]))
+        coef, intercept = hyperplane(design, np.concatenate([part.weights for part in parts]))
         support = [rows for part in parts for rows in part.support]
         rows, starts = np.concatenate(support), np.cumsum([0, *map(len, support)])
         entries = np.concatenate([beta for part in parts for beta in part.beta]), rows if kept is None else kept[rows]

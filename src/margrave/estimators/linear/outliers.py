@@ -13,6 +13,7 @@ from margrave.estimators.linear.exact import ExactLinearModel, Statement
 from margrave.estimators.linear.manual import EXACT_ATTRIBUTES, EXACT_PARAMETERS
 from margrave.estimators.validation.devices import where_the_rows_are
 from margrave.matrices.design.base import Design
+from margrave.matrices.design.hyperplanes import without_empty_columns
 from margrave.matrices.design.sharded import design_of
 from margrave.problems.linear import one_class
 
@@ -74,7 +75,7 @@ class LinearOneClassSVM(OutlierMixin, ExactLinearModel):
         return [partial(one_class, weights, self.nu)]
 
     def _design(self, X: Rows, threads: int) -> Design:
-        return design_of(X, None, threads, centred=False).narrowed()
+        return without_empty_columns(design_of(X, None, threads, centred=False))
 
     @property
     def offset_(self) -> Vector:

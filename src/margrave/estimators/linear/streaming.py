@@ -142,7 +142,7 @@ class StreamingSVC(LinearClassifier, StreamingModel):
                 "If more are to come, list them all as `classes`."
             )
         if len(known) == 2 and learners[0]:
-            learners = [learners[0].mirrored(), learners[0]]
+            learners = [learners[0].negated(), learners[0]]
         earlier, totals = dict(zip(known.tolist(), learners, strict=True)), np.zeros(len(classes))
         totals[np.searchsorted(classes, known)] = self._totals if learners else 0.0
         self.classes_, self._totals = classes, totals

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.matrices.design import costs
 from margrave.matrices.design.base import Design
 from margrave.runtime.device import Device, to_host
 from margrave.runtime.threads import checkpoint
@@ -24,7 +25,8 @@ class DeviceDesign(Design):
 
     device: Device = field(kw_only=True)
 
-    at_hand, call_time = False, 1e5
+    in_memory = False
+    call_time = costs.DESIGN_DEVICE_CALL
 
     @staticmethod
     def on(device: Device | None, host: Design) -> Design:
@@ -44,22 +46,22 @@ class DeviceDesign(Design):
             [centred, xp.full((self.count, 1), self.constant, dtype=xp.float64, device=self.device.place)], axis=1
         )
 
-    def borrowed(self, chosen: Indices) -> tuple[Design, Indices]:
+    def local(self, chosen: Indices) -> tuple[Design, Indices]:
         return Design(self.X, self.centre, self.constant, self.free, self.threads), chosen
 
-    def scores(self, weights: Vector, out: Vector | None = None) -> Vector:
+    def matvec(self, weights: Vector, out: Vector | None = None) -> Vector:
         checkpoint()
         out = np.empty(self.count) if out is None else out
         out[:] = to_host(self._matrix @ self.device.put(weights))
         return out
 
-    def pull(self, chosen: Indices, scales: Vector) -> Vector:
+    def partial_rmatvec(self, chosen: Indices, scales: Vector) -> Vector:
         return self._sum(lambda rows, own: own @ rows, (self.width,), chosen, scales)
 
-    def diagonal(self, chosen: Indices, scales: Vector) -> Vector:
+    def gram_diagonal(self, chosen: Indices, scales: Vector) -> Vector:
         return self._sum(lambda rows, own: own @ rows**2, (self.width,), chosen, scales)
 
-    def product(self, chosen: Indices, scales: Vector, vector: Vector) -> Vector:
+    def gram_matvec(self, chosen: Indices, scales: Vector, vector: Vector) -> Vector:
         there = self.device.put(vector)
         return self._sum(lambda rows, own: (own * (rows @ there)) @ rows, (self.width,), chosen, scales)
 

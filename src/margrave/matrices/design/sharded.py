@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.matrices.design import costs
 from margrave.matrices.design.base import Design
 from margrave.matrices.rows import less
 from margrave.runtime.cluster import ShardedRows, Shards, worker_threads
@@ -20,7 +21,8 @@ class ShardedDesign(Design):
 
     X: ShardedRows
 
-    at_hand, call_time = False, 2e7
+    in_memory = False
+    call_time = costs.DESIGN_CLUSTER_CALL
 
     @staticmethod
     def of(X: ShardedRows, intercept_scaling: float | None, threads: int = 1, centred: bool = True) -> "ShardedDesign":
@@ -36,16 +38,12 @@ class ShardedDesign(Design):
         return self.X.sparse
 
     @cached_property
-    def keeps_kernel(self) -> bool:
-        return False
-
-    @cached_property
     def gram_time(self) -> float:
         return max(self._parts.each(lambda part: part.gram_time))
 
     @cached_property
-    def squares(self) -> Vector:
-        return np.hstack(self._parts.each(lambda part: part.squares))
+    def row_squares(self) -> Vector:
+        return np.hstack(self._parts.each(lambda part: part.row_squares))
 
     def columns(self, chosen: Indices) -> "ShardedDesign":
         return replace(self, X=self.X.columns(chosen), centre=self.centre[chosen])
@@ -53,29 +51,21 @@ class ShardedDesign(Design):
     def subset(self, chosen: Indices) -> "ShardedDesign":
         return replace(self, X=self.X.subset(chosen))
 
-    def borrowed(self, chosen: Indices) -> tuple[Design, Indices]:
+    def local(self, chosen: Indices) -> tuple[Design, Indices]:
         return _part(self.X[chosen], self.centre, self.constant, self.free, self.threads), np.arange(len(chosen))
 
-    def scores(self, weights: Vector, out: Vector | None = None) -> Vector:
+    def matvec(self, weights: Vector, out: Vector | None = None) -> Vector:
         checkpoint()
-        return np.concatenate(self._parts.each(Design.scores, weights), out=out)
+        return np.concatenate(self._parts.each(Design.matvec, weights), out=out)
 
-    def dense(self, chosen: Indices, scales: Vector) -> Array:
-        design, chosen = self.borrowed(chosen)
-        return design.dense(chosen, scales)
+    def partial_rmatvec(self, chosen: Indices, scales: Vector) -> Vector:
+        return self._sum(Design.partial_rmatvec, (self.width,), chosen, scales)
 
-    def kernel(self, chosen: Indices) -> Array:
-        design, chosen = self.borrowed(chosen)
-        return design.kernel(chosen)
+    def gram_diagonal(self, chosen: Indices, scales: Vector) -> Vector:
+        return self._sum(Design.gram_diagonal, (self.width,), chosen, scales)
 
-    def pull(self, chosen: Indices, scales: Vector) -> Vector:
-        return self._sum(Design.pull, (self.width,), chosen, scales)
-
-    def diagonal(self, chosen: Indices, scales: Vector) -> Vector:
-        return self._sum(Design.diagonal, (self.width,), chosen, scales)
-
-    def product(self, chosen: Indices, scales: Vector, vector: Vector) -> Vector:
-        return self._sum(Design.product, (self.width,), chosen, scales, vector)
+    def gram_matvec(self, chosen: Indices, scales: Vector, vector: Vector) -> Vector:
+        return self._sum(Design.gram_matvec, (self.width,), chosen, scales, vector)
 
     def gram(self, chosen: Indices, scales: Vector) -> Array:
         return self._sum(Design.gram, (self.width, self.width), chosen, scales)

@@ -9,7 +9,7 @@ from sklearn.utils import compute_class_weight
 
 from margrave.arrays import Array, Rows, Vector, dense
 from margrave.operations.reference.training import UNKNOWN, Training, mismatch
-from margrave.solvers.certificate import ONE_CLASS_FLOOR, Certificate
+from margrave.solvers.certificate import HUGE_COLUMN, ONE_CLASS_FLOOR, Certificate
 
 _TILE_ENTRIES = 1 << 20
 _ROUNDING = 1e-9  # The relative distance within which dual coefficients meet their constraints.
@@ -25,9 +25,8 @@ class _Fitted:
         intercept = model.intercept_ + np.zeros(len(self.coef))
         scaling = getattr(model, "intercept_scaling", None) if getattr(model, "fit_intercept", True) else 0.0
         self.free, self.scaling = scaling is None, scaling or 0.0
-        # A free intercept lets the rows be measured from one of them, which keeps the digits of distant data.
-        movable = self.free and centred and not sparse.issparse(self.X)
-        self.origin = self.X[training.weights().argmax()].astype(np.float64) if movable else None
+        # A free intercept lets the rows be measured from their middle, which keeps the digits of distant data.
+        self.origin = _middle(self.X, np.flatnonzero(training.weights())) if self.free and centred else None
         level = intercept if self.origin is None else intercept + self.coef @ self.origin
         self.scores = np.hstack([self.coef @ tile.T for _, tile in self.tiles()]) + level[:, None]
         self.intercept = intercept
@@ -41,24 +40,30 @@ class _Fitted:
         step = max(_TILE_ENTRIES * count // max(self.X.size, 1), 1)
         for start in range(0, count, step):
             tile = self.X[start : start + step].astype(np.float64)
-            yield slice(start, start + step), tile if self.origin is None else tile - self.origin
+            yield slice(start, start + step), tile if self.origin is None else _less(tile, self.origin)
 
-    def pull(self, beta: Array) -> Array:
+    def rmatvec(self, beta: Array) -> Array:
         """Σ βx, with the column that stands for a penalised intercept."""
-        pull = np.zeros_like(self.coef)
+        product = np.zeros_like(self.coef)
         for rows, tile in self.tiles():
-            pull += beta[:, rows] @ tile
-        return np.column_stack([pull, self.scaling * beta.sum(axis=1)]) if self.scaling else pull
+            product += beta[:, rows] @ tile
+        return np.column_stack([product, self.scaling * beta.sum(axis=1)]) if self.scaling else product
 
-    def nearest_pull(self, beta: Array) -> Array:
-        """The `pull` that is nearest the weights, of those that the rows' last digits leave open."""
-        pull, columns, shares = self.pull(beta), slice(self.coef.shape[1]), beta**2
-        squares = sum(shares[:, rows] @ (tile * tile) for rows, tile in self.tiles())
+    def nearest_rmatvec(self, beta: Array, l1: bool = False) -> Array:
+        """The `rmatvec` that best suits the weights, of those that the last digits of the rows and of Σβ leave open."""
+        product, sizes = self.rmatvec(beta), np.abs(beta)
+        wanted = np.where(self.penalised, np.sign(self.penalised), np.clip(product, -1, 1)) if l1 else self.penalised
+        totals = sizes.sum(axis=1, keepdims=True) + 1e-300
+        means, squares = self.rmatvec(sizes / totals), np.full_like(product, self.scaling**2)
+        squares[:, : self.coef.shape[1]] = sum(sizes[:, rows] @ (tile * tile) for rows, tile in self.tiles()) / totals
         # Entries are measured from their mean, so that a distant origin excuses nothing.
-        common = self.pull(shares)[:, columns] ** 2 / (shares.sum(axis=1, keepdims=True) + 1e-300)
-        leeway = _LAST_DIGITS * np.sqrt(np.maximum(squares - common, 0))
-        pull[:, columns] = np.clip(self.coef, pull[:, columns] - leeway, pull[:, columns] + leeway)
-        return pull
+        leeway = _LAST_DIGITS * totals * np.sqrt(np.maximum(squares - means**2, 0))
+        leeway[leeway < _ROUNDING * np.abs(wanted).max(axis=1, keepdims=True)] = 0.0  # Ordinary columns need none.
+        if not self.free:  # A change in Σβ moves the product along the mean row.
+            weighted = means / (1 + leeway**2)
+            change = np.vecdot(weighted, wanted - product) / (np.vecdot(weighted, means) + 1e-300)
+            product += means * np.clip(change[:, None], -_LAST_DIGITS * totals, _LAST_DIGITS * totals)
+        return np.clip(wanted, product - leeway, product + leeway)
 
     def certificate(self, primal: float, dual: float, feasible: bool, floor: float = 0.0) -> Certificate:
         return Certificate.of_gap(max(primal - dual, 0.0) if feasible else np.inf, primal, self.tol, floor)
@@ -78,7 +83,7 @@ def classifier(model: Any, training: Training) -> Certificate:
     cost, l1 = model.C * training.weights() * factors, getattr(model, "penalty", "l2") == "l1"
     if getattr(model, "multi_class", "ovr") == "crammer_singer":
         if outputs > 1:
-            return _joint(fitted, positive, cost)
+            return _crammer_singer(fitted, positive, cost)
         cost, squared, l1 = 2 * cost, False, False
     return _separate(fitted, np.where(positive, 1.0, -1.0), cost * positive, cost * ~positive, 0.0, squared, l1)
 
@@ -98,9 +103,10 @@ def one_class(model: Any, training: Training) -> Certificate:
     losses = weights @ np.maximum(-fitted.scores[0], 0)
     primal = (fitted.coef**2).sum() / 2 + total * fitted.intercept[0] + losses
     feasible = _within(beta, 0 * weights, weights) and abs(beta.sum() - total) <= _ROUNDING * total
-    squares = np.concatenate([(tile * tile).sum(axis=1) for _, tile in fitted.tiles()])
-    floor = ONE_CLASS_FLOOR * total**2 * np.average(squares, weights=weights)
-    return fitted.certificate(primal, -(fitted.pull(beta) ** 2).sum() / 2, feasible, floor)
+    squares = sum(weights[rows] @ (tile * tile) for rows, tile in fitted.tiles()) / weights.sum()
+    quartile = np.quantile(squares[squares > 0], 0.25, method="lower") if squares.any() else 0.0
+    floor = ONE_CLASS_FLOOR * total**2 * squares[squares <= HUGE_COLUMN * quartile].sum()
+    return fitted.certificate(primal, -(fitted.nearest_rmatvec(beta) ** 2).sum() / 2, feasible, floor)
 
 
 def _separate(
@@ -114,12 +120,12 @@ def _separate(
     if beta is None:
         beta = np.sign(residuals) * cost * (2 * excess if squared else excess > 0)
         beta = _balanced(beta) if fitted.free else beta
-    pull = fitted.pull(beta) if l1 else fitted.nearest_pull(beta)
+    product = fitted.nearest_rmatvec(beta, l1)
     if l1:
-        shrink = 1 / np.maximum(np.abs(pull).max(axis=1), 1.0)
+        shrink = 1 / np.maximum(np.abs(product).max(axis=1), 1.0)
         beta, primal, dual = beta * shrink[:, None], np.abs(fitted.penalised).sum(axis=1) + losses, 0.0
     else:
-        primal, dual = (fitted.penalised**2).sum(axis=1) / 2 + losses, -(pull**2).sum(axis=1) / 2
+        primal, dual = (fitted.penalised**2).sum(axis=1) / 2 + losses, -(product**2).sum(axis=1) / 2
     # With Σβ = 0 the targets can be measured from anywhere; their middle keeps most digits.
     level = np.median(targets, axis=1, keepdims=True) if fitted.free else 0.0
     dual = dual + (beta * (targets - level) - epsilon * np.abs(beta)).sum(axis=1)
@@ -131,15 +137,29 @@ def _separate(
     return Certificate.combine([fitted.certificate(*pair, feasible) for pair in zip(primal, dual, strict=True)])
 
 
-def _joint(fitted: _Fitted, own: Array, cost: Vector) -> Certificate:
-    claims = fitted.scores - (fitted.scores * own).sum(axis=0) + ~own
-    primal = (fitted.penalised**2).sum() / 2 + cost @ claims.max(axis=0)
+def _crammer_singer(fitted: _Fitted, own: Array, cost: Vector) -> Certificate:
+    augmented = fitted.scores - (fitted.scores * own).sum(axis=0) + ~own
+    primal = (fitted.penalised**2).sum() / 2 + cost @ augmented.max(axis=0)
     beta = fitted.beta
     if beta is None:
-        beta = cost * (own - np.eye(len(own))[:, claims.argmax(axis=0)])
-    dual = (beta * own).sum() - (fitted.pull(beta) ** 2).sum() / 2
+        beta = cost * (own - np.eye(len(own))[:, augmented.argmax(axis=0)])
+    dual = (beta * own).sum() - (fitted.nearest_rmatvec(beta) ** 2).sum() / 2
     feasible = _within(beta, -np.inf, cost * own) and _cancels(beta, axis=0)
     return fitted.certificate(primal, dual, feasible and (not fitted.free or _cancels(beta, axis=1)))
+
+
+def _middle(X: Rows, rows: Array) -> Vector:
+    """Each column's median over a few of the `rows`. It is zero for a column that is mostly empty."""
+    sample, middle = X[rows[:: len(rows) // 64 + 1]], np.zeros(X.shape[1])
+    filled = np.flatnonzero(2 * np.ravel((sample != 0).sum(axis=0)) > sample.shape[0])
+    middle[filled] = np.quantile(dense(sample[:, filled]), 0.5, axis=0, method="lower")
+    return middle
+
+
+def _less(tile: Rows, origin: Vector) -> Rows:
+    if not sparse.issparse(tile):
+        return tile - origin
+    return sparse.csr_array(tile) - sparse.csr_array(np.ones((tile.shape[0], 1))) @ sparse.csr_array(origin[None])
 
 
 def _class_factors(model: Any, training: Training) -> Vector:

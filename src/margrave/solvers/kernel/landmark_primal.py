@@ -166,7 +166,9 @@ class Primal:
         return solve_definite(hessian, force)
 
     def _along(self, change: Vector, step: float) -> tuple[float, float]:
-        return losses.along(self._residuals, change, step, self._lower, self._upper, (0.0, 1 / self.width, self._cap))
+        return losses.line_derivatives(
+            self._residuals, change, step, self._lower, self._upper, (0.0, 1 / self.width, self._cap)
+        )
 
     def _rise(self, direction: Vector) -> float:
         return float(self.point[: self.rank] @ direction[: self.rank] - direction[self.rank :] @ self.dual.sums)
@@ -183,8 +185,8 @@ class Primal:
     def _respond(self, width: float) -> Indices:
         """Bring β up to date, and its pull from the variables that have changed, which are returned."""
         self.width, curve = width, (0.0, 1 / width, self._cap)
-        losses.respond(self._residuals, self._lower, self._upper, curve, self._scratch, self._stiffness)
-        count = losses.catch_up(self.beta, self._scratch, self._changed, self._differences)
+        losses.derivatives(self._residuals, self._lower, self._upper, curve, self._scratch, self._stiffness)
+        count = losses.record_changes(self.beta, self._scratch, self._changed, self._differences)
         self._pull += self._pull_of(self._changed[:count], self._differences[:count])
         self.corner = np.flatnonzero(self._stiffness)
         return self._changed[:count]

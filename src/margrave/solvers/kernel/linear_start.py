@@ -4,7 +4,7 @@ from margrave.arrays import Vector
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.computed import LinearGram
 from margrave.problems.dual import Dual
-from margrave.solvers.linear.choice import zero_sum_optimum
+from margrave.solvers.linear.solve import zero_sum_optimum
 
 # They repay their set-up on so many sparse rows, or on so many dense ones that outnumber the columns so many times.
 LEAST_SPARSE, LEAST_DENSE, TALL = 1000, 3000, 20

@@ -27,7 +27,7 @@ from margrave.runtime.blas import single_threaded_blas
 from margrave.solvers.certificate import Status
 from margrave.solvers.kernel.solution import Solution, conclude
 from margrave.solvers.kernel.subproblem import Subproblem
-from margrave.solvers.linear.large_columns import shrinkage
+from margrave.solvers.linear.large_columns import whitening
 
 # Columns are shrunk to a load of this many tolerances. More leaves rounding, and less takes more rounds.
 SAFE_LOAD, FINEST_TOL = 1e11, 1e-5
@@ -118,7 +118,7 @@ class Unscaled:
     def _round(self, solver: Solver, charges: Vector, anchor: Vector, guess: Vector | None, steps: int) -> _Round:
         """Solve with each row's charge on the square of what the large weights add by leaving their `anchor`."""
         dual, large, rows = self.dual, self._centred(charges), np.arange(len(charges)).repeat(self.dual.copies)
-        shrinking = shrinkage(large, charges)
+        shrinking = whitening(large, charges)
         shrunk, held = large @ shrinking, anchor - shrinking @ (anchor @ shrinking)
         gram = computed_gram(Kernel("linear"), self._with(shrunk), self.gram.threads)
         easier = replace(dual, rows=rows, linear=dual.linear + (large @ held)[rows])

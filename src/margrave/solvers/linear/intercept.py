@@ -4,25 +4,29 @@ from dataclasses import replace
 
 import numpy as np
 
+from margrave.arrays import Vector
 from margrave.matrices.design.base import Design
 from margrave.problems.linear import LinearProblem
 from margrave.solvers.certificate import Status
-from margrave.solvers.linear.solution import LinearSolution, certify, residuals_of
+from margrave.solvers.linear.certificates import certify, residuals_of
+from margrave.solvers.linear.solution import LinearSolution
 
-_DUST = 1e-9  # A β this near a bound, relative to the largest, is at it.
+_AT_BOUND = 1e-9  # A β this near a bound, relative to the largest, is at it.
 
 
-def settled_intercept(design: Design, problem: LinearProblem, solution: LinearSolution, tol: float) -> LinearSolution:
-    """With no row on a corner, a whole range of intercepts is optimal: take its middle, as LIBSVM does.
+def with_unique_intercept(
+    design: Design, problem: LinearProblem, solution: LinearSolution, tol: float
+) -> LinearSolution:
+    """With no free support vector, a whole range of intercepts is optimal: take its middle, as LIBSVM does.
 
     For one class, rows on the boundary are put just inside it, so that at most a share ν lie outside.
     """
     if problem.squared or not design.free:
         return solution
     beta, lower, upper, epsilon = solution.beta, problem.lower, problem.upper, problem.epsilon
-    dust = _DUST * np.abs(beta).max()
-    at_zero, at_upper = np.abs(beta) <= dust, beta >= upper - dust
-    if (at_zero | at_upper | (beta <= lower + dust)).all():
+    tolerance = _AT_BOUND * np.abs(beta).max()
+    at_zero, at_upper = np.abs(beta) <= tolerance, beta >= upper - tolerance
+    if (at_zero | at_upper | (beta <= lower + tolerance)).all():
         beta = np.select([at_zero, at_upper], [0.0, upper], lower)
     elif not problem.total:
         return solution
@@ -42,10 +46,17 @@ def settled_intercept(design: Design, problem: LinearProblem, solution: LinearSo
         return replace(solution, weights=moved, beta=feasible, certificate=certificate, status=status)
 
     if not problem.total:
-        return settled if (settled := shifted(shift)).certificate.converged else solution
-    rounding = 16 * np.finfo(float).eps * np.sqrt(design.squares.max()) * np.linalg.norm(solution.weights[:-1])
-    if least > -np.inf and (settled := shifted(max(shift, least + rounding))).certificate.converged:
-        return settled
+        return candidate if (candidate := shifted(shift)).certificate.converged else solution
+    rounding = 16 * np.finfo(float).eps * _largest_terms(design, solution.weights)
+    if least > -np.inf and (candidate := shifted(max(shift, least + rounding))).certificate.converged:
+        return candidate
     # β does not say which rows are on the boundary. The best intercept for these weights leaves out a share ν.
     order = np.argsort(-residuals)
     return shifted(residuals[order[upper[order].cumsum()[:-1].searchsorted(problem.total, "right")]] + rounding)
+
+
+def _largest_terms(design: Design, weights: Vector) -> float:
+    """A bound on Σ |wx| over a row, which the rounding of its score is proportional to."""
+    squares = design.gram_diagonal(np.arange(design.count), np.ones(design.count))
+    by_rows = np.sqrt(design.row_squares.max()) * np.linalg.norm(weights[:-1])
+    return float(min(by_rows, np.sqrt(squares[:-1]) @ np.abs(weights[:-1])))

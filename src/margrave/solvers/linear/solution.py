@@ -1,24 +1,33 @@
-"""What a linear solver is asked for and what it returns, with the duality gap that judges it."""
+"""What a linear solver is asked for and what it returns, and the rule that stops it."""
 
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
+from math import isfinite
 
 import numpy as np
 
-from margrave.arrays import Array, Vector
-from margrave.compiled.linear.losses import loss_and_gap
-from margrave.matrices.design.base import Design
-from margrave.problems.linear import LinearProblem
+from margrave.arrays import Array
 from margrave.runtime.threads import checkpoint
-from margrave.solvers.certificate import ONE_CLASS_FLOOR, Certificate, Status
+from margrave.solvers.certificate import Certificate, Status
 
 MAX_STEPS = 5000  # Keeps any fit from running for ever. Hard problems take a few hundred.
-_CRAWL = 400  # A solver has stalled if so many steps neither halve the gap nor take 1% off the objective.
-FRAGILE = 1e4  # Beyond this C‖x‖², the rounding in a row on its corner can show in the objective.
-# On a huge column, float64 has no β whose Σ βx is the weight. It need be so only for entries that differ by this share.
-_LAST_DIGITS = 1e-13
-PATIENCE = 12  # Rounds without progress after which float64 is taken to be exhausted.
+_STALL_STEPS = 400  # A solver has stalled if `_STALL_STEPS` neither halve the gap nor take 1% off the objective.
+_PATIENCE = 12  # Rounds without progress after which float64 is taken to be exhausted.
+
+
+class Route(Enum):
+    """A method for a linear problem. `plan.choose` says which to try."""
+
+    CLASS_BLOCKS = auto()  # Coordinate descent on many classes at once in float32, as a start.
+    SMALLER_C = auto()  # The same problem at a smaller C, as a start.
+    COORDINATE_DESCENT = auto()
+    SMALL_NEWTON = auto()  # Newton's method in one compiled call.
+    NEWTON = auto()
+    PROXIMAL_NEWTON = auto()  # For the L1 penalty.
+    HOMOTOPY = auto()  # The L1 penalty's regularisation path.
+    PROXIMAL_POINT = auto()  # Rounds of the other methods, with the large columns rescaled.
 
 
 @dataclass(frozen=True)
@@ -35,14 +44,14 @@ class Goal:
 class Start:
     """Weights to go on from, and dual coefficients within their bounds if any are known.
 
-    `slack` is about how far the residuals of the rows in doubt have yet to move. If it is finite, the weights are
-    those that β gives.
+    `threshold` is the shrinking threshold of coordinate descent: about how far the active rows' residuals have yet to
+    move. If it is finite, the weights are Σ βx.
     """
 
     weights: Array
     beta: Array | None = None
     iterations: int = 0
-    slack: float = np.inf
+    threshold: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -54,30 +63,35 @@ class LinearSolution:
     certificate: Certificate
     status: Status
     iterations: int
-    slack: float = np.inf
+    threshold: float = np.inf
+    # The methods that ran, in order.
+    routes: tuple[Route, ...] = ()
 
     @property
     def start(self) -> Start:
-        """For another method to go on from."""
-        return Start(self.weights, self.beta, self.iterations, self.slack)
+        """The start from which another method goes on."""
+        return Start(self.weights, self.beta, self.iterations, self.threshold)
 
 
-class Watch:
+class Monitor:
     """Counts a solver's iterations, and says when it must stop."""
 
-    def __init__(self, goal: Goal, steps: int = 0, allowance: int = MAX_STEPS) -> None:
+    def __init__(self, goal: Goal, steps: int = 0, budget: int = MAX_STEPS) -> None:
         self.goal, self.steps = goal, steps
-        self.end, self.limit = steps + allowance, min(goal.max_iter, steps + min(allowance, _CRAWL))
+        self.end, self.limit = steps + budget, min(goal.max_iter, steps + min(budget, _STALL_STEPS))
+        # The gap and the objective at the last marked progress.
         self.milestone = np.inf, np.inf
         self.objective, self.bound, self.gap = np.inf, -np.inf, np.inf
+        # The number of consecutive certificates that showed no progress.
         self.idle = 0
 
     @property
-    def spent(self) -> bool:
+    def exhausted(self) -> bool:
+        """Whether no more steps are allowed. It is also the solvers' check for Ctrl-C."""
         checkpoint()
         return self.steps >= self.limit
 
-    def verdict(self, now: Certificate) -> Status | None:
+    def stop_reason(self, now: Certificate) -> Status | None:
         """Why to stop at this certificate, or None to go on."""
         self.goal.report(now.kkt_violation / self.goal.tol)
         noise, bound = 1e-13 * abs(now.objective), now.objective - now.duality_gap
@@ -87,12 +101,12 @@ class Watch:
         self.gap = min(self.gap, now.duality_gap)
         if now.duality_gap < self.milestone[0] / 2 or now.objective < self.milestone[1] - 0.01 * abs(now.objective):
             self.milestone = self.gap, self.objective
-            self.limit = min(self.goal.max_iter, self.end, self.steps + _CRAWL)
+            self.limit = min(self.goal.max_iter, self.end, self.steps + _STALL_STEPS)
         if not np.isfinite(now.duality_gap + now.objective):
             return Status.ROUNDING
-        if self.spent:
+        if self.exhausted:
             return Status.MAX_ITER if self.steps >= self.goal.max_iter else Status.STALLED
-        if self.idle >= PATIENCE:
+        if self.idle >= _PATIENCE:
             return Status.ROUNDING
         if now.kkt_violation <= self.goal.aim or (now.converged and self.idle >= 2):
             return Status.CONVERGED
@@ -104,86 +118,7 @@ class Watch:
 
 
 def rank(certificate: Certificate) -> tuple[bool, float]:
-    """Lower is better: certified by the smaller gap, or else with the lower objective."""
-    return not certificate.converged, certificate.duality_gap if certificate.converged else certificate.objective
-
-
-def better(first: LinearSolution, second: LinearSolution) -> LinearSolution:
-    """By `rank`. The first wins a tie, and against a second that has overflowed."""
-    return min(first, second, key=lambda found: rank(found.certificate))
-
-
-def problem_gaps(problem: LinearProblem, residuals: Vector, beta: Vector) -> tuple[float, float]:
-    """The total loss, and the rows' part of the duality gap."""
-    return loss_and_gap(residuals, beta, problem.lower, problem.upper, problem.epsilon, problem.squared)
-
-
-def judge(
-    design: Design,
-    problem: LinearProblem,
-    weights: Vector,
-    beta: Vector,
-    residuals: Vector,
-    pull: Vector,
-    tol: float,
-) -> Certificate:
-    """The certificate, given the weights' residuals and β's pull, Σ βx. It is true if β is `balanced`."""
-    losses, gaps = problem_gaps(problem, residuals, beta)
-    held = slice(-1 if design.free else None)
-    objective = weights[held] @ weights[held] / 2 + problem.total * weights[-1] + losses
-    if pull is not weights:
-        mismatch = weights[held] - pull[held]
-        gaps += float(mismatch @ mismatch) / 2
-    floor = 0.0
-    if problem.total:
-        floor = ONE_CLASS_FLOOR * problem.total**2 * (problem.upper @ design.squares) / problem.upper.sum()
-    return Certificate.of_gap(gaps, objective, tol, floor)
-
-
-def certify(
-    design: Design, problem: LinearProblem, weights: Vector, beta: Vector, residuals: Vector, tol: float
-) -> tuple[Vector, Certificate]:
-    """A feasible β near this one, and the certificate that it gives the weights."""
-    beta = balanced(problem, beta) if design.free else beta.copy()
-    support = np.flatnonzero(beta != 0)
-    pull = design.pull(support, beta[support])
-    if not problem.total and stiffness(design, problem) > FRAGILE:
-        shares = beta[support] ** 2  # Entries are measured from their mean, so that a distant centre excuses nothing.
-        spread = design.diagonal(support, shares) - design.pull(support, shares) ** 2 / (shares.sum() or 1.0)
-        leeway = _LAST_DIGITS * np.sqrt(np.maximum(spread, 0))
-        pull = np.clip(weights, pull - leeway, pull + leeway)
-        if not problem.squared:
-            # A row on its corner may owe its lack of loss to luck, which another order of sums would not repeat.
-            residuals = residuals + np.finfo(float).eps * np.sqrt(weights**2 @ design.column_squares) * np.sign(beta)
-    return beta, judge(design, problem, weights, beta, residuals, pull, tol)
-
-
-def stiffness(design: Design, problem: LinearProblem) -> float:
-    """The typical C‖x‖², which says how hard the problem is."""
-    return problem.mean_cost * design.typical_square
-
-
-def residuals_of(design: Design, problem: LinearProblem, weights: Vector, out: Vector | None = None) -> Vector:
-    scores = design.scores(weights, out)
-    return np.subtract(problem.targets, scores, out=scores)
-
-
-def room_of(problem: LinearProblem, beta: Vector) -> Vector:
-    """How far each β can move either way without meeting zero or a bound."""
-    room = np.abs(beta)
-    return room if problem.squared else np.minimum(room, np.minimum(problem.upper - beta, beta - problem.lower))
-
-
-def balanced(problem: LinearProblem, beta: Vector) -> Vector:
-    """A copy of β whose sum is the problem's total.
-
-    Coefficients between their bounds take up the difference if they can, as moving them costs least.
-    """
-    excess = beta.sum() - problem.total
-    if abs(excess) <= 1e-15 * np.abs(beta).sum():
-        return beta.copy()
-    room = room_of(problem, beta)
-    if abs(excess) <= (available := room.sum()):
-        return beta - room * (excess / available)
-    room = np.maximum(beta, 0) if excess > 0 else (problem.upper - beta if problem.total else -np.minimum(beta, 0))
-    return beta - room * np.clip(excess / room.sum(), -1, 1)
+    """A key by which lower is better: converged with the smaller gap, or else with the lower objective."""
+    if certificate.converged:
+        return False, certificate.duality_gap
+    return True, certificate.objective if isfinite(certificate.objective + certificate.duality_gap) else np.inf

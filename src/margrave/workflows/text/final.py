@@ -11,7 +11,7 @@ from margrave.models.calibration import Scores
 from margrave.problems.merging import Merger
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.threads import run_all, thread_count
-from margrave.solvers.linear.l2.float32_path import rough_path
+from margrave.solvers.linear.l2.float32_path import float32_path
 
 # The fit's duality gap, in percent.
 TOLERANCE = 0.01
@@ -24,7 +24,7 @@ def fitted_on_text(svm: LinearSVC, X: Rows, codes: Indices, weights: Vector) -> 
     single, values = X.astype(np.float32, copy=False), np.empty((len(svm.coef_), len(codes)))
 
     def score(fold: Holdout) -> None:
-        path = rough_path(single, codes, len(svm.classes_), fold.weights, [svm.C], single[fold.held_out])
+        path = float32_path(single, codes, len(svm.classes_), fold.weights, [svm.C], single[fold.held_out])
         values[:, fold.held_out] = next(path)
 
     with single_threaded_blas():

@@ -12,7 +12,7 @@ from margrave.models.calibration import Calibration, Scores
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import run_all, thread_count
-from margrave.solvers.linear.l2.float32_path import rough_path
+from margrave.solvers.linear.l2.float32_path import float32_path
 from margrave.workflows.auto.choice import Choice, Contest, beats
 from margrave.workflows.splits import Split
 from margrave.workflows.tables.encoding import Encoding
@@ -110,7 +110,7 @@ class TextContest(Contest):
         codes, weights = svm._targets(self.y[train], given)
         encoding = Encoding.learn(self.readings[train], tame, power, spelled=False)
         X, held_out = (encoding.apply(self.readings[rows]).astype(np.float32, copy=False) for rows in split)
-        for values in rough_path(X, codes, len(svm.classes_), weights, costs, held_out, GAP):
+        for values in float32_path(X, codes, len(svm.classes_), weights, costs, held_out, GAP):
             yield svm, values, test
 
     def _score(self, svm: _Scorable, values: Array, rows: Array) -> float:

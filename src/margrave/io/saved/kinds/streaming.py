@@ -10,9 +10,9 @@ from margrave.estimators.linear.streaming import StreamingSVC, StreamingSVR
 from margrave.io.saved.kinds.linear import read_hyperplane, write_hyperplane
 from margrave.io.saved.record import Record, fields_of
 from margrave.models.warm_start import StreamState
-from margrave.solvers.linear.sgd.archive import archived, focused
-from margrave.solvers.linear.sgd.frame import Columns
+from margrave.solvers.linear.sgd.lazy import flushed, on_columns
 from margrave.solvers.linear.sgd.pegasos import Learner, Stream
+from margrave.solvers.linear.sgd.preconditioner import ColumnMoments
 
 CLASSES = (StreamingSVC, StreamingSVR)
 
@@ -23,9 +23,9 @@ def write(model: StreamingModel) -> dict[str, Any]:
     assert state is not None
     stream, columns = state.stream, fields_of(state.stream.columns, "count mean variance covariance")
     if stream.used is not None:
-        stream = archived(stream, model.n_features_in_)
-    if (notes := stream.notes) is not None:
-        columns |= {"mean": notes[:, 0], "variance": notes[:, 1], "dates": notes[:, 2:]}
+        stream = flushed(stream, model.n_features_in_)
+    if (stored_columns := stream.stored_columns) is not None:
+        columns |= {"mean": stored_columns[:, 0], "variance": stored_columns[:, 1], "dates": stored_columns[:, 2:]}
     fields = write_hyperplane(fitted) | {
         "rows_seen": state.rows_seen,
         **fields_of(stream, "visits penalty seed"),
@@ -40,7 +40,7 @@ def write(model: StreamingModel) -> dict[str, Any]:
 def read(model: StreamingModel, record: Record) -> None:
     fitted = read_hyperplane(model, record)
     width, moments = model.n_features_in_, record.record("columns")
-    columns = Columns(
+    columns = ColumnMoments(
         moments.count("count", 1),
         moments.floats("mean", width + 1),
         moments.floats("variance", width + 1),
@@ -49,7 +49,9 @@ def read(model: StreamingModel, record: Record) -> None:
     learners = [_read_learner(one, width) for one in record.records("learners")]
     record.check(len(learners) == fitted.problems, "learners", "one for each problem")
     stream = Stream(columns, learners, record.count("seed"), record.count("visits", 1), record.number("penalty"))
-    state = StreamState(_as_archive(stream, moments) if "dates" in moments else stream, record.count("rows_seen", 1))
+    state = StreamState(
+        _with_stored_columns(stream, moments) if "dates" in moments else stream, record.count("rows_seen", 1)
+    )
     if "declared_classes" in record:
         state = replace(state, declared_classes=record.value("declared_classes", np.ndarray))
     if fitted.classes and fitted.scheme != "multilabel":
@@ -57,19 +59,20 @@ def read(model: StreamingModel, record: Record) -> None:
     model.install(replace(fitted, stream=state))
 
 
-def _as_archive(stream: Stream, moments: Record) -> Stream:
-    """The stream on its intercept alone, with the rest in the archive."""
+def _with_stored_columns(stream: Stream, moments: Record) -> Stream:
+    """The stream on its intercept alone, with the other columns stored for lazy updates."""
     whole, width = stream.columns, len(stream.columns.mean) - 1
     dates = moments.floats("dates", width + 1, 3)
-    moments.check((dates >= 0).all() and (dates[:, :2] <= stream.date[:2]).all(), "dates", "in the stream's past")
-    stream = focused(stream, np.array([width]), width)
-    return replace(stream, notes=np.column_stack([whole.mean, whole.variance, dates]))
+    moments.check((dates >= 0).all() and (dates[:, :2] <= stream.timestamp[:2]).all(), "dates", "in the stream's past")
+    stream = on_columns(stream, np.array([width]), width)
+    return replace(stream, stored_columns=np.column_stack([whole.mean, whole.variance, dates]))
 
 
 def _write_learner(learner: Learner) -> dict[str, Any]:
-    """A team's layout follows the thread count, so each learner is written alone."""
-    planes = learner.planes[:, :, learner.lane] if learner.archive is None else learner.archive.T
-    return {"planes": planes, **fields_of(learner, "energy count level spread")}
+    """A block's layout follows the thread count, so each learner is written alone."""
+    planes = learner.planes[:, :, learner.lane] if learner.stored is None else learner.stored.T
+    moments = {"count": learner.count, "level": learner.target_mean, "spread": learner.target_deviation}
+    return {"planes": planes, "energy": learner.accumulator, **moments}
 
 
 def _read_learner(record: Record, width: int) -> Learner:

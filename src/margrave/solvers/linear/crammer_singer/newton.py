@@ -1,6 +1,6 @@
-"""The method of `newton` on Crammer and Singer's problem.
+"""Newton's method inside an augmented Lagrangian, as in `l2.newton`, on Crammer and Singer's problem.
 
-Rounding off the maximum over the classes makes the blame a projection on the simplex.
+Smoothing the maximum over the classes makes α a projection on the simplex.
 """
 
 import numpy as np
@@ -8,70 +8,91 @@ import numpy as np
 from margrave.arrays import Array
 from margrave.compiled.linear import simplex
 from margrave.matrices.design.base import Design
-from margrave.problems.linear import JointProblem
-from margrave.solvers.linear.crammer_singer.objective import Joint
-from margrave.solvers.linear.crammer_singer.systems import JointSystem
-from margrave.solvers.linear.l2.newton import Corners, line_search
-from margrave.solvers.linear.solution import Goal, LinearSolution, Start, Watch
+from margrave.matrices.design.products import matmat, rmatmat
+from margrave.problems.linear import CrammerSingerProblem
+from margrave.solvers.linear.certificates import effective_c
+from margrave.solvers.linear.crammer_singer.objective import (
+    alpha_of,
+    augmented_scores,
+    beta_of,
+    certificate_of,
+    finished,
+)
+from margrave.solvers.linear.crammer_singer.systems import NewtonSystem
+from margrave.solvers.linear.l2.newton import AugmentedLagrangian, line_search
+from margrave.solvers.linear.solution import Goal, LinearSolution, Monitor, Start
 
 
-class _JointIterate:
+class _Iterate:
     """The weights, and what follows from them under the smooth loss of the current round."""
 
-    def __init__(self, joint: Joint, start: Start) -> None:
-        self.joint, self.weights = joint, start.weights.copy()
-        self.claims, self.blame = joint.claims(self.weights), joint.blame(start.beta)
-        self.spent = 0.0  # On conjugate gradients.
+    def __init__(self, design: Design, problem: CrammerSingerProblem, start: Start) -> None:
+        self.design, self.problem, self.weights = design, problem, start.weights.copy()
+        self.scores = augmented_scores(design, problem, self.weights)
+        self.alpha = alpha_of(problem, None if start.beta is None else start.beta.T)
+        self.cg_seconds = 0.0  # What conjugate gradients took when they were last used.
 
-    def round_off(self, corners: Corners) -> None:
-        self.sharpness, self.anchor = corners.sharpness, self.joint.beta(self.blame)
-        self.shifted = self.claims + self.blame / self.sharpness
-        self.shifted[self.joint.own] -= corners.clearance
+    def begin_round(self, lagrangian: AugmentedLagrangian) -> None:
+        self.sigma, self.multipliers = lagrangian.sigma, beta_of(self.problem, self.alpha)
+        self.shifted = self.scores + self.alpha / self.sigma
+        self.shifted[self.problem.own] -= lagrangian.overshoot
         self.shifted -= self.shifted.max(axis=1, keepdims=True)
-        self._respond()
+        self._update_duals()
 
-    def _along(self, change: Array, step: float) -> tuple[float, float]:
-        problem = self.joint.problem
-        return simplex.blame_along(self.shifted, change, step, self.sharpness, problem.cost, problem.labels, self.blame)
+    def _line_derivatives(self, change: Array, step: float) -> tuple[float, float]:
+        problem = self.problem
+        return simplex.line_derivatives(
+            self.shifted, change, step, self.sigma, problem.cost, problem.labels, self.alpha
+        )
 
-    def _respond(self) -> None:
-        self._along(self.shifted, 0.0)
-        self.beta = self.joint.beta(self.blame)
-        self.pull = self.joint.design.stack_pull(self.beta)
+    def _update_duals(self) -> None:
+        self._line_derivatives(self.shifted, 0.0)
+        self.beta = beta_of(self.problem, self.alpha)
+        self.dual_weights = rmatmat(self.design, self.beta)
 
-    def moved(self) -> float:
-        return float(abs(np.vdot(self.beta - self.anchor, self.claims)))
+    def dual_increase(self) -> float:
+        return float(abs(np.vdot(self.beta - self.multipliers, self.scores)))
 
     def step(self) -> tuple[float, float]:
-        """Take one Newton step. Returns the fall that it promised, and the share of it that was taken."""
-        joint = self.joint
-        outside = joint.design.penalised * self.weights
-        force = self.pull - outside
-        system = JointSystem(joint.design, self.blame, self.sharpness * joint.problem.cost)
-        direction, self.spent = system.solve(force, self.spent)
-        if joint.design.free:
+        """Take one Newton step. Returns the Newton decrement and the step length."""
+        design, problem = self.design, self.problem
+        penalty_gradient = design.penalised * self.weights
+        neg_gradient = self.dual_weights - penalty_gradient
+        system = NewtonSystem(design, self.alpha, self.sigma * problem.cost)
+        direction, self.cg_seconds = system.solve(neg_gradient, self.cg_seconds)
+        if design.free:
             direction[:, -1] -= direction[:, -1].mean()
-        promised = float(np.vdot(force, direction))
-        if not promised > 0:
+        decrement = float(np.vdot(neg_gradient, direction))
+        if not decrement > 0:
             return 0.0, 0.0
-        change = joint.design.stack_scores(direction)
-        rise, bend = float(np.vdot(outside, direction)), float((joint.design.penalised * direction**2).sum())
-        step = line_search(lambda step: self._along(change, step), rise, bend, promised)
+        change = matmat(design, direction)
+        slope_of_rest, curvature_of_rest = (
+            float(np.vdot(penalty_gradient, direction)),
+            float((design.penalised * direction**2).sum()),
+        )
+        step = line_search(
+            lambda step: self._line_derivatives(change, step), slope_of_rest, curvature_of_rest, decrement
+        )
         self.weights += step * direction
         self.shifted += step * change
-        self.claims += step * (change - change[joint.own][:, None])
-        self._respond()
-        return promised, step
+        self.scores += step * (change - change[problem.own][:, None])
+        self._update_duals()
+        return decrement, step
 
 
-def joint_newton(design: Design, problem: JointProblem, start: Start, goal: Goal) -> LinearSolution:
+def newton(design: Design, problem: CrammerSingerProblem, start: Start, goal: Goal) -> LinearSolution:
     """An iteration is one Newton step."""
-    joint, watch = Joint(design, problem), Watch(goal, start.iterations)
-    at, corners = _JointIterate(joint, start), Corners(1.0, problem.cost.mean() * design.typical_square, start.slack)
-    at.round_off(corners)
+    monitor = Monitor(goal, start.iterations)
+    at, lagrangian = (
+        _Iterate(design, problem, start),
+        AugmentedLagrangian(1.0, effective_c(design, problem), start.threshold),
+    )
+    at.begin_round(lagrangian)
     while True:
-        corners.run_round(at.step, at.moved, watch)
-        status = watch.verdict(joint.judge(at.weights, at.beta, at.claims, at.pull, goal.tol))
-        if status and (solution := joint.finished(at.weights, at.beta, status, watch)):
+        lagrangian.run_round(at.step, at.dual_increase, monitor)
+        status = monitor.stop_reason(
+            certificate_of(design, problem, at.weights, at.beta, at.scores, at.dual_weights, goal.tol)
+        )
+        if status and (solution := finished(design, problem, at.weights, at.beta, status, monitor)):
             return solution
-        at.round_off(corners)
+        at.begin_round(lagrangian)

@@ -1,64 +1,73 @@
-"""The squared hinge with the L1 penalty on few rows, by following its optimum down from a price that no column meets.
+"""The squared hinge with the L1 penalty on few rows, by following the regularisation path from the constant model.
 
-The work goes with the kinks on the way, one or two for each row, and not with C or with how the columns correlate.
+The work grows with the breakpoints on the way, one or two for each row, and not with C or with the columns'
+correlation.
 """
 
 import numpy as np
 
 from margrave.arrays import Indices, Vector
 from margrave.compiled.linear.homotopy import Point, follow
-from margrave.matrices.design.base import DENSE_ENTRY, Design
+from margrave.matrices.design import costs
+from margrave.matrices.design.base import Design
+from margrave.matrices.design.products import transposed
 from margrave.problems.linear import LinearProblem
 from margrave.runtime.threads import checkpoint
 
-_COPY_TIME = 8.0  # Nanoseconds to put an entry in fresh memory, by columns.
-# Between looks at all the columns, so many kinks are passed, with so many candidates besides the support.
-_STRETCH, _CANDIDATES = 32, 128
-_KINKS = 10  # For each row, after which ties are taken to have trapped the path.
-# Columns that were passed over and breach their price by this much send the path back, up to so many times.
-_BREACH, _RETURNS = 1e-8, 8
+_BREAKPOINTS = 32  # The breakpoints that are passed between two checks of all the columns.
+_CANDIDATES = 128  # The columns, besides the support, that may enter it meanwhile.
+_MAX_BREAKPOINTS = 10  # For each row. After this number, ties are taken to have trapped the path.
+_VIOLATION = 1e-8  # A column that was passed over and violates its condition by this much restarts the path.
+_MAX_RESTARTS = 8
 
 
 def path_time(design: Design) -> float:
-    """About how many nanoseconds `path_end` takes, if the support grows as far as it can."""
+    """About how many seconds `path_end` takes, if the support grows as far as it can."""
     size, column_time = min(design.count, design.width), design.count * design.row_time / design.width
-    columns = min(size + _CANDIDATES, design.width) + design.width / _STRETCH
-    return _COPY_TIME * design.X.size + 1.5 * design.count * (DENSE_ENTRY * size**2 / 2 + columns * column_time)
+    columns = min(size + _CANDIDATES, design.width) + design.width / _BREAKPOINTS
+    return costs.DESIGN_TRANSPOSE * design.X.size + 1.5 * design.count * (
+        costs.DESIGN_DENSE_ENTRY * size**2 / 2 + columns * column_time
+    )
 
 
 def path_end(design: Design, problem: LinearProblem) -> Vector:
     """The optimal weights, or the last that were reached on the way."""
-    prices, costs, narrow = design.penalised, problem.upper - problem.lower, design.width <= 3 * _CANDIDATES
-    (at, size), stretch = _constant_model(design, problem.targets, costs), _KINKS * design.count if narrow else _STRETCH
-    data = design.rows, design.transposed.rows, problem.targets, costs, prices
-    # Unequal surcharges keep columns that repeat one another from reaching their prices together.
+    penalties, cost, narrow = design.penalised, problem.upper - problem.lower, design.width <= 3 * _CANDIDATES
+    (at, size), budget = (
+        _constant_model(design, problem.targets, cost),
+        _MAX_BREAKPOINTS * design.count if narrow else _BREAKPOINTS,
+    )
+    data = design.rows, design.derived(transposed).rows, problem.targets, cost, penalties
+    # Unequal extra penalties keep duplicate columns from entering the support at the same point.
     uneven = 1 + 1e-6 * np.modf(0.6180339887498949 * np.arange(design.width))[0]
     level, ends = 0.0, 0
-    for _ in range(1 if narrow else _KINKS * design.count // _STRETCH + _RETURNS):
+    for _ in range(1 if narrow else _MAX_BREAKPOINTS * design.count // _BREAKPOINTS + _MAX_RESTARTS):
         checkpoint()
-        at.force[:] = design.pull_all(at.curvature * at.residuals)
-        breach, ends = np.where(at.signs, 0.0, np.abs(at.force) - prices), ends + (not level)
-        level = level or float(breach.max())
-        if not level > _BREACH or ends > _RETURNS:
+        at.correlation[:] = design.rmatvec(at.curvature * at.residuals)
+        violation, ends = np.where(at.signs, 0.0, np.abs(at.correlation) - penalties), ends + (not level)
+        level = level or float(violation.max())
+        if not level > _VIOLATION or ends > _MAX_RESTARTS:
             break
-        at.surcharge[:] = np.maximum(level, 1.01 * breach) * uneven
-        size, left = follow(*data, at, size, np.arange(design.width) if narrow else _candidates(at, size), stretch)
+        at.extra_penalty[:] = np.maximum(level, 1.01 * violation) * uneven
+        size, left = follow(*data, at, size, np.arange(design.width) if narrow else _candidates(at, size), budget)
         level *= left
     return at.weights
 
 
-def _constant_model(design: Design, targets: Vector, costs: Vector) -> tuple[Point, int]:
+def _constant_model(design: Design, targets: Vector, cost: Vector) -> tuple[Point, int]:
     """Where the path starts, and the size of the support there."""
     most = min(design.count + 2, design.width)
-    weights, force, surcharge, signs = np.zeros((4, design.width))
+    weights, correlation, extra_penalty, signs = np.zeros((4, design.width))
     support, factor = np.empty(most, np.intp), np.empty((most, most))
     if design.free:
-        support[0], factor[0, 0] = design.width - 1, np.sqrt(2 * costs.sum())
-        weights[-1], signs[-1] = costs @ targets / costs.sum(), 1.0
-    return Point(weights, force, surcharge, support, signs, targets - weights[-1], 2 * costs, factor), int(design.free)
+        support[0], factor[0, 0] = design.width - 1, np.sqrt(2 * cost.sum())
+        weights[-1], signs[-1] = cost @ targets / cost.sum(), 1.0
+    return Point(weights, correlation, extra_penalty, support, signs, targets - weights[-1], 2 * cost, factor), int(
+        design.free
+    )
 
 
 def _candidates(at: Point, size: int) -> Indices:
-    """The support, and the columns that are pulled hardest."""
-    count = min(size + _CANDIDATES, len(at.force))
-    return np.sort(np.argpartition(np.where(at.signs, -np.inf, -np.abs(at.force)), count - 1)[:count])
+    """The support, and the columns with the largest correlations."""
+    count = min(size + _CANDIDATES, len(at.correlation))
+    return np.sort(np.argpartition(np.where(at.signs, -np.inf, -np.abs(at.correlation)), count - 1)[:count])

@@ -4,238 +4,279 @@ The steps are those of newGLMNET (Yuan, Ho and Lin, 2012), and the working set g
 Gramfort and Salmon, 2018).
 """
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.linear import lasso as loops
 from margrave.compiled.linear.lasso_pivots import pivot
-from margrave.compiled.linear.losses import along, respond
-from margrave.matrices.design.base import DENSE_ENTRY, Design
+from margrave.compiled.linear.losses import derivatives, line_derivatives
+from margrave.matrices.design import costs
+from margrave.matrices.design.base import Design
+from margrave.matrices.design.products import transposed
 from margrave.problems.linear import LinearProblem
 from margrave.runtime.threads import checkpoint
 from margrave.solvers.certificate import Certificate
-from margrave.solvers.linear.l2.newton import line_search
-from margrave.solvers.linear.l2.systems import MAX_ORDER, RunningGram, cholesky, factor_time, mirrored, solve_definite
-from margrave.solvers.linear.solution import (
-    Goal,
-    LinearSolution,
-    Start,
-    Watch,
+from margrave.solvers.linear.certificates import (
     balanced,
-    problem_gaps,
+    losses_and_gaps,
+    nearest_rmatvec,
+    ordinary_square,
     residuals_of,
 )
+from margrave.solvers.linear.l2.newton import line_search
+from margrave.solvers.linear.l2.systems import (
+    MAX_ORDER,
+    RunningGram,
+    cholesky,
+    factor_time,
+    solve_definite,
+    symmetrised,
+)
+from margrave.solvers.linear.solution import Goal, LinearSolution, Monitor, Start
 
-STIFF_L1 = 30.0  # From this C‖x‖, the rows may be as good as separated.
-_MANY_STEPS, _MAX_STEPS = 25, 300  # Most fits take fewer than the first.
-_NOISY, _REFINEMENTS = 1e5, 3  # From this C‖x‖, β is `_refined`, in so many steps.
-_FIRST_COLUMNS = 300
-_STEPS, _DROP = 4, 0.02  # A working set is left after so many steps, or once its violation has so fallen.
-_MODEL_DROP = 1e-3  # A step's sweeps end when they gain this share of what the first did.
+NEARLY_SEPARABLE = 30.0  # From this C‖x‖, the rows may be as good as separated.
+_MANY_STEPS = 25  # Most fits take fewer steps.
+_MAX_STEPS = 300
+_NOISY = 1e5  # From this C‖x‖, rounding spoils the dual point, so it is `_refined`.
+_REFINEMENTS = 3
+_FIRST_COLUMNS = 300  # The size of the first working set.
+_STEPS = 4  # The most steps on one working set.
+_DROP = 0.02  # A working set is also left once its violation has fallen by this factor.
+_MODEL_DROP = 1e-3  # A step's sweeps end when they gain this fraction of what the first did.
 _GRAM_WIDTH = 700  # More sparse columns than this are quicker to sweep themselves, unless they are correlated.
-_DAMPING = 1e-13  # Of the Hessian's diagonal. It settles the weights of columns that repeat one another.
-_PIVOTS, _SWEEPS = 4, 500  # The most for one step: pivots for each column, or sweeps without the Gram matrix.
-_STRETCH = 100_000_000  # The most cells of the Gram matrix to read between two chances for Ctrl-C.
-_STEP_TIME = 1e5  # Nanoseconds of Python.
-
-# Hears the modelled nanoseconds of each piece of work, and may end the fit by raising.
-Spend = Callable[[float], None]
+_DAMPING = 1e-13  # A fraction added to the Hessian's diagonal. It settles the weights of duplicate columns.
+_PIVOTS = 4  # The most pivots in one step, for each column.
+_SWEEPS = 500  # The most sweeps in one step without the Gram matrix.
+_CELLS_BETWEEN_CHECKS = 100_000_000  # The most cells of the Gram matrix to read between two checks for Ctrl-C.
 
 
-def freely(time: float) -> None:
-    """A `Spend` with no limit."""
+class OverBudget(Exception):
+    """Ends Newton's method in favour of the regularisation path."""
 
 
-def l1_stiffness(design: Design, problem: LinearProblem) -> float:
-    """The typical C‖x‖."""
-    return float(problem.mean_cost * np.sqrt(design.typical_square))
+@dataclass
+class Budget:
+    """The seconds, by the cost model, that a solve may still take."""
+
+    seconds: float = np.inf
+
+    def charge(self, seconds: float) -> None:
+        self.seconds -= seconds
+        if self.seconds < 0:
+            raise OverBudget
 
 
-def _judge(
-    design: Design, problem: LinearProblem, weights: Vector, beta: Vector, residuals: Vector, tol: float
+def effective_l1_c(design: Design, problem: LinearProblem) -> float:
+    """C‖x‖ for a typical row. Huge columns are left out, since they act as a few more intercepts."""
+    return float(problem.mean_cost * np.sqrt(design.derived(ordinary_square)))
+
+
+def _certify(
+    design: Design, problem: LinearProblem, weights: Vector, beta: Vector, residuals: Vector, tol: float, noisy: bool
 ) -> tuple[Vector, Vector, Certificate]:
-    """A feasible β, for which no column's pull exceeds its price; the pull before that; the certificate."""
+    """β scaled until no column's correlation Σ βx exceeds 1, the correlations before that, and the certificate."""
     beta = balanced(problem, beta) if design.free else beta
-    pull = design.pull_all(beta)
-    shrink = 1 / max(1.0, np.abs(design.penalised * pull).max())
+    correlations = design.rmatvec(beta)
+    if noisy:
+        optimal = np.where(weights, np.sign(weights), np.clip(correlations, -1, 1))
+        correlations = nearest_rmatvec(design, beta, correlations, optimal)
+    shrink = 1 / max(1.0, np.abs(design.penalised * correlations).max())
     beta = shrink * beta
-    losses, gaps = problem_gaps(problem, residuals, beta)
+    losses, gaps = losses_and_gaps(problem, residuals, beta)
     support = np.flatnonzero((weights != 0) & (design.penalised != 0))
     sizes = np.abs(weights[support])
-    gaps += np.maximum(sizes - shrink * weights[support] * pull[support], 0).sum()
-    return beta, pull, Certificate.of_gap(gaps, sizes.sum() + losses, tol)
+    gaps += np.maximum(sizes - shrink * weights[support] * correlations[support], 0).sum()
+    return beta, correlations, Certificate.of_gap(gaps, sizes.sum() + losses, tol)
 
 
-def _respond(problem: LinearProblem, residuals: Vector) -> tuple[Vector, Vector]:
-    beta, stiffness = np.empty((2, len(residuals)))
-    respond(residuals, problem.lower, problem.upper, problem.squared_curve, beta, stiffness)
-    return beta, stiffness
+def _loss_derivatives(problem: LinearProblem, residuals: Vector) -> tuple[Vector, Vector]:
+    beta, hessian_weights = np.empty((2, len(residuals)))
+    derivatives(residuals, problem.lower, problem.upper, problem.squared_smoothing, beta, hessian_weights)
+    return beta, hessian_weights
 
 
-def _refined(design: Design, problem: LinearProblem, weights: Vector, beta: Vector, stiffness: Vector) -> Vector:
-    """β, moved as little as makes each column in use pull exactly at its price.
+def _refined(design: Design, problem: LinearProblem, weights: Vector, beta: Vector, hessian_weights: Vector) -> Vector:
+    """β, moved as little as makes the correlation of each column in use exactly ±1.
 
     β is 2C times the residuals, so a huge C magnifies their rounding until it bounds nothing.
     """
-    support, active = np.flatnonzero(weights[:-1]), np.flatnonzero(stiffness != 0)
+    support, active = np.flatnonzero(weights[:-1]), np.flatnonzero(hessian_weights != 0)
     if not (len(active) and 0 < len(support) < MAX_ORDER):
         return beta
     part, own = design.columns(support), weights[np.append(support, -1)]
     held = np.flatnonzero((own != 0) | (part.penalised == 0))
-    gram = mirrored(part.gram(active, stiffness[active]))[np.ix_(held, held)]
+    gram = symmetrised(part.gram(active, hessian_weights[active]))[np.ix_(held, held)]
     np.einsum("ii->i", gram)[:] *= 1 + _DAMPING
     direction = np.zeros(part.width)
     for _ in range(_REFINEMENTS):
-        direction[held] = solve_definite(gram, (part.penalised * np.sign(own) - part.pull_all(beta))[held])
-        beta = problem.clipped(beta + stiffness * part.scores(direction))
+        direction[held] = solve_definite(gram, (part.penalised * np.sign(own) - part.rmatvec(beta))[held])
+        beta = problem.clipped(beta + hessian_weights * part.matvec(direction))
     return beta
 
 
-def _working_columns(weights: Vector, pull: Vector) -> Indices:
-    """Those in use, and as many again of those that are pulled hardest."""
+def _working_columns(weights: Vector, correlations: Vector) -> Indices:
+    """The columns in use, and as many again of those with the largest correlations."""
     used = weights[:-1] != 0
-    waiting = np.flatnonzero(~used & (np.abs(pull[:-1]) > 0.9))
+    waiting = np.flatnonzero(~used & (np.abs(correlations[:-1]) > 0.9))
     room = max(_FIRST_COLUMNS, int(np.count_nonzero(used)))
     if len(waiting) > room:
-        waiting = waiting[np.argpartition(-np.abs(pull[waiting]), room)[:room]]
+        waiting = waiting[np.argpartition(-np.abs(correlations[waiting]), room)[:room]]
     used[waiting] = True
     return np.flatnonzero(used)
 
 
-def _violation(prices: Vector, weights: Vector, force: Vector) -> float:
-    return float(np.where(weights, np.abs(force - prices * np.sign(weights)), np.abs(force) - prices).max())
+def _violation(penalties: Vector, weights: Vector, neg_gradient: Vector) -> float:
+    return float(
+        np.where(weights, np.abs(neg_gradient - penalties * np.sign(weights)), np.abs(neg_gradient) - penalties).max()
+    )
 
 
-def _pivot(hessian: Array, prices: Vector, weights: Vector, force: Vector, enough: float, spend: Spend) -> None:
+def _pivot(
+    hessian: Array, penalties: Vector, weights: Vector, neg_gradient: Vector, tolerance: float, budget: Budget
+) -> None:
     """Newton steps with the signs held, in place, which sweeps cannot match on correlated columns."""
-    signs = np.where(prices, np.sign(weights), 1.0)
+    signs = np.where(penalties, np.sign(weights), 1.0)
     support, size = np.argsort(signs == 0, kind="stable"), int(np.count_nonzero(signs))
-    spend(factor_time(size))
+    budget.charge(factor_time(size))
     if (first := cholesky(hessian.take(support[:size], axis=0).take(support[:size], axis=1))) is None:
         return
-    factor, stretch, left = np.empty_like(hessian), 1 + _STRETCH // hessian.size, _PIVOTS * len(weights)
+    factor, batch, left = np.empty_like(hessian), 1 + _CELLS_BETWEEN_CHECKS // hessian.size, _PIVOTS * len(weights)
     factor[:size, :size] = first
     while size >= 0 and left > 0:
         checkpoint()
-        each, most = DENSE_ENTRY * size * (size + len(weights)), min(stretch, left)
-        size, steps = pivot(hessian, prices, weights, force, factor, support, signs, size, enough, _DAMPING, most)
+        each, most = costs.DESIGN_DENSE_ENTRY * size * (size + len(weights)), min(batch, left)
+        size, steps = pivot(
+            hessian, penalties, weights, neg_gradient, factor, support, signs, size, tolerance, _DAMPING, most
+        )
         left -= steps
-        spend(each * steps)
+        budget.charge(each * steps)
 
 
 def _model_minimum_by_gram(
-    gram: Array, prices: Vector, weights: Vector, force: Vector, exact: bool, spend: Spend
+    gram: Array, penalties: Vector, weights: Vector, neg_gradient: Vector, exact: bool, budget: Budget
 ) -> Vector:
-    hessian = 2 * mirrored(gram)
+    hessian = 2 * symmetrised(gram)
     np.einsum("ii->i", hessian)[:] = 2 * (1 + _DAMPING) * np.maximum(gram.diagonal(), 1e-150)
-    weights, force = weights.copy(), force.copy()
-    enough = (1e-9 if exact else _MODEL_DROP) * loops.sweep_gram(hessian, prices, weights, force)
-    each = DENSE_ENTRY * len(weights) * int(np.count_nonzero(weights))
-    for _ in range(5 + len(weights) // 15):  # So many sweeps cost about as much as a factorisation.
+    weights, neg_gradient = weights.copy(), neg_gradient.copy()
+    tolerance = (1e-9 if exact else _MODEL_DROP) * loops.sweep_gram(hessian, penalties, weights, neg_gradient)
+    each = costs.DESIGN_DENSE_ENTRY * len(weights) * int(np.count_nonzero(weights))
+    for _ in range(5 + len(weights) // 15):  # This number of sweeps costs about as much as a factorisation.
         checkpoint()
-        spend(each)
-        if loops.sweep_gram(hessian, prices, weights, force) <= enough:
+        budget.charge(each)
+        if loops.sweep_gram(hessian, penalties, weights, neg_gradient) <= tolerance:
             return weights
-    _pivot(hessian, prices, weights, force, enough / len(weights), spend)
+    _pivot(hessian, penalties, weights, neg_gradient, tolerance / len(weights), budget)
     return weights
 
 
 def _model_minimum_by_columns(
-    design: Design, stiffness: Vector, weights: Vector, force: Vector, spend: Spend
+    design: Design, hessian_weights: Vector, weights: Vector, neg_gradient: Vector, budget: Budget
 ) -> tuple[Vector, bool]:
     """Also says whether the sweeps finished."""
-    active = np.flatnonzero(stiffness != 0)
-    roots = np.sqrt(2 * stiffness[active])
-    design, active = design.borrowed(active)
-    factor = design.by_columns(active, roots)
-    squares = np.maximum(factor.squares, 1e-150)
+    active = np.flatnonzero(hessian_weights != 0)
+    roots = np.sqrt(2 * hessian_weights[active])
+    factor = transposed(design, active, roots)
+    squares = np.maximum(factor.row_squares, 1e-150)
     weights, moved = weights.copy(), np.zeros(factor.width)
-    first = loops.sweep_columns(factor.rows, squares, design.penalised, weights, force, moved)
+    first = loops.sweep_columns(factor.rows, squares, design.penalised, weights, neg_gradient, moved)
     for _ in range(_SWEEPS):
         checkpoint()
-        spend(2 * factor.count * factor.row_time)
-        if loops.sweep_columns(factor.rows, squares, design.penalised, weights, force, moved) <= _MODEL_DROP * first:
+        budget.charge(2 * factor.count * factor.row_time)
+        if (
+            loops.sweep_columns(factor.rows, squares, design.penalised, weights, neg_gradient, moved)
+            <= _MODEL_DROP * first
+        ):
             return weights, True
     return weights, False
 
 
 def _improve(
-    design: Design, problem: LinearProblem, weights: Vector, residuals: Vector, watch: Watch, spend: Spend
+    design: Design, problem: LinearProblem, weights: Vector, residuals: Vector, monitor: Monitor, budget: Budget
 ) -> None:
     """Take proximal Newton steps on these columns, in place, until the violation has fallen well."""
-    prices, gram, first = design.penalised, RunningGram(design), 0.0
+    penalties, gram, first = design.penalised, RunningGram(design), 0.0
     by_gram = design.width <= (_GRAM_WIDTH if design.sparse else MAX_ORDER)
-    # Towards a hard margin the problem is nearly a linear program, on which rough steps get nowhere.
-    exact = watch.steps > _MANY_STEPS or l1_stiffness(design, problem) >= STIFF_L1
+    # Towards a hard margin the problem is nearly a linear program, on which inexact steps get nowhere.
+    exact = monitor.steps > _MANY_STEPS or effective_l1_c(design, problem) >= NEARLY_SEPARABLE
     for _ in range(_STEPS):
-        beta, stiffness = _respond(problem, residuals)
-        active = np.flatnonzero(stiffness != 0)
-        force = design.pull(active, beta[active])
-        violation = _violation(prices, weights, force)
-        if violation < _DROP * first or watch.spent:
+        beta, hessian_weights = _loss_derivatives(problem, residuals)
+        active = np.flatnonzero(hessian_weights != 0)
+        neg_gradient = design.partial_rmatvec(active, beta[active])
+        violation = _violation(penalties, weights, neg_gradient)
+        if violation < _DROP * first or monitor.exhausted:
             return
         first = first or violation
-        watch.steps += 1
-        spend(_STEP_TIME + 2 * design.count * design.row_time)
+        monitor.steps += 1
+        budget.charge(costs.L1_STEP + 2 * design.count * design.row_time)
         if not len(active):
-            target = np.where(prices, 0.0, weights)
+            target = np.where(penalties, 0.0, weights)
         elif not by_gram:
-            target, finished = _model_minimum_by_columns(design, stiffness, weights, force, spend)
+            target, finished = _model_minimum_by_columns(design, hessian_weights, weights, neg_gradient, budget)
             by_gram = not finished and design.width <= MAX_ORDER
         if by_gram and len(active):
-            spend(gram.rows_to_read(stiffness, active) * design.gram_time + 16 * DENSE_ENTRY * design.width**2)
-            target = _model_minimum_by_gram(gram.at(stiffness, active), prices, weights, force, exact, spend)
+            budget.charge(
+                gram.rows_to_read(hessian_weights, active) * design.gram_time
+                + 16 * costs.DESIGN_DENSE_ENTRY * design.width**2
+            )
+            target = _model_minimum_by_gram(
+                gram.at(hessian_weights, active), penalties, weights, neg_gradient, exact, budget
+            )
         direction = target - weights
-        change = design.scores(direction)
-        before = prices @ np.abs(weights) + problem_gaps(problem, residuals, beta)[0]
-        after = prices @ np.abs(target) + problem_gaps(problem, residuals - change, beta)[0]
+        change = design.matvec(direction)
+        before = penalties @ np.abs(weights) + losses_and_gaps(problem, residuals, beta)[0]
+        after = penalties @ np.abs(target) + losses_and_gaps(problem, residuals - change, beta)[0]
         # The whole step keeps the model's exact zeros. Near the optimum its gain is lost in the rounding.
         step = (
-            1.0 if after <= before * (1 + 1e-14) else _best_step(problem, prices, weights, direction, residuals, change)
+            1.0
+            if after <= before * (1 + 1e-14)
+            else _best_step(problem, penalties, weights, direction, residuals, change)
         )
         weights += step * direction
         residuals -= step * change
 
 
 def _best_step(
-    problem: LinearProblem, prices: Vector, weights: Vector, direction: Vector, residuals: Vector, change: Vector
+    problem: LinearProblem, penalties: Vector, weights: Vector, direction: Vector, residuals: Vector, change: Vector
 ) -> float:
     """An exact search lands past the row that spoilt the whole step, so that the next model includes it."""
 
-    def derivatives(step: float) -> tuple[float, float]:
-        slope, curvature = along(residuals, change, step, problem.lower, problem.upper, problem.squared_curve)
+    def slope_and_curvature(step: float) -> tuple[float, float]:
+        slope, curvature = line_derivatives(
+            residuals, change, step, problem.lower, problem.upper, problem.squared_smoothing
+        )
         moved = weights + step * direction
-        return slope + float(prices @ (direction * np.sign(np.where(moved, moved, direction)))), curvature
+        return slope + float(penalties @ (direction * np.sign(np.where(moved, moved, direction)))), curvature
 
-    promised = -derivatives(0.0)[0]
-    return line_search(derivatives, 0.0, 0.0, promised) if promised > 0 else 0.0
+    decrement = -slope_and_curvature(0.0)[0]
+    return line_search(slope_and_curvature, 0.0, 0.0, decrement) if decrement > 0 else 0.0
 
 
-def lasso(design: Design, problem: LinearProblem, start: Start, goal: Goal, spend: Spend = freely) -> LinearSolution:
+def proximal_newton(design: Design, problem: LinearProblem, start: Start, goal: Goal, budget: Budget) -> LinearSolution:
     """An iteration is one proximal Newton step."""
-    weights, watch = start.weights.copy(), Watch(goal, start.iterations, _MAX_STEPS)
+    weights, monitor = start.weights.copy(), Monitor(goal, start.iterations, _MAX_STEPS)
     residuals, fresh = residuals_of(design, problem, weights), True
+    noisy = problem.mean_cost * np.sqrt(design.typical_square) >= _NOISY
     while True:
-        response = _respond(problem, residuals)
-        beta, pull, certificate = _judge(design, problem, weights, response[0], residuals, goal.tol)
-        if certificate.kkt_violation > goal.aim and l1_stiffness(design, problem) >= _NOISY:
-            refined = _judge(
-                design, problem, weights, _refined(design, problem, weights, *response), residuals, goal.tol
-            )
+        duals = _loss_derivatives(problem, residuals)
+        noisy = noisy or monitor.idle >= 2  # The sample that sizes the columns can miss a rare huge entry.
+        beta, correlations, certificate = _certify(design, problem, weights, duals[0], residuals, goal.tol, noisy)
+        if noisy and certificate.kkt_violation > goal.aim:
+            beta_refined = _refined(design, problem, weights, *duals)
+            refined = _certify(design, problem, weights, beta_refined, residuals, goal.tol, noisy)
             if refined[2].duality_gap < certificate.duality_gap:
                 beta, _, certificate = refined
-        if status := watch.verdict(certificate):
+        if status := monitor.stop_reason(certificate):
             if fresh:
-                return watch.solution(weights, beta, certificate, status)
-            residuals, fresh = residuals_of(design, problem, weights), True  # Shed the rounding drift.
+                return monitor.solution(weights, beta, certificate, status)
+            residuals, fresh = residuals_of(design, problem, weights), True  # Drop the accumulated rounding.
             continue
-        working, fresh = _working_columns(weights, pull), False
+        working, fresh = _working_columns(weights, correlations), False
         if not design.sparse and 2 * len(working) > design.width:
-            _improve(design, problem, weights, residuals, watch, spend)
+            _improve(design, problem, weights, residuals, monitor, budget)
             continue
         part, place = design.columns(working), np.append(working, design.width - 1)
         some = weights[place]
-        _improve(part, problem, some, residuals, watch, spend)
+        _improve(part, problem, some, residuals, monitor, budget)
         weights[place] = some

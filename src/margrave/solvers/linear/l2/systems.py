@@ -8,7 +8,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrs
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.matrices.design.base import DENSE_ENTRY, FLOP, Design
+from margrave.matrices.design import costs
+from margrave.matrices.design.base import Design
+from margrave.matrices.design.products import keeps_kernel, kernel, kernel_time
 from margrave.runtime.threads import checkpoint
 
 MAX_ORDER = 4096  # The largest matrix to factor: 134 MB, and half a second during which Ctrl-C waits.
@@ -16,23 +18,24 @@ MAX_ITERATIONS = 1000  # Of conjugate gradients, for one step.
 # The losses' share in the preconditioner. All of it would scatter the many eigenvalues that the penalty
 # alone makes equal (Hsia, Chiang and Lin, 2018).
 _DIAGONAL_SHARE = 0.01
-_ACCURACY = 0.1  # The share of the force that conjugate gradients may leave.
-_FEW_ITERATIONS = 12  # An exact step is worth this many of them.
+_ACCURACY = 0.1  # The relative residual at which conjugate gradients stop.
+_FEW_ITERATIONS = 12  # An exact step is worth this number of iterations of conjugate gradients.
+_QUICK_FACTOR = 0.03  # Seconds within which an ill-conditioned system is always factored over the columns.
 _ROUNDING = np.finfo(float).eps
 
 
 def factor_time(order: int) -> float:
-    return order**2 * (FLOP * order / 2 + 16 * DENSE_ENTRY) if order <= MAX_ORDER else np.inf
+    return order**2 * (costs.DESIGN_FLOP * order / 2 + 16 * costs.DESIGN_DENSE_ENTRY) if order <= MAX_ORDER else np.inf
 
 
 def rows_are_better(design: Design, curvature: float, by_rows: float, by_columns: float) -> bool:
     """Whether to factor over the rows, given both times. That loses more digits, so it must be much quicker."""
-    if curvature * design.typical_square > 1e10 and by_columns < 30e6:
+    if curvature * design.typical_square > 1e10 and by_columns < _QUICK_FACTOR:
         return False
     return by_rows + 10 * design.call_time < by_columns / 2
 
 
-def mirrored(lower: Array) -> Array:
+def symmetrised(lower: Array) -> Array:
     """The symmetric matrix with this lower triangle."""
     return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
 
@@ -59,24 +62,24 @@ def solve_definite(matrix: Array, right: Array) -> Array:
 
 
 def preconditioner(design: Design, penalty: Vector, chosen: Indices, curvature: Vector) -> Callable[[Vector], Vector]:
-    """A rough inverse of penalty + Σ curvature·xxᵀ over the `chosen` rows.
+    """An approximate inverse of penalty + Σ curvature·xxᵀ over the `chosen` rows.
 
     Without a free intercept the rows cannot be centred. Their mean is then inverted exactly: far from zero it holds
-    nearly all of the force, and conjugate gradients would stop as soon as they had met that part.
+    nearly all of the gradient, and conjugate gradients would stop as soon as they had met that part.
     """
-    squares = design.diagonal(chosen, curvature)
+    squares = design.gram_diagonal(chosen, curvature)
     if design.free or not len(chosen):
         return partial(np.multiply, 1 / (penalty + _DIAGONAL_SHARE * squares))
-    mean = design.pull(chosen, curvature) / np.sqrt(curvature.sum())
+    mean = design.partial_rmatvec(chosen, curvature) / np.sqrt(curvature.sum())
     scaling = 1 / (penalty + _DIAGONAL_SHARE * np.abs(squares - mean**2))
     along = scaling * mean / np.sqrt(1 + scaling @ mean**2)
-    return lambda force: scaling * force - (along @ force) * along
+    return lambda right: scaling * right - (along @ right) * along
 
 
 def conjugate_gradients(
     product: Callable[[Array], Array], inverse: Callable[[Array], Array], right: Array, limit: float
 ) -> tuple[Array, int]:
-    """Roughly solve `product(x) = right`, given a rough `inverse`. Returns x and the iterations taken."""
+    """Solve `product(x) = right` approximately, given a preconditioner. Returns x and the iterations taken."""
     solution, residual = np.zeros_like(right), right.copy()
     direction = inverse(residual)
     size = first = np.vdot(residual, direction)
@@ -97,7 +100,7 @@ def conjugate_gradients(
     return solution, iterations
 
 
-class Squarable(Protocol):
+class HasGram(Protocol):
     """Rows whose outer products can be summed, as a `Design`'s can."""
 
     @property
@@ -107,33 +110,33 @@ class Squarable(Protocol):
 
 
 class RunningGram:
-    """Σ stiffness·xxᵀ, updated as rows enter and leave."""
+    """Σ weight·xxᵀ, updated as rows enter and leave."""
 
-    def __init__(self, design: Squarable) -> None:
+    def __init__(self, design: HasGram) -> None:
         self.design = design
         self.seen = np.zeros(design.count)
         self.matrix: Array | None = None
 
-    def rows_to_read(self, stiffness: Vector, active: Indices) -> int:
-        return min(len(active), int(np.count_nonzero(stiffness != self.seen)))
+    def rows_to_read(self, hessian_weights: Vector, active: Indices) -> int:
+        return min(len(active), int(np.count_nonzero(hessian_weights != self.seen)))
 
-    def at(self, stiffness: Vector, active: Indices) -> Array:
-        changed = np.flatnonzero(stiffness != self.seen)
+    def at(self, hessian_weights: Vector, active: Indices) -> Array:
+        changed = np.flatnonzero(hessian_weights != self.seen)
         if self.matrix is None or len(changed) >= len(active):
-            self.matrix = self.design.gram(active, stiffness[active])
+            self.matrix = self.design.gram(active, hessian_weights[active])
         elif len(changed):
-            # In a quantile regression a row can also go from one side's stiffness to the other's.
-            rise = stiffness[changed] - self.seen[changed]
-            if (up := rise > 0).any():
-                self.matrix += self.design.gram(changed[up], rise[up])
+            # In a quantile regression a row can also go from one side's weight to the other's.
+            difference = hessian_weights[changed] - self.seen[changed]
+            if (up := difference > 0).any():
+                self.matrix += self.design.gram(changed[up], difference[up])
             if not up.all():
-                self.matrix -= self.design.gram(changed[~up], -rise[~up])
-        self.seen[changed] = stiffness[changed]
+                self.matrix -= self.design.gram(changed[~up], -difference[~up])
+        self.seen[changed] = hessian_weights[changed]
         return self.matrix
 
 
 class NewtonSystem:
-    """Solves (penalty + sharpness·Σ stiffness·xxᵀ) step = force, for one stiffness after another.
+    """Solves (penalty + sigma·Σ weight·xxᵀ) step = right, for one set of Hessian weights after another.
 
     Conjugate gradients serve until they have cost as much as a factorisation would. After that the system
     is factored over the columns or over the active rows, whichever is quicker.
@@ -142,51 +145,51 @@ class NewtonSystem:
     def __init__(self, design: Design, cost: float) -> None:
         self.design, self.cost = design, cost  # A typical row's.
         self.gram = RunningGram(design)
-        self.spent = 0.0
+        self.cg_seconds = 0.0
 
-    def solve(self, stiffness: Vector, sharpness: float, force: Vector) -> Vector:
+    def solve(self, hessian_weights: Vector, sigma: float, right: Vector) -> Vector:
         design = self.design
-        active = np.flatnonzero(stiffness != 0)
+        active = np.flatnonzero(hessian_weights != 0)
         count = len(active)
         if not count:
             # A free intercept has no curvature. It takes a long step, which the line search cuts short.
-            return np.append(force[:-1], force[-1] / (design.penalised[-1] or 1e-4 * sharpness * self.cost))
+            return np.append(right[:-1], right[-1] / (design.penalised[-1] or 1e-4 * sigma * self.cost))
         by_columns = factor_time(design.width)
         if by_columns < np.inf:
-            by_columns += self.gram.rows_to_read(stiffness, active) * design.gram_time
+            by_columns += self.gram.rows_to_read(hessian_weights, active) * design.gram_time
         by_rows = factor_time(count)
-        if not design.keeps_kernel:
-            by_rows += count**2 * design.row_entries * (0.1 if design.sparse else FLOP)
-        iteration = count * design.row_time + 12 * DENSE_ENTRY * design.width + design.call_time
+        if not keeps_kernel(design):
+            by_rows += kernel_time(design, count)
+        iteration = count * design.row_time + 12 * costs.DESIGN_DENSE_ENTRY * design.width + design.call_time
         direct = min(by_columns, by_rows)
-        if direct > self.spent + _FEW_ITERATIONS * iteration:
-            limit = min((direct - self.spent) / iteration, MAX_ITERATIONS)
-            step, iterations = self._iterate(active, sharpness * stiffness[active], force, limit)
-            self.spent += iterations * iteration
+        if direct > self.cg_seconds + _FEW_ITERATIONS * iteration:
+            limit = min((direct - self.cg_seconds) / iteration, MAX_ITERATIONS)
+            step, iterations = self._iterate(active, sigma * hessian_weights[active], right, limit)
+            self.cg_seconds += iterations * iteration
             return step
-        if rows_are_better(design, sharpness * self.cost, by_rows, by_columns):
-            return self._by_rows(active, sharpness * stiffness[active], force)
-        hessian = sharpness * self.gram.at(stiffness, active)
+        if rows_are_better(design, sigma * self.cost, by_rows, by_columns):
+            return self._by_rows(active, sigma * hessian_weights[active], right)
+        hessian = sigma * self.gram.at(hessian_weights, active)
         np.einsum("ii->i", hessian)[:] += design.penalised
-        return solve_definite(hessian, force)
+        return solve_definite(hessian, right)
 
-    def _by_rows(self, active: Indices, curvature: Vector, force: Vector) -> Vector:
+    def _by_rows(self, active: Indices, curvature: Vector, right: Vector) -> Vector:
         """By Woodbury's identity, with the intercept eliminated last."""
         design = self.design
-        kernel = design.kernel(active)
-        np.einsum("ii->i", kernel)[:] += 1 / curvature
-        pushed = design.scores(np.append(force[:-1], 0.0))[active]
+        matrix = kernel(design, active)
+        np.einsum("ii->i", matrix)[:] += 1 / curvature
+        scores = design.matvec(np.append(right[:-1], 0.0))[active]
         column = np.full(len(active), design.constant)
-        along_force, along_column = solve_definite(kernel, np.stack([pushed, column], axis=1)).T
-        last = (force[-1] - column @ along_force) / (design.penalised[-1] + column @ along_column)
-        step = force - design.pull(active, along_force + last * along_column)
+        for_right, for_column = solve_definite(matrix, np.stack([scores, column], axis=1)).T
+        last = (right[-1] - column @ for_right) / (design.penalised[-1] + column @ for_column)
+        step = right - design.partial_rmatvec(active, for_right + last * for_column)
         step[-1] = last
         return step
 
-    def _iterate(self, active: Indices, curvature: Vector, force: Vector, limit: float) -> tuple[Vector, int]:
+    def _iterate(self, active: Indices, curvature: Vector, right: Vector, limit: float) -> tuple[Vector, int]:
         design = self.design
 
         def product(vector: Vector) -> Vector:
-            return design.product(active, curvature, vector) + design.penalised * vector
+            return design.gram_matvec(active, curvature, vector) + design.penalised * vector
 
-        return conjugate_gradients(product, preconditioner(design, design.penalised, active, curvature), force, limit)
+        return conjugate_gradients(product, preconditioner(design, design.penalised, active, curvature), right, limit)

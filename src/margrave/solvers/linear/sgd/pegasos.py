@@ -1,9 +1,9 @@
 """Pegasos (Shalev-Shwartz, Singer, Srebro and Cotter, 2011) with averaging, one chunk of rows at a time.
 
-Pegasos steps by 1/(λt), where λ = 1/(C × the number of rows). That is far too long at first, so each column's
-rate here is 1 / (λt + its variance × √energy / stride), where the energy sums the squared steps so far, as in
-AdaGrad. The penalty and the average are brought up to date once a block, which keeps sparse rows cheap.
-On sparse rows, several problems form a team that shares each reading of a row.
+Pegasos steps by 1/(λt), where λ = 1/(C × the number of rows). That is far too long at first, so each column's rate here
+is 1 / (λt + its variance × √accumulator / step size), where the accumulator sums the squared gradients, as in AdaGrad.
+The penalty and the average are applied at intervals, which keeps sparse rows cheap. On sparse rows, several problems
+form a block that shares each reading of a row.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,12 +18,12 @@ from margrave.compiled.linear import pegasos
 from margrave.matrices.design.base import Design
 from margrave.problems.linear import LinearProblem
 from margrave.runtime.threads import run_all
-from margrave.solvers.linear.sgd.frame import SAMPLE, SETTLED, Columns, Frame
+from margrave.solvers.linear.sgd.preconditioner import MAX_SAMPLED, SAMPLE, ColumnMoments, Preconditioned
 
-_STRIDE = 1.5  # In units of the targets' spread. Longer learns sooner, and is noisier.
-_BLOCK = 16.0  # A block's rows hold this many entries for each weight, which dwarfs the work between blocks.
-_TEAM = 6  # The most problems in a team. A larger one reads the rows less often, but outgrows the cache.
-_FEWEST = 3  # Fewer problems are quicker on a thread each.
+_STEP_SIZE = 1.5  # In units of the targets' deviation. A larger one learns sooner, and is noisier.
+_INTERVAL_ENTRIES = 16.0  # The entries read for each weight between two updates of the penalty and the average.
+_MAX_BLOCK = 6  # The most problems in a block. A larger block reads the rows less often, but outgrows the cache.
+_MIN_BLOCK = 3  # Fewer problems are quicker on a thread each.
 _TILE = 1 << 16  # Weights interleaved at a time, so that they stay in the cache.
 _PIECE = 1 << 14  # Visits whose targets are gathered at a time.
 # States the problem with this number on some rows of a chunk, with the rows' weights for costs.
@@ -34,92 +34,105 @@ ChunkProblems = Callable[[int, Indices], LinearProblem]
 class Learner:
     """One problem's latest and averaged hyperplanes, each ending in its intercept: `planes[:, :, lane]`.
 
-    A team shares its `planes`. The `archive`, if any, has a latest and an averaged weight for every column.
-    `level` and `spread` are the mean and the mean absolute deviation of the first `count` targets.
+    The learners of a block share `planes`. Under lazy updates, `stored` has a latest and an averaged weight for every
+    column. `target_mean` and `target_deviation` are the mean and the mean absolute deviation of the first `count`
+    targets.
     """
 
     planes: Array
     lane: int
-    energy: float = 0.0
+    accumulator: float = 0.0
     count: int = 0
-    level: float = 0.0
-    spread: float = 0.0
-    archive: Array | None = None
+    target_mean: float = 0.0
+    target_deviation: float = 0.0
+    stored: Array | None = None
 
     @property
-    def stride(self) -> float:
-        return _STRIDE * (self.spread or 1.0)
+    def step_size(self) -> float:
+        return _STEP_SIZE * (self.target_deviation or 1.0)
 
-    def mirrored(self) -> "Learner":
+    def negated(self) -> "Learner":
         """The learner of the opposite labels."""
-        archive = None if self.archive is None else -self.archive
-        return replace(self, planes=-self.planes, level=-self.level, archive=archive)
+        stored = None if self.stored is None else -self.stored
+        return replace(self, planes=-self.planes, target_mean=-self.target_mean, stored=stored)
 
     def with_targets(self, problem: LinearProblem, free: bool) -> "Learner":
-        """After a look at these targets. The energy is then at least that of one typical step."""
-        cost, count, level, deviation = pegasos.target_moments(problem.terms, self.count, self.level, free)
-        spread = self.spread + (deviation - self.spread) * (count - self.count) / max(count, 1)
-        step = (cost or 1.0) * ((spread or 1e-9) if problem.squared else 1.0)
-        return Learner(self.planes, self.lane, max(self.energy, step * step), count, level, spread, self.archive)
+        """The learner with these targets in its moments, and an accumulator of at least one typical step."""
+        cost, count, target_mean, deviation = pegasos.target_moments(problem.terms, self.count, self.target_mean, free)
+        target_deviation = self.target_deviation + (deviation - self.target_deviation) * (count - self.count) / max(
+            count, 1
+        )
+        step = (cost or 1.0) * ((target_deviation or 1e-9) if problem.squared else 1.0)
+        return Learner(
+            self.planes,
+            self.lane,
+            max(self.accumulator, step * step),
+            count,
+            target_mean,
+            target_deviation,
+            self.stored,
+        )
 
-    def moved(self, planes: Array, lane: int, energy: float, archive: Array | None) -> "Learner":
-        return Learner(planes, lane, energy, self.count, self.level, self.spread, archive)
+    def with_planes(self, planes: Array, lane: int, accumulator: float, stored: Array | None) -> "Learner":
+        return Learner(planes, lane, accumulator, self.count, self.target_mean, self.target_deviation, stored)
 
 
 @dataclass(frozen=True)
 class Stream:
     """All that is kept between chunks. `learners` has None for a problem that has seen no rows.
 
-    `visits` is t, and `penalty` is λt: the weight of the penalty against the sum of the visited rows' losses.
-    If `used` lists some columns, the moments and planes are on those alone. The others are in the archive, where
-    `notes` has each one's mean and variance, and the `date` at which that and its weights were written.
+    `visits` is t, and `penalty` is λt: the weight of the penalty against the sum of the visited rows' losses. If `used`
+    lists some columns, the moments and planes are on those alone. `stored_columns` then has the mean and the variance
+    of every column, and the `timestamp` at which they and its weights were stored.
     """
 
-    columns: Columns
+    columns: ColumnMoments
     learners: Sequence[Learner | None]
     seed: int
     visits: int = 0
     penalty: float = 0.0
     used: Indices | None = None
-    notes: Array | None = None
+    stored_columns: Array | None = None
 
     @property
-    def date(self) -> tuple[int, int, float]:
+    def timestamp(self) -> tuple[int, int, float]:
         return self.columns.count, self.visits, self.penalty
 
 
-class _Team:
-    """A copy of some learners, side by side, in the coordinates of a frame. They look at the targets of a `sample`."""
+class _ClassBlock:
+    """A preconditioned copy of some learners, interleaved. Their target moments are updated from the rows `sample`."""
 
     def __init__(
-        self, stream: Stream, frame: Frame, problems: ChunkProblems, numbers: Sequence[int], sample: Indices
+        self, stream: Stream, chunk: Preconditioned, problems: ChunkProblems, numbers: Sequence[int], sample: Indices
     ) -> None:
-        self.frame, self.problems, self.numbers = frame, problems, numbers
+        self.chunk, self.problems, self.numbers = chunk, problems, numbers
         olds = [stream.learners[number] for number in numbers]
-        self.planes, self.members = _gathered(olds, frame.design.width), []
-        frame.enter(self.planes.transpose(0, 2, 1))
+        self.planes, self.members = _gathered(olds, chunk.design.width), []
+        chunk.transform(self.planes.transpose(0, 2, 1))
         for lane, (number, old) in enumerate(zip(numbers, olds, strict=True)):
             one = old or Learner(self.planes, lane)
-            if one.count < SETTLED:
-                one = one.with_targets(problems(number, sample), frame.design.free)
+            if one.count < MAX_SAMPLED:
+                one = one.with_targets(problems(number, sample), chunk.design.free)
             if not (old and old.count):
-                self.planes[:, -1, lane] = one.level
+                self.planes[:, -1, lane] = one.target_mean
             self.members.append(one)
-        self.energy = np.array([one.energy for one in self.members])
+        self.accumulator = np.array([one.accumulator for one in self.members])
 
     def learn(self, rows: Indices, piece: tuple[Design, Indices], schedule: tuple[int, int, float, float]) -> None:
         """Visit `rows`, which `piece` holds."""
         problems = _stacked([self.problems(number, rows) for number in self.numbers])
-        strides = tuple(one.stride for one in self.members)
-        rates = np.empty(self.planes[0].size + 3 * len(strides))  # With room for a full row's padding.
-        state = self.planes[0].ravel(), self.planes[1].ravel(), rates, self.energy
-        columns = self.frame.scales, self.frame.design.free
-        pegasos.learn(piece[0].rows, piece[1], problems, columns, schedule, strides, state)
+        step_sizes = tuple(one.step_size for one in self.members)
+        rates = np.empty(self.planes[0].size + 3 * len(step_sizes))  # With room for a full row's padding.
+        state = self.planes[0].ravel(), self.planes[1].ravel(), rates, self.accumulator
+        columns = self.chunk.scales, self.chunk.design.free
+        pegasos.learn(piece[0].rows, piece[1], problems, columns, schedule, step_sizes, state)
 
     def learners(self) -> list[Learner]:
-        self.frame.leave(self.planes.transpose(0, 2, 1))
-        energies = self.energy.tolist()
-        return [one.moved(self.planes, lane, energies[lane], one.archive) for lane, one in enumerate(self.members)]
+        self.chunk.inverse_transform(self.planes.transpose(0, 2, 1))
+        accumulators = self.accumulator.tolist()
+        return [
+            one.with_planes(self.planes, lane, accumulators[lane], one.stored) for lane, one in enumerate(self.members)
+        ]
 
 
 def learned(
@@ -128,26 +141,33 @@ def learned(
 ) -> Stream:  # fmt: skip
     """The stream after some passes over a chunk. `total_cost` is 1/λ."""
     count, columns, visits = X.shape[0], stream.columns, passes * X.shape[0]
-    # New moments cost more than a small chunk does, so once they are fair they wait for the visits to double.
+    # New moments cost more than a small chunk does, so after `SAMPLE` rows they wait for the visits to double.
     doubled = (stream.visits + visits).bit_length() > stream.visits.bit_length()
-    if columns.count < SAMPLE or (doubled and columns.count < SETTLED):
+    if columns.count < SAMPLE or (doubled and columns.count < MAX_SAMPLED):
         columns = columns.with_rows(X)
-    frame, penalty = columns.frame(X, intercept_scaling), (stream.visits + visits) / total_cost
-    longest = max(32, int(_BLOCK * frame.design.width / (frame.design.row_entries + 1)))
-    rise, lineups = (penalty - stream.penalty) / visits, _lineups(len(stream.learners), frame.design.sparse, threads)
-    teams: list[_Team] = []
+    chunk, penalty = columns.precondition(X, intercept_scaling), (stream.visits + visits) / total_cost
+    longest = max(32, int(_INTERVAL_ENTRIES * chunk.design.width / (X.size / count + 1)))
+    growth, members = (
+        (penalty - stream.penalty) / visits,
+        _block_members(len(stream.learners), chunk.design.sparse, threads),
+    )
+    blocks: list[_ClassBlock] = []
 
-    def visit(done: int, rows: Indices, piece: tuple[Design, Indices], number: int) -> _Team:
-        team = teams[number] if done else _Team(stream, frame, problems, lineups[number], rows[: min(count, SAMPLE)])
-        team.learn(rows, piece, (stream.visits + done, longest, stream.penalty + rise * done, rise))
-        return team
+    def visit(done: int, rows: Indices, piece: tuple[Design, Indices], number: int) -> _ClassBlock:
+        block = (
+            blocks[number]
+            if done
+            else _ClassBlock(stream, chunk, problems, members[number], rows[: min(count, SAMPLE)])
+        )
+        block.learn(rows, piece, (stream.visits + done, longest, stream.penalty + growth * done, growth))
+        return block
 
     for done in range(0, visits, _PIECE):
         rows = np.empty(min(_PIECE, visits - done), np.intp)
         pegasos.fill_order(count, (stream.seed, stream.visits), done, rows)
-        teams = run_all(partial(visit, done, rows, frame.piece(rows)), range(len(lineups)), threads)
-    learners = [learner for team in teams for learner in team.learners()][: len(stream.learners)]
-    return Stream(columns, learners, stream.seed, stream.visits + visits, penalty, stream.used, stream.notes)
+        blocks = run_all(partial(visit, done, rows, chunk.rotated_rows(rows)), range(len(members)), threads)
+    learners = [learner for block in blocks for learner in block.learners()][: len(stream.learners)]
+    return Stream(columns, learners, stream.seed, stream.visits + visits, penalty, stream.used, stream.stored_columns)
 
 
 def averages(stream: Stream, threads: int) -> Array:
@@ -157,7 +177,7 @@ def averages(stream: Stream, threads: int) -> Array:
         return blocks[0][:, : len(stream.learners)].copy().T
     width, size = blocks[0].shape
     joined, step = np.empty((width, len(blocks) * size)), max(_TILE // (len(blocks) * size), 1)
-    item = f"V{blocks[0][0].nbytes}"  # NumPy copies a team's weights much faster as one item.
+    item = f"V{blocks[0][0].nbytes}"  # NumPy copies a block's weights much faster as one item.
 
     def join(start: int) -> None:
         tile = slice(start, start + step)
@@ -167,23 +187,23 @@ def averages(stream: Stream, threads: int) -> Array:
     return joined[:, : len(stream.learners)].T
 
 
-def _lineups(problems: int, sparse_rows: bool, threads: int) -> list[list[int]]:
-    """Teams of one size, since each size is compiled anew. The last problem is repeated to fill its team."""
+def _block_members(problems: int, sparse_rows: bool, threads: int) -> list[list[int]]:
+    """The problems of each block. Each size is compiled anew, so the last problem is repeated to give all one size."""
     size = 1
-    if sparse_rows and problems >= _FEWEST:
-        rounds = ceil(problems / (_TEAM * threads))
+    if sparse_rows and problems >= _MIN_BLOCK:
+        rounds = ceil(problems / (_MAX_BLOCK * threads))
         size = max(ceil(problems / (rounds * threads)), 2)  # Lanes round alike, whatever their number.
     return [[min(first + lane, problems - 1) for lane in range(size)] for first in range(0, problems, size)]
 
 
-def _gathered(team: Sequence[Learner | None], width: int) -> Array:
+def _gathered(block: Sequence[Learner | None], width: int) -> Array:
     """A copy of these learners' planes, side by side."""
-    first, shape = team[0], (2, width, len(team))
+    first, shape = block[0], (2, width, len(block))
     if first and first.planes.shape == shape and first.lane == 0:
-        planes = first.planes.copy()  # Much quicker than lane by lane, and all there is to do for an unchanged team.
+        planes = first.planes.copy()  # Much quicker than lane by lane, and all there is to do for an unchanged block.
     else:
         first, planes = None, np.zeros(shape)
-    for lane, one in enumerate(team):
+    for lane, one in enumerate(block):
         if one and not (first and one.planes is first.planes and one.lane == lane):
             planes[..., lane] = one.planes[..., one.lane]
         elif first and not one:

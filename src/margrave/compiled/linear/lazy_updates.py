@@ -1,4 +1,4 @@
-"""Moves a stream's columns in and out of its archive. `solvers.linear.sgd.archive` explains it."""
+"""Stores a stream's unused columns and brings them up to date. `solvers.linear.sgd.lazy` explains it."""
 
 from typing import Any
 
@@ -10,11 +10,11 @@ from margrave.compiled.linear.pegasos import POWER
 from margrave.compiled.support.lanes import intrinsic
 from margrave.compiled.support.row_access import prefetch
 
-_AHEAD = 24  # Columns on their way from memory at once.
+_AHEAD = 24  # How many columns ahead to prefetch.
 
 
 @intrinsic
-def _ones(typing: Any, word: Any) -> Any:
+def _popcount(typing: Any, word: Any) -> Any:
     """The number of bits that are set."""
     return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
 
@@ -30,51 +30,51 @@ def renumber(indices: Array, words: Array, before: Array, places: Array, columns
         words[j >> high] |= one << (j & low)
     for word in range(len(words)):
         before[word] = count
-        count += _ones(words[word])
+        count += _popcount(words[word])
     for entry, j in enumerate(indices):
-        place = before[j >> high] + _ones(words[j >> high] & ((one << (j & low)) - one))
+        place = before[j >> high] + _popcount(words[j >> high] & ((one << (j & low)) - one))
         places[entry], columns[place] = place, j
     return int(count)
 
 
 @inner
-def _fetch(archive: Array, columns: Indices, k: int) -> None:
-    prefetch(archive, columns[min(k + _AHEAD, len(columns) - 1)] * archive.shape[1])
+def _fetch(table: Array, columns: Indices, k: int) -> None:
+    prefetch(table, columns[min(k + _AHEAD, len(columns) - 1)] * table.shape[1])
 
 
 @compiled
-def put(archive: Array, columns: Indices, values: Array, lane: int) -> None:
-    """`archive[columns] = values[:, :, lane].T`."""
+def put(table: Array, columns: Indices, values: Array, lane: int) -> None:
+    """`table[columns] = values[:, :, lane].T`."""
     for k, column in enumerate(columns):
-        _fetch(archive, columns, k)
+        _fetch(table, columns, k)
         for part in range(len(values)):
-            archive[column, part] = values[part, k, lane]
+            table[column, part] = values[part, k, lane]
 
 
 @compiled
-def recall_notes(notes: Array, columns: Indices, now: tuple[int, int, float], out: Array) -> None:
-    """What has become of these columns, which have held only zeros since their notes were taken.
+def catch_up_moments(column_table: Array, columns: Indices, now: tuple[int, int, float], out: Array) -> None:
+    """The present state of these columns, which have held only zeros since they were stored.
 
-    The rows of `out` are the mean, the variance, the share of the average that dates from before, λt then,
+    The rows of `out` are the mean, the variance, the fraction of the average that dates from before, λt at that time,
     and λt at the middle of the visits since, as the average weighs them.
     """
     count, visits, penalty = now
     for k, j in enumerate(columns):
-        _fetch(notes, columns, k)
-        mean, variance, then = notes[j, 0], notes[j, 1], notes[j, 4]
-        rows, age = notes[j, 2] / count, notes[j, 3] / visits
+        _fetch(column_table, columns, k)
+        mean, variance, then = column_table[j, 0], column_table[j, 1], column_table[j, 4]
+        rows, age = column_table[j, 2] / count, column_table[j, 3] / visits
         out[0, k], out[1, k] = rows * mean, rows * (variance + (1 - rows) * mean * mean)
         middle = age / 2 + (1 - age) * POWER / (POWER + 1)
         out[2, k], out[3, k], out[4, k] = age**POWER, then, then + middle * (penalty - then)
 
 
 @compiled
-def recall_planes(archive: Array, columns: Indices, since: Array, damping: float, penalty: float, out: Array) -> None:
-    """The latest and the averaged weights of these columns, given `recall_notes`. Only the penalty has moved them."""
+def catch_up_planes(table: Array, columns: Indices, since: Array, damping: float, penalty: float, out: Array) -> None:
+    """The latest and the averaged weights of these columns, which only the penalty has moved `since`."""
     for k, j in enumerate(columns):
-        _fetch(archive, columns, k)
-        out[0, k], out[1, k] = archive[j, 0], archive[j, 1]
-    for k in range(len(columns)):  # Apart from the gathering, this fills the registers.
+        _fetch(table, columns, k)
+        out[0, k], out[1, k] = table[j, 0], table[j, 1]
+    for k in range(len(columns)):  # This loop vectorises, as it is apart from the gathering.
         own = damping * (since[0, k] ** 2 + since[1, k])
         middle = out[0, k] * ((since[3, k] + own) / (since[4, k] + own))
         out[0, k] *= (since[3, k] + own) / (penalty + own)

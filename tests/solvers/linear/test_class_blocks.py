@@ -8,9 +8,10 @@ from sklearn.exceptions import ConvergenceWarning
 from margrave import LinearSVC, verify
 from margrave.matrices.design.base import Design
 from margrave.problems.linear import classification
-from margrave.solvers.linear.choice import shared_goal
-from margrave.solvers.linear.l2.class_blocks import Together, groups_of
-from margrave.solvers.linear.solution import Goal, certify, residuals_of
+from margrave.solvers.linear.certificates import certify, residuals_of
+from margrave.solvers.linear.l2.class_blocks import ClassBlock, blocks_of
+from margrave.solvers.linear.plan import class_block_goal
+from margrave.solvers.linear.solution import Goal
 from tests.linear_cases import documents
 
 ROWS = documents(300, 2000)
@@ -18,19 +19,22 @@ LABELS = (ROWS @ np.random.default_rng(1).normal(size=(2000, 20))).argmax(axis=1
 WEIGHTS = np.random.default_rng(2).uniform(0.2, 3, 300)
 
 
-def test_groups_are_few_and_even():
-    assert groups_of(16) == [range(16)]
-    assert groups_of(35) == [range(11), range(11, 23), range(23, 35)]
+def test_blocks_are_few_and_even():
+    assert blocks_of(16) == [range(16)]
+    assert blocks_of(35) == [range(11), range(11, 23), range(23, 35)]
 
 
 @pytest.mark.parametrize("scaling", [None, 0.0, 2.0])
 def test_the_sweeps_alone_bring_each_problem_near_its_optimum(scaling):
     design = Design.of(ROWS, scaling)
     problems = [classification(np.equal(LABELS, label), WEIGHTS, True) for label in range(12)]
-    goal = shared_goal(design, problems[0], 12, Goal(1e-4, 1e-4))
-    together = Together.near(design, [(problem, None) for problem in problems], 12, goal)
+    goal = class_block_goal(design, problems[0], 12, Goal(1e-4, 1e-4))
+    block = ClassBlock(design, 12, np.arange(300))
     for lane, problem in enumerate(problems):
-        start = together.start(lane)
+        block.state_problem(lane, problem, None)
+    block.approach(goal)
+    for lane, problem in enumerate(problems):
+        start = block.start(lane)
         residuals = residuals_of(design, problem, start.weights)
         assert certify(design, problem, start.weights, start.beta, residuals, 1e-4)[1].converged
 

@@ -1,7 +1,7 @@
-"""What a stream has shown of its columns, and the coordinates in which that makes steps effective.
+"""The running moments of a stream's columns, and the preconditioner that they give the steps.
 
-Rows are centred as far as that is free. A few dense columns that are nearly dependent are turned to their principal
-axes, which leaves the penalty as it is.
+Rows are centred where that keeps them sparse. A few dense columns that are nearly collinear are rotated to their
+principal axes, which leaves the penalty as it is.
 """
 
 from copy import copy
@@ -14,46 +14,49 @@ from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.compiled.linear.pegasos import centre_entries, pool_moments
 from margrave.compiled.support.rows import add_moments
 from margrave.matrices.design.base import Design
+from margrave.matrices.design.hyperplanes import hyperplane, intercept_weight
 from margrave.matrices.rows import flat, less
 
-SAMPLE, SETTLED = 1024, 8192  # The rows of a chunk that the moments read, and the most in all.
-_NARROW = 64  # Turning a row costs the square of its width, so wider rows stay as they are.
-_FLAT = (1e-10, 0.02)  # An eigenvalue of the correlations in this range marks a slow direction; below, an empty one.
+SAMPLE = 1024  # The rows of a chunk that the moments read.
+MAX_SAMPLED = 8192  # The moments stop changing after this number of rows.
+_NARROW = 64  # Rotating a row costs the square of its width, so wider rows are not rotated.
+_SMALL_EIGENVALUE = 0.02  # A smaller eigenvalue of the correlations marks a direction in which steps are slow.
+_ZERO_EIGENVALUE = 1e-10  # A smaller one marks a direction that the rows do not span.
 
 
 @dataclass(frozen=True)
-class Frame:
+class Preconditioned:
     """A chunk in the coordinates where the steps are taken: along `axes`, if any. `scales` are their mean squares."""
 
     design: Design
     scales: Vector
     axes: Array | None
 
-    def piece(self, rows: Indices) -> tuple[Design, Indices]:
+    def rotated_rows(self, rows: Indices) -> tuple[Design, Indices]:
         """A design that holds these rows, and their places in it."""
         X, places = self.design.X, rows
         if self.axes is None:
             return self.design, places
         if len(rows) < len(X):
             X, places = X.take(rows, axis=0), np.arange(len(rows))
-        turned = (X - self.design.centre) @ self.axes
-        return replace(self.design, X=turned, centre=np.zeros(len(self.axes))), places
+        rotated = (X - self.design.centre) @ self.axes
+        return replace(self.design, X=rotated, centre=np.zeros(len(self.axes))), places
 
-    def enter(self, planes: Array) -> None:
+    def transform(self, planes: Array) -> None:
         """Turn a stack of hyperplanes, each ending in its intercept, into weights in these coordinates, in place."""
-        planes[..., -1] = self.design.last_weight(planes[..., :-1], planes[..., -1])
+        planes[..., -1] = intercept_weight(self.design, planes[..., :-1], planes[..., -1])
         if self.axes is not None:
             planes[..., :-1] = planes[..., :-1] @ self.axes
 
-    def leave(self, weights: Array) -> None:
-        """The inverse of `enter`."""
+    def inverse_transform(self, weights: Array) -> None:
+        """The inverse of `transform`."""
         if self.axes is not None:
             weights[..., :-1] = weights[..., :-1] @ self.axes.T
-        weights[..., -1] = self.design.hyperplane(weights)[1]
+        weights[..., -1] = hyperplane(self.design, weights)[1]
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnMoments:
     """The mean and variance of each column over `count` rows. Both have a last entry for the intercept.
 
     `covariance` is kept while the rows are dense and narrow.
@@ -66,11 +69,11 @@ class Columns:
     _coordinates: dict[Any, Any] = field(default_factory=dict, init=False)  # For each form that chunks have had.
 
     @staticmethod
-    def of_width(width: int) -> "Columns":
+    def of_width(width: int) -> "ColumnMoments":
         covariance = np.zeros((width, width)) if width <= _NARROW else None
-        return Columns(0, np.zeros(width + 1), np.zeros(width + 1), covariance)
+        return ColumnMoments(0, np.zeros(width + 1), np.zeros(width + 1), covariance)
 
-    def with_rows(self, X: Rows) -> "Columns":
+    def with_rows(self, X: Rows) -> "ColumnMoments":
         dense, step = isinstance(X, np.ndarray), -(-X.shape[0] // SAMPLE)
         sample = X if step == 1 else np.ascontiguousarray(X[::step]) if dense else X[::step]
         (values, indices, starts), count, origin = flat(sample), sample.shape[0], self.mean
@@ -83,10 +86,10 @@ class Columns:
         if self.covariance is not None and dense:
             centred, shift = sample - origin[:-1], (sums[1] - origin)[:-1]
             covariance = (self.count * self.covariance + centred.T @ centred) / total - shift * shift[:, None]
-        return Columns(total, sums[1], sums[2], covariance)
+        return ColumnMoments(total, sums[1], sums[2], covariance)
 
-    def frame(self, X: Rows, intercept_scaling: float | None) -> Frame:
-        """The intercept is as `Design.of` takes it."""
+    def precondition(self, X: Rows, intercept_scaling: float | None) -> Preconditioned:
+        """A chunk in the coordinates of the steps. `intercept_scaling` is as `Design.of` takes it."""
         dense, free = isinstance(X, np.ndarray), intercept_scaling is None
         constant = 1.0 if intercept_scaling is None else float(intercept_scaling)
         if (form := (dense, X.dtype, intercept_scaling)) not in self._coordinates:
@@ -95,7 +98,7 @@ class Columns:
             self._coordinates[form] = centre, not dense and centre.any(), np.append(squares, constant**2), axes
         centre, shifted, scales, axes = self._coordinates[form]
         design = Design(X, centre, constant, free)
-        return Frame(_centred(design) if shifted else design, scales, axes)
+        return Preconditioned(_centred(design) if shifted else design, scales, axes)
 
     def _centre(self, dense: bool, dtype: Any) -> Vector:
         """Centring fills a sparse column, so it is kept for those far from zero, which are full already."""
@@ -108,12 +111,12 @@ class Columns:
         return centre
 
     def _axes(self, centre: Vector, dense: bool) -> tuple[Array | None, Vector]:
-        """The axes to turn to, if any, and the mean square along each."""
+        """The axes to rotate to, if any, and the mean square along each."""
         offset = self.mean[:-1] - centre
         if dense and self.covariance is not None and self.count >= 4 * len(self.mean):
-            turned = _principal(self.covariance + offset * offset[:, None])
-            if turned:
-                return turned
+            rotated = _principal(self.covariance + offset * offset[:, None])
+            if rotated:
+                return rotated
         # The variance of two or three rows can be far too small.
         return None, (self.variance[:-1] + offset**2) * (1 + (4 / self.count) ** 6)
 
@@ -133,8 +136,8 @@ def _principal(products: Array) -> tuple[Array, Vector] | None:
     if not np.isfinite(products).all():
         return None
     spectrum = np.linalg.eigvalsh(products / (sizes * sizes[:, None]))
-    if not ((spectrum > _FLAT[0]) & (spectrum < _FLAT[1])).any():
+    if not ((spectrum > _ZERO_EIGENVALUE) & (spectrum < _SMALL_EIGENVALUE)).any():
         return None
     order = np.argsort(-squares)  # With the large columns first, the small ones keep their digits.
     axes = np.linalg.eigh(products[np.ix_(order, order)])[1][np.argsort(order)]
-    return axes, np.maximum(((products @ axes) * axes).sum(axis=0), _FLAT[0] * squares @ axes**2)
+    return axes, np.maximum(((products @ axes) * axes).sum(axis=0), _ZERO_EIGENVALUE * squares @ axes**2)

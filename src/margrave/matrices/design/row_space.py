@@ -2,54 +2,51 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtrs
 
 from margrave.arrays import Array, Indices, Vector
-
-if TYPE_CHECKING:
-    from margrave.matrices.design.base import Design
+from margrave.matrices.design.base import Design, dense_rows
+from margrave.matrices.design.products import kernel
 
 
 @dataclass(frozen=True)
-class Span:
+class RowSpace:
     """The `rows` of a design, ending in its constant.
 
-    If they are fewer than the columns, they are given on orthonormal axes that span them, which leaves every linear
-    problem with the L2 penalty as it is. Those axes come from the rows `pivots`, in order.
+    If they are fewer than the columns, they are given in an orthonormal basis of their span, which leaves every linear
+    problem with the L2 penalty as it is. The basis comes from the rows `pivots`, in order.
     """
 
     rows: Array
     pivots: Indices | None = None
 
     @staticmethod
-    def of(design: "Design") -> "Span":
-        every = np.arange(design.count)
+    def of(design: Design) -> "RowSpace":
         if design.width > design.count + 1:
-            factor, order, rank, _ = dpstrf(design.kernel(every), lower=True)
+            factor, order, rank, _ = dpstrf(kernel(design, np.arange(design.count)), lower=True)
             rows = np.full((design.count, rank + 1), design.constant)
             rows[order - 1, :-1] = np.tril(factor[:, :rank])
-            return Span(rows, order[:rank].astype(np.intp) - 1)
-        return Span(design.dense(every, np.ones(design.count)))
+            return RowSpace(rows, order[:rank].astype(np.intp) - 1)
+        return RowSpace(dense_rows(design))
 
     @cached_property
     def columns(self) -> Array:
         return np.ascontiguousarray(self.rows.T)
 
-    def inside(self, design: "Design", weights: Vector) -> Vector:
+    def to_basis(self, design: Design, weights: Vector) -> Vector:
         """Weights that give `rows` the scores that these give the design's."""
         if self.pivots is None:
             return weights.copy()
-        scores = design.scores(weights)[self.pivots] - design.constant * weights[-1]
+        scores = design.matvec(weights)[self.pivots] - design.constant * weights[-1]
         return np.append(self._solved(scores, transposed=False), weights[-1])
 
-    def outside(self, design: "Design", weights: Vector) -> Vector:
-        """The inverse of `inside`."""
+    def from_basis(self, design: Design, weights: Vector) -> Vector:
+        """The inverse of `to_basis`."""
         if self.pivots is None:
             return weights
-        whole = design.pull(self.pivots, self._solved(weights[:-1], transposed=True))
+        whole = design.partial_rmatvec(self.pivots, self._solved(weights[:-1], transposed=True))
         whole[-1] = weights[-1]
         return whole
 

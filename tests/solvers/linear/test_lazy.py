@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from margrave import StreamingSVC, StreamingSVR, load, save
-from margrave.solvers.linear.sgd import archive
+from margrave.solvers.linear.sgd import lazy
 
 RANDOM, COUNT, WIDTH = np.random.default_rng(0), 1200, 5000
 WORDS = RANDOM.zipf(1.3, (COUNT, 20)) * 7919 % WIDTH
@@ -36,26 +36,28 @@ def streamed(chunks, model=None):
 def test_narrowed_rows_are_the_columns_in_use(kind):
     rows = ROWS[:30]
     rows.indices, rows.indptr = rows.indices.astype(kind), rows.indptr.astype(kind)
-    narrow, used = archive.narrowed(rows)
+    narrow, used = lazy.used_columns(rows)
     assert_array_equal(used, [*np.unique(rows.indices), WIDTH])
     assert_array_equal(narrow.toarray(), rows[:, used[:-1]].toarray())
 
 
 @pytest.mark.parametrize("kind", [StreamingSVC, StreamingSVR])
-def test_columns_that_wait_end_where_they_would_have(kind, monkeypatch):
+def test_lazily_updated_columns_end_where_they_would_have(kind, monkeypatch):
     chunks = [(ROWS[start : start + 8], LABELS[start : start + 8]) for start in range(0, COUNT, 8)]
     waiting, shrinking = streamed(chunks, kind()), streamed(chunks, kind(C=0.1, n_samples=COUNT))
-    monkeypatch.setattr(archive, "_WIDE", WIDTH)
+    monkeypatch.setattr(lazy, "_WIDE", WIDTH)
     assert_allclose(waiting.coef_, streamed(chunks, kind()).coef_, atol=1e-8)
     expected = streamed(chunks, kind(C=0.1, n_samples=COUNT))
     assert np.linalg.norm(shrinking.coef_ - expected.coef_) < 0.02 * np.linalg.norm(expected.coef_)
 
 
 def test_classes_may_join_and_chunks_change_in_size(monkeypatch):
-    monkeypatch.setattr("margrave.solvers.linear.sgd.pegasos._BLOCK", 0)  # Blocks then do not depend on the width.
-    assert [archive.is_thin(rows, 5) for rows, _ in CHUNKS[-3:]] == [True, False, True]
+    monkeypatch.setattr(
+        "margrave.solvers.linear.sgd.pegasos._INTERVAL_ENTRIES", 0
+    )  # Intervals then do not depend on the width.
+    assert [lazy.uses_few_columns(rows, 5) for rows, _ in CHUNKS[-3:]] == [True, False, True]
     model = streamed(CHUNKS, StreamingSVC())
-    monkeypatch.setattr(archive, "_WIDE", WIDTH)
+    monkeypatch.setattr(lazy, "_WIDE", WIDTH)
     assert_allclose(model.coef_, streamed(CHUNKS, StreamingSVC()).coef_, atol=1e-8)
 
 
@@ -87,17 +89,17 @@ def test_every_kind_of_copy_goes_on_by_itself(chunks, tmp_path):
         assert_array_equal(streamed(CHUNKS[chunks:], twin).coef_, expected)
 
 
-@pytest.mark.parametrize("step", ["put", "recall_planes"])
+@pytest.mark.parametrize("step", ["put", "catch_up_planes"])
 @pytest.mark.parametrize("calls", [1, 4])
 def test_a_chunk_that_is_interrupted_leaves_the_stream_whole(step, calls, monkeypatch):
-    model, real, done = streamed(CHUNKS[:5]), getattr(archive, step), []
+    model, real, done = streamed(CHUNKS[:5]), getattr(lazy, step), []
 
     def interrupted(*arguments):
         done.append(real(*arguments))
         if len(done) == calls:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(archive, step, interrupted)
+    monkeypatch.setattr(lazy, step, interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.partial_fit(*CHUNKS[0])
     monkeypatch.undo()
