@@ -286,6 +286,18 @@ def test_every_model_reaches_its_optimum_beside_a_timestamp(case, form, name):
     assert verify(model.set_params(intercept_scaling=1).fit(form(rows), y), form(rows), y).converged
 
 
+@each_of({key: SUPERVISED[key] for key in ("squared-2", "hinge-2", "l1-2", "joint-3")})
+def test_a_huge_code_in_a_few_rows_of_one_class_leaves_the_column_its_weight(case):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(200, 4))
+    y = targets_for(case, rows[:, 0] + rows[:, 1] + random.normal(size=200))
+    coded = (y == y.max()) & (random.random(200) < 0.1)
+    rows[coded, 0] = 999_999_999
+    model = case.fit().fit(rows, y)
+    assert verify(model, rows, y).converged
+    assert_allclose(model.coef_, case.fit().fit(rows[~coded], y[~coded]).coef_, atol=0.01)
+
+
 def test_crammer_singer_reaches_its_optimum_on_words_beside_a_timestamp():
     rows, score = words_and(1.6e18 + 3e16 * np.random.default_rng(1).random(120))
     y = score.argsort().argsort() // 40

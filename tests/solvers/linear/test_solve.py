@@ -45,7 +45,7 @@ PROBLEMS = {
     "hinge": (classification(SCORES > 1, COST, False), L2_ROUTES),
     "squared": (classification(SCORES > 1, COST, True), L2_ROUTES),
     "tube": (regression(SCORES, COST, 0.1, False), L2_ROUTES),
-    "multiclass": (CrammerSingerProblem(np.digitize(SCORES, [0.5, 1.5]), COST, 3), MULTICLASS_ROUTES),
+    "multiclass": (CrammerSingerProblem(np.digitize(SCORES, [0.5, 1.5]), COST / 100, 3), MULTICLASS_ROUTES),
     "l1": (classification(SCORES > 1, COST, True), [Route.HOMOTOPY, Route.PROXIMAL_NEWTON]),
     "one class": (one_class(COST, 0.3), MULTICLASS_ROUTES),
 }

@@ -92,7 +92,7 @@ def test_the_search_walks_to_the_best_cost(best, monkeypatch):
     def path(X, codes, classes, weights, costs, held_out, *gap):
         return (np.full((1, held_out.shape[0]), cost) for cost in costs)
 
-    monkeypatch.setattr(search, "rough_path", path)
+    monkeypatch.setattr(search, "float32_path", path)
 
     def scorer(svm, X, y):
         return -abs(np.log(X[0, 0] / best)) if isinstance(svm, LinearSVC) else -9.0

@@ -21,6 +21,7 @@ Derived = TypeVar("Derived")
 
 TILE = 1024  # Rows or columns widened to float64 at a time for one matrix product.
 _SAMPLE_ROWS = 256  # For the centre and the columns' sizes, which need only be approximate.
+_SKEWED = 1e3  # A mean that is this number of interquartile ranges from the median is no good as a centre.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Design:
             if (distant := distant_centre(X)) is not None:
                 X, centre = less(X, distant), distant
         elif centred:
-            centre = X[:: -(-X.shape[0] // _SAMPLE_ROWS)].mean(axis=0, dtype=np.float64)
+            centre = _robust_mean(X[:: -(-X.shape[0] // _SAMPLE_ROWS)])
         return Design(X, centre, 1.0, True, threads)
 
     # Shape and layout.
@@ -204,6 +205,15 @@ def dense_rows(design: Design, chosen: Indices | None = None, scales: Vector | N
     tile = np.zeros((len(chosen), design.width))
     passes.gather(design.rows, chosen, np.ones(len(chosen)) if scales is None else scales, tile)
     return tile
+
+
+def _robust_mean(sample: Array) -> Vector:
+    """Each column's mean, or its median if a few huge entries have moved the mean far from all the others."""
+    centre = sample.mean(axis=0, dtype=np.float64)
+    if len(large := np.flatnonzero(np.abs(centre) > _SKEWED)):
+        low, median, high = np.sort(sample[:, large], axis=0)[np.arange(1, 4) * len(sample) // 4]
+        centre[large] = np.where(np.abs(centre[large] - median) > _SKEWED * (high - low), median, centre[large])
+    return centre
 
 
 def _gram_times(design: Design) -> tuple[float, float]:

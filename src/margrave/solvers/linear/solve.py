@@ -83,12 +83,15 @@ def solve_each(
     return run_all(one, range(count), threads)
 
 
-def zero_sum_optimum(X: Rows, targets: Vector, lower: Vector, upper: Vector, epsilon: float, threads: int) -> Vector:
+def zero_sum_optimum(
+    X: Rows, targets: Vector, lower: Vector, upper: Vector, epsilon: float, threads: int, squared: bool = False
+) -> Vector:
     """The β that minimises ½‖Xᵀβ‖² − targets·β + epsilon·‖β‖₁ within finite bounds around zero, with Σβ = 0.
 
     This is the dual of an SVM with the linear kernel. β is feasible, and as near the optimum as was reached.
+    If `squared`, the bounds are the costs of a squared loss, as in `LinearProblem`.
     """
-    problem = LinearProblem(targets, lower, upper, float(epsilon))
+    problem = LinearProblem(targets, lower, upper, float(epsilon), squared)
     with single_threaded_blas():
         return solve(Design.of(X, None, threads), problem, Goal(tol=1e-5, aim=1e-5)).beta
 

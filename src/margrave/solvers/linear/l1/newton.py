@@ -228,11 +228,10 @@ def _improve(
         before = penalties @ np.abs(weights) + losses_and_gaps(problem, residuals, beta)[0]
         after = penalties @ np.abs(target) + losses_and_gaps(problem, residuals - change, beta)[0]
         # The whole step keeps the model's exact zeros. Near the optimum its gain is lost in the rounding.
-        step = (
-            1.0
-            if after <= before * (1 + 1e-14)
-            else _best_step(problem, penalties, weights, direction, residuals, change)
-        )
+        whole = after <= before * (1 + 1e-14)
+        step = 1.0 if whole else _best_step(problem, penalties, weights, direction, residuals, change)
+        if whole and monitor.steps > _MANY_STEPS:  # A row with a huge entry can hold a weight back until it is passed.
+            step = max(step, _best_step(problem, penalties, weights, direction, residuals, change))
         weights += step * direction
         residuals -= step * change
 

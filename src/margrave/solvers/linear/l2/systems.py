@@ -21,6 +21,7 @@ _DIAGONAL_SHARE = 0.01
 _ACCURACY = 0.1  # The relative residual at which conjugate gradients stop.
 _FEW_ITERATIONS = 12  # An exact step is worth this number of iterations of conjugate gradients.
 _QUICK_FACTOR = 0.03  # Seconds within which an ill-conditioned system is always factored over the columns.
+_CANCELLATION = 1e6  # A running Gram matrix is rebuilt once rows that left have shrunk its diagonal by this factor.
 _ROUNDING = np.finfo(float).eps
 
 
@@ -116,21 +117,28 @@ class RunningGram:
         self.design = design
         self.seen = np.zeros(design.count)
         self.matrix: Array | None = None
+        self.peak: Vector  # The largest diagonal since the matrix was last built afresh.
 
     def rows_to_read(self, hessian_weights: Vector, active: Indices) -> int:
         return min(len(active), int(np.count_nonzero(hessian_weights != self.seen)))
 
     def at(self, hessian_weights: Vector, active: Indices) -> Array:
         changed = np.flatnonzero(hessian_weights != self.seen)
-        if self.matrix is None or len(changed) >= len(active):
-            self.matrix = self.design.gram(active, hessian_weights[active])
-        elif len(changed):
+        if self.matrix is not None and len(changed) < len(active):
             # In a quantile regression a row can also go from one side's weight to the other's.
             difference = hessian_weights[changed] - self.seen[changed]
             if (up := difference > 0).any():
                 self.matrix += self.design.gram(changed[up], difference[up])
+            self.peak = np.maximum(self.peak, self.matrix.diagonal())
             if not up.all():
                 self.matrix -= self.design.gram(changed[~up], -difference[~up])
+            if (self.peak > _CANCELLATION * np.maximum(self.matrix.diagonal(), 1.0)).any():
+                self.matrix = None
+        else:
+            self.matrix = None
+        if self.matrix is None:
+            self.matrix = self.design.gram(active, hessian_weights[active])
+            self.peak = self.matrix.diagonal().copy()
         self.seen[changed] = hessian_weights[changed]
         return self.matrix
 
