@@ -111,7 +111,7 @@ def _matching(columns: Sequence[pl.Series], test: Callable[[pl.Series], pl.Serie
     """The columns in which any cell passes. All are tested in one call, as a table may have thousands."""
     if not columns:
         return set()
-    passed = test(pl.concat(columns, rechunk=True)).fill_null(False).to_numpy().reshape(len(columns), -1)
+    passed = test(pl.concat(columns)).fill_null(False).to_numpy().reshape(len(columns), -1)
     return {column.name for column, cells in zip(columns, passed, strict=True) if cells.any()}
 
 
