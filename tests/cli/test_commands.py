@@ -202,7 +202,7 @@ def test_no_command_writes_over_another_of_its_files(line, cause):
 
 def test_an_option_has_one_form_in_every_command():
     forms = defaultdict(set)
-    for name in (name for name in main.list_commands(None) if not name.startswith("svm-")):
+    for name in (name for name in main.list_commands(None) if not name.startswith(("svm-", "linear-"))):
         options = {one.opts[-1]: one for one in main.get_command(None, name).params if isinstance(one, click.Option)}
         assert "--json" in options or name == "demo"
         for flag, one in options.items():

@@ -20,7 +20,7 @@ SECTIONS = {
     "Common commands": "demo fit predict evaluate forecast",
     "Checking a model": "inspect report compare drift verify",
     "Changing or exporting a model": "update forget recalibrate compress export",
-    "In place of LIBSVM's tools": "svm-train svm-predict svm-scale",
+    "In place of LIBSVM's and LIBLINEAR's tools": "svm-train svm-predict svm-scale linear-train linear-predict",
 }
 
 

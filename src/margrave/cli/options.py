@@ -87,6 +87,10 @@ scoring = click.option(
 )
 seed = click.option("--seed", "random_state", metavar="N", type=click.IntRange(0, 2**32 - 1), help="Seeds the folds.")
 weights = click.option("--weights", metavar="COLUMN", help="The column of sample weights, if there are any.")
+class_weights = click.option(
+    "-w", "weights", metavar="LABEL WEIGHT", type=(float, float), multiple=True,
+    help="As in -w1 5 or -w-1 2: a factor on C for a class.",
+)  # fmt: skip
 
 table_output = click.option(
     "-o", "--output", metavar="FILE", help="Write to a .csv, .tsv or .json file; add .gz, .bz2 or .xz to compress."

@@ -6,13 +6,19 @@ from typing import Any
 
 from margrave.io.atomic import FilePath, writing
 from margrave.io.libsvm.exporting import layout_of
-from margrave.io.libsvm.models import whole_labels, write_model
+from margrave.io.libsvm.header import are_integers
+from margrave.io.libsvm.linear_estimators import linear_layout_of
+from margrave.io.libsvm.linear_models import LinearLayout, write_linear_model
+from margrave.io.libsvm.models import write_model
 from margrave.runtime.extras import needs
+from margrave.runtime.messages import parameter
 from margrave.workflows.parts import Parts
 
+FORMATS = ("onnx", "libsvm", "liblinear")
 
-def export(model: Any, path: FilePath) -> None:
-    """Write a fitted model as ONNX if the name ends in .onnx, and otherwise as a LIBSVM model file.
+
+def export(model: Any, path: FilePath, format: str | None = None) -> None:
+    """Write a fitted model as ONNX, or as a model file of LIBSVM or LIBLINEAR.
 
     Parameters
     ----------
@@ -20,6 +26,9 @@ def export(model: Any, path: FilePath) -> None:
         One of Margrave's SVMs, or a search over one. ONNX also takes a `Pipeline` of scalers before it, and
         `AutoSVC` or `AutoSVR` on numbers and categories.
     path : str or path
+    format : {"onnx", "libsvm", "liblinear"}, optional
+        By default, the one that the name ends in. Failing that it is "libsvm", or "liblinear" for a linear model
+        that came from LIBLINEAR or has one-vs-rest classes.
 
     Raises
     ------
@@ -35,9 +44,12 @@ def export(model: Any, path: FilePath) -> None:
     """
     if isinstance(model, str | os.PathLike):
         raise TypeError("The model comes first, and then the path: export(model, path).")
+    if format not in (*FORMATS, None):
+        raise ValueError(f"{parameter('format', format)}, but it must be one of {', '.join(FORMATS)}.")
+    format = format or next((one for one in FORMATS if os.fspath(path).lower().endswith(f".{one}")), None)
     parts = Parts.of(model, "export")
-    if not os.fspath(path).lower().endswith(".onnx"):
-        _export_for_libsvm(parts, path, int(not getattr(model, "zero_based_", False)))
+    if format != "onnx":
+        _export_as_text(parts, path, format, int(not getattr(model, "zero_based_", False)))
         return
     with needs("onnx", "Exporting to ONNX"):
         from margrave.io.onnx.assembly import serialised
@@ -46,16 +58,22 @@ def export(model: Any, path: FilePath) -> None:
         file.write(content)
 
 
-def _export_for_libsvm(parts: Parts, path: FilePath, base: int) -> None:
+def _export_as_text(parts: Parts, path: FilePath, format: str | None, base: int) -> None:
+    fitted = parts.svm.fitted_
+    suits_liblinear = fitted.support is None and (fitted.open_width or fitted.scheme == "ovr")
+    library = format.upper() if format else "LIBLINEAR" if suits_liblinear else "LIBSVM"
     if parts.workflow or parts.preprocessors:
         raise ValueError(
-            f"This {type(parts.workflow).__name__ if parts.workflow else 'Pipeline'} cannot be exported for LIBSVM, "
+            f"This {type(parts.workflow).__name__ if parts.workflow else 'Pipeline'} cannot be exported for {library}, "
             "whose file has no place for its preprocessing. End the name in .onnx for ONNX, or use margrave.save."
         )
-    layout = layout_of(parts.svm)
-    if not whole_labels(layout.labels):
+    layout = layout_of(parts.svm) if library == "LIBSVM" else linear_layout_of(parts.svm)
+    if not are_integers(layout.labels):
         raise ValueError(
-            f"The labels {parts.svm.classes_[:3].tolist()} cannot be exported for LIBSVM, which takes only 32-bit "
+            f"The labels {parts.svm.classes_[:3].tolist()} cannot be exported for {library}, which takes only 32-bit "
             "integers. Fit the model on numbered classes, or end the name in .onnx for ONNX."
         )
-    write_model(path, replace(layout, base=base))
+    if isinstance(layout, LinearLayout):
+        write_linear_model(path, layout)
+    else:
+        write_model(path, replace(layout, base=base))

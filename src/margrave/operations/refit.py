@@ -122,7 +122,8 @@ def held_rows(model: BaseEstimator) -> Indices | None:
     """
     parts = Parts.of(model, "held_rows")
     fitted = parts.svm.fitted_
-    if fitted.open_width or any(holds_fitted_template(one) for one in parts.wrappers if isinstance(one, BaseSearchCV)):
+    templates = (holds_fitted_template(one) for one in parts.wrappers if isinstance(one, BaseSearchCV))
+    if (fitted.open_width and fitted.support is not None) or any(templates):
         return None
     if fitted.support is None or fitted.kernel == "precomputed":
         return np.empty(0, np.intp)

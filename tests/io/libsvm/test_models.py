@@ -140,7 +140,6 @@ def test_a_model_file_with_any_word_changed_is_refused_or_predicts(place, word):
         (m.SVC(kernel="laplacian"), Y["two"], "laplacian kernel"),
         (m.SVC(kernel="exponential"), Y["two"], "exponential kernel"),
         (m.SVC(multi_class="ovr"), Y["four"], "one-vs-rest"),
-        (m.LinearSVC(), Y["four"], "one-vs-rest"),
         (m.SVR(), X, "several targets"),
         (m.SVDD(), None, "SVDD"),
         (m.SVC(), Y["two"].astype(str), "labels"),

@@ -11,16 +11,18 @@ from margrave.cli.paths import check_file, loaded
 @click.command()
 @options.model
 @click.argument("output", metavar="OUT")
+@click.option("--format", type=click.Choice(["onnx", "libsvm", "liblinear"]), help="By default, the end of OUT.")
 @options.as_json
-def command(model_path: str, output: str, as_json: bool) -> None:
-    """Write a model as ONNX, or for LIBSVM.
+def command(model_path: str, output: str, format: str | None, as_json: bool) -> None:
+    """Write a model as ONNX, or for LIBSVM or LIBLINEAR.
 
-    OUT is ONNX if its name ends in .onnx, and otherwise a LIBSVM model file.
+    If the name OUT ends in none of the formats, it is a LIBSVM model file; or LIBLINEAR's, for a linear model that
+    came from there or has one-vs-rest classes.
 
     \b
     Example:
       margrave export churn.model churn.onnx
     """
     check_file(output, model_path)
-    margrave.export(loaded(model_path), output)
+    margrave.export(loaded(model_path), output, format)
     show(saved(output), as_json)

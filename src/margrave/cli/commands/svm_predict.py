@@ -22,7 +22,8 @@ def command(test_file: str, model_file: str, output_file: str, probability: int,
       margrave svm-predict -b 1 test.scale train.scale.model probabilities
     """
     check_output(output_file, test_file, model_file)
-    from margrave.cli.libsvm.prediction import LAPLACE, write_predictions
+    from margrave.cli.libsvm.prediction import LAPLACE, outputs, write_predictions
+    from margrave.io.libsvm.data import read_batches
     from margrave.io.libsvm.models import read_model
 
     layout, say = read_model(model_file, base=0), (lambda text: None) if quiet else click.echo
@@ -33,9 +34,9 @@ def command(test_file: str, model_file: str, output_file: str, probability: int,
         say("Model supports probability estimates, but disabled in prediction.")
     if probability and layout.labels is None:
         say(f"{LAPLACE}{layout.prob_a[0]:g}")
-    tally = write_predictions(layout, bool(probability), test_file, output_file)
-    if layout.svm_type.endswith("svr"):
-        say(f"Mean squared error = {tally.mean_squared_error:g} (regression)")
-        say(f"Squared correlation coefficient = {tally.squared_correlation:g} (regression)")
-    else:
-        say(f"Accuracy = {tally.accuracy:g}% ({tally.correct}/{tally.rows}) (classification)")
+    first_line = ""
+    if probability and layout.labels is not None:
+        first_line = f"labels {' '.join(f'{label:.17g}' for label in layout.labels)}\n"
+    batches = read_batches(test_file, layout.vectors.shape[1], zero_based=True)
+    tally = write_predictions(outputs(layout, bool(probability)), batches, output_file, first_line)
+    say(tally.prediction_lines(layout.svm_type.endswith("svr")))

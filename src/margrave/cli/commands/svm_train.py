@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from margrave.cli.options import POSITIVE
+from margrave.cli.options import POSITIVE, class_weights
 from margrave.cli.paths import check_file
 
-_SWITCH, _CHOICE = click.IntRange(0, 1), click.IntRange(0, 4)
+_SWITCH = click.IntRange(0, 1)
+_CHOICE = click.IntRange(0, 4)
 
 
 def _flag(flag: str, name: str, metavar: str, kind: Any, default: float, help: str) -> Any:
@@ -30,10 +31,7 @@ def _flag(flag: str, name: str, metavar: str, kind: Any, default: float, help: s
 @_flag("-e", "tol", "TOLERANCE", POSITIVE, 0.001, "How near the optimum to stop.")
 @_flag("-h", "shrinking", "0|1", _SWITCH, 1, "Whether to shrink.")
 @_flag("-b", "probability", "0|1", _SWITCH, 0, "Whether to fit probabilities.")
-@click.option(
-    "-w", "weights", metavar="LABEL WEIGHT", type=(float, float), multiple=True,
-    help="As in -w1 5 or -w-1 2: a factor on C for a class of C-SVC.",
-)  # fmt: skip
+@class_weights
 @click.option("-v", "folds", metavar="FOLDS", type=click.IntRange(2), help="Cross-validate, and write no model.")
 @click.option("-q", "quiet", is_flag=True, help="Print no log.")
 def command(

@@ -1,1 +1,1 @@
-"""What the commands `svm-train` and `svm-predict` do, in the manner of LIBSVM's own."""
+"""The work of the commands that stand in for the tools of LIBSVM and LIBLINEAR."""

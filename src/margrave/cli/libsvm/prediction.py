@@ -1,6 +1,6 @@
 """Predictions from a model's layout, and LIBSVM's figures on them. None of it needs scikit-learn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from margrave.arrays import Array, Rows, Vector
 from margrave.cli.output import destination
-from margrave.io.libsvm.data import read_batches
 from margrave.io.libsvm.layout import ModelLayout
 from margrave.models.imported import resized
 from margrave.models.model import Model
@@ -20,12 +19,14 @@ LAPLACE = (
 )
 
 
-def write_predictions(layout: ModelLayout, probabilities: bool, test_file: str, output_file: str) -> "Tally":
-    predict, tally = outputs(layout, probabilities), Tally()
+def write_predictions(
+    predict: Callable[[Rows], Array], batches: Iterable[tuple[Rows, Vector]], output_file: str, first_line: str = ""
+) -> "Tally":
+    """`predict` gives each row's prediction, followed by any probabilities."""
+    tally = Tally()
     with destination(output_file) as file:
-        if probabilities and layout.labels is not None:
-            file.write(f"labels {' '.join(f'{label:.17g}' for label in layout.labels)}\n".encode())
-        for X, labels in read_batches(test_file, layout.vectors.shape[1], zero_based=True):
+        file.write(first_line.encode())
+        for X, labels in batches:
             found = predict(X)
             line = "%.17g" + " %g" * (found.shape[1] - 1) + "\n"
             file.write((line * len(found) % tuple(found.ravel().tolist())).encode())
@@ -58,8 +59,8 @@ def outputs(layout: ModelLayout, probabilities: bool) -> Callable[[Rows], Array]
             return model.values(X, None).T
         if calibration is None:
             return np.sort(labels)[model.decide(X, order.by_votes, None), None]
-        chances = np.exp(calibration.log_probabilities(model.values(X, None).T))[:, order.classes]
-        return np.column_stack([labels[chances.argmax(axis=1)], chances])
+        shares = np.exp(calibration.log_probabilities(model.values(X, None).T))[:, order.classes]
+        return np.column_stack([labels[shares.argmax(axis=1)], shares])
 
     return predict
 
@@ -90,6 +91,22 @@ class Tally:
         self._origin = columns[:, :1] * [[1], [1], [0]] if self._origin is None else self._origin
         columns -= self._origin
         self._products = self._products + columns @ columns.T
+
+    def prediction_lines(self, regression: bool) -> str:
+        if not regression:
+            return f"Accuracy = {self.accuracy:g}% ({self.correct}/{self.rows}) (classification)"
+        return (
+            f"Mean squared error = {self.mean_squared_error:g} (regression)\n"
+            f"Squared correlation coefficient = {self.squared_correlation:g} (regression)"
+        )
+
+    def validation_lines(self, regression: bool) -> str:
+        if not regression:
+            return f"Cross Validation Accuracy = {self.accuracy:g}%"
+        return (
+            f"Cross Validation Mean squared error = {self.mean_squared_error:g}\n"
+            f"Cross Validation Squared correlation coefficient = {self.squared_correlation:g}"
+        )
 
     @property
     def accuracy(self) -> float:

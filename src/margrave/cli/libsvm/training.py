@@ -1,35 +1,33 @@
 """Training and cross-validation, with LIBSVM's order of classes and its log."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import prod, sqrt
+from math import sqrt
 from typing import Any
 
 import click
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.arrays import Indices, Rows, Vector
 from margrave.cli.libsvm.folds import folds_of
+from margrave.cli.libsvm.labels import Weights, checked_classes, class_factors, ordered_classes, warn, warn_of_fractions
 from margrave.cli.libsvm.prediction import LAPLACE, Tally, outputs
 from margrave.io.libsvm.data import read_lines
 from margrave.io.libsvm.exporting import dual_layout, layout_of
+from margrave.io.libsvm.header import are_integers
 from margrave.io.libsvm.importing import ESTIMATORS
 from margrave.io.libsvm.layout import KERNELS, TYPES, ModelLayout
 from margrave.io.libsvm.lines import Lines
-from margrave.io.libsvm.models import whole_labels, write_model
+from margrave.io.libsvm.models import write_model
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.models.imported import Order, Source
 from margrave.models.voting import pairs_of
 
-# LIBSVM's estimate of a regressor's errors takes this many folds, and leaves out those past so many deviations.
-LAPLACE_FOLDS, OUTLYING = 5, 5
-# More labels than this, some with fractions, were meant for a regression.
-FEW_CLASSES = 20
-
-# Pairs of a label and a factor on its C, as -w gives them.
-Weights = Sequence[tuple[float, float]]
+# LIBSVM's estimate of a regressor's errors takes LAPLACE_FOLDS folds, and omits errors past OUTLYING deviations.
+LAPLACE_FOLDS = 5
+OUTLYING = 5
 
 
 @dataclass(frozen=True)
@@ -50,13 +48,12 @@ class Trainer:
         if svm_type == "one_class" and flags["probability"]:
             raise click.UsageError("A one-class SVM has no probabilities. Leave out -b 1.")
         lines = read_lines(path)
-        classes = np.unique(lines.labels)
-        if svm_type.endswith("svc") and len(classes) > FEW_CLASSES and (classes % 1).any():
-            raise ValueError(f"The labels take {len(classes)} values, with fractions. For regression, pass -s 3.")
+        classes = checked_classes(lines.labels, "-s 3") if svm_type.endswith("svc") else None
         parameters = flags | {name: bool(flags[name]) for name in ("shrinking", "probability")}
         parameters["kernel"] = list(KERNELS.values())[flags["kernel"]]
         parameters["gamma"] = flags["gamma"] or 1 / max(lines.highest, 1)
-        return Trainer(svm_type, parameters, _factors(weights, classes if svm_type == "c_svc" else None), lines, say)
+        factors = class_factors(weights, classes if svm_type == "c_svc" else None)
+        return Trainer(svm_type, parameters, factors, lines, say)
 
     def write(self, path: str) -> None:
         """Train on all the rows, and write the model file."""
@@ -65,21 +62,15 @@ class Trainer:
             noise["prob_a"] = np.array([scale := self._laplace_scale()])
             self.say(f"{LAPLACE} {scale:g}")
         write_model(path, layout := replace(self._train(np.arange(len(self.labels))), **noise))
-        if not whole_labels(layout.labels):
-            _warn("LIBSVM's own tools cannot read this model, as its labels are not 32-bit integers.")
+        warn_of_fractions(layout.labels, "LIBSVM")
 
     def validation(self, folds: int) -> str:
         """LIBSVM's lines on the result of -v."""
         if folds > len(self.labels):
-            _warn("there are more folds than rows, so each row is left out in turn.")
+            warn("there are more folds than rows, so each row is left out in turn.")
         tally = Tally()
         tally.add(self._cross_validate(folds), self.labels)
-        if not self.svm_type.endswith("svr"):
-            return f"Cross Validation Accuracy = {tally.accuracy:g}%"
-        return (
-            f"Cross Validation Mean squared error = {tally.mean_squared_error:g}\n"
-            f"Cross Validation Squared correlation coefficient = {tally.squared_correlation:g}"
-        )
+        return tally.validation_lines(self.svm_type.endswith("svr"))
 
     @property
     def classifies(self) -> bool:
@@ -125,9 +116,9 @@ class Trainer:
         return replace(layout, support=self._serials[rows][layout.support] - 1) if supplied else layout
 
     def _fit_classes(self, model: Any, X: Rows, y: Vector) -> None:
-        classes, order = _ordered_classes(y)
+        classes, order = ordered_classes(y)
         # Our estimators take labels with fractions for a mistake, so those go by their positions.
-        names = classes.astype(np.intp) if whole_labels(classes) else np.arange(len(classes))
+        names = classes.astype(np.intp) if are_integers(classes) else np.arange(len(classes))
         factors = [self.weights.get(label, 1.0) for label in classes.tolist()]
         model.set_params(class_weight=dict(zip(names.tolist(), factors, strict=True)))
         try:
@@ -149,17 +140,17 @@ class Trainer:
             order, pairs = model.fitted_.source.order, pairs_of(len(layout.labels)).T
             problems, factors = order.duels[0].tolist(), model.class_weight_[order.classes][pairs]
             rows = np.array([np.count_nonzero(y == label) for label in layout.labels])[pairs].sum(axis=1)
-        by_duel = terms.problems.argsort(kind="stable")
+        by_pair = terms.problems.argsort(kind="stable")
         ends = np.bincount(terms.problems, minlength=len(problems)).cumsum()[:-1]
-        for duel, (problem, values) in enumerate(zip(problems, np.split(terms.values[by_duel], ends), strict=True)):
+        for pair, (problem, values) in enumerate(zip(problems, np.split(terms.values[by_pair], ends), strict=True)):
             cost, objective = model.fitted_.start.costs[problem], model.fitted_.start.objectives[problem]
-            bounds = cost * np.where(values > 0, *factors[duel])
+            bounds = cost * np.where(values > 0, *factors[pair])
             yield f"*\noptimization finished, #iter = {model.fitted_.iterations[problem]}"
-            if self.svm_type in ("c_svc", "epsilon_svr") and np.ptp(factors[duel]) == 0:
-                yield f"nu = {np.abs(values / bounds).sum() / rows[duel]:f}"
+            if self.svm_type in ("c_svc", "epsilon_svr") and np.ptp(factors[pair]) == 0:
+                yield f"nu = {np.abs(values / bounds).sum() / rows[pair]:f}"
             elif self.svm_type.startswith("nu"):
                 yield f"C = {cost:f}" if self.classifies else f"epsilon = {model.fitted_.support.margins[0] / 2:f}"
-            yield f"obj = {objective:f}, rho = {layout.rho[duel]:f}"
+            yield f"obj = {objective:f}, rho = {layout.rho[pair]:f}"
             yield f"nSV = {len(values)}, nBSV = {np.count_nonzero(np.abs(values) >= bounds * (1 - 1e-9))}"
         if self.classifies:
             yield f"Total nSV = {len(layout.support)}"
@@ -170,7 +161,7 @@ class Trainer:
         if len(self.labels) < 2:
             raise ValueError("Cross-validation needs at least two rows.")
         if self.classifies and folds < len(self.labels):
-            classes, order = _ordered_classes(self.labels)
+            classes, order = ordered_classes(self.labels)
             groups = [np.flatnonzero(self.labels == label) for label in classes[order]]
         for train, test in folds_of(groups, min(folds, len(self.labels))):
             if not len(train):
@@ -183,23 +174,3 @@ class Trainer:
         """The mean size of a regressor's cross-validated errors, less the outlying ones."""
         errors = np.abs(self.labels - self._cross_validate(LAPLACE_FOLDS))
         return float(errors[errors <= OUTLYING * sqrt(2) * errors.mean()].mean())
-
-
-def _warn(text: str) -> None:
-    click.echo(f"WARNING: {text}", err=True)
-
-
-def _factors(weights: Weights, classes: Vector | None) -> dict[float, float]:
-    """Each label's factor on C. Only C-SVC has `classes` to weigh."""
-    factors = {label: prod(factor for own, factor in weights if own == label) for label, _ in weights}
-    for label in factors:
-        if classes is None or label not in classes:
-            cause = "is ignored, as weights are for C-SVC" if classes is None else "is not found"
-            _warn(f"class label {label:g} specified in weight {cause}")
-    return {} if classes is None else factors
-
-
-def _ordered_classes(labels: Vector) -> tuple[Array, Indices]:
-    """The sorted classes, and their order for LIBSVM: as they first occur, except that +1 comes before a lone −1."""
-    classes, firsts = np.unique(labels, return_index=True)
-    return classes, np.array([1, 0]) if classes.tolist() == [-1, 1] else firsts.argsort()

@@ -88,7 +88,9 @@ class Task:
         from margrave.operations.verify import verify
 
         if from_libsvm_file(model):
-            raise ValueError("A LIBSVM model file lacks C and its rows' positions, so it cannot be verified.")
+            raise ValueError(
+                "A model file of LIBSVM or LIBLINEAR lacks C and the dual solution, so it cannot be verified."
+            )
         rows = self.training(model, data, target)
         return verify(model, rows.X, rows.y)
 

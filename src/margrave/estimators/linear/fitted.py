@@ -19,6 +19,7 @@ from margrave.estimators.validation.inputs import checked_rows
 from margrave.estimators.validation.parameters import LINEAR_CONSTRAINTS
 from margrave.models.fitted import Classes, FittedModel
 from margrave.models.hyperplane import Hyperplane
+from margrave.models.imported import Source, resized
 from margrave.sklearn_private import SparseCoefMixin, StrOptions
 
 
@@ -37,11 +38,13 @@ class LinearModel(SparseCoefMixin, SVM):
     n_jobs: int | None
     coef_: Rows
     intercept_: Any
+    # Of a model that was read from a file of LIBLINEAR's.
+    _source: Source | None = None
 
     @property
     def fitted_(self) -> FittedModel:
         check_is_fitted(self)
-        return FittedModel(self._decision(), iterations=np.array([getattr(self, "n_iter_", 0)]))
+        return FittedModel(self._decision(), iterations=np.array([getattr(self, "n_iter_", 0)]), source=self._source)
 
     def install(self, fitted: FittedModel) -> Self:
         hyperplane = fitted.decision
@@ -51,6 +54,8 @@ class LinearModel(SparseCoefMixin, SVM):
         else:
             self._set_hyperplane(hyperplane.weights, hyperplane.intercepts)
         self.n_iter_ = int(fitted.iterations[0])
+        if fitted.source is not self._source:
+            self._source = fitted.source
         return self
 
     def _set_hyperplane(self, coef: Array, intercept: Vector) -> None:
@@ -86,6 +91,9 @@ class LinearModel(SparseCoefMixin, SVM):
     def decision_values(self, X: Any) -> Array:
         if "coef_" not in vars(self):
             check_is_fitted(self)
+        if self._source is not None and np.ndim(X) == 2:  # As in LIBLINEAR, features past the model's are ignored.
+            X = X[:, : self.n_features_in_] if isinstance(X, np.ndarray) else X
+            X = resized(X.tocsr()[:, : self.n_features_in_], self.n_features_in_) if sparse.issparse(X) else X
         model = self._decision()
         if model.shows_gaps_in(X):
             with np.errstate(invalid="ignore"):
@@ -148,6 +156,10 @@ class LinearClassifier(Classifier, LinearModel):
         values = self.decision_values(X)
         if self._multilabel:
             return (values > 0).astype(np.intp)
+        if self._source is not None and self._source.order is not None:  # LIBLINEAR's order decides ties.
+            order = self._source.order.classes
+            first = values * (2 * order[0] - 1) > 0
+            return self.classes_[order].take(~first if values.ndim == 1 else values[:, order].argmax(axis=1))
         return self.classes_.take(values > 0 if values.ndim == 1 else values.argmax(axis=1))
 
     @where_the_rows_are

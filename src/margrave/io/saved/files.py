@@ -52,7 +52,7 @@ def load(
 ) -> Any:
     """Open a model that `save` wrote. It predicts the same bits, and no code from the file is run.
 
-    A LIBSVM model file opens too, as the estimator that predicts as `svm-predict` does.
+    A model file of LIBSVM or LIBLINEAR opens too, as the estimator that predicts as that library does.
 
     Parameters
     ----------
@@ -96,11 +96,14 @@ def _refuse_unused(name: str, functions: dict[str, Any], used: set[str]) -> None
 
 
 def _foreign(name: str) -> Any:
+    from margrave.io.libsvm.header import library_of
     from margrave.io.libsvm.importing import estimator_of
-    from margrave.io.libsvm.models import is_model_file, read_model
+    from margrave.io.libsvm.linear_estimators import linear_estimator_of
+    from margrave.io.libsvm.linear_models import read_linear_model
+    from margrave.io.libsvm.models import read_model
 
-    if not is_model_file(name):
+    if (library := library_of(name)) is None:
         raise ValueError(
-            f"{name} is not a Margrave model. Pass a file that margrave.save, margrave fit or svm-train wrote."
+            f"{name} is not a Margrave model. Pass a file that margrave.save, margrave fit, LIBSVM or LIBLINEAR wrote."
         )
-    return estimator_of(read_model(name))
+    return estimator_of(read_model(name)) if library == "LIBSVM" else linear_estimator_of(read_linear_model(name))

@@ -12,6 +12,7 @@ from margrave.estimators.linear.regressor import LinearSVR
 from margrave.io.saved.kinds.parts import (
     read_certificate,
     read_fingerprint,
+    read_order,
     with_classes,
     write_certificate,
     write_classes,
@@ -20,6 +21,7 @@ from margrave.io.saved.kinds.parts import (
 from margrave.io.saved.record import Record, fields_of
 from margrave.models.fitted import FittedModel
 from margrave.models.hyperplane import Hyperplane
+from margrave.models.imported import Source
 
 CLASSES = (LinearSVC, LinearSVR, LinearOneClassSVM)
 
@@ -47,6 +49,7 @@ def write(model: LinearModel) -> dict[str, Any]:
         "cost": fitted.cost,
         "certificate": write_certificate(fitted.certificate),
         "fingerprint": write_fingerprint(fitted.fingerprint),
+        "source": fitted.source and {"order": fitted.source.order and fitted.source.order.classes},
     }
 
 
@@ -55,4 +58,7 @@ def read(model: LinearModel, record: Record) -> None:
     if "dual_coefficients" in record:
         coefficients = record.csr("dual_coefficients", fitted.problems, None)
         fitted = replace(fitted, row_coefficients=coefficients, cost=record.number("cost"))
+    if "source" in record:
+        order = fitted.classes and read_order(record.record("source"), len(fitted.classes.labels))
+        fitted = replace(fitted, source=Source(order, open_width=True))
     model.install(replace(fitted, fingerprint=read_fingerprint(record, fitted.training_rows)))
