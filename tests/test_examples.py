@@ -4,6 +4,8 @@ import doctest
 import pkgutil
 import re
 from importlib import import_module
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -32,7 +34,13 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", list(filter(has_examples, MODULES)))
 def test_docstring_examples_print_what_they_show(name):
-    results = doctest.testmod(import_module(name), optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    module = import_module(name)
+    # A public estimator gives `margrave` as its module, so doctest would take it for an import.
+    source = Path(module.__file__).read_text("utf-8")
+    classes = {name: getattr(module, name) for name in re.findall(r"^class (\w+)", source, re.MULTILINE)}
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    with patch.object(module, "__test__", classes, create=True):
+        results = doctest.testmod(module, optionflags=flags)
     assert results.attempted
     assert not results.failed
 

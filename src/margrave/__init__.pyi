@@ -39,6 +39,7 @@ from .operations.refit import forget as forget
 from .operations.refit import update as update
 from .operations.report.page import report as report
 from .operations.side_by_side import compare_refits as compare_refits
+from .operations.slim import slim as slim
 from .operations.verify import verify as verify
 from .solvers.certificate import Certificate as Certificate
 from .tuning.search import SVMSearchCV as SVMSearchCV

@@ -1,16 +1,30 @@
-"""What every estimator does with its parameters and with a fit that fails."""
+"""What every estimator does with its parameters, with a fit that fails, and when it is copied or pickled."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 
+import margrave
 from margrave.estimators.validation.parameters import CONSTRAINTS
 
+# The key that marks a pickled state as the fields of a model file. Its value is their format version.
+PLAIN_STATE = "margrave_format"
 
-class Estimator(BaseEstimator):
+
+class PublicPath:
+    """Gives a public class the module `margrave`, so that pickles find it wherever its file moves."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("margrave.") and cls.__name__ in margrave.__all__:
+            cls.__module__ = "margrave"
+
+
+class Estimator(PublicPath, BaseEstimator):
     _parameter_constraints: ClassVar = CONSTRAINTS
     # Set on a copy that is fitted only to be scored, and so need not know its rows again.
     _only_scored = False
@@ -35,3 +49,26 @@ class Estimator(BaseEstimator):
             self.__dict__.clear()
             self.__dict__.update(before)
             raise
+
+    def __getstate__(self) -> dict[str, Any]:
+        from margrave.io.saved.pickles import plain_state
+
+        return plain_state(self) or dict(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if PLAIN_STATE not in state:
+            vars(self).update(state)
+            return
+        from margrave.io.saved.pickles import restore_state
+
+        restore_state(self, state)
+
+    def __copy__(self) -> Self:
+        """Copies do without the checks that a pickled state goes through."""
+        vars(twin := object.__new__(type(self))).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        memo[id(self)] = twin = object.__new__(type(self))
+        vars(twin).update(deepcopy(vars(self), memo))
+        return twin

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from copy import copy
 from functools import partial
 from math import isfinite
 from typing import Any, ClassVar, Self
@@ -143,6 +144,13 @@ class StructuredSVM(Estimator):
             )
         if not certificate.converged:
             warnings.warn(advice(solution.status, certificate, self.tol, self.max_iter), ConvergenceWarning, 3)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The cached outputs are large, and only a warm start reads them."""
+        if self.warm_start or "_resumable" not in vars(self):
+            return super().__getstate__()
+        del (twin := copy(self))._resumable
+        return twin.__getstate__()
 
     def predict(self, X: Any) -> Any:
         """The best output for each input: a list, or for `MultiLabel` a matrix."""

@@ -13,7 +13,7 @@ from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
-from margrave.estimators.estimator import Estimator
+from margrave.estimators.estimator import Estimator, PublicPath
 from margrave.estimators.validation.parameters import CONSTRAINTS
 from margrave.matrices.canonical import canonical
 from margrave.runtime.cluster import current_client, is_dask
@@ -38,7 +38,7 @@ from margrave.tuning.scoring import Scoring
 from margrave.tuning.trials import Trials
 
 
-class SVMSearchCV(BaseSearchCV):
+class SVMSearchCV(PublicPath, BaseSearchCV):
     """Choose an SVM's parameters by cross-validation: a replacement for `GridSearchCV` that shares its work.
 
     A pipeline's earlier steps are fitted once in each fold. Cells that differ only in C, ν or ε use one kernel

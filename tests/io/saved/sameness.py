@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from margrave.estimators.kernel.fitted import Published
-from margrave.models.fitted import FittedModel
 from margrave.structures import Structure
 from margrave.structures.vocabulary import Vocabulary
 
@@ -44,8 +43,6 @@ def assert_same(one, other, where="model"):
 
 
 def _state(value):
-    if isinstance(value, FittedModel) and value.support:  # ‖w‖ may be worked out only when it is wanted.
-        value = dataclasses.replace(value, support=dataclasses.replace(value.support, norms=value.norms))
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     known = {name: item for name, item in vars(value).items() if name not in REBUILT}

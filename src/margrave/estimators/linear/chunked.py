@@ -161,8 +161,7 @@ class StreamingModel(LinearModel, ABC):
 
     def __copy__(self) -> Self:
         """Two streams cannot share their stored columns."""
-        twin = object.__new__(type(self))
-        twin.__dict__.update(vars(self))
+        twin = super().__copy__()
         if "_stream" in vars(self) and self._stream.stored_columns is not None:
             twin._stream = deepcopy(self._stream)
         return twin

@@ -18,23 +18,29 @@ from margrave.io.saved.container import VERSION, Refusal
 from margrave.io.saved.kinds import KINDS
 from margrave.io.saved.migration import Fields, migrate
 from margrave.io.saved.record import Record, fields_of
-from margrave.io.saved.settings import Settings, UserFunction
+from margrave.io.saved.settings import FileOnly, Settings, UserFunction
 from margrave.io.saved.values import Decoder, Encoder
 from margrave.models.compression import Compression
 
 _COMPRESSION = "n_vectors original_vectors agreement rms_error max_error rows measured_on"
 
 
-def _kind(name: str) -> tuple[Any, Any]:
+def kind_named(name: str) -> tuple[Any, Any]:
     """The module of a kind in `KINDS`, and its class."""
     module = import_module(f"margrave.io.saved.kinds.{KINDS[name]}")
     return module, next(kind for kind in module.CLASSES if kind.__name__ == name)
 
 
+def kind_of(kind: type) -> str | None:
+    """The name in `KINDS` of a class, or of its nearest base that has one."""
+    names = (base.__name__ for base in kind.__mro__ if base.__name__ in KINDS and base is kind_named(base.__name__)[1])
+    return next(names, None)
+
+
 def has_kind(value: object) -> bool:
     """A subclass has none, as it would come back without its own behaviour."""
     name = type(value).__name__
-    return name in KINDS and type(value) is _kind(name)[1]
+    return name in KINDS and type(value) is kind_named(name)[1]
 
 
 def is_fitted(model: BaseEstimator) -> bool:
@@ -52,6 +58,19 @@ def check_savable(model: BaseEstimator) -> None:
         )
 
 
+def common_fields(model: BaseEstimator) -> Fields:
+    """What a fitted model of any kind may know, beside the kind's own fields."""
+    known = vars(model)
+    names = known.get("feature_names_in_")
+    return {
+        "features": known.get("n_features_in_"),
+        "feature_names": None if names is None else names.tolist(),
+        **({"target_name": known["target_name_"]} if "target_name_" in known else {}),
+        **({"zero_based": known["zero_based_"]} if "zero_based_" in known else {}),
+        **({"compression": fields_of(known["compression_"], _COMPRESSION)} if "compression_" in known else {}),
+    }
+
+
 class ModelEncoder(Encoder):
     """`functions` are the user's own that the fitted model needs, by name, once they have been met."""
 
@@ -67,6 +86,8 @@ class ModelEncoder(Encoder):
         if isinstance(value, UserFunction):
             self.functions[value.name] = value.function
             return {f"${value.name}": []}
+        if isinstance(value, FileOnly):
+            return self.encode(value.compute())
         if has_kind(value):
             return {"$model": self._within(self._fields(value), in_settings=False)}
         if not self._in_settings:
@@ -85,19 +106,13 @@ class ModelEncoder(Encoder):
         """A model among the settings is written unfitted, since its fit may hold rows that no prediction needs."""
         name, parameters = type(model).__name__, model.get_params(deep=False)
         fitted = not self._in_settings and is_fitted(model)
-        known = vars(model) if fitted else {}
-        names = known.get("feature_names_in_")
         # A pipeline keeps its fitted steps in a parameter.
         steps = {"steps": model.steps} if fitted and isinstance(model, Pipeline) else {}
         return {
             "kind": name,
-            "features": known.get("n_features_in_"),
-            "feature_names": None if names is None else names.tolist(),
-            **({"target_name": known["target_name_"]} if "target_name_" in known else {}),
-            **({"zero_based": known["zero_based_"]} if "zero_based_" in known else {}),
-            **({"compression": fields_of(known["compression_"], _COMPRESSION)} if "compression_" in known else {}),
+            **(common_fields(model) if fitted else {}),
             # Before the parameters, where the same kernel may turn up again.
-            "fitted": _kind(name)[0].write(model) if fitted else None,
+            "fitted": kind_named(name)[0].write(model) if fitted else None,
             "parameters": {key: Settings(value) for key, value in parameters.items()} | steps,
         }
 
@@ -128,14 +143,20 @@ def _model(fields: Fields, version: int) -> BaseEstimator:
     name = record.text("kind")
     if name not in KINDS:
         raise Refusal(f"it holds a {name!r:.40}, which this release does not know. Upgrade Margrave")
-    module, kind = _kind(name)
+    module, kind = kind_named(name)
     migrate(fields, version, getattr(module, "MIGRATIONS", {}))
     parameters = record.value("parameters", dict)
     # scikit-learn's parameters come and go between its releases, so those that it no longer has are passed over.
     unknown = parameters.keys() - signature(kind).parameters.keys()
-    if unknown and kind.__module__.startswith("margrave."):
+    if unknown and not kind.__module__.startswith("sklearn."):
         raise Refusal(f"its {name} has the parameter {min(unknown)!r:.40} of a newer release. Upgrade Margrave")
     model = kind(**{key: value for key, value in parameters.items() if key not in unknown})
+    restore(model, record)
+    return model
+
+
+def restore(model: BaseEstimator, record: Record) -> None:
+    """Give a model that has its parameters the rest of its fields."""
     if "features" in record:
         model.n_features_in_ = record.count("features", 1)
     if "feature_names" in record:
@@ -147,8 +168,8 @@ def _model(fields: Fields, version: int) -> BaseEstimator:
     if "compression" in record:
         model.compression_ = _compression(record.record("compression"))
     if "fitted" in record:
-        module.read(model, Record(record.value("fitted"), name))
-    return model
+        name = record.text("kind")
+        kind_named(name)[0].read(model, Record(record.value("fitted"), name))
 
 
 def _compression(record: Record) -> Compression:

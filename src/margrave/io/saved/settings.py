@@ -1,5 +1,6 @@
 """The objects that parameters may hold, beyond plain values: seeds, splitters, structures, and the user's own code."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import signature
 from typing import Any, NoReturn
@@ -28,6 +29,13 @@ class UserFunction:
 
     name: str
     function: Any
+
+
+@dataclass(frozen=True)
+class FileOnly:
+    """Marks a field that a pickle does without. Its value is computed only for a file."""
+
+    compute: Callable[[], Any]
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ class Fitted:
     def __init__(self, model: Any, training: Training) -> None:
         if (done := getattr(model, "compression_", None)) and done.n_vectors < done.original_vectors:
             raise ValueError("A compressed model is not the optimum of any training set. Verify the original.")
+        if getattr(getattr(model, "certificate_", None), "landmarks", None) and not hasattr(model, "row_coef_"):
+            raise ValueError("A slimmed landmark model has lost the coefficients to check. Verify the original.")
         self.model, self.training = model, training
         self.weights = training.weights()
         self.rows = np.arange(len(training))

@@ -1,6 +1,7 @@
 """The kernel estimators."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from margrave.io.saved.kinds.parts import (
     write_fingerprint,
 )
 from margrave.io.saved.record import Record, fields_of
-from margrave.io.saved.settings import UserFunction
+from margrave.io.saved.settings import FileOnly, UserFunction
 from margrave.matrices.gram.supplied import call_kernel
 from margrave.matrices.kernels.kernel import KERNEL_NAMES, Kernel
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
@@ -55,7 +56,7 @@ def write(model: KernelSVM) -> dict[str, Any]:
         "decision": _write_decision(fitted.decision),
         "certificate": write_certificate(fitted.certificate),
         "steps": fitted.iterations,
-        "norms": fitted.norms,
+        "norms": support.norms,
         "margins": support.margins,
         "start": fitted.start and _write_start(fitted.start),
         "row_coefficients": fitted.row_coefficients,
@@ -134,7 +135,7 @@ def _read_support(model: KernelSVM, record: Record) -> Support:
         coefficients=record.matrix("dual_coefficients", None, len(rows)),
         intercepts=intercepts,
         margins=record.floats("margins", len(intercepts), finite=False),
-        norms=record.floats("norms", len(intercepts), finite=False),
+        norms=record.floats("norms", len(intercepts), finite=False) if "norms" in record else None,
     )
 
 
@@ -146,7 +147,7 @@ def _write_decision(decision: Model) -> dict[str, Any]:
     if isinstance(decision, Expansion):
         fields |= fields_of(decision.kernel, "degree coef0 origin")
     if isinstance(decision, CallableExpansion):
-        fields["probe"] = _probe(decision.function, decision.vectors)
+        fields["probe"] = FileOnly(partial(_probe, decision.function, decision.vectors))
     return fields
 
 
@@ -159,7 +160,8 @@ def _read_decision(model: KernelSVM, support: Support, record: Record) -> Model:
     if kernel == "precomputed":
         return PrecomputedExpansion(support.rows.astype(np.intp), coefficients, intercepts)
     if callable(kernel):
-        _check_kernel(kernel, vectors, record.floats("probe", None, None))
+        if "probe" in record:
+            _check_kernel(kernel, vectors, record.floats("probe", None, None))
         return CallableExpansion(kernel, vectors, coefficients, intercepts)
     origin = record.floats("origin", model.n_features_in_) if "origin" in record else None
     named = Kernel(kernel, support.gamma, record.count("degree"), record.number("coef0"), origin)
