@@ -110,7 +110,7 @@ def check_kernel_matrix(matrix: Array) -> None:
     if np.abs(rows - matrix[:, ::step].T).max() > ASYMMETRY * np.abs(rows).max():
         raise ValueError(
             "The kernel matrix is not symmetric. Its rows and columns must be the same samples in the same "
-            "order; if they are, pass (K + K.T) / 2."
+            "order, even if you sort them by class; if they are, pass (K + K.T) / 2."
         )
     if np.abs(matrix.diagonal()).max() <= 1e-6 * matrix[0].max() > 0 and matrix[0].min() >= 0:
         raise ValueError(
