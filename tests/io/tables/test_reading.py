@@ -281,6 +281,8 @@ UNNAMED = [("x0", "x1", "x2"), *CARS[1:]]
         ('"x"\n"1" 2.5\n"2" 3.5\n"3" 1\n', [("Unnamed: 0", "x"), ("1", "2.5"), ("2", "3.5"), ("3", "1")]),
         ('"a","b"\n"Ely","x","y"\n"Rye","x","z"\n', [("Unnamed: 0", "a", "b"), ("Ely", "x", "y"), ("Rye", "x", "z")]),
         ('n,say\n1,"a \\"b\\", c"\n', [("n", "say"), ("1", 'a "b", c')]),
+        ('"group" "outcome"\n"no drug" "well"\n', [("group", "outcome"), ("no drug", "well")]),
+        ("a,b\na,b\na,b\n", [("x0", "x1"), *[("a", "b")] * 3]),
         ("a,b\n1,2,\n3,4,\n", [("a", "b"), ("1", "2"), ("3", "4")]),
         ("full name\nAnn Lee\nBo Ray\n", [("full name",), ("Ann Lee",), ("Bo Ray",)]),
         ("full name,age\nAnn Lee,3\nBo Ray,4\n", [("full name", "age"), ("Ann Lee", "3"), ("Bo Ray", "4")]),
@@ -322,6 +324,7 @@ def test_expected_names_settle_the_header(path):
     assert cells_in(path, "a,b\nc,d\n", expected=("x1",))[0] == ("x0", "x1")
     notes = "Exported by,Ann\nRegion,North\n\nday,units\n2020-01-01,4\n"
     assert cells_in(path, notes, expected=("units",)) == [("day", "units"), ("2020-01-01", "4")]
+    assert cells_in(path, "group  outcome\ndrug  well\n", expected=("outcome",))[1] == ("drug", "well")
     texts = ["message", "well, so, it broke", "no card, sorry", "thanks"]
     assert cells_in(path, "\n".join(texts), expected=("message",)) == [(one,) for one in texts]
 

@@ -11,7 +11,7 @@ from itertools import count, islice
 import numpy as np
 import polars as pl
 
-from margrave.io.tables.header import FIRST_ROWS, Header, Row, usual_width
+from margrave.io.tables.header import FIRST_ROWS, Header, Row, are_generated, usual_width
 from margrave.io.tables.options import ReadOptions
 from margrave.io.tables.quoting import StrayQuote, fits, read_row
 from margrave.io.tables.rows import trimmed
@@ -122,20 +122,21 @@ def _separator(text: str, expected: Collection[str]) -> str:
     found = {separator: _first_rows(text, separator)[0] for separator in SEPARATORS + SPACE}
     shapes = {separator: usual_width(rows) for separator, rows in found.items()}
     best = max((one for one in SEPARATORS if shapes[one][0] > 1), key=lambda one: shapes[one][1], default=None)
-    lone_name = next(_lines(text), "").strip(' "\n').casefold() in map(str.casefold, expected)
-    if lone_name and (best is None or shapes[best][1] < REGULAR):  # One column, whose texts may hold anything.
+    names = set(map(str.casefold, expected))
+    irregular = best is None or shapes[best][1] < REGULAR
+    if irregular and next(_lines(text), "").strip(' "\n').casefold() in names:  # One column, which may hold anything.
         return "\t"
-    (width, share), numbers = shapes[SPACE], _numbers_in_a_row(found[SPACE])
-    if width < 2:
-        return best or ","
     # Spaces also occur inside cells, so they need more evidence than the others.
+    (width, share), numbers = shapes[SPACE], _numbers_in_a_row(found[SPACE])
     if best is None or shapes[best][1] < 1 / 2:
-        quoted_names = numbers and text.startswith('"') and '" ' in text
-        spaced = (share == 1 and (numbers or width > 2)) or (share > 1 / 2 and (numbers > 1 or quoted_names))
+        first = found[SPACE][0] if text else []
+        named = (are_generated(names) and share == 1) or not names.isdisjoint(map(str.casefold, first))
+        named = named or bool(re.match(r'"[^"\n]*"( "|\n"[^"\n]*" )', text))  # As R quotes names.
+        spaced = (share == 1 and (numbers or width > 2)) or (share > 1 / 2 and (numbers > 1 or named))
     else:
         gain = numbers - _numbers_in_a_row(found[best])
         spaced = (share >= shapes[best][1] and gain > 1) or (share > shapes[best][1] and gain >= 0 and numbers > 0)
-    return SPACE if spaced else best or ","
+    return SPACE if spaced and width > 1 else best or ","
 
 
 def _numbers_in_a_row(rows: list[Row]) -> int:

@@ -43,11 +43,10 @@ class Header:
         row_names = options.header is not False and _has_row_names(first, below)
         votes = _Votes.of(["", *first] if row_names else first, below, expected)
         if not (row_names or (votes.decision(source, expected) if options.header is None else options.header)):
-            width = max(_extent(row) for row in rows[start:] if len(row) == len(first))
-            return Header([f"x{place}" for place in range(width)], start)
+            return Header([f"x{place}" for place in range(len(first))], start)
         if row_names:
             first = ["", *first]
-            if below[0][0] != "1":
+            if below[0][0] not in ("0", "1"):
                 warnings.warn(
                     f"{source} has one name too few, so its first column is taken for row names, as R writes them.",
                     stacklevel=2,
@@ -78,9 +77,10 @@ class _Votes:
 
     @staticmethod
     def of(row: Row, below: Iterable[Row], expected: Collection[str]) -> "_Votes":
-        """Copies of the row are no evidence, since joined files repeat their header."""
+        """Joined files repeat their header, so a copy of the row is evidence only if another follows it."""
         own = [cell.casefold() for cell in row]
-        others = [one for other in below if (one := [cell.casefold().strip('"') for cell in other]) != own]
+        rows = [[cell.casefold().strip('"') for cell in other] for other in below]
+        others = [other for other, following in pairwise([*rows, []]) if other != own or following == own]
         named, unlike, recurring, values, second = 0, 0, 0, [], ""
         for cell, *column in zip_longest(own, *others, fillvalue=""):
             if not (kind := _kind(cell)):
@@ -114,7 +114,7 @@ class _Votes:
         """Whether to take the row for the header. A warning reports a choice that may be wrong."""
         if self.certain:
             return True
-        generated = bool(expected) and all(re.fullmatch(r"x\d+", name) for name in expected)
+        generated = are_generated(expected)
         if self.likely and not generated:
             warnings.warn(
                 f"{source}: the first row ({listed(self.row, 3)}) is taken for the columns' names. "
@@ -136,6 +136,11 @@ def usual_width(rows: Iterable[Row]) -> tuple[int, float]:
     counts = Counter(len(row) for row in rows if any(row))
     width = max(counts, key=lambda length: length * counts[length], default=0)
     return width, counts[width] / max(counts.total(), 1)
+
+
+def are_generated(names: Collection[str]) -> bool:
+    """Whether these are names that the columns of a file with no header get."""
+    return bool(names) and all(re.fullmatch(r"x\d+", name) for name in names)
 
 
 def numbers_among(row: Row) -> list[float]:

@@ -39,7 +39,7 @@ def read_row(lines: Callable[[], Iterator[str]], separator: str, width: int) -> 
         if _are_alike(held):
             raise StrayQuote
         return standard
-    escaped = _parsed((one.replace('\\"', '""') for one in lines()), separator) if '\\"' in line else None
+    escaped = _parsed((one.replace('\\"', '""') for one in lines()), separator)
     literal = (_split(line, separator), 1) if separator in UNQUOTED_SEPARATORS or width == 1 else None
     padded = _parsed([line, "\n"], separator, strict=False)
     padded = padded if padded and padded[1] == 1 else None
