@@ -13,6 +13,8 @@ from .estimators.linear.regressor import LinearSVR as LinearSVR
 from .estimators.linear.streaming import StreamingSVC as StreamingSVC
 from .estimators.linear.streaming import StreamingSVR as StreamingSVR
 from .estimators.metric import MetricLearner as MetricLearner
+from .estimators.patching import patch_sklearn as patch_sklearn
+from .estimators.patching import unpatch_sklearn as unpatch_sklearn
 from .estimators.structured import StructuredSVM as StructuredSVM
 from .estimators.validation.kernels import ScalingWarning as ScalingWarning
 from .io.conll import read_conll as read_conll
@@ -22,7 +24,8 @@ from .io.libsvm.data import read_libsvm as read_libsvm
 from .io.libsvm.data import write_libsvm as write_libsvm
 from .io.saved.files import load as load
 from .io.saved.files import save as save
-from .io.scikit_learn import from_sklearn as from_sklearn
+from .io.scikit_learn.exporting import to_sklearn as to_sklearn
+from .io.scikit_learn.importing import from_sklearn as from_sklearn
 from .models.compression import Compression as Compression
 from .operations.compress import compress as compress
 from .operations.displays.boundary import BoundaryDisplay as BoundaryDisplay

@@ -106,3 +106,24 @@ def training_input(svm: Any) -> Any:
 def sigmoids(svm: Any) -> tuple[Any, Any]:
     """LIBSVM's A and B of each pair of classes."""
     return svm._probA, svm._probB
+
+
+def set_libsvm_state(
+    svm: Any, gamma: float, counts: Any, coefficients: Any, intercepts: Any, pair_sigmoids: Any, rows: Any
+) -> None:
+    """Give a kernel SVM that has its public attributes the private ones that it predicts with, in LIBSVM's signs."""
+    svm._gamma, svm._n_support, svm._sparse = gamma, counts.astype("int32"), hasattr(coefficients, "tocsr")
+    svm._dual_coef_, svm._intercept_, (svm._probA, svm._probB) = coefficients, intercepts, pair_sigmoids
+    svm._effective_probability = bool(len(svm._probA))
+    if rows is not None:
+        svm._BaseLibSVM__Xfit = rows
+
+
+def input_positions(column_transformer: Any) -> dict[str, list[int]]:
+    """By name, the positions of the columns that each part of a fitted `ColumnTransformer` takes."""
+    return column_transformer._transformer_to_input_indices
+
+
+def callback_context(search: Any, subtasks: int) -> Any:
+    """The root of a fit's tasks, with its callbacks set up. None if it has none, as always before scikit-learn 1.9."""
+    return search._init_callback_context(max_subtasks=subtasks) if vars(search).get("_skl_callbacks") else None

@@ -1,6 +1,6 @@
 """Takes a fitted model apart into its preprocessing and its SVM, and puts a changed SVM back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass
 from itertools import takewhile
@@ -90,6 +90,20 @@ class Parts:
 def working_steps(steps: Iterable[tuple[str, Any]]) -> list[Any]:
     """Those of a pipeline's named steps that do something."""
     return [step for _, step in steps if step is not None and step != "passthrough"]
+
+
+def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    """`value` with `change` applied to each item of its dicts, lists, tuples and object arrays, which are copied."""
+    if type(value) is dict:
+        return {key: mapped(change, item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(mapped(change, item) for item in value)
+    if not (isinstance(value, np.ndarray) and value.dtype == object):
+        return change(value)
+    cells = np.ma.getdata(value := value.copy())
+    for at in np.ndindex(cells.shape):
+        cells[at] = mapped(change, cells[at])
+    return value
 
 
 def _is_workflow(model: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Converts scikit-learn's fitted SVMs."""
+"""`from_sklearn`: scikit-learn's fitted SVMs as our own."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from margrave.arrays import Array, dense, take
@@ -23,7 +24,7 @@ from margrave.workflows.parts import Parts
 _KINDS = (*ESTIMATORS.values(), LinearSVC, LinearSVR)
 
 
-def from_sklearn(model: Any) -> Any:
+def from_sklearn(model: BaseEstimator) -> BaseEstimator:
     """A fitted scikit-learn SVM as the Margrave estimator of the same name, with no new fit.
 
     It gives the same predictions, ties and probabilities, and can be exported and saved.
@@ -56,7 +57,7 @@ def from_sklearn(model: Any) -> Any:
     return parts.with_svm(ours)
 
 
-def _counterpart(model: Any) -> Any:
+def _counterpart(model: BaseEstimator) -> BaseEstimator:
     """Our unfitted estimator with the same parameters, in any pipeline or search that `model` has it in."""
     if isinstance(model, Pipeline):
         model.steps[-1] = model.steps[-1][0], _counterpart(model[-1])
@@ -73,7 +74,7 @@ def _dense(matrix: Any) -> Array:
     return np.asarray(dense(matrix), np.float64)
 
 
-def _copy_hyperplane(source: Any, ours: SVM) -> None:
+def _copy_hyperplane(source: BaseEstimator, ours: SVM) -> None:
     weights, classes = np.atleast_2d(_dense(source.coef_)), None
     if isinstance(ours, LinearSVC):
         # "balanced" needs the training labels, which are gone.
@@ -84,7 +85,7 @@ def _copy_hyperplane(source: Any, ours: SVM) -> None:
     ours.install(FittedModel(hyperplane, classes, iterations=np.array([source.n_iter_])))
 
 
-def _copy_expansion(source: Any, ours: SVM) -> None:
+def _copy_expansion(source: BaseEstimator, ours: SVM) -> None:
     kernel, vectors = Kernel(source.kernel, fitted_gamma(source), source.degree, source.coef0), source.support_vectors_
     if callable(source.kernel):
         vectors = take(training_input(source), source.support_)

@@ -1,0 +1,1 @@
+"""Conversion from and to scikit-learn's own fitted SVMs."""
