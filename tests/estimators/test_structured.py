@@ -13,15 +13,15 @@ from sklearn.model_selection import GridSearchCV
 import margrave
 from margrave import LinearSVC, StructuredSVM, SVMSearchCV
 from margrave.runtime.threads import OutOfTime, deadline
-from margrave.solvers.structured import ascent
+from margrave.solvers.structured import frank_wolfe
 from margrave.structures import Chain, Graph, Grid, MultiLabel
 from tests.structured_cases import EVERY, EXACT, PlainChain, chains, graphs, images, label_sets
 
 
 @pytest.fixture(params=["sweeps", "exact solves"])
 def method(request, monkeypatch):
-    monkeypatch.setattr(ascent, "_SLOW", np.inf if request.param == "sweeps" else 0)
-    monkeypatch.setattr(ascent.interior, "seconds", lambda planes, size: 0.0)
+    monkeypatch.setattr(frank_wolfe, "_SLOW", np.inf if request.param == "sweeps" else 0)
+    monkeypatch.setattr(frank_wolfe.interior, "seconds", lambda planes, size: 0.0)
 
 
 @pytest.mark.parametrize("name", EXACT)
@@ -113,7 +113,7 @@ def test_a_grid_beats_a_model_of_each_pixel_on_any_scale():
 @pytest.mark.parametrize("name", EVERY)
 def test_fits_repeat_on_any_threads_and_survive_a_pickle(name, monkeypatch):
     monkeypatch.setattr("margrave.runtime.threads.SHORTEST_TASK", 1e-9)
-    monkeypatch.setattr(ascent, "_BRIEF", 0)
+    monkeypatch.setattr(frank_wolfe, "_BRIEF", 0)
     kind, problem = EVERY[name]
     X, Y = problem(2, count=40 if name != "grid" else 4)
     one, other = (StructuredSVM(kind(), C=0.1, tol=20, n_jobs=threads).fit(X, Y) for threads in (1, 2))
@@ -144,7 +144,7 @@ def test_a_warm_start_reaches_the_cold_optimum(name, change, method):
 
 
 def test_a_warm_start_saves_rounds(monkeypatch):
-    monkeypatch.setattr(ascent, "_BRIEF", 0)
+    monkeypatch.setattr(frank_wolfe, "_BRIEF", 0)
     X, Y = chains(0, 100, longest=10)
     model = StructuredSVM(Chain(), tol=0.1).fit(X, Y)
     cold = model.n_iter_

@@ -32,7 +32,7 @@ def random_weights(examples, seed, rounded=False):
 def test_decoding_equals_brute_force_with_and_without_the_loss(name, seed):
     kind, problem, twin = EXACT[name]
     X, Y = problem(seed)
-    structure, examples = kind()._learn(X, Y)
+    structure, examples = kind().training_examples(X, Y)
     plain, weights = twin(structure), random_weights(examples, seed, rounded=seed == 0)
     for x, y in zip(X, Y, strict=True):
         np.testing.assert_allclose(structure.joint_feature(x, y), plain.joint_feature(x, y), atol=1e-12)
@@ -47,7 +47,7 @@ def test_decoding_equals_brute_force_with_and_without_the_loss(name, seed):
 @pytest.mark.parametrize("labels", [1, 5])
 def test_the_empty_set_competes_with_the_best_of_the_others(empty, labels):
     X, Y = label_sets(0, 25, labels)
-    structure, examples = MultiLabel()._learn(X, Y)
+    structure, examples = MultiLabel().training_examples(X, Y)
     for seed, x in enumerate(X):
         weights = random_weights(examples, seed)
         weights[3 * labels : 4 * labels], weights[-1] = -3, empty
@@ -57,14 +57,14 @@ def test_the_empty_set_competes_with_the_best_of_the_others(empty, labels):
 @pytest.mark.parametrize("classes", [2, 8, 9, 17, 26])
 def test_viterbi_with_labels_that_fill_vectors_unevenly(classes):
     X, Y = chains(classes, 3, classes, longest=2)
-    (structure, examples), plain = Chain()._learn(X, Y), PlainChain(classes)
+    (structure, examples), plain = Chain().training_examples(X, Y), PlainChain(classes)
     weights = random_weights(examples, 0)
     for x, y in zip(X[-3:], Y[-3:], strict=True):
         assert tuple(structure.decode(x, weights, y)) == plain.decode(x, weights, y)
 
 
 def test_a_tree_has_one_root_however_well_the_root_s_arcs_score():
-    structure, _ = Tree()._learn(*trees(0))
+    structure, _ = Tree().training_examples(*trees(0))
     for seed in range(20):
         x = np.random.default_rng(seed).integers(3, size=(30, 31, 3)).astype(float)
         x[:, 0] += 100
@@ -75,19 +75,19 @@ def test_a_tree_has_one_root_however_well_the_root_s_arcs_score():
 def test_a_large_cut_equals_scipy_s_maximum_flow(seed):
     random, n = np.random.default_rng(seed), 300
     gains, edges = random.integers(-9, 10, (n, 1)), random.integers(n, size=(2 * n, 2))
-    charges = random.integers(5, size=len(edges))
-    structure, _ = Graph()._learn([(gains, edges, charges)], [np.arange(n) % 2])
-    labels = structure.decode((gains, edges, charges), np.array([0, 1, 0, 0, 1]))
+    edge_costs = random.integers(5, size=len(edges))
+    structure, _ = Graph().training_examples([(gains, edges, edge_costs)], [np.arange(n) % 2])
+    labels = structure.decode((gains, edges, edge_costs), np.array([0, 1, 0, 0, 1]))
     capacities = np.zeros((n + 2, n + 2), np.int32)
-    np.add.at(capacities, tuple(np.r_[edges, edges[:, ::-1]].T), np.tile(charges, 2))
+    np.add.at(capacities, tuple(np.r_[edges, edges[:, ::-1]].T), np.tile(edge_costs, 2))
     capacities[n, :n], capacities[:n, n + 1] = np.maximum(gains[:, 0], 0), np.maximum(-gains[:, 0], 0)
-    value = gains[:, 0] @ labels - charges[labels[edges[:, 0]] != labels[edges[:, 1]]].sum()
+    value = gains[:, 0] @ labels - edge_costs[labels[edges[:, 0]] != labels[edges[:, 1]]].sum()
     assert value == capacities[n].sum() - maximum_flow(sparse.csr_array(capacities), n, n + 1).flow_value
 
 
 def test_expansion_moves_mostly_find_the_best_of_three_labels():
     X, Y = graphs(0, 30, classes=3, longest=4)
-    (structure, examples), plain = Graph()._learn(X, Y), PlainGraph(3)
+    (structure, examples), plain = Graph().training_examples(X, Y), PlainGraph(3)
     weights = random_weights(examples, 1)
     hits = [tuple(structure.decode(x, weights, y)) == plain.decode(x, weights, y) for x, y in zip(X, Y, strict=True)]
     assert not structure.exact
@@ -100,7 +100,7 @@ def test_a_grid_is_the_graph_of_its_neighbours():
     edges, pixels = np.array([(0, 1), (1, 2), (3, 4), (4, 5), (0, 3), (1, 4), (2, 5)]), x.reshape(6, 2)
     squares = np.square(pixels[edges[:, 0]] - pixels[edges[:, 1]]).sum(axis=1)
     graph = pixels, edges, np.c_[np.ones(7), np.exp(-squares / (2 * squares.mean()))]
-    (structure, examples), plain = Grid()._learn([x], [y]), PlainGraph(2)
+    (structure, examples), plain = Grid().training_examples([x], [y]), PlainGraph(2)
     weights = random_weights(examples, 0)
     np.testing.assert_allclose(structure.joint_feature(x, y), plain.joint_feature(graph, y.ravel()))
     assert structure.decode(x, weights).tolist() == np.reshape(plain.decode(graph, weights), (2, 3)).tolist()

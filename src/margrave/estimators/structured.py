@@ -22,11 +22,11 @@ from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import progress_bar
 from margrave.runtime.threads import thread_count
 from margrave.solvers.linear.solution import Goal
-from margrave.solvers.structured.ascent import StructuredSolution, solve
+from margrave.solvers.structured.frank_wolfe import StructuredSolution, solve
 from margrave.structures.base import Structure
 from margrave.structures.builtin import Builtin
 
-_BRIEF_AIM = 1e-4  # The share of `tol` to which a fit goes on, for as long as it has cost next to nothing.
+_BRIEF_AIM = 1e-4  # The share of `tol` to which a fit goes on, if it is very quick.
 
 
 class StructuredSVM(Estimator):
@@ -109,7 +109,7 @@ class StructuredSVM(Estimator):
             weights = checked_weights(sample_weight, count)
             if not weights.all():
                 X, Y, weights = (take(part, np.flatnonzero(weights)) for part in (X, Y, weights))
-            self.structure_, examples = self.structure._learn(X, Y)
+            self.structure_, examples = self.structure.training_examples(X, Y)
             start = vars(self).get("_resumable") if self.warm_start else None
             limit, tol = sys.maxsize if self.max_iter < 0 else self.max_iter, float(self.tol)
             with progress_bar(type(self).__name__, 1, bool(self.verbose)) as report, np.errstate(all="ignore"):
@@ -155,7 +155,7 @@ class StructuredSVM(Estimator):
     def predict(self, X: Any) -> Any:
         """The best output for each input: a list, or for `MultiLabel` a matrix."""
         check_is_fitted(self, "coef_")
-        return self.structure_._predict(self._inputs(X, reset=False), self.coef_, thread_count(self.n_jobs))
+        return self.structure_.decode_examples(self._inputs(X, reset=False), self.coef_, thread_count(self.n_jobs))
 
     def score(self, X: Any, Y: Any, sample_weight: Any = None) -> float:
         """The structure's score: the share of right positions, or for `MultiLabel` of wholly right rows."""

@@ -73,3 +73,55 @@ def cholesky_step(size: int) -> float:
 def woodbury_step(size: int, rank: int) -> float:
     """`cholesky_step` for a diagonal matrix plus one of this rank."""
     return size * rank * (FACTORED_ENTRY + FLOP * rank)
+
+
+# The linear solvers
+
+# One entry of a dense row, in float64.
+DESIGN_DENSE_ENTRY = 0.25e-9
+# One entry of a sparse row.
+DESIGN_SPARSE_ENTRY = 0.8e-9
+# Starting a row.
+DESIGN_ROW = 4e-9
+# Each entry of a row, for each pair of rows in a sparse kernel matrix.
+DESIGN_SPARSE_PRODUCT = 0.1e-9
+# One element of a NumPy operation that writes a new array.
+DESIGN_ELEMENT = 1e-9
+# Copying one entry into a transposed matrix.
+DESIGN_TRANSPOSE = 8e-9
+# The overhead of one product in memory.
+DESIGN_CALL = 15e-6
+# The same on a device.
+DESIGN_DEVICE_CALL = 1e-4
+# The same on a cluster.
+DESIGN_CLUSTER_CALL = 2e-2
+# One step of coordinate descent, besides reading the row.
+COORDINATE_VISIT = 25e-9
+# The Python in a Crammer-Singer Newton step, for each pair of classes or each iteration.
+MULTICLASS_CALLS = 30e-6
+# The Python in a proximal Newton step.
+L1_STEP = 1e-4
+
+# The structured solver
+
+# Scoring one entry of a row for one vector of labels.
+DECODED_ENTRY = 2e-9
+# A graph cut: the call, and each edge.
+CUT_CALL = 5e-6
+CUT_EDGE = 5e-8
+# One call of a decoder that is written in Python. It is a guess.
+PYTHON_DECODER = 1e-4
+# The Python in decoding one batch.
+DECODED_BATCH = 5e-5
+# A sweep over the cached planes: the call, each example, each entry of a part, and each part of each plane.
+BUNDLE_CALL = 2e-5
+BUNDLE_EXAMPLE = 2e-7
+BUNDLE_ENTRY = 3e-9
+BUNDLE_PART = 1e-9
+# Moving the proximal centre, for each weight.
+RECENTRED_WEIGHT = 2e-9
+
+
+def structured_interior_step(planes: int, weights: int) -> float:
+    """One interior-point step on this number of dense planes."""
+    return 2e-4 + 1e-7 * planes + 4e-9 * planes * weights + 2e-11 * (planes + weights / 3) * weights**2

@@ -10,10 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Indices, Vector, read_only
+from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint
 from margrave.structures.examples import Examples, Features, Planes
-
-_PYTHON_SECONDS = 1e-4  # A guess at a call of a decoder in Python. It sets how often the solver decodes.
 
 
 class Structure(ABC):
@@ -49,21 +48,22 @@ class Structure(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
-    def _learn(self, X: Any, Y: Any) -> tuple[Self, Examples]:
-        """This structure with whatever it must know of the training data, and that data for the solver."""
-        return self, _Plain(self, list(X), list(Y))
+    def training_examples(self, X: Any, Y: Any) -> tuple[Self, Examples]:
+        """The fitted structure, and the training data as the solver takes it. A subclass need not override it."""
+        return self, _PythonExamples(self, list(X), list(Y))
 
-    def _predict(self, X: Any, weights: Vector, threads: int) -> Any:
+    def decode_examples(self, X: Any, weights: Vector, threads: int) -> Any:
+        """The best output for each input. A subclass need not override it."""
         return [self.decode(x, weights) for x in X]
 
 
-class _Plain(Examples):
+class _PythonExamples(Examples):
     """The examples of a structure that has only the three methods."""
 
     def __init__(self, structure: Structure, X: list[Any], Y: list[Any]) -> None:
         self.structure, self.X, self.Y, self.exact = structure, X, Y, bool(structure.exact)
         self.features = Features(np.zeros(1, np.intp), np.empty(0, np.int32), np.empty(0), 1)
-        self.seconds = np.full(len(X), _PYTHON_SECONDS)
+        self.seconds = np.full(len(X), costs.PYTHON_DECODER)
         first = structure.joint_feature(X[0], Y[0])
         self.size = int(np.prod(np.shape(first)))
         self.truths = [self._terms(i, y) for i, y in enumerate(Y)]
@@ -96,12 +96,12 @@ class _Plain(Examples):
     def planes(self, batch: Indices, weights: Vector, threads: int) -> Planes:
         starts, parts, amounts, losses = [0], [], [], []
         for i in batch.tolist():
-            rival = self.structure.decode(self.X[i], read_only(weights), self.Y[i])
-            (own, plus), (other, minus) = self.truths[i], self._terms(i, rival)
+            decoded = self.structure.decode(self.X[i], read_only(weights), self.Y[i])
+            (own, plus), (other, minus) = self.truths[i], self._terms(i, decoded)
             parts += [own, other]
             amounts += [plus, -minus]
             starts.append(starts[-1] + len(own) + len(other))
-            losses.append(self._loss(i, rival))
+            losses.append(self._loss(i, decoded))
         return Planes(np.array(starts), np.concatenate(parts), np.concatenate(amounts), np.array(losses))
 
     def fingerprints(self) -> list[int]:

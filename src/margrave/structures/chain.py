@@ -27,15 +27,15 @@ class Chain(Builtin):
     """
 
     @property
-    def _tail(self) -> int:
+    def extra_weights(self) -> int:
         return (self._stride + 2) * self._stride
 
-    def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
+    def read_inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
         features, rows = self._stack(X, learn)
         return Inputs(features, rows, rows)
 
-    def _decode(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
+    def decode_batch(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
         chains.decode(inputs.features, inputs.positions, batch, weights, truth, out)
 
-    def _planes(self, inputs: Inputs, batch: Indices, truth: Indices, rival: Indices) -> Any:
-        return chains.planes(self._stride, inputs.positions, batch, truth, rival)
+    def cutting_planes(self, inputs: Inputs, batch: Indices, truth: Indices, decoded: Indices) -> Any:
+        return chains.planes(self._stride, inputs.positions, batch, truth, decoded)

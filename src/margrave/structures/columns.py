@@ -44,7 +44,10 @@ class Columns:
             blocks = [block for group in groups for block in self._matrices(group)]
         else:
             dicts = list(chain.from_iterable(items))
-            blocks = [_lean(*self.vocabulary.rows(dicts[at : at + DICTS], learn)) for at in range(0, len(dicts), DICTS)]
+            blocks = [
+                _without_ones(*self.vocabulary.rows(dicts[at : at + DICTS], learn))
+                for at in range(0, len(dicts), DICTS)
+            ]
             self.width = len(self.vocabulary.names)
         counts, columns, values = _joined(blocks)
         starts = offsets(counts)
@@ -110,10 +113,10 @@ def _block(matrix: Any) -> Block:
         present = matrix != 0
         counts, values = present.sum(axis=1), matrix[present]
         columns = np.broadcast_to(np.arange(matrix.shape[1], dtype=np.int32), matrix.shape)[present]
-    return _lean(counts, columns, values)
+    return _without_ones(counts, columns, values)
 
 
-def _lean(counts: Array, columns: Array, values: Array) -> Block:
+def _without_ones(counts: Array, columns: Array, values: Array) -> Block:
     if (values == 1).all():
         return counts, columns, _NO_VALUES
     if not np.isfinite(values).all():

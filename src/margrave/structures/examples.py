@@ -20,7 +20,7 @@ class Features(NamedTuple):
 
 
 class Planes(NamedTuple):
-    """For each example of a batch, the joint feature of its true output less that of a rival, and the rival's loss."""
+    """For each example of a batch, the joint feature of its true output less that of a decoded one, and the loss."""
 
     starts: Indices
     parts: Indices
@@ -41,7 +41,7 @@ class Examples(ABC):
     # The number of weights, and how many of the last of them may not be negative.
     size: int
     nonnegative: int = 0
-    # Whether `planes` is sure to find the worst rivals.
+    # Whether `planes` is sure to find the most violated outputs.
     exact: bool = True
     # About how long each example takes to decode.
     seconds: Vector
@@ -51,7 +51,7 @@ class Examples(ABC):
 
     @abstractmethod
     def planes(self, batch: Indices, weights: Vector, threads: int) -> Planes:
-        """The planes of the rivals whose scores plus losses are highest."""
+        """The planes of the outputs whose scores plus losses are highest."""
 
     @abstractmethod
     def fingerprints(self) -> list[int]:

@@ -10,19 +10,19 @@ from scipy import sparse
 from margrave.arrays import Array, Indices, Vector, dense
 from margrave.compiled.structured import potts
 from margrave.matrices.canonical import canonical
+from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint
 from margrave.structures.builtin import Builtin, Inputs
 from margrave.structures.columns import offsets
 
 _CYCLES = 8  # The most times that each label is expanded. Two or three are usual.
-_CUT_SECONDS = 5e-6, 5e-8  # For a call, and for each edge.
 
 
 class Graph(Builtin):
-    """A label for each node, where an edge charges for joining different labels.
+    """A label for each node, where an edge has a cost if it joins different labels.
 
     An input is `(features, edges)` or `(features, edges, edge_features)`. `features` has a row for each node, as for
-    `Chain`, and `edges` a pair of node numbers for each edge. An edge's charge is a weighted sum of its features, by
+    `Chain`, and `edges` a pair of node numbers for each edge. An edge's cost is a weighted sum of its features, by
     default a single 1. Neither they nor their weights may be negative, so a graph cut decodes two labels exactly.
     More labels are decoded approximately, by expansion moves. The loss counts wrong labels.
 
@@ -33,48 +33,52 @@ class Graph(Builtin):
     _constant = True
 
     @property
-    def _tail(self) -> int:
+    def extra_weights(self) -> int:
         return self.edge_width_
 
-    def _learn_outputs(self, labels: Array, count: int) -> None:
-        super()._learn_outputs(labels, count)
+    def learn_outputs(self, labels: Array, count: int) -> None:
+        super().learn_outputs(labels, count)
         self.exact = len(self.classes_) == 2
 
-    def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
+    def read_inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
         if not all(isinstance(x, tuple | list) and len(x) in (2, 3) for x in X):
             raise TypeError("Each example of a Graph must be (features, edges) or (features, edges, edge_features).")
         features, rows = self._stack([x[0] for x in X], learn)
-        ends, charges = zip(*(_edges(i, rows[i + 1] - rows[i], *x[1:]) for i, x in enumerate(X)), strict=True)
-        widths = [own.shape[1] for own in charges if len(own)]
+        ends, edge_costs = zip(*(_edges(i, rows[i + 1] - rows[i], *x[1:]) for i, x in enumerate(X)), strict=True)
+        widths = [own.shape[1] for own in edge_costs if len(own)]
         if learn:
             self.edge_width_ = widths[0] if widths else 1
         for width in set(widths) - {self.edge_width_}:
             raise ValueError(f"An example has {width} features for each edge, but the model's have {self.edge_width_}.")
-        joined = np.concatenate([own.reshape(-1, self.edge_width_) for own in charges])
+        joined = np.concatenate([own.reshape(-1, self.edge_width_) for own in edge_costs])
         return Inputs(features, rows, rows, (offsets(list(map(len, ends))), np.concatenate(ends), joined))
 
-    def _decode(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
-        (starts, ends, features), rates, classes = inputs.graph, weights[len(weights) - self._tail :], self._stride
+    def decode_batch(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
+        (starts, ends, features), rates, classes = (
+            inputs.graph,
+            weights[len(weights) - self.extra_weights :],
+            self._stride,
+        )
         if (rates < 0).any():
             raise ValueError(f"The edges' weights are {rates.tolist()}, but a graph cut needs them not to be negative.")
         for i in batch.tolist():
             first, last, edges = inputs.rows[i], inputs.rows[i + 1], slice(starts[i], starts[i + 1])
             scores, labels = potts.node_scores(inputs.features, first, last, weights, truth), out[first:last]
-            charges, settled = features[edges] @ rates, 0
+            edge_costs, settled = features[edges] @ rates, 0
             # From all zeros, the one move to label 1 reaches any labelling of two.
             labels[:] = 0 if classes == 2 else scores.argmax(axis=1)
             for move in range(1, 2 if classes == 2 else _CYCLES * classes):
                 checkpoint()
-                settled = 1 if potts.expand(scores, ends[edges], charges, move % classes, labels) else settled + 1
+                settled = 1 if potts.expand(scores, ends[edges], edge_costs, move % classes, labels) else settled + 1
                 if settled == classes:
                     break
 
-    def _planes(self, inputs: Inputs, batch: Indices, truth: Indices, rival: Indices) -> Any:
-        return potts.planes(self._stride, inputs.positions, inputs.graph, batch, truth, rival)
+    def cutting_planes(self, inputs: Inputs, batch: Indices, truth: Indices, decoded: Indices) -> Any:
+        return potts.planes(self._stride, inputs.positions, inputs.graph, batch, truth, decoded)
 
-    def _seconds(self, inputs: Inputs) -> Vector:
+    def decoding_seconds(self, inputs: Inputs) -> Vector:
         cuts = 1 if self.exact else 3 * self._stride
-        return super()._seconds(inputs) + cuts * (_CUT_SECONDS[0] + _CUT_SECONDS[1] * np.diff(inputs.graph[0]))
+        return super().decoding_seconds(inputs) + cuts * (costs.CUT_CALL + costs.CUT_EDGE * np.diff(inputs.graph[0]))
 
 
 class Grid(Graph):
@@ -85,7 +89,7 @@ class Grid(Graph):
     of d² over the image. The second lets boundaries follow contrast.
     """
 
-    def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
+    def read_inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
         images = list(map(np.asarray, X))
         for i, image in enumerate(images):
             if image.ndim not in (2, 3) or image.dtype.kind not in "biuf" or not image.size:
@@ -93,7 +97,7 @@ class Grid(Graph):
                     f"Example {i} has shape {image.shape} and type {image.dtype}. X must be a list of images: numbers "
                     "of shape (height, width) or (height, width, features)."
                 )
-        inputs = super()._inputs(list(map(_lattice, images)), learn)
+        inputs = super().read_inputs(list(map(_lattice, images)), learn)
         return replace(inputs, shapes=[image.shape[:2] for image in images])
 
 

@@ -34,36 +34,36 @@ class MultiLabel(Builtin):
         return len(self.pairs_) + 1
 
     @property
-    def _tail(self) -> int:
+    def extra_weights(self) -> int:
         return 4 * len(self.pairs_) + 1
 
     @property
-    def _layout(self) -> Any:
+    def weight_layout(self) -> Any:
         return self, self.pairs_.tolist()
 
-    def _learn(self, X: Any, Y: Any) -> tuple[Self, Examples]:
-        return super()._learn(X, _indicators(Y))
+    def training_examples(self, X: Any, Y: Any) -> tuple[Self, Examples]:
+        return super().training_examples(X, _indicators(Y))
 
-    def _learn_outputs(self, labels: Array, count: int) -> None:
+    def learn_outputs(self, labels: Array, count: int) -> None:
         self.pairs_ = _label_tree(labels.reshape(count, -1))
 
-    def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
+    def read_inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
         if isinstance(X, list) and sparse.issparse(X[0]):
             X = sparse.vstack([canonical(row).reshape(1, -1) for row in X])
         features, (_, count) = self._stack([X], learn)
         return Inputs(features, np.arange(count + 1), np.arange(count + 1) * self._stride)
 
-    def _codes(self, labels: Array, inputs: Inputs) -> Indices:
+    def encode_labels(self, labels: Array, inputs: Inputs) -> Indices:
         return _indicators([labels])[0]
 
-    def _predict(self, X: Any, weights: Vector, threads: int) -> Any:
-        return np.array(super()._predict(X, weights, threads), np.intp).reshape(-1, self._stride)
+    def decode_examples(self, X: Any, weights: Vector, threads: int) -> Any:
+        return np.array(super().decode_examples(X, weights, threads), np.intp).reshape(-1, self._stride)
 
-    def _decode(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
+    def decode_batch(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
         label_trees.decode(inputs.features, self.pairs_, batch, weights, truth, out)
 
-    def _planes(self, inputs: Inputs, batch: Indices, truth: Indices, rival: Indices) -> Any:
-        return label_trees.planes(self.pairs_, inputs.positions, batch, truth, rival)
+    def cutting_planes(self, inputs: Inputs, batch: Indices, truth: Indices, decoded: Indices) -> Any:
+        return label_trees.planes(self.pairs_, inputs.positions, batch, truth, decoded)
 
     def score(self, Y: Any, predicted: Any, sample_weight: Any = None) -> float:
         """The share of rows whose labels are all right."""

@@ -10,7 +10,7 @@ _WORD_RUNS = (-2, -2), (-1, -1), (0, 0), (1, 1), (2, 2), (-1, 0), (0, 1)
 _TAG_RUNS = (-2, -2), (-1, -1), (0, 0), (1, 1), (2, 2), (-2, -1), (-1, 0), (0, 1), (1, 2), (-2, 0), (-1, 1), (0, 2)
 # A word with a tag, as their offsets.
 _PAIRS = (0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)
-_REACH = 2
+_WINDOW = 2
 _SPELLING = "bias", "shape", "prefix1", "prefix3", "suffix1", "suffix2", "suffix3", "suffix4"
 _REPEATS = re.compile(r"(.)\1+")
 
@@ -35,7 +35,7 @@ def token_features(words: Sequence[str], *tags: Sequence[str]) -> list[dict[str,
     for column in map(_padded, tags):
         columns += _runs(column, _TAG_RUNS, count)
         for word, tag in _PAIRS:
-            columns.append(_paired(lowered[_REACH + word :][:count], column[_REACH + tag :]))
+            columns.append(_paired(lowered[_WINDOW + word :][:count], column[_WINDOW + tag :]))
     return list(map(dict, map(zip, repeat(_names(len(tags))), zip(*columns, strict=True))))
 
 
@@ -48,7 +48,7 @@ def check_sentence(words: Sequence[str], *tags: Sequence[str]) -> None:
 
 
 def _padded(column: Sequence[str]) -> list[str]:
-    return [*["<s>"] * _REACH, *column, *["</s>"] * _REACH]
+    return [*["<s>"] * _WINDOW, *column, *["</s>"] * _WINDOW]
 
 
 def _paired(first: Sequence[str], second: Sequence[str]) -> list[str]:
@@ -59,7 +59,7 @@ def _runs(padded: list[str], runs: Sequence[tuple[int, int]], count: int) -> lis
     by_length = [padded]
     for length in range(1, 1 + max(last - first for first, last in runs)):
         by_length.append(_paired(by_length[-1], padded[length:]))
-    return [by_length[last - first][_REACH + first : _REACH + first + count] for first, last in runs]
+    return [by_length[last - first][_WINDOW + first : _WINDOW + first + count] for first, last in runs]
 
 
 @lru_cache(1 << 15)

@@ -25,10 +25,10 @@ class Tree(Builtin):
     def _stride(self) -> int:
         return 1
 
-    def _learn_outputs(self, labels: Array, count: int) -> None:
+    def learn_outputs(self, labels: Array, count: int) -> None:
         """Heads are their own codes."""
 
-    def _inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
+    def read_inputs(self, X: Sequence[Any], learn: bool) -> Inputs:
         features, rows = self._stack(list(map(_arcs, X)), learn)
         arcs = np.diff(rows)
         words = np.sqrt(arcs).astype(np.intp)
@@ -39,7 +39,7 @@ class Tree(Builtin):
             )
         return Inputs(features, rows, offsets(words))
 
-    def _codes(self, labels: Array, inputs: Inputs) -> Indices:
+    def encode_labels(self, labels: Array, inputs: Inputs) -> Indices:
         if labels.dtype.kind not in "iuf" or (labels % 1 != 0).any():
             raise ValueError(f"Heads must be whole numbers, but these begin {labels[:5].tolist()}.")
         heads = labels.astype(np.intp)
@@ -48,11 +48,11 @@ class Tree(Builtin):
                 raise ValueError(f"Example {i} has {fault}. Words count from 1, and just one has the head 0.")
         return heads
 
-    def _decode(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
+    def decode_batch(self, inputs: Inputs, batch: Indices, weights: Vector, truth: Indices, out: Indices) -> None:
         arborescences.decode(inputs.features, inputs.positions, inputs.rows, batch, weights, truth, out)
 
-    def _planes(self, inputs: Inputs, batch: Indices, truth: Indices, rival: Indices) -> Any:
-        return arborescences.planes(inputs.positions, inputs.rows, batch, truth, rival)
+    def cutting_planes(self, inputs: Inputs, batch: Indices, truth: Indices, decoded: Indices) -> Any:
+        return arborescences.planes(inputs.positions, inputs.rows, batch, truth, decoded)
 
 
 def _arcs(x: Any) -> Any:

@@ -76,16 +76,16 @@ def decode(
 
 @returns_arrays
 @compiled
-def planes(starts: Indices, arcs: Indices, batch: Indices, truth: Indices, rival: Indices) -> Any:
+def planes(starts: Indices, arcs: Indices, batch: Indices, truth: Indices, decoded: Indices) -> Any:
     ends, parts, amounts, losses = found = blank_planes(starts, batch, 2, 0)
     at = 0
     for plane, i in enumerate(batch):
         for t in range(starts[i], starts[i + 1]):
-            if truth[t] != rival[t]:
+            if truth[t] != decoded[t]:
                 losses[plane] += 1
                 row = arcs[i] + (t - starts[i]) * (starts[i + 1] - starts[i] + 1)
                 at = put(parts, amounts, at, row + truth[t], 1.0)
-                if rival[t] >= 0:
-                    at = put(parts, amounts, at, row + rival[t], -1.0)
+                if decoded[t] >= 0:
+                    at = put(parts, amounts, at, row + decoded[t], -1.0)
         ends[plane + 1] = at
     return found

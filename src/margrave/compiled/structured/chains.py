@@ -2,7 +2,7 @@
 come before, then one for the first position and one for the last. A sequence of one position uses none of it.
 
 As in the other decoders, example `i` has the positions from `starts[i]` to `starts[i + 1]`, a label that differs
-from `truth` earns a point unless `truth` is empty, and a negative label has no features.
+from `truth` gains 1 unless `truth` is empty, and a negative label has no features.
 """
 
 from typing import Any
@@ -65,15 +65,15 @@ def decode(rows: Any, starts: Indices, batch: Indices, weights: Vector, truth: I
 
 @returns_arrays
 @compiled
-def planes(classes: int, starts: Indices, batch: Indices, truth: Indices, rival: Indices) -> Any:
+def planes(classes: int, starts: Indices, batch: Indices, truth: Indices, decoded: Indices) -> Any:
     ends, parts, amounts, losses = found = blank_planes(starts, batch, 4, 2)
     at = 0
     for plane, i in enumerate(batch):
         first, last = starts[i], starts[i + 1] - 1
         for t in range(first, last + 1):
-            wrong = truth[t] != rival[t]
+            wrong = truth[t] != decoded[t]
             losses[plane] += wrong
-            for labels, sign in ((truth, 1.0), (rival, -1.0)):
+            for labels, sign in ((truth, 1.0), (decoded, -1.0)):
                 if labels[t] < 0:
                     continue
                 if wrong:
@@ -81,7 +81,7 @@ def planes(classes: int, starts: Indices, batch: Indices, truth: Indices, rival:
                 if wrong and first != last:
                     at = put(parts, amounts, at, labels[t] - 2 * classes, LINK * sign) if t == first else at
                     at = put(parts, amounts, at, labels[t] - classes, LINK * sign) if t == last else at
-                if t > first and (wrong or truth[t - 1] != rival[t - 1]):
+                if t > first and (wrong or truth[t - 1] != decoded[t - 1]):
                     at = put(parts, amounts, at, (labels[t - 1] - classes - 2) * classes + labels[t], LINK * sign)
         ends[plane + 1] = at
     return found

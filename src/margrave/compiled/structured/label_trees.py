@@ -67,24 +67,24 @@ def decode(rows: Any, pairs: Array, batch: Indices, weights: Vector, truth: Indi
 
 @returns_arrays
 @compiled
-def planes(pairs: Array, starts: Indices, batch: Indices, truth: Indices, rival: Indices) -> Any:
+def planes(pairs: Array, starts: Indices, batch: Indices, truth: Indices, decoded: Indices) -> Any:
     ends, parts, amounts, losses = found = blank_planes(starts, batch, 3, 1)
     at = 0
     for plane, i in enumerate(batch):
         for t in range(starts[i], starts[i + 1]):
-            change = truth[t] - max(rival[t], 0)
+            change = truth[t] - max(decoded[t], 0)
             if change:
                 losses[plane] += 1
                 at = put(parts, amounts, at, t, change)
         for pair in range(len(pairs)):
             parent, child, table = starts[i] + pairs[pair, 0], starts[i] + pairs[pair, 1], 4 * (pair - len(pairs)) - 1
-            own, other = 2 * truth[parent] + truth[child], 2 * rival[parent] + rival[child]
+            own, other = 2 * truth[parent] + truth[child], 2 * decoded[parent] + decoded[child]
             if own != other:
                 at = put(parts, amounts, at, table + own, 1.0)
                 if other >= 0:
                     at = put(parts, amounts, at, table + other, -1.0)
         span = slice(starts[i], starts[i + 1])
-        change = int(rival[span].any()) - int(truth[span].any())
+        change = int(decoded[span].any()) - int(truth[span].any())
         if change:
             at = put(parts, amounts, at, -1, change)
         ends[plane + 1] = at

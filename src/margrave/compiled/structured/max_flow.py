@@ -17,7 +17,9 @@ from margrave.compiled.jit import compiled, inner
 from margrave.compiled.support.lanes import pointer
 
 FREE, SINK, SOURCE = -1, 0, 1
-_TERMINAL, _ORPHAN = -1, -2  # In place of the arc to a parent.
+# In place of the arc to a parent.
+_TERMINAL = -1
+_ORPHAN = -2
 _FAR = 1 << 40
 
 

@@ -4,8 +4,8 @@
 weights that each column has. Part `row × stride + k` is that row, placed on the k-th weight of each of its columns.
 A negative part is a single weight, counted from the end.
 
-`planes` is `(starts, parts, amounts, losses)`. Each plane is the joint feature of a true output less that of a rival,
-with the rival's loss. A part may come more than once.
+`planes` is `(starts, parts, amounts, losses)`. Each plane is the joint feature of a true output less that of a
+competing output, with that output's loss. A part may come more than once.
 """
 
 from typing import Any
@@ -78,7 +78,7 @@ def _score_lanes(view: Any, row: int, k: int, total: Any, out: Any, first: int) 
 
 @inner
 def score_row(view: Any, row: int, out: Any, first: int) -> None:
-    """Write the scores of a row's parts from `out[first]` on, and perhaps a vector's worth of rubbish after them."""
+    """Write the scores of a row's parts from `out[first]` on, and perhaps one vector of undefined values after them."""
     stride, k, one, three = view[4], 0, zeros(out, (0,)), zeros(out, (0, 0, 0))
     while stride - k > 2 * width(one):
         k = _score_lanes(view, row, k, three, out, first)
@@ -104,7 +104,7 @@ def blank_planes(starts: Indices, batch: Indices, each: int, extra: int) -> Any:
 
 @compiled
 def violations(rows: Any, planes: Any, weights: Vector) -> Vector:
-    """By how much each rival, helped by its loss, outscores the truth."""
+    """By how much each competing output's score plus loss exceeds the truth's score."""
     starts, parts, amounts, losses = planes
     view, out = unpack(rows, weights), np.empty(len(losses))
     for plane in range(len(losses)):
@@ -115,7 +115,7 @@ def violations(rows: Any, planes: Any, weights: Vector) -> Vector:
 
 
 @compiled
-def spell_out(rows: Any, planes: Any, size: int) -> Array:
+def dense_planes(rows: Any, planes: Any, size: int) -> Array:
     """The planes as the rows of a dense matrix with a column for each weight."""
     starts, parts, amounts, losses = planes
     out = np.zeros((len(losses), size))

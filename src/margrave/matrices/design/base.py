@@ -12,9 +12,9 @@ from scipy import sparse
 from margrave.arrays import Array, Indices, Mask, Rows, Vector, read_only
 from margrave.compiled.linear import passes
 from margrave.matrices.centres import distant_centre
-from margrave.matrices.design import costs
 from margrave.matrices.design.tasks import in_tasks
 from margrave.matrices.rows import less
+from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint
 
 Derived = TypeVar("Derived")
@@ -218,7 +218,7 @@ def _robust_mean(sample: Array) -> Vector:
 
 def _gram_times(design: Design) -> tuple[float, float]:
     """The seconds for each row of a Gram matrix by dense tiles, and by pairs of sparse entries."""
-    by_tiles = design.row_time + costs.DESIGN_DENSE_ENTRY * design.width + costs.DESIGN_FLOP * design.width**2
+    by_tiles = design.row_time + costs.DESIGN_DENSE_ENTRY * design.width + costs.FLOP * design.width**2
     if not design.sparse:
         return by_tiles, np.inf
     lengths = np.diff(design.X.indptr).astype(float)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.matrices.design import costs
 from margrave.matrices.design.base import Design
+from margrave.runtime import costs
 from margrave.runtime.device import Device, to_host
 from margrave.runtime.threads import checkpoint
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.matrices.design import costs
 from margrave.matrices.design.base import TILE, Design, dense_rows
+from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint, run_all
 
 _FEW_CELLS = 60_000  # Up to this size, rows are multiplied sooner as one dense matrix.
@@ -58,7 +58,7 @@ def keeps_kernel(design: Design) -> bool:
 
 def kernel_time(design: Design, rows: int) -> float:
     """The seconds that computing the kernel of this number of rows takes."""
-    each = costs.DESIGN_SPARSE_PRODUCT if design.sparse else costs.DESIGN_FLOP
+    each = costs.DESIGN_SPARSE_PRODUCT if design.sparse else costs.FLOP
     return float(rows**2 * each * design.X.size / design.count)
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.matrices.design import costs
 from margrave.matrices.design.base import Design
 from margrave.matrices.rows import less
+from margrave.runtime import costs
 from margrave.runtime.cluster import ShardedRows, Shards, worker_threads
 from margrave.runtime.threads import checkpoint
 

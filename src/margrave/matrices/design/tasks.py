@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import TypeVar
 
-from margrave.matrices.design import costs
+from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint, run_all
 
 Result = TypeVar("Result")

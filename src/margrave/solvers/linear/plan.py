@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from margrave.matrices.design import costs
 from margrave.matrices.design.base import Design
 from margrave.problems.linear import CrammerSingerProblem, LinearProblem, Problem
+from margrave.runtime import costs
 from margrave.runtime.threads import thread_count
 from margrave.solvers.linear.certificates import effective_c, is_huge
 from margrave.solvers.linear.l1.homotopy import path_time

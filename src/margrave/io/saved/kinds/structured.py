@@ -55,7 +55,7 @@ def read(model: Any, record: Record) -> None:
     if isinstance(structure, Graph):
         structure.edge_width_ = record.count("edge_columns", 1)
         structure.exact = len(structure.classes_) == 2
-    model.structure_, model.coef_ = structure, record.csr("weights", 1, structure._size).toarray()[0]
+    model.structure_, model.coef_ = structure, record.csr("weights", 1, structure.weight_count).toarray()[0]
     model.certificate_, model.n_iter_ = read_certificate(record.record("certificate")), record.count("iterations")
     if "layout" in record:
         layout = record.record("layout")

@@ -6,10 +6,10 @@ import numpy as np
 
 from margrave.arrays import Array, Vector
 from margrave.compiled.linear import simplex
-from margrave.matrices.design import costs
 from margrave.matrices.design.base import Design
 from margrave.matrices.design.products import kernel, kernel_time, matmat, rmatmat
 from margrave.matrices.design.tasks import interruptible_ranges
+from margrave.runtime import costs
 from margrave.solvers.linear.l2.systems import (
     MAX_ITERATIONS,
     conjugate_gradients,

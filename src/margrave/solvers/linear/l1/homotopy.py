@@ -8,10 +8,10 @@ import numpy as np
 
 from margrave.arrays import Indices, Vector
 from margrave.compiled.linear.homotopy import Point, follow
-from margrave.matrices.design import costs
 from margrave.matrices.design.base import Design
 from margrave.matrices.design.products import transposed
 from margrave.problems.linear import LinearProblem
+from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint
 
 _BREAKPOINTS = 32  # The breakpoints that are passed between two checks of all the columns.

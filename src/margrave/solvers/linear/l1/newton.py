@@ -12,10 +12,10 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.linear import lasso as loops
 from margrave.compiled.linear.lasso_pivots import pivot
 from margrave.compiled.linear.losses import derivatives, line_derivatives
-from margrave.matrices.design import costs
 from margrave.matrices.design.base import Design
 from margrave.matrices.design.products import transposed
 from margrave.problems.linear import LinearProblem
+from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint
 from margrave.solvers.certificate import Certificate
 from margrave.solvers.linear.certificates import (

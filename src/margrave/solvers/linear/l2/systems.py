@@ -8,9 +8,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrs
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.matrices.design import costs
 from margrave.matrices.design.base import Design
 from margrave.matrices.design.products import keeps_kernel, kernel, kernel_time
+from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint
 
 MAX_ORDER = 4096  # The largest matrix to factor: 134 MB, and half a second during which Ctrl-C waits.
@@ -26,7 +26,7 @@ _ROUNDING = np.finfo(float).eps
 
 
 def factor_time(order: int) -> float:
-    return order**2 * (costs.DESIGN_FLOP * order / 2 + 16 * costs.DESIGN_DENSE_ENTRY) if order <= MAX_ORDER else np.inf
+    return order**2 * (costs.FLOP * order / 2 + 16 * costs.DESIGN_DENSE_ENTRY) if order <= MAX_ORDER else np.inf
 
 
 def rows_are_better(design: Design, curvature: float, by_rows: float, by_columns: float) -> bool:
