@@ -43,13 +43,19 @@ class Data:
 
 def _opened(path: str, expected: Iterable[str | None]) -> AbstractContextManager[DataFile]:
     """DATA, as the running command's options describe it. It should have the `expected` columns."""
-    given = click.get_current_context().meta.get(READ_OPTIONS, {})
+    context = click.get_current_context(silent=True)
+    given = context.meta.get(READ_OPTIONS, {}) if context else {}
     return opened(path, ReadOptions(**given, expected=tuple(filter(None, expected))))
 
 
-def training_data(path: str, target: str | None, words: Sequence[str] = (), labelled: bool = True) -> Data:
-    """A table less its target, and the target as a column of text. `words` are columns known not to be numbers."""
-    with _opened(path, [target, *words]) as file:
+def training_data(
+    path: str, target: str | None, words: Sequence[str] = (), labelled: bool = True, expected: Sequence[str] = ()
+) -> Data:
+    """A table without its target, and the target as a column of text.
+
+    `words` are columns known not to be numbers, and `expected` any others that the user has named.
+    """
+    with _opened(path, [target, *words, *expected]) as file:
         if file.is_libsvm:
             return _libsvm_training_data(file, target)
         frame = file.whole()

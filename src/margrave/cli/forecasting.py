@@ -83,7 +83,7 @@ class Job:
 
     def _read(self) -> tuple[pl.DataFrame, Any, Any]:
         """The series up to its last value, its drivers, and the drivers of the steps that follow."""
-        data = training_data(self.data, None, [self.time] if self.time else [], labelled=False)
+        data = training_data(self.data, None, [self.time] if self.time else [], labelled=False, expected=[self.target])
         if not isinstance(data.X, pl.DataFrame):
             raise ValueError(f"{self.data} is LIBSVM text, but a forecast needs a table with a header.")
         columns = [column(data.X, name, self.data) for name in (self.time, self.target) if name]

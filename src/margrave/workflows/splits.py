@@ -52,7 +52,11 @@ def splits_of(
     return splits
 
 
-def later_splits(times: Vector, strata: Indices, count: int) -> list[Split]:
+class LaterSplits(list[Split]):
+    """Splits that each score rows later than all those that they train on."""
+
+
+def later_splits(times: Vector, strata: Indices, count: int) -> LaterSplits:
     """The later half of the rows in up to `count` stretches, each to be predicted from all the rows before it.
 
     Rows of one time stay together.
@@ -65,7 +69,7 @@ def later_splits(times: Vector, strata: Indices, count: int) -> list[Split]:
     ]
     if not (splits := [(train, test) for train, test in splits if np.ptp(strata[train])]):
         raise ValueError("No date has rows of two classes before it, so nothing can be scored. Leave out the dates.")
-    return splits
+    return LaterSplits(splits)
 
 
 def originals(codes: Indices) -> tuple[Indices, Indices]:

@@ -30,6 +30,7 @@ def test_a_column_of_text_gives_the_model_that_python_does(tickets, tmp_path):
     expected = margrave.TextClassifier().fit(*messages(90), dates=range(90))
     assert (fitted["metric"], fitted["score"]) == ("macro-F1", expected.best_score_)
     assert fitted["top_features"] == expected.top_features(5)
+    assert "on the 45 later rows of 90" in " ".join(run("inspect", tmp_path / "m").stdout.split())
     predicted = rows("predict", tmp_path / "m", tickets, "--keep", "id")
     assert [row["prediction"] for row in predicted] == expected.predict(messages(90)[0]).tolist()
     assert facts("evaluate", tmp_path / "m", tickets)["accuracy"] == expected.score(*messages(90))

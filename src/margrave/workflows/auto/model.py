@@ -33,7 +33,7 @@ from margrave.workflows.auto.projection import at_scale
 from margrave.workflows.auto.schedule import Schedule
 from margrave.workflows.auto.summary import Summary
 from margrave.workflows.parts import support_count
-from margrave.workflows.splits import Split, groups_of, splits_of, within
+from margrave.workflows.splits import LaterSplits, Split, groups_of, splits_of, within
 from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.model import TableModel
 from margrave.workflows.tables.notes import gap_shares, warn_of
@@ -206,6 +206,7 @@ class AutoModel(TableModel, ABC):
             baseline=contest.score_of(self._constant(), within(splits, searched)) if choices else nan,
             rivals={choice.kernel: choice.score for choice in choices[1:]},
             searched_rows=len(searched),
+            later_rows=sum(len(test) for _, test in within(splits, searched)) * isinstance(splits, LaterSplits),
         )
         self._sum_up(account, readings, lesson, notes)
 

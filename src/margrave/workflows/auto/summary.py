@@ -45,6 +45,8 @@ class Summary:
     rivals: dict[str, float]
     # The rows that were searched on, given and fitted. The search knows only the first, and nothing after it.
     searched_rows: int
+    # If each score came from rows later than its model's: how many of the searched rows were scored.
+    later_rows: int = 0
     rows: int = 0
     fitted_rows: int = 0
     support_share: float = 0.0
@@ -72,10 +74,12 @@ class Summary:
         sample = f"a sample of {self.searched_rows:,}" if self.searched_rows < self.rows else f"all {self.rows:,}"
         if self.searched_rows > self.rows:  # Some have been forgotten since.
             sample = f"the original {self.searched_rows:,}"
-        score = (
-            f"{self.metric} {self.score:.4g} ± {self.spread:.2g}, cross-validated on {sample} rows; "
-            f"a constant scores {self.baseline:.4g}"
-        )
+        method = f"cross-validated on {sample} rows"
+        if self.later_rows:
+            method = (
+                f"on the {self.later_rows:,} later rows of {self.searched_rows:,}, each predicted from earlier ones"
+            )
+        score = f"{self.metric} {self.score:.4g} ± {self.spread:.2g}, {method}; a constant scores {self.baseline:.4g}"
         weakest = sorted(self.by_class.items(), key=lambda item: item[1])
         by_class = ", ".join(f"{name!r} {share:.0%}" for name, share in weakest[:MOST_CLASSES])
         confusions = ", ".join(f"{one!r} taken for {other!r} ({count})" for one, other, count in self.confusions)

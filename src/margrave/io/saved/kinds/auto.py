@@ -24,7 +24,7 @@ from margrave.workflows.text.classifier import TextClassifier
 CLASSES = (AutoSVC, AutoSVR, TextClassifier)
 MIGRATIONS = {1: migrate_table_from_1}
 _SUMMARY = """kernel parameters metric score spread baseline rivals rows searched_rows fitted_rows support_share columns
-tamed dropped findings"""
+tamed dropped findings later_rows"""
 
 
 def write(model: Any) -> dict[str, Any]:
@@ -70,6 +70,7 @@ def _read_summary(record: Record) -> Summary:
         rivals=record.value("rivals", dict),
         rows=record.count("rows"),
         searched_rows=record.count("searched_rows"),
+        later_rows=record.count("later_rows") if "later_rows" in record else 0,
         fitted_rows=record.count("fitted_rows"),
         support_share=record.number("support_share"),
         columns=record.value("columns", dict),
