@@ -26,7 +26,7 @@ SECTIONS = {
 
 class _Commands(click.Group):
     def __call__(self, *args: Any, **named: Any) -> Any:
-        with process.owned():
+        with process.own_process():
             return super().__call__(*args, **named)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

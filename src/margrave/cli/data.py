@@ -10,12 +10,12 @@ from typing import Any
 
 import click
 import polars as pl
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from margrave.arrays import stacked
 from margrave.cli.columns import column, column_names, labels_in, numbers_in, quantities_in
 from margrave.cli.options import READ_OPTIONS
-from margrave.io.tables import DataFile, ReadOptions, opened
+from margrave.io.tables import DataFile, ReadOptions, open_data
 from margrave.models.imported import from_libsvm_file, resized
 from margrave.runtime.messages import listed
 from margrave.workflows.tables.kinds import Field
@@ -45,7 +45,7 @@ def _opened(path: str, expected: Iterable[str | None]) -> AbstractContextManager
     """DATA, as the running command's options describe it. It should have the `expected` columns."""
     context = click.get_current_context(silent=True)
     given = context.meta.get(READ_OPTIONS, {}) if context else {}
-    return opened(path, ReadOptions(**given, expected=tuple(filter(None, expected))))
+    return open_data(path, ReadOptions(**given, expected=tuple(filter(None, expected))))
 
 
 def training_data(
@@ -91,13 +91,18 @@ def _as_written(labels: pl.Series) -> pl.DataFrame:
 
 
 def read_for(
-    model: Any, path: str, target: str | None, labelled: bool = True, aside: Sequence[str] = (), gaps: bool = False
+    model: BaseEstimator,
+    path: str,
+    target: str | None,
+    labelled: bool = True,
+    excluded: Sequence[str] = (),
+    gaps: bool = False,
 ) -> Data:
     """All of DATA as `model` wants it. `y` holds the model's own labels, or numbers; a model of outliers has none.
 
     With `gaps`, a cell that is no number is NaN even for a model that takes none.
     """
-    parts = list(chunks_for(model, path, target, labelled, aside, whole=True, gaps=gaps))
+    parts = list(chunks_for(model, path, target, labelled, excluded, whole=True, gaps=gaps))
     X = parts[0].X if len(parts) == 1 else _stacked([part.X for part in parts])
     frame = pl.concat([part.frame for part in parts])
     if parts[0].y is None:
@@ -115,15 +120,15 @@ def _stacked(batches: list[Any]) -> Any:
 
 
 def chunks_for(
-    model: Any,
+    model: BaseEstimator,
     path: str,
     target: str | None = None,
     labelled: bool = False,
-    aside: Sequence[str] = (),
+    excluded: Sequence[str] = (),
     whole: bool = False,
     gaps: bool = False,
 ) -> Iterator[Data]:
-    """DATA in constant memory, or a table `whole`. `y` is the target as it is; the columns `aside` are not features."""
+    """DATA in constant memory, or a table `whole`. `y` is the target as written, and `excluded` are no features."""
     labelled = labelled and (target is not None or is_classifier(model) or is_regressor(model))
     with _opened(path, [target, *getattr(model, "feature_names_in_", ())]) as file:
         if file.is_libsvm:
@@ -131,7 +136,7 @@ def chunks_for(
             return
         spellings, frames, row = file.spellings(), iter([file.whole()]) if whole else _in_slices(file.chunks()), 0
         answer = _target_name(model, first := next(frames), target, file.name, labelled)
-        fields = expected = _fields(model, first, [*filter(None, [answer]), *aside], file.name)
+        fields = expected = _fields(model, first, [*filter(None, [answer]), *excluded], file.name)
         if answer and labelled and is_regressor(model):
             expected = fields | {answer: Field(answer, "number")}
         for frame in chain([first], frames):
@@ -146,7 +151,9 @@ def _in_slices(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield from frame.iter_slices(ceil(len(frame) / ceil(len(frame) / CHUNK_ROWS)))
 
 
-def _target_name(model: Any, frame: pl.DataFrame, target: str | None, source: str, needed: bool) -> str | None:
+def _target_name(
+    model: BaseEstimator, frame: pl.DataFrame, target: str | None, source: str, needed: bool
+) -> str | None:
     if target is not None:
         return column(frame, target, source).name
     known = getattr(model, "target_name_", None)
@@ -161,7 +168,7 @@ def _target_name(model: Any, frame: pl.DataFrame, target: str | None, source: st
         ) from None
 
 
-def _fields(model: Any, frame: pl.DataFrame, aside: Sequence[str], source: str) -> dict[str, Field]:
+def _fields(model: BaseEstimator, frame: pl.DataFrame, excluded: Sequence[str], source: str) -> dict[str, Field]:
     """What the model expects of each column that it takes, in its own order, by the column's name in this file."""
     if (schema := getattr(model, "schema_", None)) is not None:
         named, fields = schema.named, schema.fields
@@ -171,7 +178,7 @@ def _fields(model: Any, frame: pl.DataFrame, aside: Sequence[str], source: str) 
     if named:
         used = [one for one in fields if one.kind != "dropped"]
         return dict(zip(column_names(frame, [one.name for one in used], source, commas=False), used, strict=True))
-    spare = set(column_names(frame, aside, source)) if frame.width > len(fields) else set()
+    spare = set(column_names(frame, excluded, source)) if frame.width > len(fields) else set()
     if len(rest := [name for name in frame.columns if name not in spare]) != len(fields):
         remedy = "Add the rest" if len(rest) < len(fields) else "Remove the others, or name them in --target or --keep"
         raise ValueError(
@@ -181,7 +188,7 @@ def _fields(model: Any, frame: pl.DataFrame, aside: Sequence[str], source: str) 
     return dict(zip(rest, fields, strict=True))
 
 
-def _features(model: Any, frame: pl.DataFrame, fields: dict[str, Field], row: int, gaps: bool) -> Any:
+def _features(model: BaseEstimator, frame: pl.DataFrame, fields: dict[str, Field], row: int, gaps: bool) -> Any:
     """A model with a schema reads cells itself. Any other takes only numbers."""
     read = (lambda cells: cells) if hasattr(model, "schema_") else (lambda cells: numbers_in(cells, row, gaps))
     columns = [read(frame[name]).alias(one.name or name) for name, one in fields.items()]
@@ -189,7 +196,7 @@ def _features(model: Any, frame: pl.DataFrame, fields: dict[str, Field], row: in
     return pl.DataFrame(columns) if by_name else pl.DataFrame(columns).to_numpy(order="c")
 
 
-def _libsvm_chunks(model: Any, file: DataFile, labelled: bool) -> Iterator[Data]:
+def _libsvm_chunks(model: BaseEstimator, file: DataFile, labelled: bool) -> Iterator[Data]:
     from margrave.io.libsvm.data import read_batches, uses_zero
 
     if hasattr(model, "feature_names_in_"):

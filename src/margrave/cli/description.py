@@ -2,39 +2,39 @@
 
 from typing import Any
 
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-from margrave.cli.output import Account, titled
+from margrave.cli.output import Printout, titled
 from margrave.operations.subject import kept_certificate
 from margrave.runtime.messages import listed
 from margrave.workflows.parts import Parts
 
 
-def described(model: Any) -> Account:
+def describe_model(model: BaseEstimator) -> Printout:
     svm = Parts.of(model, "inspect").svm
     task = "classification" if is_classifier(model) else "regression" if is_regressor(model) else "novelty"
     target, classes = getattr(model, "target_name_", None), getattr(model, "classes_", None)
     goal = f" of {target!r}" * bool(target) + ("" if classes is None else f" as {listed(classes.tolist(), 12)}")
     facts = {"model": type(model).__name__, "task": task, "target": target, "classes": classes}
-    account = Account(titled(("Task", f"{task}{goal}, by {type(model).__name__}")), facts)
+    printout = Printout(titled(("Task", f"{task}{goal}, by {type(model).__name__}")), facts)
     summary = getattr(model, "summary_", None)
-    account += Account(str(summary), vars(summary)) if summary else _estimator(model, svm)
+    printout += Printout(str(summary), vars(summary)) if summary else _estimator(model, svm)
     certificate, support = kept_certificate(svm), getattr(svm, "support_vectors_", None)
     size = {"n_features": model.n_features_in_, "n_support": None if support is None else support.shape[0]}
     text = titled(("Solution", certificate or "no certificate is kept for this model"))
     if compression := getattr(svm, "compression_", None):
-        account += Account(titled(("Compressed", compression)), {"compression": compression})
-    return account + Account(text, {**size, "certificate": certificate})
+        printout += Printout(titled(("Compressed", compression)), {"compression": compression})
+    return printout + Printout(text, {**size, "certificate": certificate})
 
 
-def held(model: Any) -> Account:
+def describe_held_rows(model: BaseEstimator) -> Printout:
     """The training rows that are inside the model, which a deletion request is about."""
     from margrave.operations.refit import held_rows
 
     try:
         rows = held_rows(model)
     except TypeError:  # Not an SVM on the user's own rows.
-        return Account("", {})
+        return Printout("", {})
     if rows is None:
         text = "training rows as its support vectors, but not their positions"
     elif len(rows):
@@ -42,10 +42,10 @@ def held(model: Any) -> Account:
         text += " (--json lists all)" * (len(rows) > 12)
     else:
         text = "no training rows"
-    return Account(titled(("Holds", text)), {"held_rows": rows})
+    return Printout(titled(("Holds", text)), {"held_rows": rows})
 
 
-def _estimator(model: Any, svm: Any) -> Account:
+def _estimator(model: BaseEstimator, svm: Any) -> Printout:
     names = getattr(model, "feature_names_in_", None)
     lines = [
         ("Model", " ".join(repr(model).split())),
@@ -53,4 +53,4 @@ def _estimator(model: Any, svm: Any) -> Account:
     ]
     if hasattr(svm, "support_vectors_"):
         lines.append(("Support", f"{svm.support_vectors_.shape[0]:,} support vectors"))
-    return Account(titled(*lines), {"svm": type(svm).__name__, "parameters": svm.get_params(), "columns": names})
+    return Printout(titled(*lines), {"svm": type(svm).__name__, "parameters": svm.get_params(), "columns": names})

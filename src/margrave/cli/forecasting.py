@@ -12,7 +12,7 @@ import polars as pl
 import margrave
 from margrave.cli.columns import column, column_names
 from margrave.cli.data import read_for, training_data
-from margrave.cli.output import Account, on_terminal, show, write_table
+from margrave.cli.output import Printout, on_terminal, show, write_table
 from margrave.cli.tasks import task_of
 from margrave.io.atomic import writing
 from margrave.runtime.extras import needs
@@ -110,7 +110,7 @@ class Job:
             write_table(tables, self.output, self.as_json)
         facts = {name: getattr(result, name) for name in ("mase", "baseline_mase", "coverage", "level", "season")}
         if self.output != "-":
-            show(Account(str(result), facts), self.as_json)
+            show(Printout(str(result), facts), self.as_json)
 
     def _drawing(self) -> Callable[[Any], None]:
         """What draws and saves the picture, if one is wanted. Whatever could stop it does so now, before the fit."""

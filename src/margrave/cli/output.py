@@ -18,43 +18,43 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Account:
+class Printout:
     """A result in two forms: `text` for people, and `facts` for --json."""
 
     text: str
     facts: Mapping[str, Any]
 
-    def __add__(self, other: "Account") -> "Account":
-        return Account("\n".join(filter(None, (self.text, other.text))), {**self.facts, **other.facts})
+    def __add__(self, other: "Printout") -> "Printout":
+        return Printout("\n".join(filter(None, (self.text, other.text))), {**self.facts, **other.facts})
 
     def __str__(self) -> str:
         return self.text
 
 
 def show(result: Any, as_json: bool) -> None:
-    """Print a result as it prints itself, or as JSON: an `Account`, a dataclass, or a dict or list of such."""
-    click.echo(json.dumps(plain(result), indent=2) if as_json else str(result))
+    """Print a result as it prints itself, or as JSON: an `Printout`, a dataclass, or a dict or list of such."""
+    click.echo(json.dumps(to_json(result), indent=2) if as_json else str(result))
 
 
-def plain(value: Any) -> Any:
+def to_json(value: Any) -> Any:
     """`value` in JSON's types. NaN and infinity, which JSON lacks, become null."""
-    if isinstance(value, Account):
+    if isinstance(value, Printout):
         value = value.facts
     elif is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     elif hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [to_json(item) for item in value]
     if isinstance(value, float):
         return value if isfinite(value) else None
     return value if isinstance(value, int | str | None) else str(value)
 
 
-def saved(path: str) -> Account:
-    return Account(titled(("Saved", path)), {"path": path})
+def saved(path: str) -> Printout:
+    return Printout(titled(("Saved", path)), {"path": path})
 
 
 def titled(*lines: tuple[str, Any]) -> str:

@@ -11,7 +11,7 @@ import margrave
 from margrave.io.atomic import check_writable
 
 
-def loaded(path: str) -> Any:
+def load_model(path: str) -> Any:
     """The model in a file."""
     model = margrave.load(path)
     if getattr(model, "refit", None) is False:

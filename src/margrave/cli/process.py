@@ -1,4 +1,4 @@
-"""What the command does to a process that is all its own: quick starts, and sure stops."""
+"""Settings for a process that runs only the command: a quick exit, and signals that always end it."""
 
 import atexit
 import gc
@@ -20,7 +20,7 @@ interrupted = Event()
 
 
 @contextmanager
-def owned() -> Iterator[None]:
+def own_process() -> Iterator[None]:
     status = None
 
     @atexit.register  # The first to be registered runs last.

@@ -1,10 +1,10 @@
 """Reading the rows that `forget`, `update` and `recalibrate` take."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import Indices, Vector
 from margrave.cli.columns import column, quantities_in
@@ -14,14 +14,14 @@ from margrave.runtime.messages import listed
 
 
 def weighted_rows(
-    model: Any, path: str, target: str | None, weights: str | None, id_column: str | None = None
+    model: BaseEstimator, path: str, target: str | None, weights: str | None, id_column: str | None = None
 ) -> tuple[Data, Vector | None]:
     """The rows of DATA that the model learns from, as it takes them, and their weights in the column `weights`."""
     data = task_of(model).training(model, path, target, [name for name in (weights, id_column) if name])
     X, y = data.X, data.y
-    if isinstance(X, pl.DataFrame):  # New rows may bring a column to life that the old ones left unused.
-        idle = [name for name, why in getattr(model, "dropped_columns_", {}).items() if why in ("constant", "empty")]
-        X = X.with_columns(data.frame[name] for name in idle if name in data.frame.columns)
+    if isinstance(X, pl.DataFrame):  # A column that was constant or empty may vary in the new rows.
+        unused = [name for name, why in getattr(model, "dropped_columns_", {}).items() if why in ("constant", "empty")]
+        X = X.with_columns(data.frame[name] for name in unused if name in data.frame.columns)
     if y is not None and y.dtype == object and len(set(map(type, y))) == 1:  # As it is when a class is new.
         y = np.array(y.tolist())
     return replace(data, X=X, y=y), None if weights is None else quantities_in(column(data.frame, weights, path))

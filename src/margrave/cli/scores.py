@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 from sklearn import metrics
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.cli.output import Account, grid
+from margrave.cli.output import Printout, grid
 from margrave.operations.scores import Ranking, Score, class_scores, regression_scores
 from margrave.operations.subject import costs_of
 from margrave.runtime.messages import listed
@@ -18,9 +19,9 @@ from margrave.workflows.tables.columns import Factor
 MAX_CONFUSION_CLASSES = 10
 
 
-def listing(facts: dict[str, float]) -> Account:
+def listing(facts: dict[str, float]) -> Printout:
     """A line for each figure."""
-    return Account("\n".join(_line(name, value) for name, value in facts.items()), facts)
+    return Printout("\n".join(_line(name, value) for name, value in facts.items()), facts)
 
 
 def _line(name: str, value: float) -> str:
@@ -28,22 +29,22 @@ def _line(name: str, value: float) -> str:
     return f"{name.replace('_', ' '):<18} {shown}"
 
 
-def _beside_constant(scores: list[Score], rows: int) -> Account:
+def _beside_constant(scores: list[Score], rows: int) -> Printout:
     lines = [f"{_line(one.key, one.value):<31} a constant: {one.constant:.6g}" for one in scores]
     facts = {one.key: one.value for one in scores} | {"constant": {one.key: one.constant for one in scores}}
-    return Account("\n".join(lines), facts) + listing({"rows": rows})
+    return Printout("\n".join(lines), facts) + listing({"rows": rows})
 
 
-def of_quantities(true: Vector, predicted: Vector, quantile: float | None) -> Account:
+def of_quantities(true: Vector, predicted: Vector, quantile: float | None) -> Printout:
     return _beside_constant(regression_scores(true, predicted, quantile), len(true))
 
 
-def of_outliers(predicted: Array) -> Account:
+def of_outliers(predicted: Array) -> Printout:
     flagged = int((predicted < 0).sum())
     return listing({"rows": len(predicted), "outliers": flagged, "outlier_share": flagged / len(predicted)})
 
 
-def of_classes(model: Any, X: Any, true: Array, predicted: Array, probabilities: Array | None) -> Account:
+def of_classes(model: BaseEstimator, X: Any, true: Array, predicted: Array, probabilities: Array | None) -> Printout:
     """A label that is none of the model's classes counts as a mistake."""
     classes, costs = model.classes_, costs_of(model)
     places = {label: place for place, label in enumerate(classes.tolist())}
@@ -56,16 +57,16 @@ def of_classes(model: Any, X: Any, true: Array, predicted: Array, probabilities:
     ranking = None
     if len(places) == 2:
         ranking = Ranking.of(truth, probabilities, model.decision_function(X) if probabilities is None else None)
-    account = _beside_constant(class_scores(truth, guess, probabilities, ranking, costs), len(truth))
-    account += of_each_class(truth, guess, np.array(list(places), object), "Class")
-    return account if ranking is None else account + _of_thresholds(ranking, classes.tolist()[ranking.positive])
+    printout = _beside_constant(class_scores(truth, guess, probabilities, ranking, costs), len(truth))
+    printout += of_each_class(truth, guess, np.array(list(places), object), "Class")
+    return printout if ranking is None else printout + _of_thresholds(ranking, classes.tolist()[ranking.positive])
 
 
-def _of_thresholds(ranking: Ranking, label: Any) -> Account:
+def _of_thresholds(ranking: Ranking, label: Any) -> Printout:
     rows = [asdict(one) | {"recall": one.recall, "precision": one.precision} for one in ranking.thresholds()]
     header = [f"Threshold for {label}", *(name.replace("_", " ") for name in list(rows[0])[1:])]
     lines = [[f"{row['threshold']:g}", *list(row.values())[1:]] for row in rows]
-    return Account("\n" + grid([header, *lines]), {"positive_class": label, "thresholds": rows})
+    return Printout("\n" + grid([header, *lines]), {"positive_class": label, "thresholds": rows})
 
 
 def _codes(labels: Array, places: dict[object, int]) -> Indices:
@@ -74,7 +75,7 @@ def _codes(labels: Array, places: dict[object, int]) -> Indices:
     return np.array([places.setdefault(label, len(places)) for label in factor.values])[factor.codes]
 
 
-def of_each_class(truth: Indices, guess: Indices, classes: Array, title: str) -> Account:
+def of_each_class(truth: Indices, guess: Indices, classes: Array, title: str) -> Printout:
     """Precision, recall and F1, and what each class was taken for. `truth` and `guess` are places in `classes`."""
     count, labels = len(classes), classes.tolist()
     confusion = metrics.confusion_matrix(truth, guess, labels=np.arange(count))
@@ -90,4 +91,4 @@ def of_each_class(truth: Indices, guess: Indices, classes: Array, title: str) ->
     lines = [
         [str(one["label"]), *list(one.values())[1:], *row[:shown]] for one, row in zip(each, confusion, strict=True)
     ]
-    return Account("\n" + grid([header, *lines]), {"per_class": each, "confusion": confusion})
+    return Printout("\n" + grid([header, *lines]), {"per_class": each, "confusion": confusion})

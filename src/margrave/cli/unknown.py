@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from margrave.workflows.tables.notes import UNKNOWN_CELLS, unknown_note
 
 # The values that are remembered for each column, so that memory does not grow with the file.
@@ -13,7 +15,9 @@ MOST_VALUES = 1000
 
 
 class UnknownCells:
-    def __init__(self, model: Any) -> None:
+    """Gathers the warnings of a model about unknown cells, and gives one at the end."""
+
+    def __init__(self, model: BaseEstimator) -> None:
         self._model = model
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
 

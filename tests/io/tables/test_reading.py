@@ -13,7 +13,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from margrave.io import text
-from margrave.io.tables import ReadOptions, files, memory, opened
+from margrave.io.tables import ReadOptions, files, memory, open_data
 from margrave.io.tables.delimited import Dialect
 from margrave.io.tables.header import Header
 
@@ -27,7 +27,7 @@ def path(tmp_path_factory):
 
 
 def read_table(path, **options):
-    with opened(path, ReadOptions(**options)) as file:
+    with open_data(path, ReadOptions(**options)) as file:
         return file.whole()
 
 
@@ -53,7 +53,7 @@ def test_what_csv_wrote_is_read_back_in_blocks_of_any_size(path, rows, separator
     table = [("name", "left", "right"), *rows]
     csv.writer(content := StringIO(), delimiter=separator, quoting=quoting, lineterminator=end).writerows(table)
     path.write_bytes(content.getvalue().encode(encoding))
-    with opened(path, ReadOptions(expected=("name",))) as file:
+    with open_data(path, ReadOptions(expected=("name",))) as file:
         whole = file.whole()
         with mock.patch.object(text, "BLOCK", block):
             assert file.whole().equals(whole)
@@ -172,7 +172,7 @@ def test_a_lone_column_keeps_its_gaps_in_blocks_of_any_size(path, monkeypatch):
 def test_a_parquet_file_comes_in_order_in_small_chunks(path, monkeypatch):
     monkeypatch.setattr(files, "CHUNK_CELLS", 6)
     (frame := pl.DataFrame({"a": range(100), "b": range(100, 200)})).write_parquet(path, row_group_size=17)
-    with opened(path) as file:
+    with open_data(path) as file:
         assert max(map(len, file.chunks())) == 3
         assert file.whole().equals(frame)
     frame.clear().write_parquet(path)
@@ -377,5 +377,5 @@ def test_a_table_too_large_for_memory_is_refused_but_streams(path, monkeypatch):
     monkeypatch.setattr(memory, "free_bytes", lambda: 10_000)
     with pytest.raises(MemoryError, match="too large for the memory"):
         cells_in(path, "a,b\n" + "1,2\n" * 1000)
-    with opened(path) as file:
+    with open_data(path) as file:
         assert sum(map(len, file.chunks())) == 1000

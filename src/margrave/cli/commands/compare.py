@@ -6,7 +6,7 @@ import click
 
 import margrave
 from margrave.cli import options
-from margrave.cli.output import Account, on_terminal, show
+from margrave.cli.output import Printout, on_terminal, show
 from margrave.cli.tasks.request import Request
 
 
@@ -37,12 +37,12 @@ def command(
     Example:
       margrave compare customers.csv --target churned
     """
-    from margrave.cli.tasks.supervised import groups_in, prepared
+    from margrave.cli.tasks.supervised import groups_in, prepare_data
 
     request = Request.of(data, target, task, given)
-    rows, y, task, settings = prepared(request)
+    rows, y, task, settings = prepare_data(request)
     settings |= {name: value for name, value in request.options.items() if name in ("scoring", "random_state")}
     settings |= {"groups": groups_in(request, rows), "verbose": on_terminal()}
     result = margrave.compare(rows.X, y, task=task, cv=folds, max_rows=max_rows, **settings)
     entries = [vars(entry) | {"score": entry.score, "spread": entry.spread} for entry in result.entries]
-    show(Account(str(result), vars(result) | {"entries": entries, "task": task, "verdict": result.verdict}), as_json)
+    show(Printout(str(result), vars(result) | {"entries": entries, "task": task, "verdict": result.verdict}), as_json)

@@ -4,8 +4,8 @@ import click
 
 import margrave
 from margrave.cli import options
-from margrave.cli.output import Account, saved, show, titled
-from margrave.cli.paths import check_file, loaded
+from margrave.cli.output import Printout, saved, show, titled
+from margrave.cli.paths import check_file, load_model
 from margrave.cli.tasks import task_of
 
 
@@ -31,7 +31,7 @@ def command(model_path: str, data: str | None, n_vectors: int, output: str, targ
       margrave compress churn.model customers.csv --vectors 200 -o small.model
     """
     check_file(output, data)
-    model = loaded(model_path)
+    model = load_model(model_path)
     model = margrave.compress(model, n_vectors, data and task_of(model).unlabelled(model, data, target))
     margrave.save(model, output)
-    show(Account(titled(("Compressed", model.compression_)), vars(model.compression_)) + saved(output), as_json)
+    show(Printout(titled(("Compressed", model.compression_)), vars(model.compression_)) + saved(output), as_json)

@@ -5,7 +5,7 @@ import click
 import margrave
 from margrave.cli import options
 from margrave.cli.output import show
-from margrave.cli.paths import loaded
+from margrave.cli.paths import load_model
 from margrave.cli.tasks import task_of
 
 # Click ends with 1 on a failure and with 2 on wrong usage.
@@ -35,7 +35,7 @@ def command(model_path: str, data: str, reference: str | None, target: str | Non
       margrave drift churn.model today.csv
       margrave drift price.model today.csv --reference held_out.csv --quiet
     """
-    model = loaded(model_path)
+    model = load_model(model_path)
     from margrave.workflows.parts import Parts
 
     Parts.of(model, "drift")  # Refuses any other model before DATA is read.

@@ -2,7 +2,7 @@
 
 from margrave.cli import options
 from margrave.cli.output import show
-from margrave.cli.paths import loaded
+from margrave.cli.paths import load_model
 from margrave.cli.tasks import task_of
 
 
@@ -20,5 +20,5 @@ def command(model_path: str, data: str, target: str | None, as_json: bool) -> No
       margrave evaluate churn.model last_month.csv
       margrave evaluate price.model sold.parquet --target final_price --json
     """
-    model = loaded(model_path)
+    model = load_model(model_path)
     show(task_of(model).evaluate(model, data, target), as_json)

@@ -5,7 +5,7 @@ import click
 import margrave
 from margrave.cli import options
 from margrave.cli.output import saved, show
-from margrave.cli.paths import check_file, loaded
+from margrave.cli.paths import check_file, load_model
 
 
 @click.command()
@@ -24,5 +24,5 @@ def command(model_path: str, output: str, format: str | None, as_json: bool) -> 
       margrave export churn.model churn.onnx
     """
     check_file(output, model_path)
-    margrave.export(loaded(model_path), output, format)
+    margrave.export(load_model(model_path), output, format)
     show(saved(output), as_json)

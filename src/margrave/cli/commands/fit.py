@@ -8,7 +8,7 @@ import margrave
 from margrave.cli import options
 from margrave.cli.estimates import showing_estimates
 from margrave.cli.help import heading
-from margrave.cli.output import Account, saved, show
+from margrave.cli.output import Printout, saved, show
 from margrave.cli.paths import check_file
 from margrave.cli.tasks import BY_NAME, task_for
 from margrave.cli.tasks.request import Request
@@ -72,9 +72,9 @@ def command(
     if exact and request.options.setdefault("n_landmarks", None) is not None:
         raise click.UsageError("--exact and --landmarks contradict each other. Keep one.")
     with showing_estimates() as estimates:
-        model, account = task_for(request).fit(request)
+        model, printout = task_for(request).fit(request)
     if getattr(model, "verbose", False):  # The bars were for this terminal, not for whoever loads the model.
         model.verbose = False
     margrave.save(model, output)
-    account = Account(f"{account}\n", {**account.facts, **({"estimate": estimates[-1]} if estimates else {})})
-    show(account + saved(output), as_json)
+    printout = Printout(f"{printout}\n", {**printout.facts, **({"estimate": estimates[-1]} if estimates else {})})
+    show(printout + saved(output), as_json)

@@ -4,8 +4,8 @@ import click
 
 import margrave
 from margrave.cli import options
-from margrave.cli.output import Account, saved, show, titled
-from margrave.cli.paths import check_file, loaded
+from margrave.cli.output import Printout, saved, show, titled
+from margrave.cli.paths import check_file, load_model
 
 
 def _positions(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[int]:
@@ -46,7 +46,7 @@ def command(
     if (id_column is None) == bool(wanted) or not (rows or any(one.strip(", ") for one in wanted)):
         raise click.UsageError("Say what to forget: --id-column with --ids or --ids-file, or else --rows.")
     check_file(output, data, ids_file)
-    model = loaded(model_path)
+    model = load_model(model_path)
     from margrave.cli.refitting import rows_with, weighted_rows
     from margrave.operations.refit import training_rows
 
@@ -62,4 +62,4 @@ def command(
     gone = sorted(set(rows))
     margrave.save(margrave.forget(model, given.X, given.y, gone, sample_weight), output)
     text = titled(("Forgot", f"{len(gone):,} of {count:,} rows"))
-    show(Account(text, {"forgotten_rows": gone, "rows": count - len(gone)}) + saved(output), as_json)
+    show(Printout(text, {"forgotten_rows": gone, "rows": count - len(gone)}) + saved(output), as_json)

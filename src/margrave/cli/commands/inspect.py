@@ -5,7 +5,7 @@ import click
 import margrave
 from margrave.cli import options
 from margrave.cli.output import show
-from margrave.cli.paths import loaded
+from margrave.cli.paths import load_model
 from margrave.cli.tasks import task_of
 
 
@@ -22,10 +22,10 @@ def command(paths: tuple[str, ...], as_json: bool) -> None:
       margrave inspect churn.model
       margrave inspect january.model february.model march.model
     """
-    model, *later = map(loaded, paths)
-    from margrave.cli.description import held
+    model, *later = map(load_model, paths)
+    from margrave.cli.description import describe_held_rows
 
     if later:
         show(margrave.compare_refits(model, *later, names=paths), as_json)
     else:
-        show(task_of(model).describe(model) + held(model), as_json)
+        show(task_of(model).describe(model) + describe_held_rows(model), as_json)

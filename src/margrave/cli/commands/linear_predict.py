@@ -29,6 +29,6 @@ def command(test_file: str, model_file: str, output_file: str, probability: int,
     if probability:
         raise ValueError("LIBLINEAR gives probabilities only for logistic regression. Leave out -b 1.")
     batches = read_batches(test_file, layout.weights.shape[1], zero_based=False)
-    tally = write_predictions(lambda X: layout.predict(X)[:, None], batches, output_file)
+    scores = write_predictions(lambda X: layout.predict(X)[:, None], batches, output_file)
     if not quiet:
-        click.echo(tally.prediction_lines("SVR" in layout.solver).removesuffix(" (classification)"))
+        click.echo(scores.prediction_lines("SVR" in layout.solver).removesuffix(" (classification)"))

@@ -3,7 +3,7 @@
 import click
 
 from margrave.cli import options
-from margrave.cli.paths import check_output, loaded
+from margrave.cli.paths import check_output, load_model
 from margrave.cli.tasks import task_of
 
 
@@ -28,5 +28,5 @@ def command(
       zcat big.csv.gz | margrave predict churn.model - | head
     """
     check_output(output, model_path, data)
-    model = loaded(model_path)
+    model = load_model(model_path)
     task_of(model).predict(model, data, target, keep, output, as_json)

@@ -2,8 +2,8 @@
 
 import margrave
 from margrave.cli import options
-from margrave.cli.output import Account, saved, show, titled
-from margrave.cli.paths import check_file, loaded
+from margrave.cli.output import Printout, saved, show, titled
+from margrave.cli.paths import check_file, load_model
 
 
 @options.command()
@@ -25,7 +25,7 @@ def command(model_path: str, data: str, output: str, target: str | None, weights
       margrave recalibrate churn.model last_month.csv -o churn.model
     """
     check_file(output, data)
-    model = loaded(model_path)
+    model = load_model(model_path)
     from margrave.cli.refitting import weighted_rows
     from margrave.operations.recalibrate import calibrated_parts
 
@@ -33,4 +33,4 @@ def command(model_path: str, data: str, output: str, target: str | None, weights
     given, sample_weight = weighted_rows(model, data, target, weights)
     margrave.save(margrave.recalibrate(model, given.X, given.y, sample_weight), output)
     text = titled(("Refitted", f"the probabilities, on {len(given.y):,} rows"))
-    show(Account(text, {"rows": len(given.y)}) + saved(output), as_json)
+    show(Printout(text, {"rows": len(given.y)}) + saved(output), as_json)

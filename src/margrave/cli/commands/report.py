@@ -5,7 +5,7 @@ import click
 import margrave
 from margrave.cli import options
 from margrave.cli.output import show
-from margrave.cli.paths import check_file, loaded
+from margrave.cli.paths import check_file, load_model
 from margrave.cli.tasks import task_of
 
 
@@ -27,7 +27,7 @@ def command(model_path: str, data: str, target: str | None, output: str, include
       margrave report churn.model last_month.csv -o churn.html
     """
     check_file(output, model_path, data)
-    model = loaded(model_path)
+    model = load_model(model_path)
     from margrave.workflows.parts import Parts
 
     Parts.of(model, "report")  # Refuses any other model before DATA is read.

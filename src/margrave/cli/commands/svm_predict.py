@@ -22,7 +22,7 @@ def command(test_file: str, model_file: str, output_file: str, probability: int,
       margrave svm-predict -b 1 test.scale train.scale.model probabilities
     """
     check_output(output_file, test_file, model_file)
-    from margrave.cli.libsvm.prediction import LAPLACE, outputs, write_predictions
+    from margrave.cli.libsvm.prediction import LAPLACE, predictor_of, write_predictions
     from margrave.io.libsvm.data import read_batches
     from margrave.io.libsvm.models import read_model
 
@@ -38,5 +38,5 @@ def command(test_file: str, model_file: str, output_file: str, probability: int,
     if probability and layout.labels is not None:
         first_line = f"labels {' '.join(f'{label:.17g}' for label in layout.labels)}\n"
     batches = read_batches(test_file, layout.vectors.shape[1], zero_based=True)
-    tally = write_predictions(outputs(layout, bool(probability)), batches, output_file, first_line)
-    say(tally.prediction_lines(layout.svm_type.endswith("svr")))
+    scores = write_predictions(predictor_of(layout, bool(probability)), batches, output_file, first_line)
+    say(scores.prediction_lines(layout.svm_type.endswith("svr")))

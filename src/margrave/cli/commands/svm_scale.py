@@ -41,7 +41,7 @@ def command(
     if save:
         check_file(save, data_file)
     from margrave.io.libsvm.data import batches_of
-    from margrave.io.libsvm.lines import formatted
+    from margrave.io.libsvm.lines import format_lines
     from margrave.io.libsvm.ranges import Ranges
 
     batches = list(batches_of(data_file))
@@ -57,7 +57,7 @@ def command(
     entries = 0
     with destination(None) as file:
         for labels, X in chain.from_iterable(map(ranges.apply, batches)):
-            file.writelines(formatted(labels, X, 0, precision=6, spaced=True))
+            file.writelines(format_lines(labels, X, 0, precision=6, spaced=True))
             entries += X.nnz
     if entries > (given := sum(len(lines.values) for lines in batches)):
         click.echo(f"WARNING: {given} entries became {entries}. To keep sparse data sparse, pass -l 0.", err=True)

@@ -4,8 +4,8 @@ from os.path import isdir
 
 import margrave
 from margrave.cli import options
-from margrave.cli.output import Account, saved, show, titled
-from margrave.cli.paths import check_file, loaded
+from margrave.cli.output import Printout, saved, show, titled
+from margrave.cli.paths import check_file, load_model
 
 
 @options.command()
@@ -27,7 +27,7 @@ def command(model_path: str, data: str, output: str, target: str | None, weights
       margrave update churn.model customers.csv -o churn.model
     """
     check_file(output, data)
-    model = loaded(model_path)
+    model = load_model(model_path)
     from margrave.cli.refitting import weighted_rows
     from margrave.operations.refit import training_rows
 
@@ -45,4 +45,4 @@ def command(model_path: str, data: str, output: str, target: str | None, weights
     margrave.save(model, output)
     count = training_rows(model, "update")
     text = titled(("Added", f"{count - before:,} rows to the {before:,} old ones"))
-    show(Account(text, {"added_rows": count - before, "rows": count}) + saved(output), as_json)
+    show(Printout(text, {"added_rows": count - before, "rows": count}) + saved(output), as_json)

@@ -2,7 +2,7 @@
 
 from margrave.cli import options
 from margrave.cli.output import show
-from margrave.cli.paths import loaded
+from margrave.cli.paths import load_model
 from margrave.cli.tasks import task_of
 
 
@@ -21,7 +21,7 @@ def command(model_path: str, data: str, target: str | None, as_json: bool) -> No
     Example:
       margrave verify churn.model customers.csv
     """
-    model = loaded(model_path)
+    model = load_model(model_path)
     certificate = task_of(model).verify(model, data, target)
     show(certificate, as_json)
     if not certificate.converged:

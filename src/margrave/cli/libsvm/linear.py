@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.extmath import row_norms
 
-from margrave.arrays import Indices, Rows, Vector
+from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.cli.libsvm.folds import folds_of
 from margrave.cli.libsvm.labels import (
     Weights,
@@ -21,7 +21,7 @@ from margrave.cli.libsvm.labels import (
     warn,
     warn_of_fractions,
 )
-from margrave.cli.libsvm.prediction import Tally
+from margrave.cli.libsvm.prediction import RunningScores
 from margrave.estimators.linear.exact import ExactLinearModel
 from margrave.io.libsvm.data import read_lines
 from margrave.io.libsvm.linear_estimators import unfitted_for
@@ -82,10 +82,10 @@ class LinearTrainer:
 
     def validation(self, folds: int) -> str:
         """LIBLINEAR's lines on the result of -v."""
-        tally = Tally()
+        scores = RunningScores()
         for train, test in self._folds(folds):
-            tally.add(self._train(self.X[train], self.y[train], []).predict(self.X[test]), self.y[test])
-        return tally.validation_lines(self.regresses)
+            scores.add(self._train(self.X[train], self.y[train], []).predict(self.X[test]), self.y[test])
+        return scores.validation_lines(self.regresses)
 
     def search(self, folds: int, first_cost: float | None, first_epsilon: float | None) -> str:
         """LIBLINEAR's line on the result of -C. Of equal scores, the first wins."""
@@ -109,13 +109,13 @@ class LinearTrainer:
         models: list[list[ExactLinearModel]] = [[] for _ in parts]
         while cost <= most and settled < SETTLED_STEPS:
             settings = {"C": cost, "warm_start": True} | ({"epsilon": epsilon} if self.regresses else {})
-            tally, found = Tally(), []
+            scores, found = RunningScores(), []
             for own, (X, y, X_test, y_test) in zip(models, parts, strict=True):
                 found.append(layout := self._train(X, y, own, **settings))
-                tally.add(layout.predict(X_test), y_test)
+                scores.add(layout.predict(X_test), y_test)
             weights = np.concatenate([np.append(one.weights, one.intercepts) for one in found])
             still = last is not None and np.linalg.norm(weights - last) <= SETTLED * np.linalg.norm(weights)
-            score = tally.mean_squared_error if self.regresses else tally.accuracy
+            score = scores.mean_squared_error if self.regresses else scores.accuracy
             figure = f"p={epsilon:7.2f}\tMean squared error" if self.regresses else "rate"
             self.say(f"log2c={log2(cost):7.2f}\t{figure}={score:g}")
             yield cost, score
@@ -146,9 +146,10 @@ class LinearTrainer:
         intercepts = np.hstack([model.intercept_ for model in models] or [0.0])
         layout = LinearLayout(self.solver, weights, intercepts, labels, self.bias)
         # Our lone problem is positive for the second class.
-        return replace(layout, weights=-weights, intercepts=-intercepts) if np.size(labels) == 2 else layout
+        binary = labels is not None and len(labels) == 2
+        return replace(layout, weights=-weights, intercepts=-intercepts) if binary else layout
 
-    def _fits(self, y: Vector) -> tuple[Vector | None, list[tuple[Vector, Vector | None]]]:
+    def _fits(self, y: Vector) -> tuple[Vector | None, list[tuple[Array, Vector | None]]]:
         """The labels in LIBLINEAR's order, and the targets and sample weights of each fit that they need."""
         if SOLVERS[self.solver].estimator != "LinearSVC":
             return None, [(y, None)]

@@ -21,20 +21,20 @@ LAPLACE = (
 
 def write_predictions(
     predict: Callable[[Rows], Array], batches: Iterable[tuple[Rows, Vector]], output_file: str, first_line: str = ""
-) -> "Tally":
+) -> "RunningScores":
     """`predict` gives each row's prediction, followed by any probabilities."""
-    tally = Tally()
+    scores = RunningScores()
     with destination(output_file) as file:
         file.write(first_line.encode())
         for X, labels in batches:
             found = predict(X)
             line = "%.17g" + " %g" * (found.shape[1] - 1) + "\n"
             file.write((line * len(found) % tuple(found.ravel().tolist())).encode())
-            tally.add(found[:, 0], labels)
-    return tally
+            scores.add(found[:, 0], labels)
+    return scores
 
 
-def outputs(layout: ModelLayout, probabilities: bool) -> Callable[[Rows], Array]:
+def predictor_of(layout: ModelLayout, probabilities: bool) -> Callable[[Rows], Array]:
     """A function from rows to a row of output for each. A precomputed kernel's rows start at index 0.
 
     That is the prediction; or with `probabilities`, the likeliest class and then the probability of each label.
@@ -75,7 +75,7 @@ def _kernel_values(X: Rows, count: int) -> Array:
 
 
 @dataclass
-class Tally:
+class RunningScores:
     """Sums over batches of predictions and labels. Those of squares are about the first pair, to keep their digits."""
 
     rows: int = 0

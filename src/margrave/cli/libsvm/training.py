@@ -13,7 +13,7 @@ from scipy import sparse
 from margrave.arrays import Indices, Rows, Vector
 from margrave.cli.libsvm.folds import folds_of
 from margrave.cli.libsvm.labels import Weights, checked_classes, class_factors, ordered_classes, warn, warn_of_fractions
-from margrave.cli.libsvm.prediction import LAPLACE, Tally, outputs
+from margrave.cli.libsvm.prediction import LAPLACE, RunningScores, predictor_of
 from margrave.io.libsvm.data import read_lines
 from margrave.io.libsvm.exporting import dual_layout, layout_of
 from margrave.io.libsvm.header import are_integers
@@ -68,9 +68,9 @@ class Trainer:
         """LIBSVM's lines on the result of -v."""
         if folds > len(self.labels):
             warn("there are more folds than rows, so each row is left out in turn.")
-        tally = Tally()
-        tally.add(self._cross_validate(folds), self.labels)
-        return tally.validation_lines(self.svm_type.endswith("svr"))
+        scores = RunningScores()
+        scores.add(self._cross_validate(folds), self.labels)
+        return scores.validation_lines(self.svm_type.endswith("svr"))
 
     @property
     def classifies(self) -> bool:
@@ -166,7 +166,7 @@ class Trainer:
         for train, test in folds_of(groups, min(folds, len(self.labels))):
             if not len(train):
                 raise ValueError("Every class has one row, so no fold has anything to learn from. Add rows.")
-            predict = outputs(self._train(train), self.classifies and self.parameters["probability"])
+            predict = predictor_of(self._train(train), self.classifies and self.parameters["probability"])
             predicted[test] = predict(self._X[test])[:, 0]
         return predicted
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from margrave.arrays import Array
 from margrave.cli.columns import column_names
 from margrave.cli.data import Data, chunks_for, read_for
-from margrave.cli.output import Account, on_terminal, write_table
+from margrave.cli.output import Printout, on_terminal, write_table
 from margrave.cli.tasks.request import Request
 from margrave.cli.unknown import UnknownCells
 from margrave.models.imported import from_libsvm_file
@@ -19,23 +19,23 @@ from margrave.runtime.progress import row_counter
 
 
 class Task:
-    def fit(self, request: Request) -> tuple[Any, Account]:
+    def fit(self, request: Request) -> tuple[Any, Printout]:
         """A fitted model, and what to print about it."""
         raise NotImplementedError
 
-    def read(self, model: Any, data: str, target: str | None, aside: Sequence[str] = ()) -> Data:
-        """All of DATA with its true answers, as the model takes them. The columns `aside` are no features."""
-        return read_for(model, data, target, aside=aside)
+    def read(self, model: BaseEstimator, data: str, target: str | None, excluded: Sequence[str] = ()) -> Data:
+        """All of DATA with its true answers, as the model takes them. The columns `excluded` are no features."""
+        return read_for(model, data, target, excluded=excluded)
 
-    def training(self, model: Any, data: str, target: str | None, aside: Sequence[str] = ()) -> Data:
+    def training(self, model: BaseEstimator, data: str, target: str | None, excluded: Sequence[str] = ()) -> Data:
         """As `read`, but only the rows that `fit` learns from."""
-        return self.read(model, data, target, aside)
+        return self.read(model, data, target, excluded)
 
-    def unlabelled(self, model: Any, data: str, target: str | None, gaps: bool = False) -> Any:
+    def unlabelled(self, model: BaseEstimator, data: str, target: str | None, gaps: bool = False) -> Any:
         """All of DATA as the model takes it. With `gaps`, those are let through even if the model takes none."""
         return read_for(model, data, target, labelled=False, gaps=gaps).X
 
-    def answers(self, model: Any, X: Any) -> dict[str, Array]:
+    def answers(self, model: BaseEstimator, X: Any) -> dict[str, Array]:
         """The columns that `predict` writes for these rows."""
         predicted = model.predict(X)
         if predicted.ndim == 2:
@@ -46,10 +46,12 @@ class Task:
             return {"prediction": predicted}
         return {"prediction": predicted, "score": model.decision_function(X)}
 
-    def predictions(self, model: Any, data: str, target: str | None, keep: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def predictions(
+        self, model: BaseEstimator, data: str, target: str | None, keep: Sequence[str]
+    ) -> Iterator[pl.DataFrame]:
         """The output rows, a chunk at a time."""
         unknown = UnknownCells(model)
-        for chunk in chunks_for(model, data, target, aside=keep):
+        for chunk in chunks_for(model, data, target, excluded=keep):
             kept = chunk.frame.select(chunk.frame[name] for name in column_names(chunk.frame, keep))
             with unknown.counting(chunk.X):
                 answers = frame_of(self.answers(model, chunk.X))
@@ -59,12 +61,18 @@ class Task:
         unknown.warn()
 
     def predict(
-        self, model: Any, data: str, target: str | None, keep: Sequence[str], output: str | None, as_json: bool
+        self,
+        model: BaseEstimator,
+        data: str,
+        target: str | None,
+        keep: Sequence[str],
+        output: str | None,
+        as_json: bool,
     ) -> None:
         with row_counter("predict", on_terminal() and output not in (None, "-")) as counted:
             write_table(map(counted, self.predictions(model, data, target, keep)), output, as_json)
 
-    def evaluate(self, model: Any, data: str, target: str | None) -> Account:
+    def evaluate(self, model: BaseEstimator, data: str, target: str | None) -> Printout:
         from margrave.cli import scores
 
         rows = self.read(model, data, target)
@@ -77,13 +85,13 @@ class Task:
             raise ValueError("The model has several targets, and evaluate reads one. Score it from Python.")
         return scores.of_classes(model, rows.X, rows.y, predicted, np.array(probabilities).T if probabilities else None)
 
-    def describe(self, model: Any) -> Account:
+    def describe(self, model: BaseEstimator) -> Printout:
         """What `inspect` prints."""
-        from margrave.cli.description import described
+        from margrave.cli.description import describe_model
 
-        return described(model)
+        return describe_model(model)
 
-    def verify(self, model: Any, data: str, target: str | None) -> Any:
+    def verify(self, model: BaseEstimator, data: str, target: str | None) -> Any:
         """The certificate, recomputed from the training data."""
         from margrave.operations.verify import verify
 

@@ -13,9 +13,9 @@ import polars as pl
 from margrave.arrays import Indices
 from margrave.cli.columns import column_names
 from margrave.cli.data import Data
-from margrave.cli.output import Account
+from margrave.cli.output import Printout
 from margrave.cli.tasks.request import Request
-from margrave.cli.tasks.supervised import Supervised, target_of, task_in, unfitted
+from margrave.cli.tasks.supervised import Supervised, target_of, task_in, unfitted_model
 from margrave.io.tables.parquet import Piece, pieces_of
 from margrave.runtime.extras import needs
 from margrave.runtime.threads import OutOfTime, deadline
@@ -25,13 +25,13 @@ from margrave.workflows.splits import stratified_sample
 # The rows from which the columns are learned and the settings chosen: as many as an Auto model's search ever uses.
 SAMPLE_ROWS = 40_000
 # Seconds to wait for the scheduler, and then for its first worker.
-PATIENCE = 20
+CONNECT_SECONDS = 20
 # The share of --time-limit for the fit on the sample.
 SAMPLE_SHARE = 0.5
 
 
 class OnCluster(Supervised):
-    def fit(self, request: Request) -> tuple[Any, Account]:
+    def fit(self, request: Request) -> tuple[Any, Printout]:
         with needs("dask", "--scheduler"):
             import distributed
         options = dict(request.options)
@@ -48,22 +48,22 @@ class OnCluster(Supervised):
             strata = target.rank("dense").fill_null(0).to_numpy() * (task == "classification")
             frame = _rows(client, pieces, stratified_sample(strata, SAMPLE_ROWS, options.get("random_state", 0)))
             sample, y = Data(frame.drop(name), frame[name], frame, {"target_name_": name}), target_of(target, task)
-            model, _, labels, groups = unfitted(replace(request, task=task, options=options), sample)
-            account = self.train(model, sample, labels, groups)
+            model, _, labels, groups = unfitted_model(replace(request, task=task, options=options), sample)
+            printout = self.train(model, sample, labels, groups)
             with suppress(OutOfTime), deadline(end):
                 model = refitted_on(model, [(piece.read, piece.count) for piece in pieces], y, sample.X.head(1))
         if len(model.fitted_rows_) < len(y):
             model.summary_ = replace(model.summary_, rows=len(y))
-        return model, self.describe(model) + account
+        return model, self.describe(model) + printout
 
 
 def _connected(distributed: Any, address: str) -> Any:
     try:
-        client = distributed.Client(address, timeout=PATIENCE)
+        client = distributed.Client(address, timeout=CONNECT_SECONDS)
     except OSError as error:
         raise OSError(f"No Dask scheduler answers at {address}. Start one with: dask scheduler") from error
     try:
-        client.wait_for_workers(1, timeout=PATIENCE)
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
     except TimeoutError as error:
         client.close()
         raise OSError(f"The scheduler has no workers. Start some with: dask worker {address}") from error

@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn
 
-from margrave.cli.output import Account, titled
+from margrave.cli.output import Printout, titled
 from margrave.cli.tasks.base import Task
 from margrave.runtime.messages import listed
 
@@ -16,7 +16,7 @@ class Forecasting(Task):
 
     read = unlabelled = predict = evaluate = verify = _refuse
 
-    def describe(self, model: Any) -> Account:
+    def describe(self, model: Any) -> Printout:
         members = [
             {"weight": weight, "form": str(one.form), "svm": type(one.svm).__name__}
             | {name: getattr(one.svm, name) for name in ("C", "gamma", "epsilon") if hasattr(one.svm, name)}
@@ -33,7 +33,7 @@ class Forecasting(Task):
             *(("Note", note) for note in model.notes_),
         ]
         facts = {"model": "Forecaster", "task": "forecast", "target": name, "next": first, "seasons": model.seasons_}
-        return Account(titled(*lines), facts | {"drivers": drivers, "members": members, "notes": model.notes_})
+        return Printout(titled(*lines), facts | {"drivers": drivers, "members": members, "notes": model.notes_})
 
 
 task = Forecasting()

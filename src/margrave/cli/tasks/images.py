@@ -8,11 +8,12 @@ from typing import Any
 import click
 import numpy as np
 import polars as pl
+from sklearn.base import BaseEstimator
 
 import margrave
 from margrave.cli.columns import labels_in
 from margrave.cli.data import CHUNK_ROWS, Data
-from margrave.cli.output import Account
+from margrave.cli.output import Printout
 from margrave.cli.tasks.base import frame_of
 from margrave.cli.tasks.request import Request
 from margrave.cli.tasks.supervised import Supervised
@@ -21,7 +22,7 @@ from margrave.workflows.targets import as_classes
 
 
 class Images(Supervised):
-    def fit(self, request: Request) -> tuple[Any, Account]:
+    def fit(self, request: Request) -> tuple[Any, Printout]:
         if request.target is not None or request.task not in (None, "classification"):
             raise click.UsageError("A folder's classes are the names of its subfolders. Leave out --target and --task.")
         model, data = request.estimator(margrave.ImageClassifier), _labelled(request.data)
@@ -29,18 +30,20 @@ class Images(Supervised):
             model.features = "hog"
         return model.fit(data.X, data.y), self.describe(model)
 
-    def read(self, model: Any, data: str, target: str | None, aside: Sequence[str] = ()) -> Data:
+    def read(self, model: BaseEstimator, data: str, target: str | None, excluded: Sequence[str] = ()) -> Data:
         if not os.path.isdir(data):
             if is_image(data):
                 raise ValueError(f"{data} is one image, with no class. Pass a folder with a subfolder for each class.")
-            return super().read(model, data, target, aside)
+            return super().read(model, data, target, excluded)
         rows = _labelled(data)
         return Data(rows.X, as_classes(rows.y, model.classes_), rows.frame)
 
-    def unlabelled(self, model: Any, data: str, target: str | None, gaps: bool = False) -> Any:
+    def unlabelled(self, model: BaseEstimator, data: str, target: str | None, gaps: bool = False) -> Any:
         return _images(data) or super().unlabelled(model, data, target, gaps)
 
-    def predictions(self, model: Any, data: str, target: str | None, keep: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def predictions(
+        self, model: BaseEstimator, data: str, target: str | None, keep: Sequence[str]
+    ) -> Iterator[pl.DataFrame]:
         if not (paths := _images(data)):
             yield from super().predictions(model, data, target, keep)
         elif target is not None or set(keep) - {"path"}:

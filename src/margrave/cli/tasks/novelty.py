@@ -9,7 +9,7 @@ import polars as pl
 from margrave.arrays import Array, take
 from margrave.cli import scores
 from margrave.cli.data import Data, read_for, training_data
-from margrave.cli.output import Account, titled
+from margrave.cli.output import Printout, titled
 from margrave.cli.tasks.base import Task
 from margrave.cli.tasks.request import Request
 from margrave.cli.tasks.supervised import column_settings, groups_in, word_columns
@@ -24,7 +24,7 @@ TELLING = 0.25
 
 
 class Novelty(Task):
-    def fit(self, request: Request) -> tuple[Any, Account]:
+    def fit(self, request: Request) -> tuple[Any, Printout]:
         """With a target, the rows that it marks as anomalies are left out of the fit, and used to check it."""
         data = training_data(request.data, request.target, word_columns(request), labelled=False)
         model = request.estimator(NoveltyDetector, "groups", **column_settings(request, data))
@@ -35,11 +35,13 @@ class Novelty(Task):
         if anomalous.any():
             with quietly():  # The fit has given those that concern the model.
                 found = evaluate_novelty(model, table, anomalous, groups)
-            account += Account(f"\nCross-validated, with whole episodes held out:\n{found}", {"cross_validated": found})
+            account += Printout(
+                f"\nCross-validated, with whole episodes held out:\n{found}", {"cross_validated": found}
+            )
         return model, account
 
-    def training(self, model: Any, data: str, target: str | None, aside: Sequence[str] = ()) -> Data:
-        rows, labels = self.read(model, data, target, aside), getattr(model, "target_name_", None)
+    def training(self, model: Any, data: str, target: str | None, excluded: Sequence[str] = ()) -> Data:
+        rows, labels = self.read(model, data, target, excluded), getattr(model, "target_name_", None)
         if labels not in rows.frame.columns or not (out := anomalies_of(rows.frame[labels], len(rows.frame))).any():
             return rows
         return Data(take(rows.X, np.flatnonzero(~out)), None, rows.frame.filter(~out), left_out=rows.frame.filter(out))
@@ -47,14 +49,14 @@ class Novelty(Task):
     def predictions(self, model: Any, data: str, target: str | None, keep: Sequence[str]) -> Iterator[pl.DataFrame]:
         return Task.predictions(_Chunks(), model, data, target, keep)
 
-    def evaluate(self, model: Any, data: str, target: str | None) -> Account:
+    def evaluate(self, model: Any, data: str, target: str | None) -> Printout:
         rows = read_for(model, data, target or getattr(model, "target_name_", None))
         if rows.y is None:
             return scores.of_outliers(model.predict(rows.X))
         found: AlertScores = model.evaluate(rows.X, rows.y)
-        return Account(str(found), vars(found))
+        return Printout(str(found), vars(found))
 
-    def describe(self, model: Any) -> Account:
+    def describe(self, model: Any) -> Printout:
         svm, used, dropped = model.estimator_, model.schema_.listing(), model.dropped_columns_
         held_out = f"{len(model.held_out_scores_):,} held-out rows" + ", in blocks" * model.settings_.time_series
         lines = [
@@ -79,7 +81,7 @@ class Novelty(Task):
             "n_support": len(svm.support_),
             "certificate": svm.certificate_,
         }
-        return Account(titled(*lines), facts)
+        return Printout(titled(*lines), facts)
 
 
 class _Chunks(Task):

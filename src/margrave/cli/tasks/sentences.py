@@ -11,21 +11,24 @@ import numpy as np
 import polars as pl
 
 import margrave
-from margrave.cli.output import Account, destination, titled, write_table
+from margrave.cli.output import Printout, destination, titled, write_table
 from margrave.cli.tasks.base import Task
 from margrave.cli.tasks.request import Request
+from margrave.estimators.structured import StructuredSVM
 from margrave.io.conll import Document, Sentence, read_document, sentences_of
-from margrave.io.tables import opened
+from margrave.io.tables import open_data
 from margrave.structures import Chain, Tree, arc_features, attachment_score, chunk_f1, token_features
 from margrave.structures.builtin import matches
 from margrave.structures.metrics import marks_chunks
 from margrave.structures.tree import tree_fault
 
 FORM, UPOS, HEAD, DEPREL = map(Sentence._fields.index, ("form", "upos", "head", "deprel"))
-# The values of C to choose from, on every tenth sentence. Scores settle long before the gap does.
+# C is chosen from COSTS on one sentence in HELD_OUT, by fits that stop at a duality gap of SEARCH_TOL percent.
 COSTS = {"tag": [0.03, 0.1, 0.3], "parse": [0.01, 0.03, 0.1]}
-HELD_OUT, SEARCH_TOL = 10, 20.0
-AT_ONCE = 500  # Sentences whose features are held together to predict them.
+HELD_OUT = 10
+SEARCH_TOL = 20.0
+# Sentences whose features are held together to predict them.
+BATCH = 500
 TITLES = {"chunk_f1": "Chunk F1", "accuracy": "Accuracy", "attachment_score": "Attachment"}
 
 
@@ -77,21 +80,25 @@ class Roles:
 
 
 class Sentences(Task):
-    def fit(self, request: Request) -> tuple[Any, Account]:
-        model = request.estimator(
-            margrave.StructuredSVM, "drop", structure=Tree() if request.task == "parse" else Chain()
-        )
+    def fit(self, request: Request) -> tuple[Any, Printout]:
+        model = request.estimator(StructuredSVM, "drop", structure=Tree() if request.task == "parse" else Chain())
         document = _document(request.data, conllu=request.task == "parse")
         roles = _roles(document, request)
         Y, X = roles.answers(document), list(roles.features(document))
-        chosen = Account("", {})
+        chosen = Printout("", {})
         if "C" not in request.options:
             chosen = _choose_cost(model, X, Y, roles)
         model.fit(X, Y).layout_ = asdict(roles)
         return model.set_params(verbose=0), _counted(Y) + self.describe(model) + chosen
 
     def predict(
-        self, model: Any, data: str, target: str | None, keep: Sequence[str], output: str | None, as_json: bool
+        self,
+        model: StructuredSVM,
+        data: str,
+        target: str | None,
+        keep: Sequence[str],
+        output: str | None,
+        as_json: bool,
     ) -> None:
         if keep or target:
             raise click.UsageError("A tagger or parser keeps every column. Leave out --keep and --target.")
@@ -104,21 +111,22 @@ class Sentences(Task):
         with destination(output) as file:
             file.write("\n".join([*_filled(document, roles, predicted), ""]).encode())
 
-    def evaluate(self, model: Any, data: str, target: str | None) -> Account:
+    def evaluate(self, model: StructuredSVM, data: str, target: str | None) -> Printout:
         roles = _roles_of(model)
         document = _document(data, roles.conllu)
         if target is not None and not roles.parses:
             roles = replace(roles, target=_column(document, target))
         Y = roles.answers(document)
-        if not roles.parses and set(chain.from_iterable(Y)).isdisjoint(model.structure_.classes_.tolist()):
+        structure = model.structure_
+        if isinstance(structure, Chain) and set(chain.from_iterable(Y)).isdisjoint(structure.classes_.tolist()):
             raise ValueError(
                 f"Column {roles.target + 1} of {document.name} has none of the model's labels. Name the column of "
                 "true answers with --target."
             )
         scores = roles.scores(Y, _predicted(model, roles, document))
-        return _counted(Y) + Account(titled(*((TITLES[name], f"{one:.4f}") for name, one in scores.items())), scores)
+        return _counted(Y) + Printout(titled(*((TITLES[name], f"{one:.4f}") for name, one in scores.items())), scores)
 
-    def describe(self, model: Any) -> Account:
+    def describe(self, model: StructuredSVM) -> Printout:
         structure, roles = model.structure_, vars(model).get("layout_")
         task = "structured" if roles is None else "parse" if isinstance(structure, Tree) else "tag"
         classes, used = getattr(structure, "classes_", None), np.count_nonzero(model.coef_)
@@ -129,7 +137,7 @@ class Sentences(Task):
             ("Solution", model.certificate_),
         )
         facts = {"model": "StructuredSVM", "task": task, "structure": type(structure).__name__, "C": model.C}
-        return Account(text, {**facts, "classes": classes, "n_weights": used, "certificate": model.certificate_})
+        return Printout(text, {**facts, "classes": classes, "n_weights": used, "certificate": model.certificate_})
 
     def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
         raise TypeError("This command does not take a StructuredSVM. Use predict, evaluate or inspect.")
@@ -138,7 +146,7 @@ class Sentences(Task):
 
 
 def _document(path: str, conllu: bool) -> Document:
-    with opened(path) as file:
+    with open_data(path) as file:
         document = read_document(file.path, file.name)
     return document.words_only() if conllu or document.is_conllu else document
 
@@ -167,7 +175,7 @@ def _roles(document: Document, request: Request) -> Roles:
     return Roles(document.is_conllu, document.width, np.array(read), target)
 
 
-def _roles_of(model: Any) -> Roles:
+def _roles_of(model: StructuredSVM) -> Roles:
     if not hasattr(model, "layout_"):
         raise ValueError(
             "This StructuredSVM was fitted in Python, on features that the command cannot make. Use Python."
@@ -175,13 +183,13 @@ def _roles_of(model: Any) -> Roles:
     return Roles(**model.layout_)
 
 
-def _choose_cost(model: Any, X: list[Any], Y: list[Any], roles: Roles) -> Account:
+def _choose_cost(model: StructuredSVM, X: list[Any], Y: list[Any], roles: Roles) -> Printout:
     costs, held = COSTS["parse" if roles.parses else "tag"], np.arange(len(X)) % HELD_OUT == HELD_OUT - 1
     if not held.any():
         model.C = costs[-1]
-        return Account("", {})
+        return Printout("", {})
     search = margrave.SVMSearchCV(
-        margrave.StructuredSVM(model.structure, tol=max(model.tol, SEARCH_TOL)),
+        StructuredSVM(model.structure, tol=max(model.tol, SEARCH_TOL)),
         {"C": costs},
         cv=[(np.flatnonzero(~held), np.flatnonzero(held))],
         scoring=lambda fitted, X, Y: next(iter(roles.scores(Y, fitted.predict(X)).values())),
@@ -191,19 +199,19 @@ def _choose_cost(model: Any, X: list[Any], Y: list[Any], roles: Roles) -> Accoun
     ).fit(X, Y)
     model.C, metric = search.best_params_["C"], next(iter(roles.scores(Y, Y)))
     text = f"{TITLES[metric]} {search.best_score_:.4f} on every tenth sentence, which chose C"
-    return Account(titled(("Held out", text)), {"metric": metric, "score": search.best_score_})
+    return Printout(titled(("Held out", text)), {"metric": metric, "score": search.best_score_})
 
 
-def _counted(Y: list[Any]) -> Account:
+def _counted(Y: list[Any]) -> Printout:
     tokens = sum(map(len, Y))
-    return Account(
+    return Printout(
         titled(("Data", f"{len(Y):,} sentences, {tokens:,} tokens")), {"sentences": len(Y), "tokens": tokens}
     )
 
 
-def _predicted(model: Any, roles: Roles, document: Document) -> list[list[Any]]:
-    starts = range(0, len(document.sentences), AT_ONCE)
-    parts = (replace(document, sentences=document.sentences[first : first + AT_ONCE]) for first in starts)
+def _predicted(model: StructuredSVM, roles: Roles, document: Document) -> list[list[Any]]:
+    starts = range(0, len(document.sentences), BATCH)
+    parts = (replace(document, sentences=document.sentences[first : first + BATCH]) for first in starts)
     return [y.tolist() for part in parts for y in model.predict(list(roles.features(part)))]
 
 

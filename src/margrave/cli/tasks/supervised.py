@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 import margrave
 from margrave.arrays import Array
 from margrave.cli import scores
 from margrave.cli.columns import column, column_names, labels_in, quantities_in
 from margrave.cli.data import Data, training_data
-from margrave.cli.output import Account
+from margrave.cli.output import Printout
 from margrave.cli.tasks.base import Task, with_probabilities
 from margrave.cli.tasks.request import Request
 from margrave.runtime.messages import listed
@@ -28,12 +28,12 @@ CHECKING_SHARE = 0.1
 
 
 class Supervised(Task):
-    def fit(self, request: Request) -> tuple[Any, Account]:
-        model, data, y, groups = unfitted(request)
+    def fit(self, request: Request) -> tuple[Any, Printout]:
+        model, data, y, groups = unfitted_model(request)
         classes = self.train(model, data, y, groups)
         return model, self.describe(model) + classes
 
-    def train(self, model: Any, data: Data, y: Array, groups: Any) -> Account:
+    def train(self, model: BaseEstimator, data: Data, y: Array, groups: Any) -> Printout:
         """Fit an Auto model. Returns each class's results, if it has classes and there is time."""
         limit, start = model.time_limit, perf_counter()
         if limit and is_classifier(model):
@@ -42,23 +42,23 @@ class Supervised(Task):
         vars(model).update(data.conventions)
         if is_classifier(model) and (pairs := held_out_classes(model, data.X, y, groups, start + (limit or np.inf))):
             return scores.of_each_class(*pairs, model.classes_, "Cross-validated")
-        return Account("", {})
+        return Printout("", {})
 
-    def answers(self, model: Any, X: Any) -> dict[str, Array]:
+    def answers(self, model: BaseEstimator, X: Any) -> dict[str, Array]:
         if not is_classifier(model):
             return super().answers(model, X)
         probabilities = model.predict_proba(X)
         return with_probabilities(model.classes_[model._chosen(probabilities)], model.classes_, probabilities)
 
 
-def unfitted(request: Request, data: Data | None = None) -> tuple[Any, Data, Array, Any]:
+def unfitted_model(request: Request, data: Data | None = None) -> tuple[Any, Data, Array, Any]:
     """The Auto model that was asked for, and the data, target and groups to fit it on."""
-    data, y, task, settings = prepared(request, data)
+    data, y, task, settings = prepare_data(request, data)
     model = request.estimator(margrave.AutoSVC if task == "classification" else margrave.AutoSVR, "groups")
     return model.set_params(**settings), data, y, groups_in(request, data)
 
 
-def prepared(request: Request, data: Data | None = None) -> tuple[Data, Array, str, dict[str, Any]]:
+def prepare_data(request: Request, data: Data | None = None) -> tuple[Data, Array, str, dict[str, Any]]:
     """The data, its target, the task, and the parameters `drop` and `kinds` in the file's own spelling."""
     data = data or training_data(request.data, request.target, word_columns(request))
     task = request.task or task_in(data.y)

@@ -3,11 +3,12 @@
 from typing import Any
 
 import click
+from sklearn.base import BaseEstimator
 
 import margrave
 from margrave.cli.columns import column
 from margrave.cli.data import training_data
-from margrave.cli.output import Account, grid
+from margrave.cli.output import Printout, grid
 from margrave.cli.tasks.request import Request
 from margrave.cli.tasks.supervised import Supervised, class_labels, groups_in
 from margrave.workflows.tables.frames import cells_of
@@ -17,7 +18,7 @@ TOP_WORDS = 5
 
 
 class Text(Supervised):
-    def fit(self, request: Request) -> tuple[Any, Account]:
+    def fit(self, request: Request) -> tuple[Any, Printout]:
         if request.task not in (None, "classification"):
             raise click.UsageError(f"--text classifies. For {request.task}, use --kind COLUMN=text instead.")
         options, model = request.options, request.estimator(margrave.TextClassifier, "text", "dates", "groups")
@@ -29,11 +30,11 @@ class Text(Supervised):
         vars(model).update(data.conventions)
         return model, self.describe(model)
 
-    def describe(self, model: Any) -> Account:
+    def describe(self, model: BaseEstimator) -> Printout:
         top = model.top_features(TOP_WORDS)
         names = grid([["Class"], *([str(label)] for label in top)]).splitlines()
         text = "\n".join(map("{}  {}".format, names, ["Words that speak for it", *map(", ".join, top.values())]))
-        return super().describe(model) + Account(f"\n{text}", {"top_features": top})
+        return super().describe(model) + Printout(f"\n{text}", {"top_features": top})
 
 
 task = Text()

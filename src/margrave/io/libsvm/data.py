@@ -10,7 +10,7 @@ from scipy import sparse
 from margrave.arrays import Vector
 from margrave.io.atomic import FilePath
 from margrave.io.compression import compressing, reading
-from margrave.io.libsvm.lines import HIGHEST_INDEX, Lines, formatted, parse
+from margrave.io.libsvm.lines import HIGHEST_INDEX, Lines, format_lines, parse
 from margrave.matrices.canonical import canonical
 
 # Labels and entries in a batch: enough to keep every thread of a prediction busy.
@@ -114,7 +114,7 @@ def write_libsvm(path: FilePath, X: Any, y: Any, *, zero_based: bool = False) ->
     if not (np.isfinite(labels).all() and np.isfinite(X.data).all()):
         raise ValueError("X or y holds NaN or infinity, which LIBSVM text cannot. Fill in those values.")
     with compressing(path) as file:
-        file.writelines(formatted(labels.reshape(-1, 1), X, int(not zero_based)))
+        file.writelines(format_lines(labels.reshape(-1, 1), X, int(not zero_based)))
 
 
 def rows_to_write(X: Any, zero_based: bool = False) -> sparse.csr_matrix:

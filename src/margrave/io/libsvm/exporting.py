@@ -84,14 +84,14 @@ def _in_pairs(fitted: FittedModel, layout: ModelLayout, counts: Indices | None) 
     order = (fitted.source and fitted.source.order) or ours
     (problems, signs), dual = order.duels, layout.coefficients.T
     terms = terms_of(dual, counts)
-    duels = problems.argsort()[terms.problems]
-    first, second = pairs_of(classes)[:, duels]
-    # A landmark belongs to no class, so it is written once for each class that comes first in a duel.
+    pairs = problems.argsort()[terms.problems]
+    first, second = pairs_of(classes)[:, pairs]
+    # A landmark belongs to no class, so it is written once for each class that comes first in a pair.
     own = first if counts is None else order.classes.argsort().repeat(counts)[terms.rows]
     keys, lines = np.unique(own * dual.shape[1] + terms.rows, return_inverse=True)
     owners, places = np.divmod(keys, max(dual.shape[1], 1))
     coefficients = np.zeros((len(keys), classes - 1))
-    coefficients[lines, np.where(own == first, second - 1, first)] = terms.values * signs[duels]
+    coefficients[lines, np.where(own == first, second - 1, first)] = terms.values * signs[pairs]
     vectors = layout.vectors if layout.kernel.name == "precomputed" else layout.vectors[places]
     layout = ModelLayout(
         layout.svm_type, layout.kernel, vectors, layout.support[places], coefficients, layout.rho[problems] * signs,

@@ -25,7 +25,7 @@ PARAMETERS = {"rbf": ("gamma",), "sigmoid": ("gamma", "coef0"), "poly": ("degree
 
 @dataclass(frozen=True)
 class ModelLayout:
-    """Each problem's decision value is Σ coefficient × K − rho. A classifier's are the duels between its `labels`.
+    """Each problem's decision value is Σ coefficient × K − rho. A classifier has one for each pair of `labels`.
 
     Its vectors go class by class, `counts` of each, and have a coefficient against each other class.
     """
@@ -39,7 +39,8 @@ class ModelLayout:
     rho: Vector
     labels: Array | None = None
     counts: Indices | None = None
-    # The first class of a duel has the chance 1 / (1 + exp(A × value + B)). A regressor's A is its Laplace scale.
+    # The first class of a pair has the probability 1 / (1 + exp(A × value + B)).
+    # A regressor's A is its Laplace scale.
     prob_a: Vector = field(default_factory=lambda: np.empty(0))
     prob_b: Vector = field(default_factory=lambda: np.empty(0))
     # The index that a file gives the first column.
@@ -56,7 +57,7 @@ class ModelLayout:
 
     @cached_property
     def as_ours(self) -> tuple[Coefficients, Vector]:
-        """The terms and the intercepts, with a classifier's duels in our order and with our signs."""
+        """The terms and the intercepts, with a classifier's pairs in our order and with our signs."""
         terms = self.terms
         if self.order is None:
             return terms, -self.rho
@@ -79,7 +80,7 @@ class ModelLayout:
         return model
 
     def calibration(self, from_file: bool) -> Calibration | None:
-        """A classifier's sigmoids, if it has any. scikit-learn sweeps even a lone duel; LIBSVM no longer does."""
+        """A classifier's sigmoids, if it has any. scikit-learn couples even a single pair, unlike LIBSVM."""
         if self.order is None or not len(self.prob_a):
             return None
         (problems, signs), binary = self.order.duels, len(self.rho) == 1
@@ -95,8 +96,8 @@ def terms_of(coefficients: Array, counts: Indices | None) -> Coefficients:
     values = coefficients[problems, places]
     if counts is not None:
         classes = len(counts)
-        duels = np.zeros((classes, classes), np.intp)
-        duels[*pairs_of(classes)] = np.arange(classes * (classes - 1) // 2)
+        pairs = np.zeros((classes, classes), np.intp)
+        pairs[*pairs_of(classes)] = np.arange(classes * (classes - 1) // 2)
         own = np.arange(classes).repeat(counts)[places]
-        problems = (duels + duels.T)[own, problems + (problems >= own)]
+        problems = (pairs + pairs.T)[own, problems + (problems >= own)]
     return Coefficients(problems, places, values)

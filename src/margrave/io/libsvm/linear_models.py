@@ -10,7 +10,7 @@ from margrave.arrays import Array, Rows, Vector
 from margrave.io.atomic import FilePath
 from margrave.io.compression import compressing
 from margrave.io.libsvm.header import ModelFile, header_lines
-from margrave.io.libsvm.lines import formatted
+from margrave.io.libsvm.lines import format_lines
 
 
 class Solver(NamedTuple):
@@ -92,4 +92,4 @@ def write_linear_model(path: FilePath, layout: LinearLayout) -> None:
     values = layout.solver, classes, layout.labels, layout.weights.shape[1], layout.bias, rho
     with compressing(path) as file:
         file.writelines(header_lines(zip(_FIELDS, values, strict=True), "w"))
-        file.writelines(formatted(table, sparse.csr_matrix((len(table), 1)), spaced=True))
+        file.writelines(format_lines(table, sparse.csr_matrix((len(table), 1)), spaced=True))

@@ -18,7 +18,8 @@ from margrave.compiled.text.sparse_text import BAD_LABEL, OK, OUT_OF_ORDER, OUT_
 # LIBSVM holds an index in a C `int`. One less leaves a file that counts from zero a width that fits too.
 HIGHEST_INDEX = 2**31 - 2
 # Bytes parsed, and entries formatted, at a time: what they become stays in the processor's caches.
-CHUNK_BYTES, CHUNK_ENTRIES = 1 << 18, 1 << 14
+CHUNK_BYTES = 1 << 18
+CHUNK_ENTRIES = 1 << 14
 # In bytes, with the end of a line: "2147483646:-1.2345678901234567e-308 \n".
 LONGEST_ENTRY = 40
 
@@ -108,7 +109,7 @@ def _complaint(status: int, text: bytes, at: int, highest: int) -> str:
     return f"expected {expected}, found {found}. A line looks like '1 3:0.5 7:-2'; is it cut short?"
 
 
-def formatted(
+def format_lines(
     labels: Array, X: sparse.csr_matrix, base: int = 1, precision: int = EXACT, spaced: bool = False
 ) -> Iterator[bytes]:
     """Lines of text, in parts. `labels` has a row for each of `X`, and is written exactly, as by default `X` is."""

@@ -12,7 +12,7 @@ from margrave.io.compression import compressing
 from margrave.io.libsvm.data import rows_to_write
 from margrave.io.libsvm.header import ModelFile, are_integers, header_lines
 from margrave.io.libsvm.layout import KERNELS, PARAMETERS, TYPES, ModelLayout
-from margrave.io.libsvm.lines import formatted
+from margrave.io.libsvm.lines import format_lines
 from margrave.matrices.kernels.kernel import Kernel
 
 _FIELDS = "svm_type kernel_type degree gamma coef0 nr_class total_sv rho label probA probB prob_density_marks nr_sv"
@@ -70,7 +70,7 @@ def write_model(path: FilePath, layout: ModelLayout) -> None:
     with compressing(path) as file:
         file.writelines(header_lines(_fields(layout), "SV"))
         if count:
-            file.writelines(formatted(layout.coefficients, rows_to_write(vectors, not base), base, spaced=True))
+            file.writelines(format_lines(layout.coefficients, rows_to_write(vectors, not base), base, spaced=True))
 
 
 def _fields(layout: ModelLayout) -> Iterator[tuple[str, Any]]:

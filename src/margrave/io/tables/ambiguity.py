@@ -29,8 +29,8 @@ class Spellings:
         """
         texts = [column for column in frame if column.dtype == pl.String and column.name not in words]
         plain = _plain_numbers([column for column in texts if column.name != target], ".")
-        doubtful = _doubtful(texts, "number")
-        unsure = (one for one in texts if one.name in doubtful and not bulk.spelling(one, "number"))
+        ambiguous = _ambiguous(texts, "number")
+        unsure = (one for one in texts if one.name in ambiguous and not bulk.spelling(one, "number"))
         fields = {one.name: Field(one.name, "number") for one in unsure if _holds_numbers(one)}
         frame = self.apply(frame, fields, target)
         codes = _matching([one for one in texts if one.name in plain], lambda cells: cells.str.contains(_CODE))
@@ -43,12 +43,12 @@ class Spellings:
         A column of plain numbers, other than `target`, comes back as float64, which no model needs to read again.
         """
         texts = [column for column in chunk if column.name in fields and column.dtype == pl.String]
-        figures, dates = ([one for one in texts if fields[one.name].kind == kind] for kind in ("number", "date"))
-        mark = "," if figures and self._separator != "," and self._common_mark == "," else "."
-        plain = _plain_numbers([one for one in figures if one.name != target], mark)
+        numeric, dates = ([one for one in texts if fields[one.name].kind == kind] for kind in ("number", "date"))
+        mark = "," if numeric and self._separator != "," and self._common_mark == "," else "."
+        plain = _plain_numbers([one for one in numeric if one.name != target], mark)
         sure = {name for name in plain if self._settled.get(name) == mark}
-        unsure = _doubtful([one for one in figures if one.name not in sure], "number") | _doubtful(dates, "date")
-        self._survey({name: fields[name] for name in unsure - self._settled.keys()})
+        unsure = _ambiguous([one for one in numeric if one.name not in sure], "number") | _ambiguous(dates, "date")
+        self._scan({name: fields[name] for name in unsure - self._settled.keys()})
         for name in sorted(unsure - self._settled.keys()):
             self._settled[name] = self._assumed(chunk[name], fields[name])
         changed = {name: read for name, read in plain.items() if name not in unsure or self._settled[name] == mark}
@@ -57,7 +57,7 @@ class Spellings:
                 changed[name] = bulk.respelled(chunk[name], fields[name].kind, spelling)
         return _replaced(chunk, changed)
 
-    def _survey(self, fields: Mapping[str, Field]) -> None:
+    def _scan(self, fields: Mapping[str, Field]) -> None:
         """Read from the top of the file until each of these columns has shown its spelling."""
         for chunk in self._chunks() if fields else ():
             for name in fields.keys() - self._settled.keys():
@@ -103,7 +103,7 @@ def _gaps(text: pl.Series, read: pl.Series) -> bool:
     return all(cells.tidy(cell) == cells.GAP for part in (unread.head(1), unread) for cell in part.unique())
 
 
-def _doubtful(columns: Sequence[pl.Series], kind: str) -> set[str]:
+def _ambiguous(columns: Sequence[pl.Series], kind: str) -> set[str]:
     return _matching(columns, lambda cells: bulk.ambiguous(cells, kind))
 
 

@@ -118,7 +118,7 @@ class DataFile:
 
 
 @contextmanager
-def opened(path: FilePath, options: ReadOptions | None = None) -> Iterator[DataFile]:
+def open_data(path: FilePath, options: ReadOptions | None = None) -> Iterator[DataFile]:
     """A file, compressed or not; a folder of Parquet files; or "-".
 
     What cannot be read twice in place is first copied to a temporary file.

@@ -59,6 +59,6 @@ def read(model: LinearModel, record: Record) -> None:
         coefficients = record.csr("dual_coefficients", fitted.problems, None)
         fitted = replace(fitted, row_coefficients=coefficients, cost=record.number("cost"))
     if "source" in record:
-        order = fitted.classes and read_order(record.record("source"), len(fitted.classes.labels))
+        order = read_order(record.record("source"), len(fitted.classes.labels)) if fitted.classes else None
         fitted = replace(fitted, source=Source(order, open_width=True))
     model.install(replace(fitted, fingerprint=read_fingerprint(record, fitted.training_rows)))
