@@ -37,6 +37,8 @@ from .operations.displays.results import TubeDisplay as TubeDisplay
 from .operations.drift import Drift as Drift
 from .operations.drift import drift as drift
 from .operations.estimate import estimate as estimate
+from .operations.explain.explanation import Explanation as Explanation
+from .operations.explain.reasons import explain as explain
 from .operations.recalibrate import recalibrate as recalibrate
 from .operations.refit import forget as forget
 from .operations.refit import update as update

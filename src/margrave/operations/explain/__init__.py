@@ -1,0 +1,1 @@
+"""How much each column moved each prediction, as Shapley values."""
