@@ -23,6 +23,7 @@ nav:
   - After the fit:
       - Saving: saving.md
       - Reports: report.md
+      - Reasons: reasons.md
       - Drift: drift.md
       - Refitting: refitting.md
       - ONNX: onnx.md

@@ -6,17 +6,31 @@ from margrave.cli import options
 from margrave.cli.paths import check_output, load_model
 from margrave.cli.tasks import task_of
 
+# The number of reasons that --explain gives for each row, unless --top says otherwise.
+REASONS = 3
+
 
 @options.command()
 @options.model
 @options.data
 @options.table_output
 @click.option("--keep", metavar="COLUMN", multiple=True, help=f"A column to carry along. {options.SEVERAL}")
+@click.option("--explain", is_flag=True, help="Add the columns or words that moved each prediction most.")
+@click.option(
+    "--top", metavar="N", type=click.IntRange(1, 1000), help="The reasons to give for each row; by default 3."
+)
 @options.ignored_target
 @options.as_json
 @options.table_format
 def command(
-    model_path: str, data: str, output: str | None, keep: tuple[str, ...], target: str | None, as_json: bool
+    model_path: str,
+    data: str,
+    output: str | None,
+    keep: tuple[str, ...],
+    explain: bool,
+    top: int | None,
+    target: str | None,
+    as_json: bool,
 ) -> None:
     """Predict each row, and write CSV.
 
@@ -25,8 +39,14 @@ def command(
     \b
     Examples:
       margrave predict churn.model new.csv --keep customer_id -o scores.csv
+      margrave predict churn.model new.csv --explain
       zcat big.csv.gz | margrave predict churn.model - | head
     """
     check_output(output, model_path, data)
     model = load_model(model_path)
-    task_of(model).predict(model, data, target, keep, output, as_json)
+    task = task_of(model)
+    if explain or top:
+        from margrave.cli.tasks.annotated import Annotated
+
+        task = Annotated.of(task, model, top or REASONS)
+    task.predict(model, data, target, keep, output, as_json)

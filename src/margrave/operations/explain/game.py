@@ -20,7 +20,6 @@ from margrave.operations.mixing import mixed_rows
 from margrave.workflows.auto.model import AutoModel
 from margrave.workflows.parts import Parts
 from margrave.workflows.tables.columns import Factor
-from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.schema import Readings
 from margrave.workflows.text.terms import Counts
 
@@ -39,7 +38,7 @@ _SCALERS = (
 
 @dataclass(frozen=True)
 class Game:
-    """A coalition is worth the mean output on rows that have its cells from one row, and the rest from the background."""
+    """A coalition is worth the mean output with its cells taken from one row, and the rest from the background."""
 
     function: Callable[[Any], Array]
     # The `count` rows to explain and then the background, in a form that `mixed_rows` takes.
@@ -104,7 +103,7 @@ def _of_table(model: AutoModel, X: Any, background: Any) -> Game:
         return Game(
             _function_of(model), pool, len(readings), note, [*schema.kept_names], np.arange(numbers.shape[1]), None
         )
-    table = Table.of(X.to_dict() if len(schema.fields) > 1 and nw.dependencies.is_pandas_series(X) else X).dense()
+    table = model.table_of(X).dense()
     data = np.full((len(readings), len(schema.fields)), np.nan, float if table.numeric else object)
     for player, position in zip(schema.kept, schema.positions(table), strict=True):
         data[:, player] = list(table.column(position))

@@ -24,6 +24,8 @@ MAX_EXACT_WORK = 5e8
 CELL_WORK = 200
 # Sampling takes time in proportion to the square of the columns, and is refused past this many.
 MAX_SAMPLED_COLUMNS = 5000
+# The number of rows, and of background rows, on which to check that an exact formula applies.
+CHECKED_ROWS = 50
 # The most values that an explanation may hold: 4 GB.
 MAX_VALUES = 5e8
 
@@ -96,7 +98,7 @@ def _shapley_values(game: Game, row_cost: float, permutations: int | None) -> tu
 
 def _outputs_are(decision: Any, game: Game) -> bool:
     """Whether the game's outputs are the SVM's own values but for a constant. Those of one-vs-one voting are not."""
-    rows = np.unique(np.r_[0, game.background_rows[:100]])
+    rows = np.r_[np.arange(game.count)[:CHECKED_ROWS], game.background_rows[:CHECKED_ROWS]]
     outputs, own = game.own_outputs(rows), decision.values(game.pool[rows], 1).T
     return outputs.shape == own.shape and np.allclose(outputs - outputs[0], own - own[0], rtol=1e-9, atol=1e-12)
 

@@ -1,14 +1,15 @@
 """Ways to compute a game's Shapley values. Each returns an array by row, player and output."""
 
 from dataclasses import dataclass
-from math import ceil, sqrt
+from math import ceil, log
 
 import numpy as np
 from scipy import sparse
 from scipy.special import comb, roots_sh_legendre
 
 from margrave.arrays import Array, Indices, Rows, dense
-from margrave.compiled.kernel.shapley import add_product_shapley
+from margrave.compiled.kernel.shapley import add_product_shapley, scratch_for
+from margrave.compiled.support.lanes import PADDING, padded
 from margrave.models.expansion import Expansion
 from margrave.models.hyperplane import Hyperplane
 from margrave.operations.explain.game import Game
@@ -16,10 +17,16 @@ from margrave.runtime.threads import checkpoint, run_all
 
 # The number of cells that are held at a time.
 CHUNK_CELLS = 1 << 20
-# A product kernel's factors are taken for this many rows at a time.
-BLOCK_ROWS = 32
-# They are taken for up to this many support vectors at a time, which keeps them in a core's cache.
-BLOCK_VECTORS = 128
+# A product kernel's values are computed for this many rows at a time, which share the background's factors.
+BLOCK_ROWS = 16
+# One compiled call handles about this many factors, so that Ctrl-C is heard soon.
+CALL_FACTORS = 1 << 26
+# Up to this many columns, a product kernel always gets the quadrature that is exact.
+MAX_EXACT_COLUMNS = 16
+# On more, it starts from this many nodes.
+FIRST_NODES = 4
+# The nodes are doubled until the values miss their known sum by less than this share of their size.
+TOLERANCE = 1e-6
 
 
 def of_hyperplane(game: Game, hyperplane: Hyperplane) -> Array:
@@ -36,29 +43,42 @@ def is_product(decision: object) -> bool:
 def of_product_kernel(game: Game, expansion: Expansion, threads: int) -> Array:
     """Exact values in polynomial time, which Mohammadi and others (2025) showed to be possible for such kernels.
 
-    The integrand of `add_product_shapley` is a polynomial of degree d − 1 in t, so d / 2 Gauss-Legendre nodes give it
-    exactly. On many columns, 3 √d nodes already leave only rounding.
+    The integrand of `add_product_shapley` is a polynomial of degree d − 1, so d / 2 Gauss-Legendre nodes give it
+    exactly. It is usually so smooth that a few suffice, and the sum of the values shows when they do.
     """
-    width, kernel, background = len(game.players), expansion.kernel, dense(game.pool[game.count :])
-    nodes, weights = roots_sh_legendre(ceil(min(width / 2, 3 * sqrt(width))))
-    step = int(np.clip(4 * CHUNK_CELLS // (width * (len(background) + 2 * BLOCK_ROWS)), 1, BLOCK_VECTORS))
-
-    def factors(rows: Array, vectors: Array) -> Array:
-        distances = np.abs(np.subtract(rows[:, :, None], vectors.T, order="C")) ** kernel.type.norm_power
-        return np.exp(-kernel.gamma * distances)
+    width, background = len(game.players), game.background_rows
+    base, exact = game.own_outputs(background).mean(axis=0), ceil(width / 2)
 
     def block(start: int) -> Array:
-        rows = dense(game.pool[start : min(start + BLOCK_ROWS, game.count)])
-        total = np.zeros((len(rows), width, len(expansion.intercepts)))
-        for first in range(0, expansion.vectors.shape[0], step):
-            checkpoint()
-            vectors = dense(expansion.vectors[first : first + step])
-            values = np.zeros((len(rows), width, len(vectors)))
-            add_product_shapley(factors(rows, vectors), factors(background, vectors), nodes, weights, values)
-            total += values @ expansion.coefficients[first : first + step].toarray()
-        return total / len(background)
+        rows = np.arange(start, min(start + BLOCK_ROWS, game.count))
+        gains, nodes = game.own_outputs(rows) - base, exact if width <= MAX_EXACT_COLUMNS else FIRST_NODES
+        while True:
+            values = _integrated(expansion, dense(game.pool[rows]), dense(game.pool[background]), nodes)
+            if nodes == exact:
+                return values
+            missed, sizes = gains - values.sum(axis=1), np.abs(values)
+            if (np.abs(missed) <= TOLERANCE * sizes.sum(axis=1) + 1e-12).all():
+                return values + sizes * (missed / np.maximum(sizes.sum(axis=1), 1e-100))[:, None]
+            nodes = min(2 * nodes, exact)
 
     return np.concatenate(run_all(block, range(0, game.count, BLOCK_ROWS), threads))
+
+
+def _integrated(expansion: Expansion, rows: Array, background: Array, nodes: int) -> Array:
+    kernel, rule = expansion.kernel, np.array(roots_sh_legendre(nodes))
+    values = np.zeros((*rows.shape, len(expansion.intercepts)))
+    step = padded(CALL_FACTORS // (rows.size * len(background) * nodes) + 1)
+    for first in range(0, expansion.vectors.shape[0], step):
+        checkpoint()
+        parts = (dense(one[first : first + step]).T for one in (expansion.vectors, expansion.coefficients))
+        vectors, coefficients = (
+            np.ascontiguousarray(np.pad(one, ((0, 0), (0, -one.shape[1] % PADDING))), float) for one in parts
+        )
+        slope, power = -kernel.gamma / log(2), kernel.type.norm_power
+        add_product_shapley(
+            rows, background, vectors, coefficients, slope, power, rule, scratch_for(*rows.shape), values
+        )
+    return values / len(background)
 
 
 @dataclass(frozen=True)

@@ -68,12 +68,16 @@ class TableModel(Estimator):
             warn_of(notes, stacklevel=4)
         return readings
 
+    def table_of(self, X: Any) -> Table:
+        """New rows as a table. It is for Margrave's own use."""
+        if self.n_features_in_ > 1 and getattr(X, "ndim", 2) == 1 and hasattr(X, "to_dict"):
+            X = X.to_dict()  # A row of a pandas frame.
+        return self._table(X)
+
     def _read(self, X: Any) -> tuple[Readings, dict[str, Counter[str]], list[str]]:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        if self.n_features_in_ > 1 and getattr(X, "ndim", 2) == 1 and hasattr(X, "to_dict"):
-            X = X.to_dict()  # A row of a pandas frame.
-        readings, trouble = self._readings(self._table(X))
+        readings, trouble = self._readings(self.table_of(X))
         return readings, unknown_cells(self.schema_, self.encoding_, readings, trouble), trouble.doubts
 
     def __sklearn_is_fitted__(self) -> bool:
