@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn import svm
-from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
 import margrave as m
@@ -44,6 +43,8 @@ def opened(path="model.onnx"):
 
 def run(session, rows):
     if isinstance(rows, pd.DataFrame):
+        epoch = pd.Timestamp(0)
+        rows = rows.apply(lambda column: (column - epoch).dt.total_seconds() if column.dtype.kind == "M" else column)
         kinds = {one.name: str if "string" in one.type else float for one in session.get_inputs()}
         feed = {
             name: np.array([kind(cell) for cell in rows[name.rstrip("_")]], object if kind is str else float)
@@ -54,7 +55,7 @@ def run(session, rows):
     return dict(zip([one.name for one in session.get_outputs()], session.run(None, feed), strict=True))
 
 
-def assert_runs_alike(model, rows, tolerance=1e-10):
+def assert_runs_alike(model, rows, tolerance=1e-10, empty=True):
     m.export(model, "model.onnx")
     session = opened()
     for some in (rows, rows[:1]):
@@ -67,7 +68,7 @@ def assert_runs_alike(model, rows, tolerance=1e-10):
                 assert found.tolist() == expected.tolist()
             else:
                 assert_allclose(found, expected, tolerance, tolerance)
-    assert not any(map(len, run(session, rows[:0]).values()))
+    assert not empty or not any(map(len, run(session, rows[:0]).values()))
     return session
 
 
@@ -197,6 +198,24 @@ def test_auto_models_read_gaps_and_any_spelling_of_a_category(model, target):
     assert [one.name for one in session.get_inputs()] == ["label_", "colour", "income", "member"]
 
 
+@pytest.mark.filterwarnings("ignore::margrave.TableWarning")
+def test_auto_models_take_dates_as_seconds_and_unix_times_as_they_are():
+    def frame(count, start):
+        seconds = np.random.default_rng(count).integers(start, start + 10**8, count)
+        when = pd.Series(pd.to_datetime(seconds - 16 * 10**8, unit="s"))
+        return pd.DataFrame(
+            {"when": when.mask(seconds % 9 == 0), "size": seconds % 5, "created_at": seconds[::-1] * 1000}
+        )
+
+    rows = frame(300, 155 * 10**7)
+    model = m.AutoSVR(kernel="rbf", C=9, gamma=0.1).fit(rows, rows["when"].dt.day_of_week.fillna(3) + rows["size"])
+    assert [field.name for field in model.schema_.used["date"]] == ["when", "created_at"]
+    assert_runs_alike(model, frame(99, 16 * 10**8), 1e-8)
+    early = rows.assign(when=pd.date_range("2021", periods=300, freq="h"))  # It covers days, but not years.
+    assert len(model.fit(early, early["when"].dt.hour.to_numpy()).encoding_.scaling.omitted)
+    assert_runs_alike(model, early, 1e-8)
+
+
 def test_an_auto_model_on_an_array_takes_the_same_array_through_the_command():
     rows, new = (np.c_[np.ones(len(one)), np.where(one > 2, np.nan, one)] for one in (X, NEW))
     m.save(model := m.AutoSVC(C=1, gamma=0.2).fit(rows, Y["four"]), "saved")
@@ -212,12 +231,6 @@ def test_an_auto_model_on_an_array_takes_the_same_array_through_the_command():
     ("model", "rows", "cause"),
     [
         (m.SVC(kernel=lambda a, b: a @ b.T), X, "callable kernel"),
-        (make_pipeline(PCA(2), m.SVC()), X, "PCA"),
-        (
-            m.AutoSVC(C=1, kernel="linear"),
-            pd.DataFrame({"day": pd.date_range("2020", periods=len(X))}),
-            "date column 'day'",
-        ),
         (m.AutoSVC(C=1, kinds={"note": "text"}), pd.DataFrame({"note": Y["words"]}), "text column 'note'"),
         (svm.SVC(), X, "from_sklearn"),
     ],

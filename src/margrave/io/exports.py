@@ -23,8 +23,8 @@ def export(model: Any, path: FilePath, format: str | None = None) -> None:
     Parameters
     ----------
     model : fitted estimator
-        One of Margrave's SVMs, or a search over one. ONNX also takes a `Pipeline` of scalers before it, and
-        `AutoSVC` or `AutoSVR` on numbers and categories.
+        One of Margrave's SVMs, or a search over one. ONNX also takes a `Pipeline` that ends in one, and
+        `AutoSVC` or `AutoSVR` on numbers, categories and dates.
     path : str or path
     format : {"onnx", "libsvm", "liblinear"}, optional
         By default, the one that the name ends in. Failing that it is "libsvm", or "liblinear" for a linear model

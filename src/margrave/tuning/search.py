@@ -29,6 +29,7 @@ from margrave.sklearn_private import (
     public_scorer,
     warn_or_raise_about_fit_failures,
 )
+from margrave.tuning.callbacks import Callbacks
 from margrave.tuning.cluster import ClusterTrials
 from margrave.tuning.explore import Climb
 from margrave.tuning.folds import Data
@@ -135,16 +136,20 @@ class SVMSearchCV(PublicPath, BaseSearchCV):
             raise ValueError("No fits were performed, as cv gave no splits. An iterator can be used only once.")
         scoring = Scoring(scorer, self.error_score, bool(data.score_params))
         keeps = self.param_grid is None or self.time_limit is not None
+        callbacks = Callbacks(self, data)
         with counting_bar(type(self).__name__, bool(self.verbose)) as progress:
             threads = thread_count(self.n_jobs)
             kind = Trials if self.n_jobs == 1 or current_client() is None else ClusterTrials
             trials = kind(self.estimator, data, splits, scoring, self.return_train_score, threads, keeps, progress, end)
-            kept = self._explore(trials) if self.param_grid is None else self._sweep(trials)
+            with callbacks.searching(trials):
+                kept = self._explore(trials) if self.param_grid is None else self._sweep(trials)
         # Nothing is set until all is done, so that an error or Ctrl-C leaves the search as it was.
-        fitted = self._report(trials, kept, replace(data, X=given) if stays_remote else data)
+        with callbacks.refitting():
+            fitted = self._report(trials, kept, replace(data, X=given) if stays_remote else data)
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)
         self.__dict__.update(fitted)
+        callbacks.finish()
         return self
 
     def _sweep(self, trials: Trials) -> list[int]:

@@ -13,14 +13,11 @@ from margrave.estimators.svm import SVM
 from margrave.io.onnx import classes
 from margrave.io.onnx.decisions import decision_values
 from margrave.io.onnx.graph import DOUBLE, INT64, Graph, Value, refusal
-from margrave.io.onnx.scalers import transformed
+from margrave.io.onnx.steps import preprocessed
 from margrave.io.onnx.tables import encoded
 from margrave.workflows.auto.classifier import AutoSVC
 from margrave.workflows.auto.regressor import AutoSVR
 from margrave.workflows.parts import Parts
-
-# The first operator set that has RegexFullMatch.
-OPSET = 20
 
 
 def serialised(parts: Parts) -> bytes:
@@ -41,9 +38,12 @@ def serialised(parts: Parts) -> bytes:
     else:
         _label((values >= 0.0).Cast(to=INT64).Reshape([-1]), np.array([-1, 1]))
         _output("scores", values, 1)
-    model = helper.make_model_gen_version(
+    opsets = [helper.make_opsetid(*opset) for opset in graph.opsets.items()]
+    model = helper.make_model(
         graph.finished(type(outermost).__name__),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=opsets,
+        ir_version=helper.find_min_ir_version_for(opsets, ignore_unknown=True),
+        functions=graph.functions,
         producer_name="margrave",
         producer_version=version("margrave"),
     )
@@ -64,11 +64,9 @@ def _prepared(graph: Graph, parts: Parts) -> tuple[Value, Any]:
         raise refusal(f"This {type(auto).__name__}")
     if auto and steps:
         raise refusal(f"The step {type(steps[0]).__name__} before an Auto model", "Export the Auto model alone")
-    # Scalers keep the width, and any other step is refused.
-    rows = encoded(graph, auto) if auto else graph.input("X", DOUBLE, getattr(parts.svm, "n_features_in_", 1))
-    for step in steps:
-        rows = transformed(rows, step)
-    return rows, auto
+    if steps:
+        return preprocessed(graph, steps), None
+    return encoded(graph, auto) if auto else graph.input("X", DOUBLE, getattr(parts.svm, "n_features_in_", 1)), auto
 
 
 def _classifier(values: Value, svm: SVM) -> None:

@@ -1,13 +1,16 @@
 """Writing an ONNX graph as if it were array code."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, compose, helper, numpy_helper
 
+# The first operator set that has RegexFullMatch.
+OPSET = 20
+OUTPUTS = "label", "probabilities", "scores", "prediction"
 # An ONNX file is one protocol buffer, which holds less than 2 GiB.
 LARGEST = 2**31 - 2**24
 DOUBLE, INT64, BOOL, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.BOOL, TensorProto.STRING
@@ -15,6 +18,17 @@ DOUBLE, INT64, BOOL, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto
 
 def refusal(part: str, remedy: str = "Use margrave.save") -> ValueError:
     return ValueError(f"{part} cannot be exported to ONNX. {remedy}.")
+
+
+def input_names(columns: Iterable[str]) -> list[str]:
+    """The columns' names, with `_` added to any that an output has."""
+    names, taken = list(columns), {"", *OUTPUTS}
+    known = set(names)
+    for at, original in enumerate(names):
+        while names[at] in taken or (names[at] != original and names[at] in known):
+            names[at] += "_"
+        taken.add(names[at])
+    return names
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[["Value", Any], "Value"]:
@@ -55,6 +69,10 @@ def _described(value: Value, kind: int) -> ValueInfoProto:
 class Graph:
     """Nodes go to the innermost body that is being written. Constants belong to the whole graph."""
 
+    # The version of each set of operators in use, by domain.
+    opsets: dict[str, int] = field(default_factory=lambda: {"": OPSET})
+    # The functions that embedded models call.
+    functions: list[Any] = field(default_factory=list)
     _bodies: list[list[Any]] = field(default_factory=lambda: [[]])
     _constants: list[Any] = field(default_factory=list)
     _inputs: list[ValueInfoProto] = field(default_factory=list)
@@ -69,6 +87,10 @@ class Graph:
         """An input with any number of rows, each of this shape."""
         self._inputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
         return Value(self, name)
+
+    def order_inputs(self, names: Sequence[str]) -> None:
+        declared = {one.name: one for one in self._inputs}
+        self._inputs = [declared[name] for name in names if name in declared]
 
     def output(self, name: str, value: Value, kind: int, *shape: int) -> None:
         self._bodies[-1].append(helper.make_node("Identity", [value.name], [name], self._fresh().name))
@@ -96,6 +118,20 @@ class Graph:
         name = f"{results[0].name}/{operator}"
         self._bodies[-1].append(helper.make_node(operator, names, [one.name for one in results], name, **attributes))
         return results[0] if outputs == 1 else results
+
+    def embedded(self, model: ModelProto, inputs: Sequence[Value]) -> Value:
+        """The last output of another model on these inputs."""
+        other = compose.add_prefix_graph(model.graph, f"{self._fresh().name}/")
+        for opset in model.opset_import:
+            self.opsets[opset.domain] = max(opset.version, self.opsets.get(opset.domain, 0))
+        for value, declared in zip(inputs, other.input, strict=True):
+            self._bodies[-1].append(helper.make_node("Identity", [value.name], [declared.name], self._fresh().name))
+        self.check_room(size := other.ByteSize())
+        self._bytes += size
+        self.functions += [one for one in model.functions if one not in self.functions]
+        self._constants += other.initializer
+        self._bodies[-1] += other.node
+        return Value(self, other.output[-1].name)
 
     def joined(self, parts: Sequence[Any], axis: int = 1) -> Value:
         return self.node("Concat", *parts, axis=axis)

@@ -5,25 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn import preprocessing
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 
-from margrave.io.onnx.graph import Value, refusal
+from margrave.io.onnx.graph import Value
 from margrave.sklearn_private import standardiser
-from margrave.workflows.parts import working_steps
 
 # Below this, scikit-learn takes a length, or a power's distance from its special case, for zero.
 NEGLIGIBLE = np.finfo(np.float64).eps
-
-
-def transformed(rows: Value, step: BaseEstimator) -> Value:
-    if type(step) is Pipeline:
-        for inner in working_steps(step.steps):
-            rows = transformed(rows, inner)
-        return rows
-    if type(step) not in _SCALERS:
-        known = ", ".join(kind.__name__ for kind in _SCALERS)
-        raise refusal(f"The step {type(step).__name__}", f"The steps that can are {known}")
-    return _SCALERS[type(step)](rows, step)
 
 
 def _standard(rows: Value, step: BaseEstimator) -> Value:
@@ -67,7 +54,7 @@ def _power(rows: Value, step: BaseEstimator) -> Value:
     return _standard(rows, standardiser(step)) if step.standardize else rows
 
 
-_SCALERS = {
+SCALERS = {
     preprocessing.StandardScaler: _standard,
     preprocessing.RobustScaler: _robust,
     preprocessing.MinMaxScaler: _min_max,

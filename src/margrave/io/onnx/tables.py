@@ -5,52 +5,59 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from margrave.io.onnx.graph import DOUBLE, STRING, Graph, Value, refusal
+from margrave.io.onnx.graph import DOUBLE, STRING, Graph, Value, input_names, refusal
 from margrave.runtime.messages import listed
 from margrave.workflows.tables import cells
+from margrave.workflows.tables.cycles import DATE_WIDTH, PERIODS
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.tables.scaling import Scaling
 from margrave.workflows.tables.schema import SparseSchema
 
-OUTPUTS = ("label", "probabilities", "scores", "prediction")
 _BLANK = r"[\s\v\x{1c}-\x{1f}\x{85}\p{Z}\x{200b}\x{feff}]"
 # The most letters that one character of a cell becomes, as "ﬃ" does.
 LONGEST_EXPANSION = 3
 
 
-def encoded(graph: Graph, model: Any) -> Value:
+def encoded(graph: Graph, model: BaseEstimator) -> Value:
     """Declare the model's inputs, and return the rows that its SVM takes."""
     schema, encoding = model.schema_, model.encoding_
-    for kind in ("date", "text"):
-        if names := [field.name for field in schema.used[kind]]:
-            raise refusal(f"The {kind} column {listed(names)}", "Drop it, or read it as numbers or categories")
-    if not encoding.levels and not schema.named:
+    if names := [field.name for field in schema.used["text"]]:
+        raise refusal(f"The text column {listed(names)}", "Drop it, or read it as categories")
+    codes = [field.gap_codes for field in schema.used["number"]] + [()] * DATE_WIDTH * len(schema.used["date"])
+    if not (encoding.levels or schema.named or schema.used["date"]):
         numbers = graph.input("X", DOUBLE, len(schema.fields)).Gather(schema.kept, axis=1)
         if isinstance(schema, SparseSchema):
             return numbers * encoding.scaling.factors
-        return _scaled(numbers, encoding.scaling, schema.used["number"])
-    columns, taken = defaultdict(list), {"", *OUTPUTS}
-    known = {field.name for field in schema.fields}
-    for field in (field for field in schema.fields if field.kind != "dropped"):
-        name = field.name
-        while name in taken or (name != field.name and name in known):
-            name += "_"
-        taken.add(name)
-        columns[field.kind].append(graph.input(name, STRING if field.kind == "category" else DOUBLE))
+        return _scaled(numbers, encoding.scaling, codes)
+    columns = defaultdict(list)
+    for field, name in zip(schema.fields, input_names(field.name for field in schema.fields), strict=True):
+        if field.kind != "dropped":
+            columns[field.kind].append(graph.input(name, STRING if field.kind == "category" else DOUBLE))
     parts = [_one_hot(*pair) for pair in zip(columns["category"], encoding.levels, strict=True)]
-    if columns["number"]:
-        numbers = graph.joined([column.Unsqueeze([1]) for column in columns["number"]])
-        parts.insert(0, _scaled(numbers, encoding.scaling, schema.used["number"]))
+    dates = [_date_features(*pair) for pair in zip(columns["date"], schema.used["date"], strict=True)]
+    if columns["number"] or dates:
+        numbers = graph.joined([column.Unsqueeze([1]) for column in columns["number"]] + dates)
+        parts.insert(0, _scaled(numbers, encoding.scaling, codes))
     return graph.joined(parts)
 
 
-def _scaled(numbers: Value, scaling: Scaling, fields: Sequence[Field]) -> Value:
+def _date_features(column: Value, field: Field) -> Value:
+    """From seconds since 1970, or from Unix times in the unit that they had in training."""
+    seconds = column.Unsqueeze([1]) / (np.timedelta64(1, "s") / np.timedelta64(1, field.unit or "s"))
+    for code in field.gap_codes:
+        seconds = seconds.Equal(code).Where(np.nan, seconds)
+    angles = seconds.Mod(PERIODS.astype(np.float64), fmod=1) * (2 * np.pi / PERIODS)
+    cosines = (angles + np.pi / 2).Sin()  # Older releases of ONNX Runtime have no cosine in float64.
+    return column.graph.joined([seconds, angles.Sin(), cosines])
+
+
+def _scaled(numbers: Value, scaling: Scaling, gap_codes: Sequence[tuple[float, ...]]) -> Value:
     gaps = (numbers.Abs() < np.inf).Not()
-    for codes in zip_longest(*(field.gap_codes for field in fields), fillvalue=np.nan):
+    for codes in zip_longest(*gap_codes, fillvalue=np.nan):
         gaps = gaps.Or(numbers.Equal(np.array(codes)))
     offsets = gaps.Where(0.0, numbers - scaling.fills)
     if len(scaling.asinh_columns):
@@ -60,6 +67,8 @@ def _scaled(numbers: Value, scaling: Scaling, fields: Sequence[Field]) -> Value:
         asinh = offsets.Sign() * (size + (size * size + 1.0).Sqrt()).Log()
         offsets = numbers.graph.node("Where", transformed, asinh, offsets)
     scaled = ((offsets - scaling.centres) * scaling.factors).Max(scaling.lows).Min(scaling.highs)
+    if len(scaling.omitted):
+        scaled = scaled.Gather(np.delete(np.arange(len(scaling.fills)), scaling.omitted), axis=1)
     if not len(scaling.flagged):
         return scaled
     return numbers.graph.joined([scaled, gaps.floats().Gather(scaling.flagged, axis=1)])
