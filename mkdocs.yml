@@ -33,6 +33,8 @@ nav:
       - How an SVM works: how-it-works.md
       - Benchmarks: benchmarks.md
       - Benchmarks of reports: benchmarks/report.md
+      - Benchmarks of linear models: benchmarks/linear.md
+      - Benchmarks of structured outputs: benchmarks/structured.md
       - File format: format.md
       - Architecture: architecture.md
   - Reference:

@@ -200,3 +200,20 @@ def test_a_bad_stream_is_named_and_leaves_the_model_as_it_was(call, message):
         call(model)
     assert model.coef_ is coef
     assert model.n_samples_seen_ == len(ROWS)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("entries", [6000, 1 << 23], ids=["sampled", "whole"])
+@pytest.mark.parametrize("kind", [StreamingSVC, StreamingSVR])
+def test_a_stream_sorted_by_its_target_gives_the_model_of_a_shuffled_one(kind, entries, form, monkeypatch):
+    monkeypatch.setattr("margrave.estimators.linear.mixing._SAMPLE_ENTRIES", entries)
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(8000, 3))
+    scores = rows[:, 0] + rows[:, 1] + 0.5 * random.normal(size=8000)
+    y, classes = (scores > 0, {"classes": [False, True]}) if kind is StreamingSVC else (scores, {})
+    chunks = [(form(rows[part]), y[part]) for part in np.split(scores.argsort(), 16)]
+    model = kind().fit(lambda: iter(chunks), **classes)
+    assert model.score(rows, y) == pytest.approx(kind().fit(rows, y).score(rows, y), abs=0.005)
+    assert model.n_samples_seen_ == 8000
+    with pytest.warns(UserWarning, match="sorted by their targets"):
+        kind().fit(iter(chunks), **classes)

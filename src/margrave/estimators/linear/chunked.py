@@ -1,5 +1,6 @@
 """The fit that the streaming estimators share: the forms in which rows arrive, and what is kept between chunks."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
@@ -10,12 +11,14 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from margrave.arrays import Array, Rows, Vector
+from margrave.arrays import Array, Rows, Vector, dense
 from margrave.estimators.advice import overflow_error
 from margrave.estimators.linear.fitted import LinearModel
+from margrave.estimators.linear.mixing import StreamOrder
 from margrave.estimators.validation.inputs import checked_rows, checked_weights
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.models.fitted import FittedModel
@@ -31,7 +34,7 @@ from margrave.solvers.linear.sgd.preconditioner import ColumnMoments
 
 Learners = Sequence[Learner | None]
 _ONE_THREAD = 100_000  # Visits to no more entries and columns are mostly Python, where threads only queue.
-_LOOK_UP = 10_000  # Finding the weights for a prediction takes at least as long as gathering so many for `coef_`.
+_LOOK_UP = 10_000  # Finding the weights for a prediction takes at least as long as gathering this number for `coef_`.
 
 
 class StreamingModel(LinearModel, ABC):
@@ -77,19 +80,35 @@ class StreamingModel(LinearModel, ABC):
             if sample_weight is not None:
                 raise ValueError("With chunks, give each its own weights, as (X, y, sample_weight).")
             passes = 1 if isinstance(X, Iterator) else self.max_iter
-            for number in range(passes):
-                chunks = 0
-                for chunk in X() if callable(X) else X:
-                    if not _is_blank(*(parts := _parts(chunk))[1:]):
-                        self._learn(*parts, repeated=number > 0)
-                        chunks += 1
-                if not chunks:
-                    raise ValueError(
-                        f"The stream gave no chunks on pass {number + 1}, or only empty ones. Pass a list of "
-                        "(X, y) chunks, or a function that returns a new iterator over them at each call."
-                    )
-                report(number, 0.0)
+            order = StreamOrder(is_classifier(self))
+            for chunk in _chunks(X, 0):
+                order.add(self._learn(*chunk), chunk[1])
+            if order.is_sorted and passes == 1:
+                warnings.warn(
+                    "The chunks are sorted by their targets, so after one pass the model mostly fits the last of them. "
+                    "Shuffle the rows; or pass a function that returns the chunks, with max_iter of 2 or more.",
+                    stacklevel=3,
+                )
+            for number in range(1, passes):
+                report(number - 1, 0.0)
+                if order.is_sorted:
+                    self._learn_mixed(order, X, number)
+                else:
+                    for chunk in _chunks(X, number):
+                        self._learn(*chunk, repeated=True)
+            report(passes - 1, 0.0)
         return self._publish(self._averages(), passes)
+
+    def _learn_mixed(self, order: StreamOrder, stream: Any, number: int) -> None:
+        """Pass `number` over a sorted stream. The first pass, which was in the stream's order, is forgotten."""
+        if number == 1:
+            learners = [None] * len(self._stream.learners)
+            self._stream = Stream(ColumnMoments.of_width(self._width), learners, self._stream.seed)
+        checked = (
+            (self._checked(X, False), np.asarray(dense(y)), checked_weights(weights, np.shape(y)[0]))
+            for X, y, weights in _chunks(stream, number)
+        )
+        self._learn_rows(*order.sample(checked, np.random.default_rng([abs(self._stream.seed), number])), 1, True)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         check_parameters(self)
@@ -103,9 +122,14 @@ class StreamingModel(LinearModel, ABC):
         self._looked_up = 0
         return self
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any = None, *, passes: int = 1, repeated: bool = False) -> None:
+    def _learn(self, X: Any, y: Any, sample_weight: Any = None, *, passes: int = 1, repeated: bool = False) -> Rows:
+        """Check a chunk and learn from it. Returns the checked rows."""
+        X = self._checked(X, "_stream" not in vars(self))
+        self._learn_rows(X, y, sample_weight, passes, repeated)
+        return X
+
+    def _learn_rows(self, X: Rows, y: Any, sample_weight: Any, passes: int, repeated: bool) -> None:
         first = "_stream" not in vars(self)
-        X = self._checked(X, first)
         X, used = used_columns(X) if uses_few_columns(X, 1 if first else len(self._stream.learners)) else (X, None)
         threads = self._threads(passes * X.size + X.shape[1])
         if first:
@@ -180,9 +204,20 @@ def _is_blank(y: Any, sample_weight: Any = None) -> bool:
     return weightless or np.asarray(y).shape[:1] == (0,)
 
 
-def _parts(chunk: Any) -> tuple[Any, ...]:
-    if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
+def _chunks(stream: Any, number: int) -> Iterator[tuple[Any, Any, Any]]:
+    """The rows, targets and weights of each chunk that is not empty, on pass `number`."""
+    found = False
+    for chunk in stream() if callable(stream) else stream:
+        if not isinstance(chunk, tuple | list) or len(chunk) not in (2, 3):
+            raise ValueError(
+                f"Each chunk must be (X, y) or (X, y, sample_weight), but one is a {type(chunk).__name__} that is "
+                "neither."
+            )
+        if not _is_blank(*chunk[1:]):
+            found = True
+            yield chunk[0], chunk[1], chunk[2] if len(chunk) == 3 else None
+    if not found:
         raise ValueError(
-            f"Each chunk must be (X, y) or (X, y, sample_weight), but one is a {type(chunk).__name__} that is neither."
+            f"The stream gave no chunks on pass {number + 1}, or only empty ones. Pass a list of "
+            "(X, y) chunks, or a function that returns a new iterator over them at each call."
         )
-    return tuple(chunk)

@@ -147,18 +147,12 @@ def learned(
         columns = columns.with_rows(X)
     chunk, penalty = columns.precondition(X, intercept_scaling), (stream.visits + visits) / total_cost
     longest = max(32, int(_INTERVAL_ENTRIES * chunk.design.width / (X.size / count + 1)))
-    growth, members = (
-        (penalty - stream.penalty) / visits,
-        _block_members(len(stream.learners), chunk.design.sparse, threads),
-    )
-    blocks: list[_ClassBlock] = []
+    growth = (penalty - stream.penalty) / visits
+    members = _block_members(len(stream.learners), chunk.design.sparse, threads)
+    blocks, sampled = list[_ClassBlock](), min(count, SAMPLE)
 
     def visit(done: int, rows: Indices, piece: tuple[Design, Indices], number: int) -> _ClassBlock:
-        block = (
-            blocks[number]
-            if done
-            else _ClassBlock(stream, chunk, problems, members[number], rows[: min(count, SAMPLE)])
-        )
+        block = blocks[number] if done else _ClassBlock(stream, chunk, problems, members[number], rows[:sampled])
         block.learn(rows, piece, (stream.visits + done, longest, stream.penalty + growth * done, growth))
         return block
 
