@@ -9,6 +9,7 @@ from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from margrave.estimators.estimator import PLAIN_STATE, Estimator
@@ -19,6 +20,7 @@ from margrave.io.saved.migration import migrate
 from margrave.io.saved.models import common_fields, has_kind, is_fitted, kind_named, kind_of, restore
 from margrave.io.saved.record import Record
 from margrave.io.saved.settings import FileOnly, Settings, UserFunction
+from margrave.io.saved.values import sparse_matrix, sparse_parts
 
 _ATOMS = {type(None), bool, int, float, str}
 
@@ -65,6 +67,8 @@ def _packed(value: Any) -> Any:
         return value.function
     if isinstance(value, FileOnly):
         return None
+    if sparse.issparse(value):
+        return {"$sparse": sparse_parts(value)}
     if settings.is_builtin_structure(value):
         return {"$structure": type(value).__name__}
     state = plain_state(value) if isinstance(value, Estimator) and has_kind(value) else None
@@ -74,6 +78,8 @@ def _packed(value: Any) -> Any:
 def _unpacked(value: Any) -> Any:
     if type(value) is not dict:
         return np.asarray(value) if type(value) is np.memmap else value  # joblib may have mapped the arrays.
+    if "$sparse" in value:
+        return sparse_matrix(list(map(_unpacked, value["$sparse"])))
     if "$structure" in value:
         return settings.READERS["$structure"](value["$structure"])
     model = object.__new__(kind_named(value["$model"]["model"]["kind"])[1])
@@ -83,7 +89,7 @@ def _unpacked(value: Any) -> Any:
 
 def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
     """`value` with `change` applied to all that is in its lists and dicts. A tagged dict counts as one item."""
-    if type(value) is dict and not value.keys() & {"$model", "$structure"}:
+    if type(value) is dict and not value.keys() & {"$model", "$sparse", "$structure"}:
         return {key: _mapped(change, item) for key, item in value.items()}
     if type(value) is list:
         return value if set(map(type, value)) <= _ATOMS else [_mapped(change, item) for item in value]

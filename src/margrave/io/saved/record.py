@@ -99,7 +99,7 @@ class Record:
         """A dense or sparse matrix of finite float32 or float64."""
         matrix = self.value(name)
         values = matrix.data if sparse.issparse(matrix) else matrix
-        floats = type(values) in (np.ndarray, np.memmap) and values.dtype in (np.float32, np.float64)
+        floats = type(values) is np.ndarray and values.dtype in (np.float32, np.float64)
         self.check(floats and np.isfinite(values).all(), name, "a matrix of finite floats")
         self._check_shape(name, matrix, shape)
         return matrix

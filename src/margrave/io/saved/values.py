@@ -57,9 +57,7 @@ class Encoder:
         if isinstance(value, np.ndarray | np.generic):
             return self._numpy(value)
         if sparse.issparse(value) and value.ndim == 2:
-            matrix = value if type(value).__name__ in _SPARSE else value.tocsr()
-            parts = [matrix.data[: matrix.nnz], matrix.indices[: matrix.nnz], matrix.indptr]
-            return {"$sparse": self.encode([type(matrix).__name__, list(map(int, matrix.shape)), *parts])}
+            return {"$sparse": self.encode(sparse_parts(value))}
         if hasattr(value, "to_numpy") and (frame := _frame_parts(value)):
             return {"$frame": self.encode(frame)}
         return self.other(value)
@@ -127,7 +125,14 @@ def _scalar(parts: list[Any]) -> Any:
     return np.array(number).astype(dtype)[()]
 
 
-def _sparse(parts: list[Any]) -> Any:
+def sparse_parts(value: Any) -> list[Any]:
+    """A sparse matrix's type, shape, values, indices and offsets."""
+    matrix = value if type(value).__name__ in _SPARSE else value.tocsr()
+    arrays = [matrix.data[: matrix.nnz], matrix.indices[: matrix.nnz], matrix.indptr]
+    return [type(matrix).__name__, list(map(int, matrix.shape)), *map(np.asarray, arrays)]
+
+
+def sparse_matrix(parts: list[Any]) -> Any:
     name, shape, values, indices, starts = parts
     major, minor = shape if name.startswith("csr") else shape[::-1]
     whole = (
@@ -175,7 +180,7 @@ _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "$objects": _objects,
     "$strings": lambda parts: _objects(parts).astype("T"),
     "$scalar": _scalar,
-    "$sparse": _sparse,
+    "$sparse": sparse_matrix,
     "$masked": _masked,
     "$frame": _frame,
 }
