@@ -9,6 +9,7 @@ from typing import Any
 
 NAMES = {
     "BaseSearchCV": "model_selection._search.BaseSearchCV",
+    "CurveScorer": "metrics._scorer._CurveScorer",
     "GroupsConsumerMixin": "model_selection._split.GroupsConsumerMixin",
     "HasMethods": "utils._param_validation.HasMethods",
     "Interval": "utils._param_validation.Interval",
@@ -78,6 +79,16 @@ def plain_metric(scorer: Any) -> tuple[Any, int] | None:
     """The function and the sign of a scorer that only applies a metric to `predict`."""
     plain = type(scorer) is __getattr__("Scorer") and scorer._response_method == "predict" and not scorer._kwargs
     return (scorer._score_func, scorer._sign) if plain else None
+
+
+def tuned_label(classifier: Any) -> Any:
+    """The class whose score a fitted `TunedThresholdClassifierCV` compares with its threshold. None is the second."""
+    return classifier._curve_scorer._get_pos_label()
+
+
+def set_tuned_label(classifier: Any, label: Any) -> None:
+    """Its `predict` asks a scorer for the label, and for nothing else."""
+    classifier._curve_scorer = __getattr__("CurveScorer")(None, 1, {"pos_label": label}, None, None)
 
 
 def output_container(transformer: Any) -> str | None:

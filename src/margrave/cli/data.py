@@ -18,6 +18,7 @@ from margrave.cli.options import READ_OPTIONS
 from margrave.io.tables import DataFile, ReadOptions, open_data
 from margrave.models.imported import from_libsvm_file, resized
 from margrave.runtime.messages import listed
+from margrave.workflows.parts import without_threshold
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.targets import as_classes
 
@@ -129,6 +130,7 @@ def chunks_for(
     gaps: bool = False,
 ) -> Iterator[Data]:
     """DATA in constant memory, or a table `whole`. `y` is the target as written, and `excluded` are no features."""
+    model = without_threshold(model)
     labelled = labelled and (target is not None or is_classifier(model) or is_regressor(model))
     with _opened(path, [target, *getattr(model, "feature_names_in_", ())]) as file:
         if file.is_libsvm:

@@ -14,7 +14,7 @@ from margrave.io.atomic import check_writable
 def load_model(path: str) -> Any:
     """The model in a file."""
     model = margrave.load(path)
-    if getattr(model, "refit", None) is False:
+    if getattr(model, "refit", None) is False and not hasattr(model, "estimator_"):
         raise ValueError(f"{path} holds a search that kept no best model. Fit it with refit=True.")
     return model
 

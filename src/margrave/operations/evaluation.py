@@ -106,6 +106,11 @@ class Evaluation:
             return None
         return Ranking.of(self.truth, self.probabilities, self.margins * (2 * self.truth - 1))
 
+    @property
+    def positive(self) -> int:
+        """Of two classes, the one that the plots are about."""
+        return 1 if self.ranking is None else self.ranking.positive
+
     @cached_property
     def scores(self) -> list[Score]:
         """For a regression, or where each row has one class."""
@@ -121,12 +126,12 @@ class Evaluation:
 
     @cached_property
     def reliability(self) -> Reliability | None:
-        """That of the second of two classes, of the likeliest of more, or of each of several labels."""
+        """That of the `positive` of two classes, of the likeliest of more, or of each of several labels."""
         if (probabilities := self.probabilities) is None:
             return None
         if self.scheme == "multilabel":
             return Reliability.of(probabilities.ravel(), self.truth.ravel())
-        event = np.ones_like(self.truth) if self.scheme == "binary" else probabilities.argmax(axis=1)
+        event = np.full_like(self.truth, self.positive) if self.scheme == "binary" else probabilities.argmax(axis=1)
         return Reliability.of(probabilities[np.arange(len(event)), event], event == self.truth)
 
     @property

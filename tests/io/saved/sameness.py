@@ -10,7 +10,7 @@ from margrave.structures import Structure
 from margrave.structures.vocabulary import Vocabulary
 
 # Made again from the rest, or laid out by the thread count; and a structured model's warm start, which no file keeps.
-REBUILT = {"_resumable", "_table", "_stream", "scorer_", "_checked_cv_orig", "_sklearn_output_config"}
+REBUILT = {"_resumable", "_table", "_stream", "scorer_", "_curve_scorer", "_checked_cv_orig", "_sklearn_output_config"}
 BY_STATE = Structure, Vocabulary
 
 

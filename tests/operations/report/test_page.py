@@ -75,10 +75,10 @@ def test_a_rare_class_leads_with_its_ranking_and_does_not_fill_the_list_of_wrong
     assert at < page.cells.index("Accuracy")
     expected = [f"{roc_auc_score(late, chances):.3f}", "a constant: 0.500", "“late” found", f"0 of {late.sum()}"]
     assert page.cells[at + 1 : at + 5] == expected
-    threshold, caught, missed, alarms = page.cells[page.cells.index("Now") + 15 :][:4]
+    threshold, caught, alarms = page.cells[page.cells.index("Now") + 12 :][:3]
     flagged = chances >= float(threshold)
-    expected = [sum(flagged & late), sum(late & ~flagged), sum(flagged & ~late)]
-    assert [int(caught.split()[0]), int(missed), int(alarms)] == expected
+    expected = [sum(flagged & late), sum(flagged & ~late)]
+    assert [int(caught.split()[0]), int(alarms)] == expected
     given = page.cells[page.cells.index("Looks like") + 3 :][:60:4]
     assert 5 <= given.count("late") <= 10
     assert "nan" not in page.cells

@@ -107,6 +107,14 @@ def test_a_later_row_s_two_digit_year_is_in_the_training_rows_century():
     assert_array_equal(Fitted(born=born).encode(born=["01.02.30"]), Fitted(born=born).encode(born=["01.02.1930"]))
 
 
+def test_a_unit_that_training_lacked_is_named_and_its_numbers_are_read():
+    fitted = Fitted(a=NORMAL)
+    readings, trouble = fitted.schema.read(Table.of({"a": ["21.5 kg", "19 KG"]}))
+    assert readings.numbers.tolist() == [[21.5], [19]]
+    assert "has the unit 'kg'" in trouble.doubts[0]
+    assert fitted.schema.read(Table.of({"a": ["21.5 kg", "19 g"]}))[1].strays
+
+
 def mixed():
     notes = [f"call {number} was late" for number in range(400)]
     size = every_tenth([f"{value:.1f} mm" for value in NORMAL], "-999 mm")

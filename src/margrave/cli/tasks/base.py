@@ -16,6 +16,7 @@ from margrave.cli.unknown import UnknownCells
 from margrave.models.imported import from_libsvm_file
 from margrave.runtime.messages import listed
 from margrave.runtime.progress import row_counter
+from margrave.workflows.parts import without_threshold
 
 
 class Task:
@@ -50,7 +51,7 @@ class Task:
         self, model: BaseEstimator, data: str, target: str | None, keep: Sequence[str]
     ) -> Iterator[pl.DataFrame]:
         """The output rows, a chunk at a time."""
-        unknown = UnknownCells(model)
+        unknown = UnknownCells(without_threshold(model))
         for chunk in chunks_for(model, data, target, excluded=keep):
             kept = chunk.frame.select(chunk.frame[name] for name in column_names(chunk.frame, keep))
             with unknown.counting(chunk.X):

@@ -6,12 +6,10 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
-from sklearn.utils.validation import check_is_fitted
-
 from margrave.io.atomic import FilePath, writing
 from margrave.io.saved import container
 from margrave.io.saved.container import Refusal
-from margrave.io.saved.models import ModelDecoder, ModelEncoder, check_savable, has_kind, is_fitted
+from margrave.io.saved.models import ModelDecoder, ModelEncoder, check_fitted, check_savable, has_kind, is_fitted
 
 
 def save(model: Any, path: FilePath) -> None:
@@ -36,7 +34,7 @@ def save(model: Any, path: FilePath) -> None:
     if isinstance(model, str | os.PathLike):
         raise TypeError("The model comes first, and then the path: save(model, path).")
     check_savable(model)
-    check_is_fitted(model)
+    check_fitted(model)
     encoder = ModelEncoder()
     manifest = container.manifest_of(encoder.encode(model), version("margrave"))
     try:  # A file that would not open must never replace one that does.

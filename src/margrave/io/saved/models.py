@@ -21,6 +21,7 @@ from margrave.io.saved.record import Record, fields_of
 from margrave.io.saved.settings import FileOnly, Settings, UserFunction
 from margrave.io.saved.values import Decoder, Encoder
 from margrave.models.compression import Compression
+from margrave.workflows.parts import without_threshold
 
 _COMPRESSION = "n_vectors original_vectors agreement rms_error max_error rows measured_on"
 
@@ -43,9 +44,14 @@ def has_kind(value: object) -> bool:
     return name in KINDS and type(value) is kind_named(name)[1]
 
 
+def check_fitted(model: BaseEstimator) -> None:
+    """A `FixedThresholdClassifier` around a fitted model needs no fit of its own."""
+    check_is_fitted(without_threshold(model) if hasattr(model, "threshold") else model)
+
+
 def is_fitted(model: BaseEstimator) -> bool:
     with suppress(NotFittedError):
-        check_is_fitted(model)
+        check_fitted(model)
         return True
     return False
 
@@ -54,7 +60,8 @@ def check_savable(model: BaseEstimator) -> None:
     if not has_kind(model):
         raise TypeError(
             f"A {type(model).__module__}.{type(model).__name__} cannot be saved. A file holds Margrave's own models, "
-            "alone, in a search, or in a Pipeline after scalers. For scikit-learn's SVM, see margrave.from_sklearn."
+            "alone, in a search or a threshold wrapper, or in a Pipeline after scalers. "
+            "For scikit-learn's SVM, see margrave.from_sklearn."
         )
 
 

@@ -138,7 +138,7 @@ class ReliabilityDisplay(Display):
         self.prob_pred, self.prob_true, self.error = curve.probabilities, curve.shares, curve.error
         self._event = "each label" if evaluation.scheme == "multilabel" else "the likeliest class"
         if evaluation.scheme == "binary":
-            self._event = f"“{label(evaluation.classes[1])}”"
+            self._event = f"“{label(evaluation.classes[evaluation.positive])}”"
 
     def _draw(self, ax: Any) -> None:
         shown = self._curve.counts >= min(MIN_POINT_ROWS, self._curve.counts.max())

@@ -183,12 +183,12 @@ def thresholds(evaluation: Evaluation) -> Iterator[Section]:
     costs = None if evaluation.costs is None else evaluation.costs[[ranking.positive, 1 - ranking.positive]]
 
     def row(one: Threshold) -> list[str]:
-        cells = [f"{one.caught:,} ({one.recall:.0%})", f"{one.missed:,}", f"{one.false_alarms:,}"]
+        cells = [f"{one.caught:,} ({one.recall:.0%})", f"{one.false_alarms:,}"]
         cost = [] if costs is None else [figure(costs @ [one.missed, one.false_alarms])]
         return ["Now" if one is own else f"{one.threshold:g}", *cells, percent(one.precision), *cost]
 
     outcomes = sorted([own, *ranking.thresholds()], key=lambda one: one.caught + one.false_alarms)
-    header = ["Threshold", "Caught", "Missed", "False alarms", "Precision", *["Cost"] * (costs is not None)]
+    header = ["Threshold", "Caught", "False alarms", "Precision", *["Cost"] * (costs is not None)]
     text = f"What comes of flagging a row as “{name}” once its "
     text += "probability" if ranking.calibrated else "decision value" if ranking.positive else "negated decision value"
     text += " reaches a threshold. “Now” is what the model predicts."
@@ -231,7 +231,7 @@ def violators(X: Any, evaluation: Evaluation, include_texts: bool) -> Iterator[S
     if not len(worst := evaluation.violators(LISTED_ROWS)):
         return
     truth, predicted = evaluation.truth[worst], evaluation.predicted[worst]
-    title, text = "Likely wrong labels", "These rows look most like another class, allowing for how rare each class is."
+    title, text = "Likely wrong labels", "These rows look most like another class, allowing for each class's rarity."
     if evaluation.scheme == "regression":
         title, text = "Largest errors", "These targets are the likeliest to be wrong."
         figures = {"Given": truth, "Predicted": predicted, "Error": truth - predicted}
@@ -247,6 +247,7 @@ def violators(X: Any, evaluation: Evaluation, include_texts: bool) -> Iterator[S
             columns["Probability"] = [*map(percent, evaluation.probabilities[worst, evaluation.rivals[worst]])]
         else:
             columns["Margin"] = [f"{margin:.2f}" for margin in evaluation.margins[worst]]
+    text += " Some may only be hard to predict." * (evaluation.scheme != "outliers")
     text += " Rows count from 0." + " The model was fitted to them, and so may hide others." * bool(evaluation.seen)
     words, texts = [1, 2] * evaluation.one_class_each, _texts(X, evaluation.positions[worst])
     if texts and include_texts:

@@ -13,7 +13,7 @@ from scipy import sparse
 from margrave.arrays import Array, Indices, Rows, Vector, marks_of
 from margrave.matrices.rows import first_copies, renumbered
 from margrave.runtime.messages import listed, parameter
-from margrave.workflows.tables import columns
+from margrave.workflows.tables import columns, units
 from margrave.workflows.tables.cells import YEAR
 from margrave.workflows.tables.columns import Factor
 from margrave.workflows.tables.cycles import DATE_WIDTH, date_features
@@ -27,6 +27,10 @@ MAX_DENSE_CELLS = 1 << 27
 # An array with an entry for each column is worth making up to this many columns for each stored value.
 MAX_COLUMNS_PER_VALUE = 8
 
+_NEW_UNIT = (
+    "Column {!r} has the unit {!r}, which it lacked in training, and its numbers are read as they stand. "
+    "If the training rows were in another unit, convert them."
+)
 _DOUBTS = {
     "number": "Column {!r} has numbers like 1,234 and none that shows its decimal mark, so commas are read as "
     "thousands. If they are decimal commas, convert the column to numbers first.",
@@ -180,6 +184,9 @@ class Schema:
 
         def quantities(field: Field) -> Array:
             read = field.read(column := next(remaining))
+            if read.strays and field.kind == "number" and not field.unit and (unit := units.shared_unit(read.strays)):
+                read = dataclasses.replace(field, unit=unit).read(column)
+                trouble.doubts.append(_NEW_UNIT.format(field.name, unit))
             if field.kind == "number" and has_percent_signs(column):
                 signed.add(field.name)
             if read.strays:

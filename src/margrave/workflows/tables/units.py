@@ -40,6 +40,13 @@ def conversion(unit: str, into: str) -> float | None:
     return next((sizes[unit] / sizes[into] for sizes in _FAMILIES if unit in sizes and into in sizes), None)
 
 
+def shared_unit(written: Iterable[str]) -> str:
+    """The unit that every one of these cells has, if it is a well-known one, and otherwise ""."""
+    found = {split_unit(cell)[1] for cell in written}
+    unit = found.pop() if len(found) == 1 else ""
+    return unit if re.fullmatch(_CURRENCY, unit) or any(unit in sizes for sizes in _FAMILIES[:-1]) else ""
+
+
 def commonest_unit(column: Iterable[Any]) -> str:
     """The unit in which to read a column, or "" if none of its cells has one."""
     units = Counter(split_unit(cell)[1] for cell in column if cells.tidy(cell) != cells.GAP)

@@ -21,5 +21,6 @@ _MODULES = {
     "search": "SVMSearchCV GridSearchCV RandomizedSearchCV",
     "streaming": "StreamingSVC StreamingSVR",
     "structured": "StructuredSVM",
+    "thresholds": "FixedThresholdClassifier TunedThresholdClassifierCV",
 }
 KINDS = {kind: module for module, kinds in _MODULES.items() for kind in kinds.split()}

@@ -1,0 +1,36 @@
+"""scikit-learn's two wrappers that move a classifier's threshold."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+
+from margrave.io.saved.kinds.parts import fitted_model
+from margrave.io.saved.models import check_savable
+from margrave.io.saved.record import Record
+from margrave.sklearn_private import set_tuned_label, tuned_label
+from margrave.workflows.parts import without_threshold
+
+CLASSES = (FixedThresholdClassifier, TunedThresholdClassifierCV)
+
+
+def write(model: BaseEstimator) -> dict[str, Any]:
+    frozen = isinstance(inner := without_threshold(model), FrozenEstimator)
+    check_savable(inner := inner.estimator if frozen else inner)
+    fields = {"estimator": inner, "frozen": frozen}
+    if isinstance(model, TunedThresholdClassifierCV):
+        fields |= {"threshold": model.best_threshold_, "score": model.best_score_, "label": tuned_label(model)}
+        fields["results"] = vars(model).get("cv_results_")
+    return fields
+
+
+def read(model: BaseEstimator, record: Record) -> None:
+    model.estimator_ = fitted_model(record, "estimator", BaseEstimator)
+    if record.flag("frozen"):
+        model.estimator = model.estimator_ = FrozenEstimator(model.estimator_)
+    if isinstance(model, TunedThresholdClassifierCV):
+        model.best_threshold_, model.best_score_ = record.number("threshold"), record.number("score")
+        set_tuned_label(model, record.value("label"))
+        if "results" in record:
+            model.cv_results_ = record.value("results", dict)
