@@ -148,6 +148,7 @@ class Evaluation:
         svm = self.parts.svm
         epsilon = 0.0 if self.least_squares else getattr(svm, "epsilon_", getattr(svm, "epsilon", None))
         if epsilon is None:  # A ν model finds its own.
+            assert svm.fitted_.support is not None
             epsilon = np.nan_to_num(svm.fitted_.support.margins / 2)
         return np.full(len(svm.intercept_), epsilon * self.unit)
 

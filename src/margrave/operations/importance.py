@@ -66,7 +66,7 @@ class Importances:
             moved = np.broadcast_to(np.arange(len(names)) == column, (len(at), len(names)))
             return float(np.mean([score(mixed_rows(inputs, order, np.arange(len(at)), moved)) for order in orders]))
 
-        losses = score(inputs) - np.array([shuffled(column) for column in chosen])
+        losses = score(inputs) - np.array([shuffled(column) for column in chosen.tolist()])
         return Importances([names[column] for column in chosen], losses, measure, len(names), len(at))
 
 

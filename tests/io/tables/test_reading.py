@@ -157,7 +157,7 @@ def test_a_first_row_of_dashes_is_not_taken_for_data_in_silence(path):
 
 
 def test_a_cap_on_memory_that_polars_might_meet_is_refused(path, monkeypatch):
-    monkeypatch.setattr(memory, "address_room", lambda: memory.LEAST_ROOM - 99_000_000)
+    monkeypatch.setattr(memory, "address_room", lambda: memory.MIN_ADDRESS_ROOM - 99_000_000)
     memory.check_room_for_polars.cache_clear()
     with pytest.raises(MemoryError, match="Raise ulimit -v by 95 MB"):
         cells_in(path, "a,b\n1,2\n")

@@ -126,6 +126,8 @@ SPREAD = np.random.default_rng(0).permutation(10**6)[:100]
         ("term", ["36 months", "60 months"] * 50, "category"),
         ("createdAt", 1.6e9 + SPREAD, "date"),
         ("x", 1.6e12 + 1000 * COUNT, "date"),
+        ("OrderDate", 44_000 + COUNT, "date"),
+        ("SeasonStart", 1893 + COUNT, "number"),
         ("turnover", 1.6e9 + SPREAD, "number"),
         ("ends", [*(20210101 + COUNT[:28]), *[99991231] * 72], "date"),
         ("year", 1900 + COUNT, "number"),

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from margrave.io.onnx.graph import DOUBLE, STRING, Graph, Value, input_names, refusal
 from margrave.runtime.messages import listed
 from margrave.workflows.tables import cells
+from margrave.workflows.tables.columns import UNIX_UNITS
 from margrave.workflows.tables.cycles import DATE_WIDTH, PERIODS
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.tables.scaling import Scaling
@@ -47,7 +48,7 @@ def encoded(graph: Graph, model: BaseEstimator) -> Value:
 
 def _date_features(column: Value, field: Field) -> Value:
     """From seconds since 1970, or from Unix times in the unit that they had in training."""
-    seconds = column.Unsqueeze([1]) / (np.timedelta64(1, "s") / np.timedelta64(1, field.unit or "s"))
+    seconds = column.Unsqueeze([1]) / UNIX_UNITS[field.unit or "s"]
     for code in field.gap_codes:
         seconds = seconds.Equal(code).Where(np.nan, seconds)
     angles = seconds.Mod(PERIODS.astype(np.float64), fmod=1) * (2 * np.pi / PERIODS)
@@ -89,7 +90,7 @@ def _spellings(level: str) -> str:
     if not level.isdecimal():
         return _loosely(level)
     zero = _loosely("0")
-    truths = [_loosely(word) for word, truth in cells.TRUTHS.items() if f"{truth:g}" == level]
+    truths = [_loosely(word) for word, truth in cells.BOOLEANS.items() if f"{truth:g}" == level]
     return "|".join([f"{zero}*{_loosely(level)}(?:{_loosely('.')}{zero}*)?", *truths])
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from margrave.workflows.tables import bulk, cells
 from margrave.workflows.tables.columns import numbers
-from margrave.workflows.tables.kinds import GLANCE, Field, field_of
+from margrave.workflows.tables.kinds import SAMPLE_CELLS, Field, field_of
 
 # Digits that float64 would not give back: leading zeros, or too many.
 _CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
@@ -120,5 +120,5 @@ def _replaced(frame: pl.DataFrame, columns: Mapping[str, pl.Series]) -> pl.DataF
 
 
 def _holds_numbers(column: pl.Series) -> bool:
-    some = column.drop_nulls().gather_every(column.count() // GLANCE + 1).to_numpy()
+    some = column.drop_nulls().gather_every(column.count() // SAMPLE_CELLS + 1).to_numpy()
     return not numbers(some).strays or field_of("value", some, None, False, alone=True).kind == "number"

@@ -3,7 +3,7 @@
 from functools import cache
 
 from margrave.runtime.memory import MEGABYTE, address_room, free_bytes
-from margrave.workflows.tables.hazards import LEAST_ROOM
+from margrave.workflows.tables.polars_safety import MIN_ADDRESS_ROOM
 
 # Asking the system takes longer than reading a table that needs less than this.
 WORTH_ASKING = 16 * MEGABYTE
@@ -12,7 +12,7 @@ WORTH_ASKING = 16 * MEGABYTE
 @cache
 def check_room_for_polars() -> None:
     """Its threads reserve their address space once, so one check serves."""
-    if (lack := LEAST_ROOM - address_room()) > 0:
+    if (lack := MIN_ADDRESS_ROOM - address_room()) > 0:
         raise MemoryError(f"Too little memory to read a table. Raise ulimit -v by {lack // MEGABYTE + 1} MB.")
 
 

@@ -184,7 +184,7 @@ def thresholds(evaluation: Evaluation) -> Iterator[Section]:
 
     def row(one: Threshold) -> list[str]:
         cells = [f"{one.caught:,} ({one.recall:.0%})", f"{one.false_alarms:,}"]
-        cost = [] if costs is None else [figure(costs @ [one.missed, one.false_alarms])]
+        cost = [] if costs is None else [figure(costs[0] * one.missed + costs[1] * one.false_alarms)]
         return ["Now" if one is own else f"{one.threshold:g}", *cells, percent(one.precision), *cost]
 
     outcomes = sorted([own, *ranking.thresholds()], key=lambda one: one.caught + one.false_alarms)

@@ -28,7 +28,7 @@ from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.model import TableModel
 from margrave.workflows.tables.notes import warn_of
 from margrave.workflows.tables.profile import columns_of
-from margrave.workflows.tables.schema import Readings, Schema, Trouble
+from margrave.workflows.tables.schema import Readings, ReadProblems, Schema
 
 # The fewest rows to fit on; with a window, so many windows.
 FEWEST_ROWS = 5
@@ -136,15 +136,15 @@ class NoveltyDetector(OutlierMixin, TableModel):
     def _schema(self, table: Table, target: str | None) -> Schema:
         return reading.schema_of(table, self.kinds or {}, self.drop)
 
-    def _readings(self, table: Table) -> tuple[Readings, Trouble]:
+    def _readings(self, table: Table) -> tuple[Readings, ReadProblems]:
         """Infinity is refused: taken as a gap, it would pass for a typical value."""
-        readings, trouble = super()._readings(table)
-        if infinite := [name for name, cells in trouble.strays.items() if cells.keys() & {"inf", "-inf"}]:
+        readings, problems = super()._readings(table)
+        if infinite := [name for name, cells in problems.strays.items() if cells.keys() & {"inf", "-inf"}]:
             raise ValueError(
                 f"{parameter('X')} has infinity in {listed(infinite)}. Put a large number there, or NaN for a gap."
             )
         disorder = reading.out_of_order(self.schema_, table) if self.window else []
-        return readings, replace(trouble, doubts=trouble.doubts + disorder)
+        return readings, replace(problems, doubts=problems.doubts + disorder)
 
     def _enough(self, table: Table) -> Table:
         if table.shape[0] < (fewest := FEWEST_ROWS * self._span):

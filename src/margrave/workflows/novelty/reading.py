@@ -11,7 +11,7 @@ from margrave.arrays import Array
 from margrave.runtime.messages import listed
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.frames import Table
-from margrave.workflows.tables.kinds import GLANCE, Field
+from margrave.workflows.tables.kinds import SAMPLE_CELLS, Field
 from margrave.workflows.tables.schema import Schema, SparseSchema
 
 # Why a column is dropped when it tells the time: every later row would be new in it.
@@ -45,7 +45,7 @@ def _watched(field: Field, column: Array, chosen: bool) -> Field:
 
 
 def _counts_time(name: str, column: Array) -> bool:
-    return bool(_CLOCK.search(name)) and bool((np.diff(columns.numbers(column[:GLANCE]).values) > 0).all())
+    return bool(_CLOCK.search(name)) and bool((np.diff(columns.numbers(column[:SAMPLE_CELLS]).values) > 0).all())
 
 
 def is_timed(schema: Schema, table: Table) -> bool:
@@ -61,5 +61,5 @@ def out_of_order(schema: Schema, table: Table) -> list[str]:
     return [
         f"The rows are not in order of {name!r}, but windows go by the order of the rows. Sort them, oldest first."
         for name, column in dated
-        if np.mean(np.diff(columns.moments(column[:GLANCE]).values) < 0) > 0.25
+        if np.mean(np.diff(columns.moments(column[:SAMPLE_CELLS]).values) < 0) > 0.25
     ]

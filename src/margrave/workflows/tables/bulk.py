@@ -8,7 +8,7 @@ import polars as pl
 
 from margrave.arrays import Indices, Vector
 from margrave.workflows.tables import cells
-from margrave.workflows.tables.hazards import restore_ctrl_c
+from margrave.workflows.tables.polars_safety import restore_ctrl_c
 
 restore_ctrl_c()
 
@@ -50,10 +50,10 @@ def numbers(texts: pl.Series, mark: str) -> Vector:
     mark, other = ",." if mark == "," else ".,"
     values = _floats(bare_numbers(texts, mark))
     if len(rest := np.flatnonzero(np.isnan(values))):
-        dressed = texts[rest].str.replace_all(cells.ORNAMENTS.pattern, "").str.replace_all("[\xa0\u202f]", " ")
-        dressed = dressed.str.strip_chars(" ")
-        whole = dressed.str.contains(f"^(?:{cells.NUMBERS[mark].pattern})$").fill_null(False).to_numpy()
-        bare = dressed.filter(whole).str.replace_many([other, " ", "'", "’", mark], ["", "", "", "", "."])
+        written = texts[rest].str.replace_all(cells.SYMBOLS.pattern, "").str.replace_all("[\xa0\u202f]", " ")
+        written = written.str.strip_chars(" ")
+        whole = written.str.contains(f"^(?:{cells.NUMBERS[mark].pattern})$").fill_null(False).to_numpy()
+        bare = written.filter(whole).str.replace_many([other, " ", "'", "’", mark], ["", "", "", "", "."])
         values[rest[whole]] = _floats(bare)
     return values
 

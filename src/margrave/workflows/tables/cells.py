@@ -26,7 +26,7 @@ GAPS = frozenset(
     {GAP, "?", "-", "--", ".", "na", "n/a", "#n/a", "n.a.", "null", "\\n", "missing", "unknown"}
     | {"none", "nan", "nat", "<na>"}  # What None, NaN, NaT and pandas' NA print as.
 )
-TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 # If a column's first `MARK_SAMPLE` cells with a mark all show the same decimal mark, the rest are not examined.
 MARK_SAMPLE = 10
 # Two-digit years go in the latest century that puts their middle at most this many years from now.
@@ -34,7 +34,7 @@ MAX_YEARS_AHEAD = 10
 # With no column to go by, a two-digit year is one of the hundred from this, as in POSIX.
 FIRST_YEAR = 1969
 
-ORNAMENTS = re.compile(r"[$€£¥₹%]")
+SYMBOLS = re.compile(r"[$€£¥₹%]")
 # Thousands are set off by the other mark or by spaces, never by both: 1 234,500 has one reading.
 _GROUPED = r"[1-9]\d{0,2}(?:#\d{2,3})*#\d{3}"
 _SPACED = _GROUPED.replace("#", "[ '’]")
@@ -78,8 +78,8 @@ def tidy(cell: Any) -> str:
 def category(cell: Any) -> str:
     """One spelling for a category, so that " Red" is "red", and 7, 7.0 and "007" are all "7"."""
     text = tidy(cell)
-    if text in TRUTHS:
-        return "1" if TRUTHS[text] else "0"
+    if text in BOOLEANS:
+        return "1" if BOOLEANS[text] else "0"
     whole, _, fraction = text.partition(".")
     return (whole.lstrip("0") or "0") if whole.isdecimal() and not fraction.strip("0") else text
 
@@ -95,11 +95,11 @@ def number(cell: Any, mark: str = ".") -> float | None:
     if isinstance(cell, timedelta):
         return cell.total_seconds()
     text = tidy(cell.replace(tzinfo=None) if isinstance(cell, time) else cell)
-    if text == GAP or text in TRUTHS:
-        return TRUTHS.get(text, nan)
+    if text == GAP or text in BOOLEANS:
+        return BOOLEANS.get(text, nan)
     if clock := _CLOCK.fullmatch(text):
         return 3600 * float(clock[1]) + 60 * float(clock[2]) + float(clock[3] or 0)
-    text = ORNAMENTS.sub("", text).strip()
+    text = SYMBOLS.sub("", text).strip()
     if text.startswith("(") and text.endswith(")"):  # An accountant's minus sign.
         text = "-" + text[1:-1].strip()
     elif text.endswith("-") and mark in text:  # A ledger's. With no mark it may be a grade, such as 2-.

@@ -14,7 +14,7 @@ import numpy as np
 from margrave.arrays import Indices, Vector
 from margrave.workflows.tables import cells, units
 from margrave.workflows.tables.frames import NUMERIC, Column, cells_of
-from margrave.workflows.tables.hazards import polars_is_safe
+from margrave.workflows.tables.polars_safety import polars_is_safe
 
 # A column of text with at least `LONG` cells is read faster in bulk.
 LONG = 1000

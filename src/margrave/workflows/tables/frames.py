@@ -17,7 +17,7 @@ from sklearn.utils import check_array
 from margrave.arrays import Array, Indices
 from margrave.matrices.canonical import canonical
 from margrave.runtime.messages import listed, parameter
-from margrave.workflows.tables.hazards import polars_is_safe
+from margrave.workflows.tables.polars_safety import polars_is_safe
 
 # A frame of up to `FEW_ROWS` rows is converted in one call, as asking for each column would take longer.
 FEW_ROWS = 16

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from margrave.arrays import Vector
+from margrave.arrays import Indices, Vector
 from margrave.workflows.tables.cells import YEAR
 
 # A code lies at least this many times the range of a column's real values away from them.
@@ -18,7 +18,7 @@ _ONLY_NEGATIVE = {1, 9, 9.9, 9.99, 77, 88, 100, 200, 777, 888, 999.25, 1000, 777
 _CODES = frozenset({*_NINES, *_LIMITS, *(-float(code) for code in _NINES | _LIMITS | _ONLY_NEGATIVE)})
 
 
-def among_numbers(values: Vector, counts: Vector) -> tuple[float, ...]:
+def among_numbers(values: Vector, counts: Indices) -> tuple[float, ...]:
     """The codes among a column's sorted distinct `values`: customary ones that lie far from all the others."""
     if float(values[0]) not in _CODES and float(values[-1]) not in _CODES:
         return ()

@@ -19,7 +19,7 @@ READABLE = 0.8
 # With no more distinct numbers than this, as in "1", "2", "3+", stray words show that a column holds categories.
 FEW_VALUES = 10
 # The number of cells that are sampled to rule out numbers and dates, or to count words.
-GLANCE = 300
+SAMPLE_CELLS = 300
 # With fewer rows than this, distinct values are no sign of an identifier.
 MIN_IDENTIFIER_ROWS = 30
 # Text or codes identify their rows when this share of them is distinct.
@@ -33,7 +33,7 @@ _IDENTIFIER = re.compile(
 # These three are matched against a name's words, in lower case with spaces between.
 _QUANTITY = re.compile(
     r"\b(t|time|year|month|week|day|hour|step|age|price|salary|wage|pay|income|cost|amount|balance|revenue|sale|rent"
-    r"|value|total|fee|size|area|weight|distance|mileage|population|score)s?\b"
+    r"|date|season|quarter|period|value|total|fee|size|area|weight|distance|mileage|population|score)s?\b"
 )
 _TIMESTAMP = re.compile(r"\b(t|ts|dt|at|when|time|date|datetime|epoch|unix|utc|created|updated|modified)\b|stamp\b")
 _YEAR = re.compile(r"\b(year|yr|fy|season|vintage|jahr|année|annee|año|ano|anno)\b")
@@ -85,15 +85,15 @@ class NumberedFields(Sequence[Field]):
         return Field(f"x{position}", "dropped" if reason else "number", reason=reason)
 
 
-def glance_at(column: Column) -> Array:
+def sample_of(column: Column) -> Array:
     """Cells from all over the column."""
-    some = column[:: len(column) // GLANCE + 1]
+    some = column[:: len(column) // SAMPLE_CELLS + 1]
     return some if isinstance(some, np.ndarray) else cells_of(some)
 
 
 def has_percent_signs(column: Column) -> bool:
     numeric = isinstance(column, np.ndarray) and column.dtype.kind in NUMERIC
-    return not numeric and any(isinstance(cell, str) and "%" in cell for cell in column[:GLANCE])
+    return not numeric and any(isinstance(cell, str) and "%" in cell for cell in column[:SAMPLE_CELLS])
 
 
 def field_of(name: str, column: Column, kind: str | None, categorical: bool, alone: bool) -> Field:
@@ -105,15 +105,15 @@ def field_of(name: str, column: Column, kind: str | None, categorical: bool, alo
 def _guessed(name: str, column: Column, kind: str | None, categorical: bool, alone: bool) -> Field:
     if kind in ("category", "text"):
         return Field(name, kind)
-    glance = glance_at(column)
+    sample = sample_of(column)
     if kind == "number":
-        unit = _unit(glance)
+        unit = _unit(sample)
         return Field(name, kind, columns.numbers(column, unit=unit).spelling or "", unit=unit)
     if kind == "date":
-        return replace(_of_dates(name, column, _unix_unit(columns.numbers(glance).values)), gap_codes=())
-    unit = _unit(glance)
+        return replace(_of_dates(name, column, _unix_unit(columns.numbers(sample).values)), gap_codes=())
+    unit = _unit(sample)
     for candidate, reader in (("number", partial(columns.numbers, unit=unit)), ("date", columns.moments)):
-        if glance.dtype.kind not in NUMERIC and _share_read(reader(glance)) < READABLE / 2:
+        if sample.dtype.kind not in NUMERIC and _share_read(reader(sample)) < READABLE / 2:
             continue
         read = reader(column)
         filled = read.values[~np.isnan(read.values)]
@@ -140,11 +140,11 @@ def _is_readable(read: columns.Quantities, distinct: int) -> bool:
     return distinct > FEW_VALUES and (_share_read(read) >= READABLE or len(read.strays) == 1)
 
 
-def _unit(glance: Array) -> str:
+def _unit(sample: Array) -> str:
     """The unit that is written beside a column's numbers, if any."""
-    if glance.dtype.kind not in "OU" or not (unit := units.commonest_unit(glance)):
+    if sample.dtype.kind not in "OU" or not (unit := units.commonest_unit(sample)):
         return ""
-    plain, measured = columns.numbers(glance), columns.numbers(glance, unit=unit)
+    plain, measured = columns.numbers(sample), columns.numbers(sample, unit=unit)
     gained = plain.strays.total() - measured.strays.total()
     distinct = len(np.unique(measured.values[np.isnan(plain.values) & ~np.isnan(measured.values)]))
     return unit if distinct > 2 and gained >= READABLE * plain.strays.total() / 2 else ""
@@ -159,11 +159,13 @@ def _not_a_quantity(
         steps = np.diff(filled)
         if _TIMESTAMP.search(_words_of(name)) or (steps >= 0).all() or (steps <= 0).all():
             return _of_dates(name, column, unit)
+    if len(values) > FEW_VALUES and _are_serials(name, values):
+        return _of_dates(name, column, "")
     if (values != np.round(values)).any():
         return None
     if len(values) > FEW_VALUES and _are_dates(values):
         return _of_dates(name, column, "")
-    coded = categorical or _zero_padded(glance_at(column))
+    coded = categorical or _zero_padded(sample_of(column))
     if not alone and _identifies_rows(name, filled, len(values), coded):
         return Field(name, "dropped", reason="identifier")
     return Field(name, "category") if coded or named_id else None
@@ -211,7 +213,12 @@ def _share_read(read: columns.Quantities) -> float:
 
 def _are_dates(values: Vector) -> bool:
     """Whether sorted whole numbers are all like 20210314, apart from a placeholder such as 99991231."""
-    return 18991230 <= values[0] <= values[-2] <= 20991231 and not columns.moments(glance_at(values)).strays
+    return 18991230 <= values[0] <= values[-2] <= 20991231 and not columns.moments(sample_of(values)).strays
+
+
+def _are_serials(name: str, values: Vector) -> bool:
+    """Whether sorted numbers are a spreadsheet's days from 1982 to 2064, in a column that is named as a date."""
+    return 30_000 <= values[0] <= values[-1] <= 60_000 and "date" in _words_of(name).split()
 
 
 def _zero_padded(column: Array) -> bool:
@@ -239,7 +246,7 @@ def _of_words(name: str, column: Column) -> Field:
     if len(counts) == 1:
         return Field(name, "dropped", reason="constant")
     counts.pop(cells.GAP, None)
-    filled, some = counts.total(), list(counts)[:: len(counts) // GLANCE + 1]
+    filled, some = counts.total(), list(counts)[:: len(counts) // SAMPLE_CELLS + 1]
     # Only what has spaces, or a script that needs none, is prose: "a3-f9-07" is not.
     length = np.mean([len(text.split()) if text.isascii() else len(words(text)) for text in some])
     varied = len(counts) > filled / 2

@@ -17,7 +17,7 @@ from margrave.workflows.tables.notes import (
     unknown_cells,
     warn_of,
 )
-from margrave.workflows.tables.schema import Readings, Schema, Trouble
+from margrave.workflows.tables.schema import Readings, ReadProblems, Schema
 
 
 class TableModel(Estimator):
@@ -44,10 +44,10 @@ class TableModel(Estimator):
         self.__dict__.pop("compression_", None)
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, object)
-        readings, trouble = self._readings(table)
-        return readings, fitting_notes(self.schema_, table, trouble)
+        readings, problems = self._readings(table)
+        return readings, fitting_notes(self.schema_, table, problems)
 
-    def _readings(self, table: Table) -> tuple[Readings, Trouble]:
+    def _readings(self, table: Table) -> tuple[Readings, ReadProblems]:
         return self.schema_.read(table, type(self).__name__, self.n_jobs)
 
     def unknown_values(self, X: Any) -> dict[str, Counter[str]]:
@@ -77,8 +77,8 @@ class TableModel(Estimator):
     def _read(self, X: Any) -> tuple[Readings, dict[str, Counter[str]], list[str]]:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        readings, trouble = self._readings(self.table_of(X))
-        return readings, unknown_cells(self.schema_, self.encoding_, readings, trouble), trouble.doubts
+        readings, problems = self._readings(self.table_of(X))
+        return readings, unknown_cells(self.schema_, self.encoding_, readings, problems), problems.doubts
 
     def __sklearn_is_fitted__(self) -> bool:
         return "estimator_" in vars(self)

@@ -13,8 +13,8 @@ from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables import cells
 from margrave.workflows.tables.columns import Factor, numbers
 from margrave.workflows.tables.frames import Column, Table
-from margrave.workflows.tables.kinds import FEW_VALUES, Field, glance_at
-from margrave.workflows.tables.schema import Readings, Schema, SparseSchema, Trouble
+from margrave.workflows.tables.kinds import FEW_VALUES, Field, sample_of
+from margrave.workflows.tables.schema import Readings, ReadProblems, Schema, SparseSchema
 
 UNKNOWN_CELLS = "Some cells hold a category unseen in training, or are not the number or date expected"
 # The number of each column's commonest unknown values that count when deciding whether a warning is new.
@@ -46,10 +46,10 @@ def already_said(model: Any, unknown: Mapping[str, Counter[str]], doubts: list[s
     return repeated and not {"always", "error"} & set(actions)
 
 
-def unknown_cells(schema: Schema, encoding: Any, readings: Readings, trouble: Trouble) -> dict[str, Counter[str]]:
+def unknown_cells(schema: Schema, encoding: Any, readings: Readings, problems: ReadProblems) -> dict[str, Counter[str]]:
     """By column, the cells of new rows that cannot be read, or hold a category that `encoding` has not seen."""
     unseen = zip(schema.used["category"], encoding.unseen(readings), strict=True)
-    return trouble.strays | {field.name: new for field, new in unseen if new}
+    return problems.strays | {field.name: new for field, new in unseen if new}
 
 
 def later_notes(unknown: Mapping[str, Counter[str]], doubts: list[str]) -> list[str]:
@@ -68,11 +68,11 @@ def unknown_note(unknown: Mapping[str, Counter[str]]) -> str:
     )
 
 
-def fitting_notes(schema: Schema, table: Table, trouble: Trouble) -> list[str]:
+def fitting_notes(schema: Schema, table: Table, problems: ReadProblems) -> list[str]:
     notes = [
         f"Column {name!r} has {counts.total()} cells that are not numbers or dates like the rest, and they are taken "
         f"as gaps: {listed(list(counts))}. Correct them, or pass {parameter('kinds', {name: 'category'})}."
-        for name, counts in trouble.strays.items()
+        for name, counts in problems.strays.items()
     ]
     for at, field in enumerate(() if table.numeric else schema.fields):
         if field.kind == "category" and (merged := _merged_codes(table.stored(at))):
@@ -86,7 +86,7 @@ def fitting_notes(schema: Schema, table: Table, trouble: Trouble) -> list[str]:
                 f"numbers. To take those cells as gaps, pass {parameter('kinds', {field.name: 'number'})}."
             )
     coded = (field for field in (() if isinstance(schema, SparseSchema) else schema.fields) if field.gap_codes)
-    return [*trouble.doubts, *notes, *_gap_code_notes(coded)]
+    return [*problems.doubts, *notes, *_gap_code_notes(coded)]
 
 
 def _gap_code_notes(fields: Iterable[Field]) -> Iterator[str]:
@@ -96,16 +96,16 @@ def _gap_code_notes(fields: Iterable[Field]) -> Iterator[str]:
         for code in field.gap_codes:
             written = np.datetime64(int(code), "s").astype("M8[D]") if field.kind == "date" else f"{code:.10g}"
             names[str(written), field.kind].append(field.name)
-    for (code, kind), found in names.items():
+    for (shown, kind), found in names.items():
         yield (
-            f"In {listed(found)}, {code} lies far from the other values and is taken as a code for a gap. "
+            f"In {listed(found)}, {shown} lies far from the other values and is taken as a code for a gap. "
             f"If it is a real value, pass {parameter('kinds', {found[0]: kind})}."
         )
 
 
 def _among_numbers(table: Table, position: int) -> list[str]:
     """The words in a column of which a third of the distinct values or more are numbers."""
-    read = numbers(glance_at(table.stored(position)))
+    read = numbers(sample_of(table.stored(position)))
     distinct = len(np.unique(read.values[~np.isnan(read.values)]))
     return list(read.strays) if distinct > max(FEW_VALUES, len(read.strays) / 2) else []
 
@@ -114,7 +114,7 @@ def _merged_codes(column: Column) -> list[str]:
     """Categories that differ only in letter case, and are so short that it may matter, as with "Aa" and "aa"."""
     spellings = defaultdict(set)
     for value in Factor.of(column).values:
-        if isinstance(value, str) and 0 < len(key := cells.tidy(value)) <= 2 and key not in cells.TRUTHS:
+        if isinstance(value, str) and 0 < len(key := cells.tidy(value)) <= 2 and key not in cells.BOOLEANS:
             spellings[key].add(value.strip())
     return next((sorted(found) for found in spellings.values() if len(found) > 1), [])
 

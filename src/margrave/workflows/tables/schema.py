@@ -73,7 +73,7 @@ class Readings:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class ReadProblems:
     """What did not read cleanly: by column, the cells taken as gaps; and notes on spellings left in doubt."""
 
     strays: dict[str, Counter[str]]
@@ -174,8 +174,8 @@ class Schema:
     def _has_percentages(self) -> bool:
         return any(field.percent for field in self.fields)
 
-    def read(self, table: Table, owner: str = "the model", n_jobs: int | None = 1) -> tuple[Readings, Trouble]:
-        positions, used, trouble = self.positions(table, owner), self.used, Trouble({}, [])
+    def read(self, table: Table, owner: str = "the model", n_jobs: int | None = 1) -> tuple[Readings, ReadProblems]:
+        positions, used, problems = self.positions(table, owner), self.used, ReadProblems({}, [])
         table, count = table.dense(), len(used["number"])
         block = table.plain_numbers(positions[:count])
         remaining = map(table.stored, positions[0 if block is None else count :].tolist())
@@ -186,19 +186,19 @@ class Schema:
             read = field.read(column := next(remaining))
             if read.strays and field.kind == "number" and not field.unit and (unit := units.shared_unit(read.strays)):
                 read = dataclasses.replace(field, unit=unit).read(column)
-                trouble.doubts.append(_NEW_UNIT.format(field.name, unit))
+                problems.doubts.append(_NEW_UNIT.format(field.name, unit))
             if field.kind == "number" and has_percent_signs(column):
                 signed.add(field.name)
             if read.strays:
-                trouble.strays[field.name] = read.strays
+                problems.strays[field.name] = read.strays
             if read.spelling is None and not field.spelling:
-                trouble.doubts.append(_DOUBTS[field.kind].format(field.name))
+                problems.doubts.append(_DOUBTS[field.kind].format(field.name))
             return read.values
 
         if block is None:
             block = np.array([quantities(field) for field in used["number"]]).reshape(count, table.shape[0]).T
         if signed or self._has_percentages:
-            trouble.doubts.extend(_percent_doubts(used["number"], block, signed))
+            problems.doubts.extend(_percent_doubts(used["number"], block, signed))
         if self._gap_codes:
             block = block.copy()  # It may be the user's own array.
             for at, codes in self._gap_codes.items():
@@ -208,7 +208,7 @@ class Schema:
         texts = tuple(Counts.of(columns.texts(column), n_jobs) for column in remaining)
         numbers = np.hstack([block, *dates]) if dates else block
         starts = tuple(range(count, numbers.shape[1], DATE_WIDTH))
-        return Readings(numbers, categories, texts, None, self.years, starts), trouble
+        return Readings(numbers, categories, texts, None, self.years, starts), problems
 
 
 @dataclass(frozen=True)
@@ -237,7 +237,7 @@ class SparseSchema(Schema):
     def listing(self) -> dict[str, list[str]]:
         return {kind: [] for kind in KINDS}
 
-    def read(self, table: Table, owner: str = "the model", n_jobs: int | None = 1) -> tuple[Readings, Trouble]:
+    def read(self, table: Table, owner: str = "the model", n_jobs: int | None = 1) -> tuple[Readings, ReadProblems]:
         kept = self.positions(table, owner)
         if not table.numeric:
             raise ValueError("The model was fitted on a sparse matrix, so X must be a matrix of numbers.")
@@ -248,7 +248,7 @@ class SparseSchema(Schema):
             matrix = matrix[:, kept] if narrow else renumbered(matrix, kept)[:, :-1]
         if not np.isfinite(matrix.data).all():
             raise ValueError("A large sparse X cannot hold NaN or infinity. Fill in its gaps first.")
-        return Readings(matrix, (), ()), Trouble({}, [])
+        return Readings(matrix, (), ()), ReadProblems({}, [])
 
 
 def _worth_keeping(matrix: Rows, dropped: list[int]) -> Indices:

@@ -73,7 +73,7 @@ def write_encoding(encoding: Encoding) -> dict[str, Any]:
 def read_encoding(record: Record, schema: Schema) -> Encoding:
     used = schema.used
     width = len(used["number"]) + DATE_WIDTH * len(used["date"])
-    positions = {
+    positions: dict[str, Any] = {
         name: record.indices(name, None, below=width).astype(np.intp)
         for name in ("flagged", "asinh_columns", "binary", "omitted")
     }

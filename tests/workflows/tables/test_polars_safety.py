@@ -10,7 +10,7 @@ import pytest
 
 from margrave import AutoSVC
 from margrave.workflows.tables import columns
-from margrave.workflows.tables.hazards import polars_is_safe
+from margrave.workflows.tables.polars_safety import polars_is_safe
 from tests.processes import PATIENCE, output_of, start
 
 forks = pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="This system cannot fork.")
@@ -43,7 +43,7 @@ def test_a_fork_from_before_margrave_was_imported_is_noticed():
         import multiprocessing, polars
 
         def child():
-            from margrave.workflows.tables.hazards import polars_is_safe
+            from margrave.workflows.tables.polars_safety import polars_is_safe
             print(polars_is_safe())
 
         multiprocessing.get_context("fork").Process(target=child).start()

@@ -9,7 +9,7 @@ import threading
 from margrave.runtime.memory import MEGABYTE, address_room
 
 # With less room than this under `ulimit -v`, Polars may import only in part, or abort the process.
-LEAST_ROOM = 1024 * MEGABYTE
+MIN_ADDRESS_ROOM = 1024 * MEGABYTE
 
 # Whether Polars came through a fork, after which its next query would wait for ever. One from before this module was
 # imported can be told only if `multiprocessing` made it.
@@ -31,7 +31,7 @@ if hasattr(os, "register_at_fork"):
 
 def polars_is_safe() -> bool:
     """Whether Polars can run here, and `restore_ctrl_c` can undo its import. If not, cells are read one by one."""
-    if address_room() < LEAST_ROOM:
+    if address_room() < MIN_ADDRESS_ROOM:
         return False
     if "polars" in sys.modules:
         return not _inherited
