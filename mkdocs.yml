@@ -27,6 +27,7 @@ nav:
       - Drift: drift.md
       - Refitting: refitting.md
       - ONNX: onnx.md
+      - With other libraries: ecosystem.md
   - Background:
       - Migration: migration.md
       - LIBSVM: libsvm.md
@@ -35,6 +36,8 @@ nav:
       - Benchmarks of reports: benchmarks/report.md
       - Benchmarks of linear models: benchmarks/linear.md
       - Benchmarks of structured outputs: benchmarks/structured.md
+      - Benchmarks of files, refits and ONNX: benchmarks/saved.md
+      - Benchmarks of probabilities and drift: benchmarks/probabilities.md
       - File format: format.md
       - Architecture: architecture.md
   - Reference:

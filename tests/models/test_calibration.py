@@ -62,14 +62,14 @@ def test_coupling_recovers_probabilities_from_duels_that_agree():
 
 
 def test_coupling_minimises_the_disagreement_of_duels_that_conflict():
-    duels, (first, second) = np.random.default_rng(0).random(10), np.triu_indices(5, 1)
+    pairs, (first, second) = np.random.default_rng(0).random(10), np.triu_indices(5, 1)
     best = minimize(
-        lambda p: (((1 - duels) * p[first] - duels * p[second]) ** 2).sum(),
+        lambda p: (((1 - pairs) * p[first] - pairs * p[second]) ** 2).sum(),
         np.full(5, 0.2),
         constraints={"type": "eq", "fun": lambda p: p.sum() - 1},
         tol=1e-14,
     )
-    assert_allclose(coupled(duels[None])[0], best.x, atol=1e-6)
+    assert_allclose(coupled(pairs[None])[0], best.x, atol=1e-6)
 
 
 def test_one_vs_rest_scores_on_different_scales_become_comparable():

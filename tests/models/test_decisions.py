@@ -113,8 +113,8 @@ def test_columns_that_no_support_vector_uses_still_count_in_very_wide_rows(name)
 
 @pytest.mark.parametrize("kind", ["expansion", "hyperplane", "precomputed", "callable"])
 def test_deciding_among_many_classes_never_holds_every_row_s_values(kind):
-    random, duels = np.random.default_rng(0), 60 * 59 // 2
-    X, weights, intercepts = random.normal(size=(6000, 2)), random.normal(size=(2, duels)), random.normal(size=duels)
+    random, pairs = np.random.default_rng(0), 60 * 59 // 2
+    X, weights, intercepts = random.normal(size=(6000, 2)), random.normal(size=(2, pairs)), random.normal(size=pairs)
     terms = sparse.csr_array(weights), intercepts
     model = {
         "expansion": Expansion(Kernel("linear"), np.eye(2), *terms),
@@ -126,4 +126,4 @@ def test_deciding_among_many_classes_never_holds_every_row_s_values(kind):
     np.testing.assert_array_equal(model.decide(X[::50], voting.by_scores, 1), expected)
     choices, peak = with_peak_memory(lambda: model.decide(X, voting.by_scores, 1))
     np.testing.assert_array_equal(choices[::50], expected)
-    assert peak < 8 * len(X) * duels / 2
+    assert peak < 8 * len(X) * pairs / 2

@@ -20,7 +20,7 @@ class PublicPath:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if cls.__module__.startswith("margrave.") and cls.__name__ in margrave.__all__:
+        if cls.__module__.startswith("margrave.") and cls.__name__ in dir(margrave):
             cls.__module__ = "margrave"
 
 
@@ -57,7 +57,7 @@ class Estimator(PublicPath, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if PLAIN_STATE not in state:
-            vars(self).update(state)
+            self.__dict__.update(state)
             return
         from margrave.io.saved.pickles import restore_state
 
@@ -65,10 +65,11 @@ class Estimator(PublicPath, BaseEstimator):
 
     def __copy__(self) -> Self:
         """Copies do without the checks that a pickled state goes through."""
-        vars(twin := object.__new__(type(self))).update(vars(self))
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         memo[id(self)] = twin = object.__new__(type(self))
-        vars(twin).update(deepcopy(vars(self), memo))
+        twin.__dict__.update(deepcopy(vars(self), memo))
         return twin

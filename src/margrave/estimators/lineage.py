@@ -18,7 +18,7 @@ from margrave.models.warm_start import Start
 from margrave.problems.merging import Coefficients
 from margrave.solvers.kernel.nearby import Earlier
 
-# A supplied kernel's rows are known by their values against this many of the first.
+# The fingerprint of a supplied kernel's rows takes their values against the first ANCHORS rows.
 ANCHORS = 8
 
 SameSVM = TypeVar("SameSVM", bound=SVM)
@@ -64,7 +64,7 @@ def carry_over(old: SVM, new: SameSVM, places: Indices, same_values: bool = Fals
     `places` has each old row's position among the new ones, or −1. `same_values` says that no scaler has changed them.
     """
     fitted = old.fitted_
-    # Short of a unique optimum, the result would depend on the start, and so on the rows that have gone.
+    # Without a unique optimum, the result would depend on the start, and so on the rows that were removed.
     unique = fitted.certificate.converged and fitted.certificate.convex
     if unique and fitted.start is not None:
         start = _moved(fitted.start, places)
@@ -86,8 +86,8 @@ def _earlier(fitted: FittedModel, moved: Start, places: Indices) -> Earlier:
     assert isinstance(decision, Expansion)
     assert fitted.support is not None
     assert moved.clearance is not None
-    gone = np.flatnonzero(places[fitted.support.rows] < 0)
-    departed = decision.vectors[gone], decision.coefficients[gone].toarray()[:, 0]
+    removed = np.flatnonzero(places[fitted.support.rows] < 0)
+    departed = decision.vectors[removed], decision.coefficients[removed].toarray()[:, 0]
     solution = terms.rows, terms.values, *departed, decision.intercepts[0], fitted.norms[0]
     return Earlier(decision.kernel, *solution, moved.clearance[places >= 0])
 

@@ -15,7 +15,7 @@ from margrave.estimators.kernel.training import Targets
 from margrave.estimators.validation.devices import where_the_rows_are
 from margrave.estimators.validation.kernels import is_supplied
 from margrave.models.calibration import Calibration, Scores
-from margrave.models.drift_reference import DOUBT_ROWS, Columns, Decisions, DriftReference, Sample, rows_for
+from margrave.models.drift_reference import FOLD_ERROR_ROWS, Columns, Decisions, DriftReference, Sample, rows_for
 from margrave.models.fitted import FittedModel
 
 
@@ -45,7 +45,7 @@ def _drift_reference(
     has_columns = not is_supplied(fitted.kernel)
     sample = Sample.of(weights, rows_for(max(len(scores), X.shape[1] if has_columns else 1)))
     # A pair of two other classes never saw the row, so there the model's own value is out of fold.
-    in_sample = fitted.decision.values(take(X, sample.rows[: None if scheme == "ovo" else DOUBT_ROWS]), threads)
+    in_sample = fitted.decision.values(take(X, sample.rows[: None if scheme == "ovo" else FOLD_ERROR_ROWS]), threads)
     values = in_sample.copy() if scheme == "ovo" else np.zeros((len(scores), len(sample.rows)))
     by_row = np.empty(len(weights))
     for own, held_out in zip(values, scores, strict=True):
@@ -53,7 +53,7 @@ def _drift_reference(
         by_row[held_out.rows] = held_out.values
         by_row.take(sample.rows, out=own)
     columns = Columns.of(X, sample) if has_columns else None
-    return DriftReference(Decisions.of(scheme, values, sample.worth, in_sample[:, :DOUBT_ROWS]), columns)
+    return DriftReference(Decisions.of(scheme, values, sample.effective_size, in_sample[:, :FOLD_ERROR_ROWS]), columns)
 
 
 class Probabilistic(ABC):

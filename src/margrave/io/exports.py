@@ -2,7 +2,8 @@
 
 import os
 from dataclasses import replace
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from margrave.io.atomic import FilePath, writing
 from margrave.io.libsvm.exporting import layout_of
@@ -17,7 +18,7 @@ from margrave.workflows.parts import Parts
 FORMATS = ("onnx", "libsvm", "liblinear")
 
 
-def export(model: Any, path: FilePath, format: str | None = None) -> None:
+def export(model: BaseEstimator, path: FilePath, format: str | None = None) -> None:
     """Write a fitted model as ONNX, or as a model file of LIBSVM or LIBLINEAR.
 
     Parameters

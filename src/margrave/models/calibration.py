@@ -17,10 +17,10 @@ from margrave.compiled.kernel.sigmoid import FLATTEST, doubt, fit_sigmoid
 from margrave.models.voting import class_count, pairs_of
 from margrave.runtime.threads import run_all
 
-# How hard one-vs-rest slopes are drawn to their mean, in rows: a class with few rows borrows from the others.
-POOLING = 10.0
-# No duel is more certain than this, as in LIBSVM.
-SUREST = 1 - 1e-7
+# The penalty, in rows, that shrinks one-vs-rest slopes to their mean, so that a rare class borrows from the others.
+SLOPE_SHRINKAGE = 10.0
+# No pair's probability is higher than this, as in LIBSVM.
+MAX_PAIR_PROBABILITY = 1 - 1e-7
 # The sigmoids of problems with fewer rows take less time than waking a thread.
 THREAD_ROWS = 500
 # Entries of the coupling's matrices held at a time.
@@ -97,14 +97,14 @@ class Calibration:
         return logits * (0.0, 1.0) if self.scheme == "binary" else logits
 
 
-def coupled(duels: Array) -> Array:
-    """The p that minimises Σ (rⱼᵢpᵢ − rᵢⱼpⱼ)², from a row of the chances rᵢⱼ that i beats j, for i < j."""
-    first, second = pairs_of(class_count(duels.shape[1]))
+def coupled(pairwise: Array) -> Array:
+    """The p that minimises Σ (rⱼᵢpᵢ − rᵢⱼpⱼ)², from a row of the probabilities rᵢⱼ that i beats j, for i < j."""
+    first, second = pairs_of(class_count(pairwise.shape[1]))
     classes = np.arange(second[-1] + 1)
-    beats = np.zeros((len(duels), len(classes), len(classes)))
-    beats[:, first, second] = duels = np.minimum(np.maximum(duels, 1 - SUREST), SUREST)
-    beats[:, second, first] = 1 - duels
-    # At the optimum Qp is constant. So is (Q + 11ᵀ)p, and that matrix is definite even when the duels agree.
+    beats = np.zeros((len(pairwise), len(classes), len(classes)))
+    pairwise = np.minimum(np.maximum(pairwise, 1 - MAX_PAIR_PROBABILITY), MAX_PAIR_PROBABILITY)
+    beats[:, first, second], beats[:, second, first] = pairwise, 1 - pairwise
+    # At the optimum Qp is constant. So is (Q + 11ᵀ)p, and that matrix is definite even when the pairs agree.
     matrix = 1 - beats * beats.transpose(0, 2, 1)
     matrix[:, classes, classes] += np.einsum("nji,nji->ni", beats, beats)
     shares = np.maximum(np.linalg.solve(matrix, np.ones(len(classes))), 1e-15)
@@ -125,24 +125,25 @@ def _softmax(values: Array, codes: Indices, weights: Vector) -> tuple[Vector, Ve
     spread = sqrt(np.average((values * values).mean(axis=0), weights=weights))
     spread = spread if spread > 1e-12 * np.abs(centres).max() else np.inf
     values /= spread
-    other = doubt(counts, classes - 1)[codes]
-    targets = np.where(np.arange(classes)[:, None] == codes, 1 - (classes - 1) * other, other) * weights
-    wanted = np.array([np.einsum("kn,kn->k", targets, values), targets.sum(axis=1)])
+    smoothing = doubt(counts, classes - 1)[codes]
+    targets = np.where(np.arange(classes)[:, None] == codes, 1 - (classes - 1) * smoothing, smoothing) * weights
+    statistics = np.array([np.einsum("kn,kn->k", targets, values), targets.sum(axis=1)])
     # In these units a rare class's parameters have about the curvature of a common one's.
-    units = 1 / np.sqrt(counts + np.array([[POOLING], [1.0]]))
+    units = 1 / np.sqrt(counts + np.array([[SLOPE_SHRINKAGE], [1.0]]))
 
     def loss(point: Vector) -> tuple[float, Vector]:
         slopes, offsets = parameters = point.reshape(2, -1) * units
         logits = values * slopes[:, None] + offsets[:, None]
         highest = logits.max(axis=0)
         odds = np.exp(logits - highest)
-        totals, apart = odds.sum(axis=0), slopes - slopes.mean()
+        totals, deviations = odds.sum(axis=0), slopes - slopes.mean()
         odds *= weights / totals
-        gradient = np.array([np.einsum("kn,kn->k", odds, values) + POOLING * apart, odds.sum(axis=1)]) - wanted
-        entropy = (weights * (highest + np.log(totals))).sum() - (wanted * parameters).sum()
-        return entropy + POOLING / 2 * (apart * apart).sum(), (gradient * units).ravel()
+        of_slopes = np.einsum("kn,kn->k", odds, values) + SLOPE_SHRINKAGE * deviations
+        gradient = np.array([of_slopes, odds.sum(axis=1)]) - statistics
+        entropy = (weights * (highest + np.log(totals))).sum() - (statistics * parameters).sum()
+        return entropy + SLOPE_SHRINKAGE / 2 * (deviations * deviations).sum(), (gradient * units).ravel()
 
-    start = (np.array([np.ones(classes), np.log(wanted[1] / wanted[1].mean())]) / units).ravel()
+    start = (np.array([np.ones(classes), np.log(statistics[1] / statistics[1].mean())]) / units).ravel()
     bounds = [(FLATTEST / unit, None) for unit in units[0]] + [(None, None)] * classes
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-11, "maxcor": 30})
     slopes, offsets = best.x.reshape(2, -1) * units

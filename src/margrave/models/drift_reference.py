@@ -9,24 +9,30 @@ from margrave.arrays import Array, Indices, Rows, Vector, dense, read_only
 from margrave.compiled.features import summaries
 from margrave.models.voting import class_count
 
-# A column is summed up by the share of its values below each of these quantiles, rounded to a step.
+# A column is summarised by the share of its values below each of these quantiles, rounded to a step.
 LEVELS = np.array([0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1])
 # The steps by which each edge is then moved, so that the first is under all the values and the last over them.
 OUTWARDS = np.where(LEVELS > 0, 1.0, -1.0)
-# The step, as a share of the column's spread. Values that move by less have not moved.
+# The step, as a share of the column's spread. A smaller change in the values is ignored.
 STEP = 0.15
-# A fit sums up a sample of rows: fewer when they are wide. Its noise is then far below a shift that matters.
-MOST_ROWS, LEAST_ROWS, MOST_CELLS = 5000, 1000, 500_000
-# Of a sparse matrix, only so many of the fullest columns are followed.
+# A fit summarises a sample of at most MOST_ROWS rows, whose noise is far below any shift that matters.
+MOST_ROWS = 5000
+# Wide rows get a smaller sample, of MOST_CELLS cells.
+MOST_CELLS = 500_000
+# However wide they are, the sample has at least LEAST_ROWS rows.
+LEAST_ROWS = 1000
+# Of a sparse matrix, only the fullest columns are summarised, up to this number.
 MOST_SPARSE_COLUMNS = 500
-# A classifier is unsure of a row within half a margin of its boundary.
-UNSURE = 0.5
-# Where rows are few for the columns, the folds' models stand in poorly for the whole one. Decision values then have
-# to move by this share of the distance between the two, as it is on so many rows.
-DOUBT, DOUBT_ROWS = 0.7, 300
+# A decision value counts as near zero within half a margin of the boundary.
+NEAR_BOUNDARY = 0.5
+# With few rows for the columns, the folds' models differ from the whole one. Decision values must then move by this
+# share of that difference to count as drift.
+FOLD_ERROR_SHARE = 0.7
+# The number of rows on which that difference is measured.
+FOLD_ERROR_ROWS = 300
 
-# Drawn once, as making a generator takes longer than summing up a small table.
-_LUCK = np.random.default_rng(0).random(2 * MOST_ROWS)
+# Drawn once, as making a generator takes longer than summarising a small table.
+_UNIFORMS = np.random.default_rng(0).random(2 * MOST_ROWS)
 
 
 def rows_for(width: int) -> int:
@@ -36,10 +42,10 @@ def rows_for(width: int) -> int:
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows drawn in proportion to their weight, and how many independent rows they are worth."""
+    """Rows drawn in proportion to their weight, and their effective sample size."""
 
     rows: Indices
-    worth: float
+    effective_size: float
 
     @staticmethod
     def of(weights: Vector, size: int) -> "Sample":
@@ -47,10 +53,10 @@ class Sample:
         used = weights.nonzero()[0]
         shares = weights[used] / weights.sum()
         if len(used) <= size and shares.max() <= (1 + 1e-9) * shares.min():
-            return Sample(used[_LUCK[: len(used)].argsort()], float(len(used)))
-        marks = (np.arange(size) + _LUCK[:size]) / size
+            return Sample(used[_UNIFORMS[: len(used)].argsort()], float(len(used)))
+        marks = (np.arange(size) + _UNIFORMS[:size]) / size
         rows = used[np.minimum(shares.cumsum().searchsorted(marks), len(used) - 1)]
-        return Sample(rows[_LUCK[size : 2 * size].argsort()], 1 / (1 / size + float(shares @ shares)))
+        return Sample(rows[_UNIFORMS[size : 2 * size].argsort()], 1 / (1 / size + float(shares @ shares)))
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ class Distributions:
     @staticmethod
     def of(columns: Array, least_step: float = 0.0) -> "Distributions":
         """`columns` has a row for each column, with NaN for gaps."""
-        own = Ordered.of(columns)
+        own = SortedColumns.of(columns)
         quantiles, (usual, commons) = np.empty((len(columns), len(LEVELS))), np.empty((2, len(columns)))
         summaries.fill_quantiles(own.values, own.counts, LEVELS, quantiles, usual, commons)
         spreads = np.maximum(own.spreads, np.maximum(summaries.SAME * np.abs(own.means), 1e-100))
@@ -84,12 +90,12 @@ class Distributions:
         edges = means + step * (np.floor((quantiles - means) / step) + OUTWARDS)
         gaps = 1 - own.counts / columns.shape[1]
         return Distributions(
-            gaps, own.means, spreads, steps, edges, own.below(edges), commons, *own.apart(commons, steps)
+            gaps, own.means, spreads, steps, edges, own.below(edges), commons, *own.off_mode(commons, steps)
         )
 
 
 @dataclass(frozen=True)
-class Ordered:
+class SortedColumns:
     """Columns with their values sorted; and the number, mean and standard deviation of each one's, less its gaps."""
 
     values: Array
@@ -98,18 +104,18 @@ class Ordered:
     spreads: Vector
 
     @staticmethod
-    def of(columns: Array) -> "Ordered":
+    def of(columns: Array) -> "SortedColumns":
         values, moments = np.array(columns, np.float64, order="C"), [*np.empty((3, len(columns)))]
         values.sort()
         summaries.fill_moments(values, *moments)
-        return Ordered(values, *moments)
+        return SortedColumns(values, *moments)
 
     def below(self, edges: Array) -> Array:
         """`Distributions.below` for these edges."""
         summaries.fill_below(self.values, self.counts, edges, shares := np.empty(edges.shape))
         return shares
 
-    def apart(self, commons: Vector, steps: Vector) -> tuple[Array, Vector]:
+    def off_mode(self, commons: Vector, steps: Vector) -> tuple[Array, Vector]:
         """`Distributions.others` and `grains` for these common values."""
         found = np.empty((len(commons), 3)), np.empty(len(commons))
         summaries.fill_others(self.values, read_only(commons), read_only(steps), *found)
@@ -133,7 +139,7 @@ class Columns:
         if len(positions) > MOST_SPARSE_COLUMNS and sparse.issparse(X):
             present, counts = np.unique(X.indices, return_counts=True)
             positions = np.sort(present[np.argsort(-counts, kind="stable")[:MOST_SPARSE_COLUMNS]]).astype(np.intp)
-        return Columns(sample.worth, positions, Distributions.of(columns_at(X, positions)))
+        return Columns(sample.effective_size, positions, Distributions.of(columns_at(X, positions)))
 
 
 def columns_at(X: Rows, positions: Indices) -> Array:
@@ -160,16 +166,20 @@ class Decisions:
 
         If the values are from other folds' models, `own` has this model's for the first few of the same rows.
         """
-        scores, leads = verdicts(scheme, values)
-        apart = 0.0 if own is None else np.sqrt(np.mean((verdicts(scheme, own)[0] - scores[:, : own.shape[1]]) ** 2))
+        scores, leads = monitored_values(scheme, values)
+        fold_error = (
+            0.0
+            if own is None
+            else np.sqrt(np.mean((monitored_values(scheme, own)[0] - scores[:, : own.shape[1]]) ** 2))
+        )
         has_margin = scheme not in ("outliers", "regression")
-        spread = Distributions.of(scores, max(STEP * UNSURE * has_margin, DOUBT * apart))
-        band = UNSURE if has_margin else UNSURE * float(spread.spreads[0]) * (scheme == "outliers")
+        spread = Distributions.of(scores, max(STEP * NEAR_BOUNDARY * has_margin, FOLD_ERROR_SHARE * fold_error))
+        band = NEAR_BOUNDARY if has_margin else NEAR_BOUNDARY * float(spread.spreads[0]) * (scheme == "outliers")
         return Decisions(rows, spread, band, float(np.mean(np.abs(scores[0]) < band)), (leads > 0).mean(axis=1))
 
 
-def verdicts(scheme: str, values: Array) -> tuple[Array, Array]:
-    """The values to follow, which for many classes are the winner's lead alone; and each class's or label's lead."""
+def monitored_values(scheme: str, values: Array) -> tuple[Array, Array]:
+    """The values to compare, which for many classes are the winner's lead alone; and each class's or label's lead."""
     if scheme == "regression":
         return values, np.empty((0, values.shape[1]))
     if scheme in ("binary", "outliers"):
@@ -189,9 +199,9 @@ def class_leads(scheme: str, values: Array) -> Array:
         return (values - np.where(values < first, first, second)) / 2
     leads, start = np.full((class_count(len(values)), values.shape[1]), np.inf), 0
     for code in range(len(leads) - 1):
-        duels = values[start : (start := start + len(leads) - 1 - code)]
-        leads[code] = np.minimum(leads[code], duels.min(axis=0))
-        leads[code + 1 :] = np.minimum(leads[code + 1 :], -duels)
+        pairs = values[start : (start := start + len(leads) - 1 - code)]
+        leads[code] = np.minimum(leads[code], pairs.min(axis=0))
+        leads[code + 1 :] = np.minimum(leads[code + 1 :], -pairs)
     return leads
 
 

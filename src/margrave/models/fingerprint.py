@@ -15,9 +15,10 @@ from margrave.compiled.support.fingerprint import SUMS, add_sums
 from margrave.matrices.rows import flat
 from margrave.runtime.threads import run_all, thread_count
 
-# The share of the entries' total size by which sums may differ: for the order of adding, and in units of the
-# entries' own precision, for rounding that averages out over the rows.
-REORDERING, ROUNDING = 1e-11, 100
+# The share of the entries' total size by which sums may differ through the order of adding.
+REORDERING = 1e-11
+# The same for the rounding of the entries, in units of their precision. It averages out over the rows.
+ROUNDING = 100
 # The rows in one thread's task.
 BLOCK = 1 << 16
 
@@ -35,8 +36,8 @@ class Fingerprint:
 
     def differences(self, *matrices: Rows) -> list[bool]:
         """Whether each matrix is other than it was."""
-        apart = np.abs(Fingerprint.of(*matrices).sums - self.sums)
-        return [bool(gap.any() and (gap > _slack(one)).any()) for one, gap in zip(matrices, apart, strict=True)]
+        gaps = np.abs(Fingerprint.of(*matrices).sums - self.sums)
+        return [bool(gap.any() and (gap > _slack(one)).any()) for one, gap in zip(matrices, gaps, strict=True)]
 
 
 def _as_rows(matrix: Rows) -> Rows:

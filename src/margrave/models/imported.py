@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.compiled.kernel.coupling import sweep_shares
-from margrave.models.calibration import SUREST, Calibration
+from margrave.models.calibration import MAX_PAIR_PROBABILITY, Calibration
 from margrave.models.expansion import CallableExpansion, Expansion, PrecomputedExpansion
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.model import Model
@@ -23,20 +23,20 @@ class Order:
     classes: Indices
 
     @cached_property
-    def duels(self) -> tuple[Indices, Vector]:
-        """For each of LIBSVM's duels, which of our problems it is, and the sign that turns one into the other."""
+    def pairs(self) -> tuple[Indices, Vector]:
+        """For each of LIBSVM's pairs, which of our problems it is, and the sign that turns one into the other."""
         count = len(self.classes)
         first, second = self.classes[pairs_of(count)]
         low, high = np.minimum(first, second), np.maximum(first, second)
-        # Our duels are positive for the lower class, but a lone one for the higher.
+        # Our pairs are positive for the lower class, but a binary problem for the higher.
         signs = np.where((first < second) == (count > 2), 1.0, -1.0)
         return low * (2 * count - low - 1) // 2 + high - low - 1, signs
 
     def by_votes(self, values: Array, errors: Errors | None) -> tuple[Array, Array | None]:
-        """The `Rule` of LIBSVM: a drawn duel goes to the later class, and a tied vote to the earlier."""
-        problems, signs = self.duels
-        choices, sure = by_votes(values[problems] * signs[:, None], errors and (errors[0], errors[1][problems]))
-        return self.classes[choices], sure
+        """The `Rule` of LIBSVM: a value of zero goes to the later class, and a tied vote to the earlier."""
+        problems, signs = self.pairs
+        choices, certain = by_votes(values[problems] * signs[:, None], errors and (errors[0], errors[1][problems]))
+        return self.classes[choices], certain
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,16 @@ def from_libsvm_file(model: object) -> bool:
 
 
 @dataclass(frozen=True)
-class SweptCalibration(Calibration):
-    """Joins the duels as LIBSVM does, by sweeps that stop a few thousandths short of the exact answer."""
+class LibsvmCalibration(Calibration):
+    """Couples the pairs as LIBSVM does, by an iteration that stops a few thousandths short of the exact answer."""
 
     order: Order
 
     def log_probabilities(self, values: Array) -> Array:
-        problems, signs = self.order.duels
+        problems, signs = self.order.pairs
         logits = (values.reshape(len(values), -1) * self.slopes + self.offsets).take(problems, axis=1) * signs
         shares = np.empty((len(values), len(self.order.classes)))
-        sweep_shares(expit(logits).clip(1 - SUREST, SUREST), shares)
+        sweep_shares(expit(logits).clip(1 - MAX_PAIR_PROBABILITY, MAX_PAIR_PROBABILITY), shares)
         return np.log(shares / shares.sum(axis=1, keepdims=True))[:, self.order.classes.argsort()]
 
 

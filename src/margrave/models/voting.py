@@ -33,14 +33,14 @@ def sides_of(classes: int) -> Array:
 
 
 def class_count(pairs: int) -> int:
-    """How many classes make so many pairs."""
+    """The number of classes that have this number of pairs."""
     return isqrt(2 * pairs) + 1
 
 
 def by_sign(values: Array, errors: Errors | None) -> tuple[Array, Array | None]:
     """1 where a value is not negative, else 0, with a column for each problem."""
-    sure: Any = None if errors is None else (np.abs(values) > errors[0] * errors[1][:, None]).all(axis=0)
-    return (values >= 0).T.astype(np.intp), sure
+    certain: Any = None if errors is None else (np.abs(values) > errors[0] * errors[1][:, None]).all(axis=0)
+    return (values >= 0).T.astype(np.intp), certain
 
 
 def by_highest(values: Array, errors: Errors | None) -> tuple[Array, Array | None]:
@@ -48,13 +48,13 @@ def by_highest(values: Array, errors: Errors | None) -> tuple[Array, Array | Non
     if errors is None:
         return values.argmax(axis=0), None
     slack = errors[0] * errors[1][:, None]
-    return values.argmax(axis=0), _unrivalled(values - slack, values + slack)
+    return values.argmax(axis=0), _winner_is_certain(values - slack, values + slack)
 
 
 def by_votes(values: Array, errors: Errors | None) -> tuple[Array, Array | None]:
     """One-vs-one: the class with the most wins, and the first of those that tie."""
-    wins, sure, possible, _ = _tallies(values, errors)
-    return wins.argmax(axis=0), None if errors is None else _unrivalled(sure, possible)
+    wins, certain, possible, _ = _tallies(values, errors)
+    return wins.argmax(axis=0), None if errors is None else _winner_is_certain(certain, possible)
 
 
 def by_scores(values: Array, errors: Errors | None) -> tuple[Array, Array | None]:
@@ -69,18 +69,18 @@ def class_scores(values: Array) -> Array:
 
 
 def _tallies(values: Array, errors: Errors | None) -> Array:
-    duels, samples = values.shape
+    pairs, samples = values.shape
     size = padded(samples, lane_count(np.float64, 1))
-    tallies, row_error = np.zeros((4, class_count(duels), size)), np.zeros(size)
+    tallies, row_error = np.zeros((4, class_count(pairs), size)), np.zeros(size)
     if size > samples or not values.flags.c_contiguous:
-        values, given = np.zeros((duels, size)), values
+        values, given = np.zeros((pairs, size)), values
         values[:, :samples] = given
     if errors is not None:
         row_error[:samples] = errors[0]
-    count_duels(values, row_error, np.zeros(duels) if errors is None else errors[1], tallies)
+    count_duels(values, row_error, np.zeros(pairs) if errors is None else errors[1], tallies)
     return tallies[:, :, :samples]
 
 
-def _unrivalled(least: Array, most: Array) -> Array:
+def _winner_is_certain(least: Array, most: Array) -> Array:
     """Whether one class at its least beats every other at its most."""
     return (~(most < least.max(axis=0))).sum(axis=0) == 1

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.metrics import r2_score
 
 from margrave.arrays import Array, Indices, Rows, row_count, sampled, stacked, take
@@ -32,13 +32,14 @@ MATCHED = 8192
 MATCHED_EACH = 4
 # The most rows on which the two models are compared.
 COMPARED = 100_000
-# A made-up row counts for this share of a real one.
-MADE_UP = 0.3
-# Vectors that stray from the rows give wild values to outliers near them. Only a classifier gains more than it loses.
-TETHER = 1.0
+# The weight of a point between two support vectors, where a real row has 1.
+SYNTHETIC_WEIGHT = 0.3
+# The penalty that keeps moved vectors near the rows, since distant ones give wild values to outliers near them.
+# A classifier has none, as it gains more from free vectors than it loses.
+PROXIMITY_PENALTY = 1.0
 
 
-def compress(model: Any, n_vectors: int, X: Any = None) -> Any:
+def compress(model: BaseEstimator, n_vectors: int, X: Any = None) -> BaseEstimator:
     """A copy of a kernel model with at most `n_vectors` vectors, and so smaller and faster to predict with.
 
     The vectors are chosen, and for the RBF kernel then moved, to match the model's decision values. Intercepts,
@@ -110,16 +111,18 @@ def _reduced(
     candidates = sampled(len(support.rows), count)
     rows, weights = take(support.vectors, candidates), np.ones(len(candidates))
     if kernel.name != "callable":
-        made_up = min(count, 16 * most + len(candidates))
-        others = _between(rows, made_up) if X is None else at_most(X, count)[:, : rows.shape[1]]
+        synthetic = min(count, 16 * most + len(candidates))
+        others = _between(rows, synthetic) if X is None else at_most(X, count)[:, : rows.shape[1]]
         rows = stacked([rows.astype(np.float64, copy=False), others])
         rows = rows.sorted_indices() if sparse.issparse(rows) else rows
-        weights = np.append(weights, np.full(others.shape[0], MADE_UP if X is None else 1.0))
+        weights = np.append(weights, np.full(others.shape[0], SYNTHETIC_WEIGHT if X is None else 1.0))
     values, classifies = old.values(rows, n_jobs).T, fitted.classes is not None
     if classifies:  # Far from every boundary, an error changes little.
         weights /= (1 + np.square(values).min(axis=1)) ** 2
     task = reduced_set.Task(kernel, rows, values - old.intercepts, weights, thread_count(n_jobs))
-    places, vectors, coefficients = reduced_set.reduced(task, len(candidates), most, 0.0 if classifies else TETHER)
+    places, vectors, coefficients = reduced_set.reduced(
+        task, len(candidates), most, 0.0 if classifies else PROXIMITY_PENALTY
+    )
     return candidates[places], vectors, coefficients
 
 

@@ -7,12 +7,13 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_outlier_detector
+from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.utils.validation import validate_data
 
 from margrave.arrays import Array, Rows, Vector, row_count, take
+from margrave.estimators.svm import SVM
 from margrave.matrices.canonical import canonical
-from margrave.models.drift_reference import Columns, Decisions, DriftReference, columns_at, rows_for, verdicts
+from margrave.models.drift_reference import Columns, Decisions, DriftReference, columns_at, monitored_values, rows_for
 from margrave.operations import shifts
 from margrave.operations.column_names import encoded_columns
 from margrave.operations.given import at_most
@@ -28,10 +29,11 @@ from margrave.workflows.tables.schema import Readings, Schema
 
 # The chance of an alarm on a batch that has not drifted is at most about this, however many tests are made.
 FALSE_ALARMS = 0.02
-# A larger batch is sampled. Any shift that matters is far beyond chance on so many rows.
+# A larger batch is sampled. On MOST_ROWS rows, any shift that matters is far beyond chance.
 MOST_ROWS = 10_000
 # With fewer rows on either side, a shift of half a standard deviation often goes unseen.
 FEW_ROWS = 150
+# The most reasons that are printed.
 MOST_PRINTED = 12
 
 
@@ -43,7 +45,7 @@ class Drift:
     ----------
     drifted : bool
     reasons : list of str
-        A sentence for each change: the columns' first, the surest leading, and then the decision values'.
+        A sentence for each change: the columns' first, the most significant leading, and then the decision values'.
     columns : list of str
         The columns that changed. Those of an array are called x0, x1 and so on.
     rows : int
@@ -69,7 +71,7 @@ class Drift:
         return "\n".join([head, *(fill(line, 110, subsequent_indent="  ") for line in lines)])
 
 
-def drift(model: Any, X: Any, *, reference: Any = None) -> Drift:
+def drift(model: BaseEstimator, X: Any, *, reference: Any = None) -> Drift:
     """Check whether the rows `X` differ from those that the model was fitted on, in a way that matters.
 
     It compares each column, with its gaps and categories; the distribution of the decision values; their share
@@ -156,7 +158,7 @@ class _Batch:
         return values_of(svm, at_most(rows, 2 * rows_for(len(svm.intercept_)))), ""
 
 
-def _schema_of(reference: Any, svm: Any) -> Schema | None:
+def _schema_of(reference: Any, svm: SVM) -> Schema | None:
     """Numbers stay numbers, even if they are constant or look like identifiers."""
     if not has_columns(svm):
         return None
@@ -185,8 +187,8 @@ def _compared(known: DriftReference, batch: _Batch, notes: list[str]) -> Drift:
             decisions = list(_decision_checks(known.decisions, values, batch.parts))
     limit, count = FALSE_ALARMS / max(len(columns) + len(decisions), 1), row_count(batch.rows)
     changed = sorted(((name, one) for name, one in columns if one.p_value < limit), key=lambda pair: pair[1])
-    reasons = [f"Column {name!r} {one.words}." for name, one in changed]
-    reasons += [f"{one.words}." for one in decisions if one.p_value < limit]
+    reasons = [f"Column {name!r} {one.description}." for name, one in changed]
+    reasons += [f"{one.description}." for one in decisions if one.p_value < limit]
     if min(count, *(side.rows for side in (known.columns, known.decisions) if side), FEW_ROWS) < FEW_ROWS:
         notes = [*notes, f"With under {FEW_ROWS} rows in the batch or the reference, only large shifts can show."]
     return Drift(bool(reasons), reasons, list(dict.fromkeys(name for name, _ in changed)), count, notes)
@@ -204,9 +206,11 @@ def _column_checks(old: Columns, batch: _Batch) -> Iterator[tuple[str, Check]]:
     found = shifts.number_checks(old.numbers, old.rows, columns_at(numbers, old.positions), in_units)
     for at, (values, gaps) in zip(old.positions.tolist(), found, strict=True):
         if at >= texts:
-            values = replace(values, words="has texts of other lengths than the reference's")
+            values = replace(values, description="has texts of other lengths than the reference's")
         if names[at] in batch.strays:
-            gaps = replace(gaps, words=f"{gaps.words}; it has cells like {next(iter(batch.strays[names[at]]))!r}")
+            gaps = replace(
+                gaps, description=f"{gaps.description}; it has cells like {next(iter(batch.strays[names[at]]))!r}"
+            )
         yield from ((names[at], values), (names[at], gaps))
     if schema is not None and readings is not None:
         for at, field in enumerate(schema.used["category"]):
@@ -216,10 +220,10 @@ def _column_checks(old: Columns, batch: _Batch) -> Iterator[tuple[str, Check]]:
 
 def _decision_checks(old: Decisions, values: Array, parts: Parts) -> Iterator[Check]:
     scheme, count = scheme_of(parts.svm), values.shape[1]
-    scores, leads = verdicts(scheme, values)
+    scores, leads = monitored_values(scheme, values)
     subject = "The prediction" if scheme == "regression" else "The decision value"
     for check, _ in shifts.number_checks(old.values, old.rows, scores, in_units=scheme != "regression"):
-        yield replace(check, words=f"{subject} {check.words}")
+        yield replace(check, description=f"{subject} {check.description}")
     if scheme == "regression":
         return
 
@@ -230,9 +234,9 @@ def _decision_checks(old: Decisions, values: Array, parts: Parts) -> Iterator[Ch
         return p_value, at, after[at]
 
     p_value, _, near = compared(np.array([old.near_zero]), old.band - np.abs(scores))
-    words = f"The model is {'less' if near > old.near_zero else 'more'} sure: decision values are near zero in"
-    yield Check(p_value, f"{words} {shifts.against(near, old.near_zero)}")
-    # Of two classes, one tells all.
+    description = f"The model is {'less' if near > old.near_zero else 'more'} sure: decision values are near zero in"
+    yield Check(p_value, f"{description} {shifts.against(near, old.near_zero)}")
+    # With two classes, one share determines the other.
     own = {"binary": slice(1, 2), "outliers": slice(0, 1)}.get(scheme, slice(None))
     p_value, at, share = compared(old.shares[own], leads[own])
     label = "'outlier'" if scheme == "outliers" else repr(parts.owner.classes_.tolist()[own][at])

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.model_selection import PredefinedSplit, ShuffleSplit, check_cv
 
 from margrave.arrays import Indices, sampled
@@ -24,21 +24,25 @@ from margrave.workflows.splits import stratified_sample
 from margrave.workflows.tables.columns import Factor
 from margrave.workflows.targets import target_column
 
-# A linear model is recommended if it scores within this much of the kernel model, on so many rows that neither saw.
-ALLOWANCE, HELD_OUT = 0.002, 20_000
-# An Auto model's search is tried on so many rows, and its time grows as this power of them.
-PILOT_ROWS, SEARCH_POWER = 2000, 1.2
+# A linear model is recommended if its score is within ALLOWANCE of the kernel model's.
+ALLOWANCE = 0.002
+# The most rows, unseen by either, on which the two are scored.
+HELD_OUT = 20_000
+# The rows on which an Auto model's search is timed.
+PILOT_ROWS = 2000
+# The time of that search grows as this power of the rows.
+SEARCH_POWER = 1.2
 
 
-def _fitted(model: Any, data: FitInput, rows: Indices) -> Any:
+def _fitted(model: BaseEstimator, data: FitInput, rows: Indices) -> BaseEstimator:
     """A copy of `model`, fitted on these rows."""
     own, prefix = data[rows], last_step(getattr(model, "estimator", model))[0]
     weights = {} if own.weights is None else {f"{prefix}sample_weight": own.weights}
     return _for_samples(model).fit(own.X, own.y, **weights)
 
 
-def _for_samples(model: Any) -> Any:
-    """A quiet copy. Splits that name rows or groups give way to as many random ones."""
+def _for_samples(model: BaseEstimator) -> BaseEstimator:
+    """A copy with no progress bar, and with random splits in place of any that name rows or groups."""
     changes = dict[str, Any]()
     for name, value in model.get_params().items():
         if name.endswith("verbose"):
@@ -48,7 +52,7 @@ def _for_samples(model: Any) -> Any:
     return clone(model).set_params(**changes)
 
 
-def estimate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Estimate:
+def estimate(model: BaseEstimator, X: Any, y: Any = None, sample_weight: Any = None) -> Estimate:
     """The time, memory and support vectors of `model.fit(X, y)`, from fits on up to an eighth of the rows.
 
     It also recommends a method. "exact" is for a fit of up to a few minutes. Past that it is "linear" if a linear
@@ -81,7 +85,7 @@ def estimate(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Es
     return found
 
 
-def _classes(model: Any, y: Any, count: int) -> Indices:
+def _classes(model: BaseEstimator, y: Any, count: int) -> Indices:
     """Each row's class, so that every sample has some weight in all of them."""
     if not is_classifier(model) or (labels := np.squeeze(np.asarray(y))).ndim != 1:
         return np.zeros(count, np.intp)
@@ -89,7 +93,7 @@ def _classes(model: Any, y: Any, count: int) -> Indices:
 
 
 def _search_bytes(pilot: Pilot, data: FitInput, count: int) -> int:
-    """What any search in the model holds on so many rows: each fold's copy of them, and a walk's kernel values."""
+    """What any search in the model holds on `count` rows: each fold's copy of them, and a path's kernel values."""
     parts = Parts.of(pilot.model, "estimate")
     folds = [getattr(one, "n_splits_", 5) for one in parts.wrappers if isinstance(one, BaseSearchCV | AutoModel)]
     if not folds or not hasattr(rows := parts.encode(data[pilot.rows].X), "shape"):
@@ -115,7 +119,7 @@ def _linear_serves(pilot: Pilot, data: FitInput) -> bool:
     return bool(ours >= theirs - ALLOWANCE)
 
 
-def _of_auto(model: Any, data: FitInput, strata: Indices) -> Estimate:
+def _of_auto(model: BaseEstimator, data: FitInput, strata: Indices) -> Estimate:
     """The search, from a small one; and the final fit, with the settings that the small one chose."""
     count, pilot = len(strata), timed(partial(_fitted, model, data), stratified_sample(strata, PILOT_ROWS, 0))
 

@@ -8,14 +8,18 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from margrave.io.saved.files import save
 from margrave.runtime.quiet import quietly
 
-# A call is timed this often, or until so many seconds have gone.
-MOST_CALLS, MOST_SECONDS = 200, 0.15
+# The most times that a call is timed.
+MOST_CALLS = 200
+# Timing stops sooner once it has taken MOST_SECONDS.
+MOST_SECONDS = 0.15
 
 
-def saved_bytes(model: Any) -> int | None:
+def saved_bytes(model: BaseEstimator) -> int | None:
     """The size of the model's file, or None if no file can hold it."""
     with suppress(TypeError, ValueError), TemporaryDirectory() as folder:
         save(model, path := Path(folder, "model"))

@@ -7,6 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, get_tags
 
 from margrave.arrays import Array, Indices, Rows, Vector, row_count, sampled, take
@@ -29,7 +30,7 @@ class FitInput:
     pairwise: bool
 
     @staticmethod
-    def of(model: Any, X: Any, y: Any, sample_weight: Any) -> "FitInput":
+    def of(model: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> "FitInput":
         X, y = (sliceable(to_host(one)) for one in (X, y))
         if isinstance(X, Mapping):
             X = records_of(X)

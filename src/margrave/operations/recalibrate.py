@@ -6,6 +6,7 @@ from itertools import combinations, repeat
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.probabilities import Probabilistic
@@ -20,7 +21,7 @@ from margrave.workflows.parts import Parts
 from margrave.workflows.targets import class_codes, target_column
 
 
-def recalibrate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+def recalibrate(model: BaseEstimator, X: Any, y: Any, sample_weight: Any = None) -> BaseEstimator:
     """A copy of `model` whose probabilities are fitted to fresh labelled rows. Its SVM's boundary stays as it is.
 
     A classifier that had no probabilities gains them. An Auto model predicts its most probable class, so its
@@ -56,7 +57,7 @@ def recalibrate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
     return parts.with_svm(amended(svm, calibration=calibration).set_params(probability=True))
 
 
-def calibrated_parts(model: Any) -> Parts:
+def calibrated_parts(model: BaseEstimator) -> Parts:
     """The parts of a model that can have probabilities."""
     parts = Parts.of(model, "recalibrate")
     if not isinstance(parts.svm, Probabilistic):

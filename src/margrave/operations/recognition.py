@@ -9,10 +9,10 @@ from margrave.estimators.svm import SVM
 from margrave.operations.given import matrix_of
 from margrave.operations.subject import has_columns, is_compressed
 
-# Rows are the training rows if they hold this much of the share of support vectors that those did.
-FAMILIAR = 0.75
-# Unless fewer of the support vectors than this are distinct. In such data new rows repeat old ones too.
-DISTINCT = 0.95
+# Rows count as the training rows if their share of support vectors is at least this part of the share in training.
+MIN_SUPPORT_RATIO = 0.75
+# That test needs this share of the support vectors to be distinct, since otherwise new rows repeat old ones too.
+MIN_DISTINCT = 0.95
 
 
 def trained_on(svm: SVM, rows: Rows) -> bool | None:
@@ -29,7 +29,8 @@ def trained_on(svm: SVM, rows: Rows) -> bool | None:
         return None
     own, given, count = np.unique(marks_of(support.vectors)), marks_of(rows), len(support.rows)
     familiar = (
-        np.isin(given, own).mean() >= FAMILIAR * count / support.training_shape[0] and len(own) >= DISTINCT * count
+        np.isin(given, own).mean() >= MIN_SUPPORT_RATIO * count / support.training_shape[0]
+        and len(own) >= MIN_DISTINCT * count
     )
     return bool(familiar or np.isin(own, given).all())
 

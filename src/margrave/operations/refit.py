@@ -32,7 +32,7 @@ from margrave.workflows.targets import class_codes, target_column
 _NOTES = ("target_name_", "zero_based_")
 
 
-def forget(model: BaseEstimator, X: Any, y: Any, rows: Any, sample_weight: Any = None) -> Any:
+def forget(model: BaseEstimator, X: Any, y: Any, rows: Any, sample_weight: Any = None) -> BaseEstimator:
     """The model that a fresh fit without some training rows gives, at the same hyperparameters.
 
     All that was learned from the rows is learned again: scaling, categories, vocabulary, `gamma="scale"`, balanced
@@ -73,7 +73,7 @@ def forget(model: BaseEstimator, X: Any, y: Any, rows: Any, sample_weight: Any =
     return _recalibrated_as(model, _refitted(model, data[np.flatnonzero(kept)], np.where(kept, kept.cumsum() - 1, -1)))
 
 
-def update(model: BaseEstimator, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+def update(model: BaseEstimator, X: Any, y: Any = None, sample_weight: Any = None) -> BaseEstimator:
     """The model that a fresh fit on the old rows and some new ones gives, at the same hyperparameters.
 
     It takes the same models as `forget`, learns the same things again, and leaves `model` as it is.

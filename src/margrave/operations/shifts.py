@@ -13,7 +13,7 @@ from scipy import special, stats
 
 from margrave.arrays import Array, Vector
 from margrave.compiled.features.summaries import ON_GRID
-from margrave.models.drift_reference import Distributions, Ordered
+from margrave.models.drift_reference import Distributions, SortedColumns
 from margrave.runtime.messages import listed
 from margrave.workflows.tables.cells import GAP
 
@@ -31,10 +31,10 @@ RESCALED = 1.5
 
 @dataclass(frozen=True, order=True)
 class Check:
-    """`words` go after the subject's name. A difference too small to matter has the p-value 1."""
+    """The `description` goes after the subject's name. A difference too small to matter has the p-value 1."""
 
     p_value: float
-    words: str = field(default="", compare=False)
+    description: str = field(default="", compare=False)
 
 
 SAME = Check(1.0)
@@ -43,7 +43,7 @@ SAME = Check(1.0)
 def strongest(checks: Sequence[Check]) -> Check:
     """One check for several, by Bonferroni's rule."""
     best = min(checks)
-    return Check(min(best.p_value * len(checks), 1.0), best.words)
+    return Check(min(best.p_value * len(checks), 1.0), best.description)
 
 
 def share_test(
@@ -66,9 +66,9 @@ def _angle(shares: Array) -> Array:
     return 2 * np.arcsin(np.sqrt(np.minimum(shares, 1)))
 
 
-def share_check(old: float, old_rows: float, new: float, rows: int, words: str) -> Check:
+def share_check(old: float, old_rows: float, new: float, rows: int, description: str) -> Check:
     p_value, _ = share_test(np.array([old]), old_rows, np.array([new]), rows)
-    return Check(p_value, f"{words} {against(new, old)}")
+    return Check(p_value, f"{description} {against(new, old)}")
 
 
 def against(new: float, old: float) -> str:
@@ -86,8 +86,8 @@ class _Numbers:
 
     def __init__(self, old: Distributions, old_rows: float, columns: Array, in_units: bool) -> None:
         self.old, self.old_rows, self.in_units = old, old_rows, in_units
-        self.new, self.rows = Ordered.of(columns), columns.shape[1]
-        self.others, self.grains = self.new.apart(old.commons, old.steps)
+        self.new, self.rows = SortedColumns.of(columns), columns.shape[1]
+        self.others, self.grains = self.new.off_mode(old.commons, old.steps)
         less, self.below, more = (self.new.below(old.edges + side * old.steps[:, None]) for side in (-1, 0, 1))
         self.nearest = np.clip(old.below, less, more)  # The closest that moving each value by a step brings the shares.
 
@@ -103,13 +103,13 @@ class _Numbers:
         spread = max(new.spreads[at], old.spreads[at])
         of_mean = _mean_test(new.means[at] - old.means[at], old.steps[at], spread, count, old_count)
         of_shape, edge = share_test(old.below[at], old_count, self.below[at], count, self.nearest[at])
-        words = self._words(at, of_mean < 1, edge) if min(of_mean, of_shape) < 1 else ""
-        checks = [Check(of_mean, words), Check(of_shape, words)]
+        description = self._description(at, of_mean < 1, edge) if min(of_mean, of_shape) < 1 else ""
+        checks = [Check(of_mean, description), Check(of_shape, description)]
         if not isnan(old.commons[at]) and self.others[at, 0] < MOST_OTHERS:
             checks.append(min(self._sizes(at), self._grid(at)))
         return strongest(checks)
 
-    def _words(self, at: int, has_moved: bool, edge: int) -> str:
+    def _description(self, at: int, has_moved: bool, edge: int) -> str:
         old, new = self.old, self.new
         shift, ratio = (new.means[at] - old.means[at]) / old.spreads[at], new.spreads[at] / old.spreads[at]
         has_spreads = old.below[at, 1] + old.below[at, -2] > 0 and new.counts[at] > 1
@@ -148,12 +148,12 @@ def _mean_test(difference: float, least: float, spread: float, rows: float, old_
 
 
 def _moved(shift: float, ratio: float | None, means: tuple[float, float] | None) -> str:
-    words = f"moved by {shift:+.2f} standard deviations" if abs(shift) < 1e5 else "left its constant value"
+    description = f"moved by {shift:+.2f} standard deviations" if abs(shift) < 1e5 else "left its constant value"
     if means is not None:
-        words += f", from a mean of {means[0]:.4g} to {means[1]:.4g}"
+        description += f", from a mean of {means[0]:.4g} to {means[1]:.4g}"
     if ratio is not None and abs(shift) < 1e5:
-        words += f", and its spread is {ratio:.3g} times what it was"
-    return words
+        description += f", and its spread is {ratio:.3g} times what it was"
+    return description
 
 
 def _reshaped(old: float, new: float, edge: float | None) -> str:

@@ -8,9 +8,10 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
 from margrave.arrays import Vector, take
+from margrave.estimators.svm import SVM
 from margrave.operations import subject
 from margrave.operations.footprint import duration, latency
 from margrave.workflows.parts import Parts
@@ -64,7 +65,7 @@ def _shown(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 
-def compare_refits(*models: Any, names: Sequence[str] | None = None) -> Refits:
+def compare_refits(*models: BaseEstimator, names: Sequence[str] | None = None) -> Refits:
     """Set fitted models side by side, the oldest first, and flag a rising share of support vectors.
 
     That share bounds the leave-one-out error, so it rises when the data gets noisier or the settings go stale.
@@ -115,7 +116,7 @@ def _refit(parts: Parts, name: str, first: dict[str, Vector]) -> Refit:
     )
 
 
-def _probe(svm: Any) -> Any:
+def _probe(svm: SVM) -> Any:
     """A row to time. A support vector is as sparse as real rows are."""
     if (support := svm.fitted_.support) and len(support.rows) and support.kernel != "precomputed":
         return take(support.vectors, np.arange(1))
@@ -137,7 +138,7 @@ def _scaler(parts: Parts) -> dict[str, Vector]:
     return {name: pair for name, pair in zip(names, pairs, strict=False) if pair[1] > 2e-6 * abs(pair[0]) + 1e-99}
 
 
-def _is_scaler(step: Any) -> bool:
+def _is_scaler(step: BaseEstimator) -> bool:
     invertible = isinstance(step, OneToOneFeatureMixin) and hasattr(step, "inverse_transform")
     return invertible and not hasattr(step, "categories_")
 

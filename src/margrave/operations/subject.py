@@ -3,7 +3,7 @@
 from copy import copy
 from typing import Any
 
-from sklearn.base import is_outlier_detector, is_regressor
+from sklearn.base import BaseEstimator, is_outlier_detector, is_regressor
 
 from margrave.arrays import Array, Rows
 from margrave.estimators.svm import SVM
@@ -25,7 +25,7 @@ def values_of(svm: SVM, rows: Rows) -> Array:
 
 def unnamed(svm: SVM) -> Any:
     """The SVM, taking arrays even if it was fitted on a frame."""
-    vars(svm := copy(svm)).pop("feature_names_in_", None)
+    (svm := copy(svm)).__dict__.pop("feature_names_in_", None)
     return svm
 
 
@@ -58,6 +58,6 @@ def row_cost(svm: SVM) -> float:
     return float(vectors.size + vectors.shape[0] * (20 + classes) + 20 * fitted.problems)
 
 
-def costs_of(model: Any) -> Array | None:
+def costs_of(model: BaseEstimator) -> Array | None:
     """The cost of missing each of a classifier's classes, if it was given any."""
     return getattr(model, "costs_", None) if getattr(model, "costs", None) else None

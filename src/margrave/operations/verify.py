@@ -13,7 +13,9 @@ from margrave.solvers.certificate import Certificate
 from margrave.workflows.parts import Parts
 
 
-def verify(model: Any, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Certificate:
+def verify(
+    model: BaseEstimator, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+) -> Certificate:
     """Check how near a fitted SVM is to the optimum, in plain float64.
 
     The check shares no arithmetic with the solver and does not read `certificate_`. It takes about as many

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -29,7 +29,7 @@ class Parts:
     svm: SVM
 
     @staticmethod
-    def of(model: Any, job: str, kinds: type | tuple[type, ...] = SVM) -> "Parts":
+    def of(model: BaseEstimator, job: str, kinds: type | tuple[type, ...] = SVM) -> "Parts":
         """`job` names the caller in errors. The SVM must be one of `kinds`."""
         wrappers = []
         while isinstance(model, BaseSearchCV | Pipeline) or _is_workflow(model):
@@ -43,7 +43,7 @@ class Parts:
                 f"alone or in a pipeline, a search or an Auto model.{remedy}"
             )
         check_is_fitted(model)
-        return Parts(tuple(wrappers), model)
+        return Parts(tuple(wrappers), cast(SVM, model))
 
     @property
     def workflow(self) -> Any:
@@ -75,7 +75,7 @@ class Parts:
                 X = wrapper.encode(X)
         return X
 
-    def with_svm(self, svm: BaseEstimator) -> Any:
+    def with_svm(self, svm: BaseEstimator) -> BaseEstimator:
         """A new model with `svm` in place of the old one. It shares the preprocessing with the old model."""
         model = svm
         for wrapper in map(copy, reversed(self.wrappers)):
@@ -87,7 +87,7 @@ class Parts:
         return model
 
 
-def without_threshold(model: Any) -> Any:
+def without_threshold(model: BaseEstimator) -> Any:
     """The classifier inside one of scikit-learn's threshold wrappers, or any other model as it is.
 
     The wrappers are known by name, since importing them would slow the start of every prediction.
@@ -116,11 +116,11 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     return value
 
 
-def _is_workflow(model: Any) -> bool:
+def _is_workflow(model: object) -> bool:
     return hasattr(model, "encode") and hasattr(model, "fit")
 
 
-def _inner(wrapper: Any, job: str) -> Any:
+def _inner(wrapper: BaseEstimator, job: str) -> BaseEstimator:
     if isinstance(wrapper, Pipeline):
         return wrapper.steps[-1][1]
     check_is_fitted(wrapper)

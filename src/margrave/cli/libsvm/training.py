@@ -138,7 +138,7 @@ class Trainer:
         terms, problems, rows, factors = layout.terms, [0], [len(y)], np.ones((1, 2))
         if layout.labels is not None:
             order, pairs = model.fitted_.source.order, pairs_of(len(layout.labels)).T
-            problems, factors = order.duels[0].tolist(), model.class_weight_[order.classes][pairs]
+            problems, factors = order.pairs[0].tolist(), model.class_weight_[order.classes][pairs]
             rows = np.array([np.count_nonzero(y == label) for label in layout.labels])[pairs].sum(axis=1)
         by_pair = terms.problems.argsort(kind="stable")
         ends = np.bincount(terms.problems, minlength=len(problems)).cumsum()[:-1]

@@ -41,7 +41,7 @@ class Published:
             return self
         if (value := self.read(svm.fitted_)) is None and not self.or_none:
             raise AttributeError(f"This {type(svm).__name__} has no {self.name}.")
-        return vars(svm).setdefault(self.name, deepcopy(value))
+        return svm.__dict__.setdefault(self.name, deepcopy(value))
 
 
 class KernelModel(SVM):
@@ -77,7 +77,7 @@ class KernelModel(SVM):
 
     def _uninstall(self) -> None:
         """Drop the record, and the attributes that have been read from it."""
-        known = vars(self)
+        known = self.__dict__
         for name in [name for name in known if name == "_fitted" or type(getattr(type(self), name, None)) is Published]:
             del known[name]
 

@@ -12,7 +12,7 @@ from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.kernel.solved import Solved
 from margrave.estimators.kernel.training import TrainingSet
 from margrave.models.calibration import Scores
-from margrave.models.drift_reference import DOUBT_ROWS, LEAST_ROWS, Decisions, Sample
+from margrave.models.drift_reference import FOLD_ERROR_ROWS, LEAST_ROWS, Decisions, Sample
 from margrave.problems.merging import Merger
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import run_all
@@ -94,7 +94,7 @@ def kernel_scores(
 
 
 def held_out_predictions(regressor: Any, X: Rows, y: Vector, weights: Vector) -> Decisions:
-    """A fitted regressor's predictions for a sample of its rows, by rough refits that start from its solution."""
+    """A fitted regressor's predictions for a sample of its rows, by quick refits that start from its solution."""
     sample = Sample.of(weights, LEAST_ROWS)
     distinct, predictions = np.random.RandomState(0).permutation(np.unique(sample.rows)), np.zeros(len(y))
     with quietly():  # The whole fit has given any warning that matters.
@@ -103,5 +103,5 @@ def held_out_predictions(regressor: Any, X: Rows, y: Vector, weights: Vector) ->
             kept[fold] = 0.0
             refit = copy(regressor).set_params(warm_start=True, tol=ENOUGH)
             predictions[fold] = refit.fit(X, y, kept).predict(X[fold])
-    own = regressor.predict(X[sample.rows[:DOUBT_ROWS]])
-    return Decisions.of("regression", predictions[None, sample.rows], sample.worth, own[None])
+    own = regressor.predict(X[sample.rows[:FOLD_ERROR_ROWS]])
+    return Decisions.of("regression", predictions[None, sample.rows], sample.effective_size, own[None])

@@ -28,7 +28,7 @@ from margrave.matrices.design.hyperplanes import hyperplane, weights_of, without
 from margrave.matrices.design.on_device import DeviceDesign
 from margrave.matrices.design.sharded import design_of
 from margrave.models.fingerprint import Fingerprint
-from margrave.models.fitted import Classes, FittedModel
+from margrave.models.fitted import FittedModel
 from margrave.models.hyperplane import Hyperplane
 from margrave.problems.linear import CrammerSingerProblem, Problem
 from margrave.runtime.blas import single_threaded_blas
@@ -43,7 +43,7 @@ from margrave.solvers.linear.solve import solve_each
 # The duality gap, in percent, that is close enough for a model that only scores rows for calibration.
 _REFIT_TOL = 0.01
 _ONE_THREAD = 150_000  # With no more entries a fit is mostly Python, and threads would only queue for the GIL.
-_SHARED = 10  # The entries count once for each of up to so many problems.
+_SHARED = 10  # Against `_ONE_THREAD`, the entries count once for each problem, up to `_SHARED` of them.
 # Problems are stated only when their turn comes, as each holds three numbers for every row.
 Statement = Callable[[], Problem]
 
@@ -78,7 +78,6 @@ class ExactLinearModel(LinearModel, ABC):
     _fingerprint: Fingerprint | None = None
     # The C at which `dual_coef_` was found.
     _last_cost: float | None = None
-    _classes: Classes | None = None
 
     @property
     def fitted_(self) -> FittedModel:

@@ -58,6 +58,10 @@ class LinearModel(SparseCoefMixin, SVM):
             self._source = fitted.source
         return self
 
+    @property
+    def _classes(self) -> Classes | None:
+        return None
+
     def _set_hyperplane(self, coef: Array, intercept: Vector) -> None:
         """`coef` has a row for each problem. Column order spares sparse predictions a copy of it."""
         if not isfinite(np.einsum("ij->", coef) + np.sum(intercept)):

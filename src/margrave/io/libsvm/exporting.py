@@ -82,7 +82,7 @@ def _in_pairs(fitted: FittedModel, layout: ModelLayout, counts: Indices | None) 
     # Our kernel models give a tie between two classes to the second, and our linear ones to the first.
     ours = Order(np.arange(classes)[:: -1 if fitted.support is None else 1])
     order = (fitted.source and fitted.source.order) or ours
-    (problems, signs), dual = order.duels, layout.coefficients.T
+    (problems, signs), dual = order.pairs, layout.coefficients.T
     terms = terms_of(dual, counts)
     pairs = problems.argsort()[terms.problems]
     first, second = pairs_of(classes)[:, pairs]

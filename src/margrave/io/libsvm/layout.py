@@ -11,7 +11,7 @@ from margrave.matrices.rows import WIDEST
 from margrave.models.build import model_of
 from margrave.models.calibration import Calibration
 from margrave.models.expansion import Expansion, PrecomputedExpansion
-from margrave.models.imported import Order, SweptCalibration
+from margrave.models.imported import LibsvmCalibration, Order
 from margrave.models.model import Model
 from margrave.models.voting import pairs_of
 from margrave.problems.merging import Coefficients
@@ -61,7 +61,7 @@ class ModelLayout:
         terms = self.terms
         if self.order is None:
             return terms, -self.rho
-        problems, signs = self.order.duels
+        problems, signs = self.order.pairs
         own = problems[terms.problems]
         turn = own.argsort(kind="stable")
         values = terms.values * signs[terms.problems]
@@ -83,11 +83,11 @@ class ModelLayout:
         """A classifier's sigmoids, if it has any. scikit-learn couples even a single pair, unlike LIBSVM."""
         if self.order is None or not len(self.prob_a):
             return None
-        (problems, signs), binary = self.order.duels, len(self.rho) == 1
+        (problems, signs), binary = self.order.pairs, len(self.rho) == 1
         slopes, offsets = -self.prob_a[problems.argsort()], (-self.prob_b * signs)[problems.argsort()]
         if binary and from_file:
             return Calibration("binary", slopes, offsets)
-        return SweptCalibration("binary" if binary else "ovo", slopes, offsets, self.order)
+        return LibsvmCalibration("binary" if binary else "ovo", slopes, offsets, self.order)
 
 
 def terms_of(coefficients: Array, counts: Indices | None) -> Coefficients:

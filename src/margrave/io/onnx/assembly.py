@@ -29,7 +29,7 @@ def serialised(parts: Parts) -> bytes:
     if is_regressor(svm):
         scale = auto and auto.target_scale_
         _output("prediction", values.Identity() * scale.spread + scale.centre if scale else values, problems)
-    elif auto:
+    elif auto and fitted.calibration:
         chances = classes.probabilities(values, fitted.calibration, len(auto.classes_))
         _label(classes.highest(chances * auto.class_weight_), auto.classes_)
         _output("probabilities", chances, len(auto.classes_))

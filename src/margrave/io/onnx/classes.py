@@ -5,9 +5,9 @@ import numpy as np
 from margrave.compiled.kernel.coupling import LEVEL, SWEEPS
 from margrave.io.onnx.decisions import CHUNK
 from margrave.io.onnx.graph import BOOL, DOUBLE, INT64, Value
-from margrave.models.calibration import SUREST, Calibration
+from margrave.models.calibration import MAX_PAIR_PROBABILITY, Calibration
 from margrave.models.fitted import FittedModel
-from margrave.models.imported import SweptCalibration
+from margrave.models.imported import LibsvmCalibration
 from margrave.models.voting import class_count, pairs_of, sides_of
 
 
@@ -17,7 +17,7 @@ def choices(values: Value, fitted: FittedModel, break_ties: bool) -> Value:
     if scheme == "ovo" and break_ties:
         return highest(class_scores(values, classes))
     if source and source.order:
-        problems, signs = source.order.duels
+        problems, signs = source.order.pairs
         winners = highest(_wins(values.Gather(problems, axis=1) * signs, classes))
         return values.graph.node("Gather", source.order.classes, winners)
     if scheme in ("ovo", "ovr"):
@@ -31,7 +31,7 @@ def highest(scores: Value) -> Value:
 
 
 def _wins(values: Value, classes: int) -> Value:
-    """Class i comes second in i duels, and wins each of them that the first does not."""
+    """Class i comes second in i pairs, and wins each of them that the first does not."""
     return (values > 0.0).floats() @ sides_of(classes) + np.arange(classes, dtype=np.float64)
 
 
@@ -43,14 +43,14 @@ def class_scores(values: Value, classes: int) -> Value:
 def probabilities(values: Value, calibration: Calibration, classes: int) -> Value:
     graph, logits = values.graph, values.Identity() * calibration.slopes + calibration.offsets
     most = CHUNK // classes**2 + 1
-    if isinstance(calibration, SweptCalibration):
-        problems, signs = calibration.order.duels
-        duels = _sigmoid(logits.Gather(problems, axis=1) * signs)
-        shares = graph.in_chunks(duels, most, lambda chunk: _swept(_coupling(chunk, classes), classes), classes)
+    if isinstance(calibration, LibsvmCalibration):
+        problems, signs = calibration.order.pairs
+        pairwise = _sigmoid(logits.Gather(problems, axis=1) * signs)
+        shares = graph.in_chunks(pairwise, most, lambda chunk: _iterated(_coupling(chunk, classes), classes), classes)
         return shares.Gather(calibration.order.classes.argsort(), axis=1)
     if calibration.scheme == "ovo":
-        duels = _sigmoid(logits)
-        return graph.in_chunks(duels, most, lambda chunk: _solved(_coupling(chunk, classes), classes), classes)
+        pairwise = _sigmoid(logits)
+        return graph.in_chunks(pairwise, most, lambda chunk: _solved(_coupling(chunk, classes), classes), classes)
     if calibration.scheme == "ovr":
         return logits.Softmax(axis=1)
     return _sigmoid(logits * [-1.0, 1.0] if calibration.scheme == "binary" else logits)
@@ -60,13 +60,14 @@ def _sigmoid(logits: Value) -> Value:
     return 1.0 / (1.0 + logits.Neg().Exp())
 
 
-def _coupling(duels: Value, classes: int) -> Value:
+def _coupling(pairwise: Value, classes: int) -> Value:
     """For each row, the matrix Q of the quadratic form that the probabilities minimise."""
     first, second = pairs_of(classes)
-    duels, places = duels.Clip(1 - SUREST, SUREST), np.full((classes, classes), 2 * len(first))
+    pairwise = pairwise.Clip(1 - MAX_PAIR_PROBABILITY, MAX_PAIR_PROBABILITY)
+    places = np.full((classes, classes), 2 * len(first))
     places[first, second], places[second, first] = np.arange(2 * len(first)).reshape(2, -1)
-    chances = duels.graph.joined([duels, 1.0 - duels]).Pad([0, 0, 0, 1])
-    beats, beaten = chances.Gather(places, axis=1), chances.Gather(places.T, axis=1)
+    probabilities = pairwise.graph.joined([pairwise, 1.0 - pairwise]).Pad([0, 0, 0, 1])
+    beats, beaten = probabilities.Gather(places, axis=1), probabilities.Gather(places.T, axis=1)
     return (beaten * beaten).total(axis=2) * np.eye(classes) - beats * beaten
 
 
@@ -81,19 +82,19 @@ def _solved(matrix: Value, classes: int) -> Value:
     return shares / shares.total()
 
 
-def _swept(matrix: Value, classes: int) -> Value:
-    """The sweeps of `compiled.kernel.coupling`. A row that is level stays as it is while the others go on."""
+def _iterated(matrix: Value, classes: int) -> Value:
+    """The iteration of `compiled.kernel.coupling`. A row that has converged stays as it is while the others go on."""
 
     def slack(shares: Value) -> Value:
-        pulls = matrix @ shares
-        return (shares * pulls).total() - pulls
+        gradient = matrix @ shares
+        return (shares * gradient).total() - gradient
 
     def sweep(turn: Value, going: Value, shares: Value) -> list[Value]:
-        uneven = (slack(shares).Abs().ReduceMax([1]) >= LEVEL / classes).floats()
+        unconverged = (slack(shares).Abs().ReduceMax([1]) >= LEVEL / classes).floats()
         for unit in np.eye(classes):
-            shares = shares + slack(shares) / diagonal * uneven * unit[:, None]
+            shares = shares + slack(shares) / diagonal * unconverged * unit[:, None]
             shares = shares / shares.total()
-        return [uneven.ReduceMax(keepdims=0) > 0.0, shares]
+        return [unconverged.ReduceMax(keepdims=0) > 0.0, shares]
 
     diagonal = (matrix * np.eye(classes)).total(axis=2)
     body = matrix.graph.body(sweep, [INT64, BOOL, DOUBLE], [BOOL, DOUBLE])

@@ -17,8 +17,10 @@ from margrave.models.fitted import FittedModel
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.voting import pairs_of
 
-# Kernel values held at a time, and the fewest rows that keep a matrix product efficient.
-CHUNK, FEWEST_ROWS = 1 << 17, 32
+# Kernel values held at a time.
+CHUNK = 1 << 17
+# The fewest rows in a chunk that keep a matrix product efficient.
+FEWEST_ROWS = 32
 # RBF goes by a matrix product while γ‖vector − centre‖² is below this, where cancellation costs about 1e-11.
 CANCELLING = 1e5
 # The exponential is slow where it underflows, and values this small are lost in any sum.

@@ -13,7 +13,10 @@ OPSET = 20
 OUTPUTS = "label", "probabilities", "scores", "prediction"
 # An ONNX file is one protocol buffer, which holds less than 2 GiB.
 LARGEST = 2**31 - 2**24
-DOUBLE, INT64, BOOL, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.BOOL, TensorProto.STRING
+DOUBLE = TensorProto.DOUBLE
+INT64 = TensorProto.INT64
+BOOL = TensorProto.BOOL
+STRING = TensorProto.STRING
 
 
 def refusal(part: str, remedy: str = "Use margrave.save") -> ValueError:

@@ -48,11 +48,10 @@ def preprocessed(graph: Graph, steps: Sequence[BaseEstimator]) -> Value:
     width, names = getattr(first, "n_features_in_", 1), getattr(first, "feature_names_in_", None)
     texts = _text_positions(first)
     if not (texts or (names is not None and isinstance(first, ColumnTransformer))):
-        table: Table = graph.input("X", DOUBLE, width)
-        return _numbers(reduce(_transformed, steps, table), "The SVM")
+        return _numbers(_through(steps, graph.input("X", DOUBLE, width)), "The SVM")
     names = input_names(names if names is not None else ["X"] if width == 1 else [f"x{at}" for at in range(width)])
     table = [Column(graph, name, at in texts) for at, name in enumerate(names)]
-    rows = _numbers(reduce(_transformed, steps, table), "The SVM")
+    rows = _numbers(_through(steps, table), "The SVM")
     graph.order_inputs(names)
     return rows
 
@@ -76,6 +75,7 @@ def _text_positions(step: Any) -> set[int]:
 
 def _branches(step: BaseEstimator) -> list[tuple[Any, Sequence[int], float | None]]:
     """The parts that work side by side, each with the positions of its columns and its weight."""
+    parts: list[tuple[str, Any, Sequence[int]]]
     if isinstance(step, FeatureUnion):
         parts = [(name, part, range(getattr(step, "n_features_in_", 1))) for name, part in step.transformer_list]
     else:
@@ -86,12 +86,16 @@ def _branches(step: BaseEstimator) -> list[tuple[Any, Sequence[int], float | Non
     ]
 
 
+def _through(steps: Sequence[BaseEstimator], table: Table) -> Table:
+    return reduce(_transformed, steps, table)
+
+
 def _transformed(table: Table, step: Any) -> Table:
     kind, name = type(step), f"The step {type(step).__name__}"
     if step == "passthrough" or (kind is FunctionTransformer and step.func is None):
         return table
     if kind is Pipeline:
-        return reduce(_transformed, working_steps(step.steps), table)
+        return _through(working_steps(step.steps), table)
     if kind in (ColumnTransformer, FeatureUnion):
         blocks = []
         for part, positions, weight in _branches(step):

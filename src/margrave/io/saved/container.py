@@ -28,8 +28,8 @@ class Refusal(ValueError):
     """A file that is whole, but cannot be opened here or as asked."""
 
 
-def manifest_of(model: Any, release: str) -> bytes:
-    content = {"format": FORMAT, "version": VERSION, "written_by": release, "model": model}
+def manifest_of(node: Any, release: str) -> bytes:
+    content = {"format": FORMAT, "version": VERSION, "written_by": release, "model": node}
     manifest = json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
     if len(manifest) > LARGEST_MANIFEST:
         raise ValueError(f"The model's names and settings take over {LARGEST_MANIFEST >> 20} MiB. Use fewer terms.")

@@ -6,13 +6,15 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from margrave.io.atomic import FilePath, writing
 from margrave.io.saved import container
 from margrave.io.saved.container import Refusal
 from margrave.io.saved.models import ModelDecoder, ModelEncoder, check_fitted, check_savable, has_kind, is_fitted
 
 
-def save(model: Any, path: FilePath) -> None:
+def save(model: BaseEstimator, path: FilePath) -> None:
     """Write a fitted model to one file, which every later release opens.
 
     The file holds arrays and JSON: no code, and no training rows but the support vectors. It takes the place of
@@ -47,7 +49,7 @@ def save(model: Any, path: FilePath) -> None:
 
 def load(
     path: FilePath, *, kernel: Callable[[Any, Any], Any] | None = None, features: Callable[[Any], Any] | None = None
-) -> Any:
+) -> BaseEstimator:
     """Open a model that `save` wrote. It predicts the same bits, and no code from the file is run.
 
     A model file of LIBSVM or LIBLINEAR opens too, as the estimator that predicts as that library does.

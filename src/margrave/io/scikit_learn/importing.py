@@ -21,7 +21,7 @@ from margrave.models.hyperplane import Hyperplane
 from margrave.sklearn_private import BaseSearchCV, fitted_gamma, sigmoids, svm_classes, training_input
 from margrave.workflows.parts import Parts
 
-_KINDS = (*ESTIMATORS.values(), LinearSVC, LinearSVR)
+_KINDS: tuple[type[SVM], ...] = (*ESTIMATORS.values(), LinearSVC, LinearSVR)
 
 
 def from_sklearn(model: BaseEstimator) -> BaseEstimator:

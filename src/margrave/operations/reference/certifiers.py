@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from margrave.operations.reference import kernel_models, linear_models
 from margrave.operations.reference.training import Training
 from margrave.solvers.certificate import Certificate
@@ -23,7 +25,7 @@ _CERTIFIERS: dict[str, Callable[[Any, Training], Certificate]] = {
 }
 
 
-def certificate_of(svm: Any, training: Training) -> Certificate:
+def certificate_of(svm: BaseEstimator, training: Training) -> Certificate:
     for kind in type(svm).__mro__:
         if certify := _CERTIFIERS.get(kind.__name__):
             return certify(svm, training)

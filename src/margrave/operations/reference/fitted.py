@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense
 from margrave.operations.reference.kernel_values import (
@@ -47,7 +48,7 @@ class Regression:
 class Fitted:
     """A kernel model beside its training rows, with a row of `coefficients` for each of `dual_coef_`."""
 
-    def __init__(self, model: Any, training: Training) -> None:
+    def __init__(self, model: BaseEstimator, training: Training) -> None:
         if (done := getattr(model, "compression_", None)) and done.n_vectors < done.original_vectors:
             raise ValueError("A compressed model is not the optimum of any training set. Verify the original.")
         if getattr(getattr(model, "certificate_", None), "landmarks", None) and not hasattr(model, "row_coef_"):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import Vector
 from margrave.operations.reference.fitted import Binary, Fitted, Regression
@@ -14,7 +14,7 @@ from margrave.operations.reference.training import Training
 from margrave.solvers.certificate import Certificate
 
 
-def soft_margin(model: Any, training: Training) -> Certificate:
+def soft_margin(model: BaseEstimator, training: Training) -> Certificate:
     """C-SVC."""
     fitted = Fitted(model, training)
     return _whole(fitted, (_soft_margin(fitted, *one) for one in enumerate(fitted.binaries())))
@@ -34,7 +34,7 @@ def _soft_margin(fitted: Fitted, problem: int, binary: Binary) -> Certificate:
     return certificate
 
 
-def nu_margin(model: Any, training: Training) -> Certificate:
+def nu_margin(model: BaseEstimator, training: Training) -> Certificate:
     """ν-SVC, in the scale that it reports: divided by ρ, so that the margins are at ±1."""
     fitted = Fitted(model, training)
     binaries = fitted.binaries(use_class_weight=not fitted.from_scikit_learn)
@@ -52,7 +52,7 @@ def _nu_margin(fitted: Fitted, problem: int, binary: Binary) -> Certificate:
     return certificate if size else Certificate(np.inf, np.inf, 0.0, converged=False)
 
 
-def tube(model: Any, training: Training) -> Certificate:
+def tube(model: BaseEstimator, training: Training) -> Certificate:
     """ε-SVR. Each row has a coefficient for either side of the tube."""
     fitted = Fitted(model, training)
     return _whole(fitted, (_tube(fitted, *one) for one in enumerate(fitted.regressions())))
@@ -91,7 +91,7 @@ def _with_its_loss(
     return certify([group], [-intercept], objective, fitted.model.tol)
 
 
-def nu_tube(model: Any, training: Training) -> Certificate:
+def nu_tube(model: BaseEstimator, training: Training) -> Certificate:
     """ν-SVR. The model does not state its ε, so it is given the one that suits it best."""
     fitted = Fitted(model, training)
     return _whole(fitted, (_nu_tube(fitted, *one) for one in enumerate(fitted.regressions())))
@@ -127,7 +127,7 @@ def _share_out(spare: float, room: Vector, residuals: Vector) -> Vector:
     return shared
 
 
-def one_class(model: Any, training: Training) -> Certificate:
+def one_class(model: BaseEstimator, training: Training) -> Certificate:
     """The one-class SVM."""
     fitted = Fitted(model, training)
     beta, total = fitted.coefficients[0], model.nu * fitted.weights.sum()
@@ -136,7 +136,7 @@ def one_class(model: Any, training: Training) -> Certificate:
     return _whole(fitted, [certify([group], [-model.intercept_[0]], beta @ values / 2, model.tol)])
 
 
-def sphere(model: Any, training: Training) -> Certificate:
+def sphere(model: BaseEstimator, training: Training) -> Certificate:
     """SVDD. A row's squared distance from the centre is βᵀKβ / total² − 2 gradient / total."""
     fitted = Fitted(model, training)
     beta, total, kernel = fitted.coefficients[0], model.nu * fitted.weights.sum(), fitted.kernel.centred()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lu_factor, lu_solve
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense
 from margrave.operations.reference.points import TILE_ROWS, Points, Tile, pieces
@@ -148,7 +149,7 @@ class LandmarkKernel(Kernel):
             yield piece, np.hstack([self.block(taken, group) for group in groups])
 
 
-def named_kernel(model: Any, X: Rows) -> Kernel:
+def named_kernel(model: BaseEstimator, X: Rows) -> Kernel:
     """The model's kernel on a checked matrix."""
     name = model.kernel
     if name == "precomputed":
@@ -176,7 +177,7 @@ def callable_kernel(function: Callable[[Any, Any], Any], X: Any) -> Kernel:
     return Kernel(lambda rows: safe_indexing(X, rows), lambda a, b: _dense(function(a, b)))
 
 
-def is_convex(model: Any) -> bool:
+def is_convex(model: BaseEstimator) -> bool:
     return not (model.kernel == "sigmoid" or (model.kernel == "poly" and model.coef0 < 0))
 
 

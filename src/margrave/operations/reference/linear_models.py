@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import compute_class_weight
 
 from margrave.arrays import Array, Rows, Vector, dense
@@ -19,7 +20,7 @@ _LAST_DIGITS = 1e-12  # The share of an entry that may differ, since on a huge c
 class _Fitted:
     """A model's weights and dual coefficients on its training rows. Arrays have a row for each problem."""
 
-    def __init__(self, model: Any, training: Training, centred: bool = True) -> None:
+    def __init__(self, model: BaseEstimator, training: Training, centred: bool = True) -> None:
         self.X, self.tol = training.matrix(model), getattr(model, "tol", 1e-4)
         self.coef = np.atleast_2d(dense(model.coef_)).astype(np.float64)
         intercept = model.intercept_ + np.zeros(len(self.coef))
@@ -69,7 +70,7 @@ class _Fitted:
         return Certificate.of_gap(max(primal - dual, 0.0) if feasible else np.inf, primal, self.tol, floor)
 
 
-def classifier(model: Any, training: Training) -> Certificate:
+def classifier(model: BaseEstimator, training: Training) -> Certificate:
     """One-vs-rest, multilabel, or Crammer and Singer's problem."""
     fitted = _Fitted(model, training)
     outputs, squared = len(fitted.coef), model.loss == "squared_hinge"
@@ -88,7 +89,7 @@ def classifier(model: Any, training: Training) -> Certificate:
     return _separate(fitted, np.where(positive, 1.0, -1.0), cost * positive, cost * ~positive, 0.0, squared, l1)
 
 
-def regressor(model: Any, training: Training) -> Certificate:
+def regressor(model: BaseEstimator, training: Training) -> Certificate:
     fitted = _Fitted(model, training)
     targets = training.targets(len(fitted.coef))
     cost = model.C * training.weights() + np.zeros_like(targets)
@@ -97,7 +98,7 @@ def regressor(model: Any, training: Training) -> Certificate:
     return _separate(fitted, targets, short, over, model.epsilon, model.loss.startswith("squared"), l1=False)
 
 
-def one_class(model: Any, training: Training) -> Certificate:
+def one_class(model: BaseEstimator, training: Training) -> Certificate:
     fitted, weights = _Fitted(model, training, centred=False), training.weights()
     total, beta = model.nu * weights.sum(), dense(model.dual_coef_)
     losses = weights @ np.maximum(-fitted.scores[0], 0)
@@ -162,7 +163,7 @@ def _less(tile: Rows, origin: Vector) -> Rows:
     return sparse.csr_array(tile) - sparse.csr_array(np.ones((tile.shape[0], 1))) @ sparse.csr_array(origin[None])
 
 
-def _class_factors(model: Any, training: Training) -> Vector:
+def _class_factors(model: BaseEstimator, training: Training) -> Vector:
     if hasattr(model, "class_weight_"):
         return model.class_weight_
     labels = model.classes_[training.class_numbers(model)]

@@ -52,8 +52,8 @@ class Group:
             step = self.coefficients - np.clip(self.coefficients - reduced / self.ridge, self.lower, self.upper)
             return float(step @ (reduced - self.ridge * step / 2))
         room = np.where(reduced > 0, self.coefficients - self.lower, self.upper - self.coefficients)
-        pulled = reduced != 0  # Zero times an infinite bound counts as zero.
-        return float(np.abs(reduced[pulled]) @ np.maximum(room[pulled], 0))
+        nonzero = reduced != 0  # Zero times an infinite bound counts as zero.
+        return float(np.abs(reduced[nonzero]) @ np.maximum(room[nonzero], 0))
 
     def infeasibility(self) -> float:
         """The worst breach of a bound or of the sum, relative to the coefficients' size."""

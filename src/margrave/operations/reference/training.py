@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense
@@ -28,7 +29,7 @@ class Training:
     def __len__(self) -> int:
         return int(self.X.shape[0]) if hasattr(self.X, "shape") else len(self.X)
 
-    def matrix(self, model: Any) -> Rows:
+    def matrix(self, model: BaseEstimator) -> Rows:
         """The rows as a float array or a canonical CSR copy."""
         X = check_array(self.X, accept_sparse="csr", dtype=(np.float64, np.float32), input_name="X")
         if X.shape[1] != model.n_features_in_:
@@ -52,7 +53,7 @@ class Training:
             raise mismatch(f"y has shape {y.shape}, for {len(self)} rows and {problems} output(s)")
         return targets
 
-    def class_numbers(self, model: Any) -> Indices:
+    def class_numbers(self, model: BaseEstimator) -> Indices:
         """Each row's place in `classes_`. Only a row of no weight may have a label that is not there."""
         places = {label: place for place, label in enumerate(model.classes_.tolist())}
         labels = self._one_per_row(column_or_1d(self._given_y()), "y").tolist()

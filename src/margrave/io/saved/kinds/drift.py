@@ -20,15 +20,18 @@ def reference_fields(reference: DriftReference | None) -> dict[str, Any] | None:
     if reference is None:
         return None
     decisions, columns = reference.decisions, reference.columns
-    if decisions is not None:
-        values = fields_of(decisions.values, _DISTRIBUTIONS)
-        decisions = fields_of(decisions, "rows band near_zero shares") | {"values": values}
-    if columns is not None:
-        pairs = zip(columns.levels, columns.counts, strict=True)
-        categories = [{"levels": list(levels), "counts": counts} for levels, counts in pairs]
-        numbers = fields_of(columns.numbers, _DISTRIBUTIONS)
-        columns = {"rows": columns.rows, "positions": columns.positions, "numbers": numbers, "categories": categories}
-    return {"decisions": decisions, "columns": columns}
+    return {"decisions": decisions and _decision_fields(decisions), "columns": columns and _column_fields(columns)}
+
+
+def _decision_fields(decisions: Decisions) -> dict[str, Any]:
+    return fields_of(decisions, "rows band near_zero shares") | {"values": fields_of(decisions.values, _DISTRIBUTIONS)}
+
+
+def _column_fields(columns: Columns) -> dict[str, Any]:
+    pairs = zip(columns.levels, columns.counts, strict=True)
+    categories = [{"levels": list(levels), "counts": counts} for levels, counts in pairs]
+    numbers = fields_of(columns.numbers, _DISTRIBUTIONS)
+    return fields_of(columns, "rows positions") | {"numbers": numbers, "categories": categories}
 
 
 def read_reference(model: BaseEstimator, record: Record) -> None:

@@ -12,7 +12,7 @@ from margrave.io.saved.record import Record, fields_of
 from margrave.models.calibration import Calibration
 from margrave.models.fingerprint import SUMS, Fingerprint
 from margrave.models.fitted import Classes, FittedModel
-from margrave.models.imported import Order, SweptCalibration
+from margrave.models.imported import LibsvmCalibration, Order
 from margrave.solvers.certificate import Certificate
 
 
@@ -77,7 +77,7 @@ def write_classes(fitted: FittedModel) -> dict[str, Any]:
 
 
 def _write_calibration(calibration: Calibration) -> dict[str, Any]:
-    order = {"order": calibration.order.classes} if isinstance(calibration, SweptCalibration) else {}
+    order = {"order": calibration.order.classes} if isinstance(calibration, LibsvmCalibration) else {}
     return fields_of(calibration, "slopes offsets recalibrated") | order
 
 
@@ -98,7 +98,7 @@ def with_classes(fitted: FittedModel, record: Record, width: int, *schemes: str)
 def _read_calibration(record: Record, classes: Classes, problems: int) -> Calibration:
     sigmoids = classes.scheme, record.floats("slopes", problems), record.floats("offsets", problems)
     if "order" in record and classes.scheme in ("binary", "ovo"):
-        return SweptCalibration(*sigmoids, read_order(record, len(classes.labels)))
+        return LibsvmCalibration(*sigmoids, read_order(record, len(classes.labels)))
     return Calibration(*sigmoids, recalibrated="recalibrated" in record and record.flag("recalibrated"))
 
 

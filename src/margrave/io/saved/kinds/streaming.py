@@ -30,7 +30,7 @@ def write(model: StreamingModel) -> dict[str, Any]:
         "rows_seen": state.rows_seen,
         **fields_of(stream, "visits penalty seed"),
         "columns": columns,
-        "learners": [_write_learner(learner) for learner in stream.learners],
+        "learners": [_write_learner(learner) for learner in stream.learners if learner],
     }
     if isinstance(model, StreamingSVC):
         fields |= fields_of(state, "declared_classes class_totals")

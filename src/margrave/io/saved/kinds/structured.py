@@ -16,8 +16,8 @@ from margrave.structures.vocabulary import Vocabulary
 CLASSES = (StructuredSVM,)
 
 
-def write(model: Any) -> dict[str, Any]:
-    structure = model.structure_
+def write(model: StructuredSVM) -> dict[str, Any]:
+    structure: Any = model.structure_  # Each built-in one learns attributes of its own.
     if not is_builtin_structure(structure):
         raise TypeError(f"The structure {type(structure).__name__} is code, which no model file holds. Use pickle.")
     if type(structure) is not type(model.structure):
@@ -42,9 +42,10 @@ def _write_vocabulary(vocabulary: Vocabulary) -> dict[str, Any]:
     return {"names": list(numbers), "name_of": name_of, "texts": vocabulary.texts}
 
 
-def read(model: Any, record: Record) -> None:
+def read(model: StructuredSVM, record: Record) -> None:
     record.check(is_builtin_structure(model.structure), "structure", "a built-in one")
-    structure, width = type(model.structure)(), record.count("columns")
+    structure: Any = type(model.structure)()
+    width = record.count("columns")
     vocabulary = _read_vocabulary(record.record("vocabulary"), width) if "vocabulary" in record else None
     structure.columns_ = Columns(width, vocabulary)
     if isinstance(structure, MultiLabel):
