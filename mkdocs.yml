@@ -30,7 +30,7 @@ nav:
       - With other libraries: ecosystem.md
   - Background:
       - Migration: migration.md
-      - LIBSVM: libsvm.md
+      - LIBSVM and LIBLINEAR: libsvm.md
       - How an SVM works: how-it-works.md
       - Benchmarks: benchmarks.md
       - Benchmarks of reports: benchmarks/report.md
@@ -38,6 +38,7 @@ nav:
       - Benchmarks of structured outputs: benchmarks/structured.md
       - Benchmarks of files, refits and ONNX: benchmarks/saved.md
       - Benchmarks of probabilities and drift: benchmarks/probabilities.md
+      - Benchmarks of the command: benchmarks/command.md
       - File format: format.md
       - Architecture: architecture.md
   - Reference:

@@ -1,4 +1,4 @@
-"""LIBSVM's files and commands beside its own tools and scikit-learn's reader; and models in ONNX Runtime."""
+"""The commands and files beside LIBSVM's and LIBLINEAR's tools and scikit-learn's reader; models in ONNX Runtime."""
 
 import argparse
 import lzma
@@ -85,6 +85,18 @@ def commands(data: Path, folder: Path) -> str:
     return table(["Whole process", "Margrave", "LIBSVM", "Speed-up", f"At least {TRAIN_TARGET}x"], lines)
 
 
+def linear(data: Path, folder: Path) -> str:
+    lines = []
+    for name in ("a9a", "heart_scale"):
+        unpacked(data, name, folder)
+        for flags in ("-s 1", "-s 3", "-s 3 -e 0.0001", "-s 2 -C"):
+            line = f"linear-train -q {flags} {name}"
+            ours, start = best_time(partial(run, OURS, line, folder))[0], time.perf_counter()
+            run([], f"lib{line}", folder)
+            lines.append([f"`{flags} {name}`", duration(ours), duration(time.perf_counter() - start)])
+    return table(["Whole process", "`linear-train`", "LIBLINEAR"], lines)
+
+
 def guide(data: Path, folder: Path) -> str:
     def accuracy(name: str, suffix: str, flags: str) -> str:
         if name == "svmguide2":  # It has no test file.
@@ -122,7 +134,7 @@ def onnx(data: Path, folder: Path) -> str:
     return table([*header, "ONNX Runtime, one row"], lines)
 
 
-PARTS = {part.__name__: part for part in (reading, commands, guide, onnx)}
+PARTS = {part.__name__: part for part in (reading, commands, linear, guide, onnx)}
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -283,3 +284,20 @@ def test_a_feature_of_libsvm_text_is_dropped_by_its_index_or_by_the_name_that_is
     margrave.write_libsvm(tmp_path / "iris", *load_iris(return_X_y=True))
     found = facts("fit", tmp_path / "iris", "--drop", name, "-C", 1, "--kernel", "linear", "-o", tmp_path / "m")
     assert found["dropped"] == {"x1": "as asked"}
+
+
+def test_help_lists_every_command_and_groups_the_options():
+    listed = run("--help").stdout.partition("Common commands:")[2]
+    assert sorted(re.findall(r"^  (\S+)", listed, re.MULTILINE)) == sorted(main.list_commands(None))
+    text = run("fit", "--help").stdout.partition("Options:")[2]
+    assert text.index("--target") < text.index("--help") < text.index("Large data:") < text.index("--scheduler")
+
+
+def test_every_command_that_takes_data_can_be_told_about_its_header():
+    for name in main.list_commands(None):
+        names = {one.name for one in main.get_command(None, name).params}
+        assert ("data" in names) == ("header" in names)
+
+
+def test_a_misspelt_score_is_refused_with_the_likely_one():
+    assert "neg_log_loss" in failure(*FIT, "--target", "plan", "--scoring", "log_loss")

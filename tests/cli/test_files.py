@@ -238,3 +238,22 @@ def test_a_nominal_attribute_of_numbers_is_a_class(tmp_path):
     content += "".join(f"{at / 7},{at // 3}\n" for at in range(90))
     run("fit", "-", "--target", "y", "-o", tmp_path / "model", *QUICK, input=content)
     assert margrave.load(tmp_path / "model").classes_.tolist() == list(range(30))
+
+
+def test_a_workbook_s_percentages_are_those_that_a_csv_file_trained_on(tmp_path):
+    content = "share,price\n" + "".join(f"{at}%,{at * 1.5}\n" for at in range(0, 120, 3))
+    run("fit", "-", "--target", "price", "-o", tmp_path / "m", "--kernel", "linear", input=content)
+    expected = rows("predict", tmp_path / "m", "-", input="share\n25%\n50%\n112.5%\n")
+    for shares, shape in ([0.25, 0.5, 1.125], "0%"), ([0.25, 0.5, 1.125], "0.0%"), ([25, 50, 112.5], "0.0"):
+        pl.DataFrame({"share": shares}, strict=False).write_excel(
+            tmp_path / "new.xlsx", column_formats={"share": shape}
+        )
+        assert rows("predict", tmp_path / "m", tmp_path / "new.xlsx") == expected
+
+
+def test_a_file_with_no_header_has_the_model_s_columns_in_order(clean, tmp_path):
+    unnamed = FRAME.drop("plan").write_csv(include_header=False)
+    assert rows("predict", clean[1], "-", "--keep", "id", input=unnamed) == clean[2]
+    content = "".join(f"{at % 7}.5,{at % 5},{at % 2}\n" for at in range(30))
+    run("fit", "-", "--target", "x3", "-o", tmp_path / "m", *QUICK, input="x1,x2,x3\n" + content)
+    assert "no header and 3 columns, but the model has 2" in failure("predict", tmp_path / "m", "-", input=content)

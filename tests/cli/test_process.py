@@ -1,11 +1,15 @@
 """The command as a whole process."""
 
 import signal
+import threading
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
 import margrave
+from margrave.cli import process as signals
 from tests.processes import PATIENCE, output_of, start
 
 PREDICT = "from margrave.cli import main; main(['predict', 'model', 'data.csv'])"
@@ -93,3 +97,11 @@ def test_a_signal_ends_it_though_it_lands_in_a_destructor_and_a_thread_is_stuck(
         finally:
             process.kill()
     assert process.returncode == 130
+
+
+def test_on_windows_an_interrupt_is_repeated_without_killing_the_process(monkeypatch):
+    monkeypatch.setattr(signals, "interrupted", threading.Event())
+    monkeypatch.setattr(signals, "sys", SimpleNamespace(platform="win32"))
+    with mock.patch.object(signals, "Timer") as timer, pytest.raises(KeyboardInterrupt):
+        signals._interrupt(signal.SIGINT, None)
+    assert timer.call_args.args[1:] == (signal.raise_signal, [signal.SIGINT])

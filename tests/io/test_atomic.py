@@ -1,10 +1,12 @@
 import os
+import stat
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
-from margrave.io.atomic import writing
+from margrave.io.atomic import check_writable, writing
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -71,3 +73,22 @@ def test_a_named_pipe_stays_a_pipe(tmp_path):
 def test_an_error_names_the_path_that_was_asked_for(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent.model"):
         write(tmp_path / "absent" / "model")
+
+
+def test_the_null_device_is_not_taken_for_a_pipe_where_neither_has_an_inode(monkeypatch, capfd):
+    """Windows gives both zeros."""
+    anonymous = os.stat_result((stat.S_IFCHR, *[0] * 9))
+    with monkeypatch.context() as windows:
+        windows.setattr(os, "stat", lambda path: anonymous)
+        windows.setattr(os, "fstat", lambda descriptor: anonymous)
+        write(os.devnull)
+    assert capfd.readouterr().out == ""
+
+
+def test_a_folder_that_denies_what_its_permissions_allow_is_tried_once(tmp_path):
+    """So does a protected folder on Windows."""
+    with mock.patch("builtins.open", side_effect=PermissionError) as opening, pytest.raises(PermissionError):
+        check_writable(tmp_path / "model")
+    assert opening.call_count == 1
+    check_writable(tmp_path / "model")
+    assert not list(tmp_path.iterdir())

@@ -22,6 +22,8 @@ SECTIONS = {
     "Changing or exporting a model": "update forget recalibrate compress export",
     "In place of LIBSVM's and LIBLINEAR's tools": "svm-train svm-predict svm-scale linear-train linear-predict",
 }
+# How an import and Polars fail under a cap on memory.
+_OUT_OF_MEMORY = ("failed to map segment", "PyObject pointer is null")
 
 
 class _Commands(click.Group):
@@ -52,9 +54,9 @@ class _Commands(click.Group):
         except click.UsageError as error:
             path = (error.ctx or ctx).command_path
             raise _failure(f"{error.format_message()}\nSee '{path} --help'.", error.exit_code) from error
-        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
+        except (BrokenPipeError, SystemExit, click.ClickException, click.Abort, click.exceptions.Exit):
             raise  # Click ends quietly on a broken pipe, as a command piped into `head` should.
-        except (Exception, KeyboardInterrupt) as error:
+        except BaseException as error:  # A panic in Polars is no `Exception`.
             if isinstance(error, KeyboardInterrupt) or process.interrupted.is_set():
                 raise _failure("Interrupted.", process.INTERRUPTED) from error
             if os.environ.get("MARGRAVE_TRACEBACK"):
@@ -68,13 +70,13 @@ def _failure(message: str, status: int = 1) -> click.ClickException:
     return failure
 
 
-def _explanation(error: Exception) -> str:
+def _explanation(error: BaseException) -> str:
     message = _one_line(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if type(error) is MemoryError and message:  # Ours, which say what to do. NumPy's is a subclass.
         return message
-    if isinstance(error, MemoryError) or "failed to map segment" in message:  # So fails an import under a cap.
+    if isinstance(error, MemoryError) or any(sign in message for sign in _OUT_OF_MEMORY):
         return "Out of memory. Use fewer rows or columns, or raise any cap such as ulimit -v."
     if isinstance(error, ValueError | TypeError | OSError | ImportError | RuntimeError):
         return message

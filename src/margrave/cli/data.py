@@ -16,6 +16,7 @@ from margrave.arrays import stacked
 from margrave.cli.columns import column, column_names, labels_in, numbers_in, quantities_in
 from margrave.cli.options import READ_OPTIONS
 from margrave.io.tables import DataFile, ReadOptions, open_data
+from margrave.io.tables.header import are_generated
 from margrave.models.imported import from_libsvm_file, resized
 from margrave.runtime.messages import listed
 from margrave.workflows.parts import without_threshold
@@ -42,11 +43,11 @@ class Data:
     left_out: pl.DataFrame | None = None
 
 
-def _opened(path: str, expected: Iterable[str | None]) -> AbstractContextManager[DataFile]:
-    """DATA, as the running command's options describe it. It should have the `expected` columns."""
+def _opened(path: str, expected: Iterable[str | None], names: Sequence[str] = ()) -> AbstractContextManager[DataFile]:
+    """DATA, as the running command's options describe it. `ReadOptions` explains `expected` and `names`."""
     context = click.get_current_context(silent=True)
     given = context.meta.get(READ_OPTIONS, {}) if context else {}
-    return open_data(path, ReadOptions(**given, expected=tuple(filter(None, expected))))
+    return open_data(path, ReadOptions(**given, expected=tuple(filter(None, expected)), names=tuple(names)))
 
 
 def training_data(
@@ -132,7 +133,9 @@ def chunks_for(
     """DATA in constant memory, or a table `whole`. `y` is the target as written, and `excluded` are no features."""
     model = without_threshold(model)
     labelled = labelled and (target is not None or is_classifier(model) or is_regressor(model))
-    with _opened(path, [target, *getattr(model, "feature_names_in_", ())]) as file:
+    names = [*getattr(model, "feature_names_in_", ())]
+    known = [*names, *filter(None, [getattr(model, "target_name_", None)])] if names else []
+    with _opened(path, [target, *known], () if are_generated(known) else names) as file:
         if file.is_libsvm:
             yield from _libsvm_chunks(model, file, labelled)
             return

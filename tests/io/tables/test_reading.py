@@ -325,6 +325,7 @@ def test_expected_names_settle_the_header(path):
     notes = "Exported by,Ann\nRegion,North\n\nday,units\n2020-01-01,4\n"
     assert cells_in(path, notes, expected=("units",)) == [("day", "units"), ("2020-01-01", "4")]
     assert cells_in(path, "group  outcome\ndrug  well\n", expected=("outcome",))[1] == ("drug", "well")
+    assert len(cells_in(path, "a,,c,d\n1,,2,3\n4,5,6,about 7\n8,9,1,2\n", expected=("d",))) == 4
     texts = ["message", "well, so, it broke", "no card, sorry", "thanks"]
     assert cells_in(path, "\n".join(texts), expected=("message",)) == [(one,) for one in texts]
 

@@ -15,10 +15,16 @@ _CODE = r"^(?:0[0-9]+|[0-9]{16,})$"
 
 
 class Spellings:
-    """Rewrites a file's ambiguous cells so that they can be read only one way."""
+    """Rewrites a file's ambiguous cells so that they can be read only one way.
 
-    def __init__(self, chunks: Callable[[], Iterator[pl.DataFrame]], separator: str) -> None:
-        self._chunks, self._separator = chunks, separator
+    With `percent_formats`, the file is a workbook in which a cell that shows 12% holds 0.12.
+    """
+
+    def __init__(
+        self, chunks: Callable[[], Iterator[pl.DataFrame]], separator: str, percent_formats: bool = False
+    ) -> None:
+        self._chunks, self._separator, self._percent_formats = chunks, separator, percent_formats
+        self._fractions: dict[str, bool] = {}
         self._settled: dict[str, str] = {}
 
     def for_training(self, frame: pl.DataFrame, words: Collection[str], target: str) -> pl.DataFrame:
@@ -55,7 +61,16 @@ class Spellings:
         for name in unsure - changed.keys():
             if spelling := self._settled[name]:
                 changed[name] = bulk.respelled(chunk[name], fields[name].kind, spelling)
+        for name in plain.keys() & changed.keys() if self._percent_formats else ():
+            if fields[name].percent and self._holds_fractions(name, plain[name]):
+                changed[name] = 100 * plain[name]
         return _replaced(chunk, changed)
+
+    def _holds_fractions(self, name: str, values: pl.Series) -> bool:
+        """Whether most of a column's numbers are under 100%, in the first chunk that has any."""
+        if values.count():
+            self._fractions.setdefault(name, 2 * (values.abs() <= 1).sum() >= values.count())
+        return self._fractions.get(name, False)
 
     def _scan(self, fields: Mapping[str, Field]) -> None:
         """Read from the top of the file until each of these columns has shown its spelling."""

@@ -82,7 +82,11 @@ class DataFile:
 
     def spellings(self, chunks: Callable[[], Iterator[pl.DataFrame]] | None = None) -> Spellings:
         """What settles this file's ambiguous numbers and dates. `chunks` saves reading it again."""
-        dialect = None if self.start.startswith((_PARQUET, *_WORKBOOKS)) else self._dialect
+        if self.start.startswith(_WORKBOOKS):
+            from margrave.io.tables.workbook import has_percent_formats
+
+            return Spellings(chunks or self.chunks, ",", has_percent_formats(self.path))
+        dialect = None if self.start.startswith(_PARQUET) else self._dialect
         return Spellings(chunks or self.chunks, dialect.separator if dialect else ",")
 
     @cached_property

@@ -42,8 +42,8 @@ class Header:
         first, *below = (row for row in rows[start:] if any(row))
         row_names = options.header is not False and _has_row_names(first, below)
         votes = _Votes.of(["", *first] if row_names else first, below, expected)
-        if not (row_names or (votes.decision(source, expected) if options.header is None else options.header)):
-            return Header([f"x{place}" for place in range(len(first))], start)
+        if not (row_names or (votes.decision(source, options) if options.header is None else options.header)):
+            return Header(_names_without_header(len(first), source, options), start)
         if row_names:
             first = ["", *first]
             if below[0][0] not in ("0", "1"):
@@ -110,11 +110,11 @@ class _Votes:
             return True
         return not self.values and 2 * self.recurring < sum(map(bool, self.row))
 
-    def decision(self, source: str, expected: Collection[str]) -> bool:
+    def decision(self, source: str, options: ReadOptions) -> bool:
         """Whether to take the row for the header. A warning reports a choice that may be wrong."""
         if self.certain:
             return True
-        generated = are_generated(expected)
+        generated = are_generated(options.expected)
         if self.likely and not generated:
             warnings.warn(
                 f"{source}: the first row ({listed(self.row, 3)}) is taken for the columns' names. "
@@ -123,8 +123,9 @@ class _Votes:
             )
             return True
         if self.likely or not generated:
+            names = listed(options.names, 3) or "x0, x1 and so on"
             warnings.warn(
-                f"{source} seems to have no header, so its columns are called x0, x1 and so on. "
+                f"{source} seems to have no header, so its columns are taken for {names}. "
                 "Pass --header if the first row names them, or --no-header to confirm.",
                 stacklevel=2,
             )
@@ -140,13 +141,22 @@ def usual_width(rows: Iterable[Row]) -> tuple[int, float]:
 
 def are_generated(names: Collection[str]) -> bool:
     """Whether these are names that the columns of a file with no header get."""
-    return bool(names) and all(re.fullmatch(r"x\d+", name) for name in names)
+    return (len(names) == 1 or "x0" in names) and all(re.fullmatch(r"x\d+", name) for name in names)
 
 
 def numbers_among(row: Row) -> list[float]:
     digits = (cell for cell in row if any(map(str.isdigit, cell)))
     read = (cells.number(cell, _decimal_mark(cell)) for cell in digits)
     return [value for value in read if value is not None]
+
+
+def _names_without_header(width: int, source: str, options: ReadOptions) -> list[str]:
+    if options.names and len(options.names) != width:
+        raise ValueError(
+            f"{source} has no header and {width} columns, but the model has {len(options.names)}: "
+            f"{listed(options.names, 8)}. Give it just those in that order, or add a row of names."
+        )
+    return list(options.names) or [f"x{place}" for place in range(width)]
 
 
 def _decimal_mark(cell: str) -> str:
@@ -214,27 +224,24 @@ def _start_of_table(rows: Sequence[Row], expected: Collection[str], headless: bo
     def votes(at: int) -> _Votes:
         return _Votes.of(rows[at], rows[at + 1 :], expected)
 
-    # A header may leave columns without names, and the first rows of data may have gaps.
+    # Notes such as "Exported by, Ann" can be as full as the header, and a header can leave columns without names.
+    for at, row in enumerate(rows):
+        if len(row) == width and 2 * _filled(row) > most and any(cell.casefold() in expected for cell in row):
+            own = votes(at)
+            if own.expected and (at <= start or (own.unlike and not own.values and not own.recurring)):
+                return at
+    # The first rows of data may have gaps, so the table extends upwards over whatever is no title.
     while above := [at for at in range(start) if any(rows[at])]:
-        row = rows[at := above[-1]]
-        if _has_row_names(row, [*filter(any, rows[start:])]) and not votes(start).certain:
-            return at
-        own, upper = votes(start), votes(at)
+        row, own, upper = rows[above[-1]], votes(start), votes(above[-1])
         if own.certain or len(row) < width - 1:
             break
-        if own.likely:  # It yields only to a better header.
+        if _has_row_names(row, [*filter(any, rows[start:])]):
+            return above[-1]
+        if own.likely:
             belongs = _filled(row) > 1 and (upper.expected or (own.values and 2 * _filled(row) > most))
         else:
             belongs = not upper.likely or (_filled(row) > 1 and (upper.expected or _extent(row) <= width))
         if not belongs:
             break
-        start = at
-    # In a narrow table, notes such as "Exported by, Ann" are as full as the header.
-    named = (at for at in range(start, len(rows)) if len(rows[at]) == width and _names_any(rows[at], expected))
-    if (at := next(named, start)) > start and (later := votes(at)).unlike and not (later.values or later.recurring):
-        return at
+        start = above[-1]
     return start
-
-
-def _names_any(row: Row, expected: Collection[str]) -> bool:
-    return any(cell.casefold() in expected for cell in row)

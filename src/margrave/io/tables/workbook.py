@@ -45,6 +45,15 @@ def read_sheet(path: str, source: str, options: ReadOptions) -> tuple[pl.DataFra
     return pl.DataFrame(named), header
 
 
+def has_percent_formats(path: str) -> bool:
+    """Whether any cell of an xlsx file is shown as a percentage. Formats 9 and 10 are built in."""
+    with suppress(BadZipFile, KeyError, zlib.error), ZipFile(path) as archive:
+        styles = archive.read("xl/styles.xml")
+        in_use = styles.partition(b"<cellXfs")[2].partition(b"</cellXfs")[0]
+        return bool(re.search(rb'numFmtId="(9|10)"', in_use) or re.search(rb'formatCode="[^"]*0 ?%', styles))
+    return False
+
+
 def _chosen_sheet(book: fastexcel.ExcelReader, source: str, wanted: str | None) -> fastexcel.ExcelSheet:
     """By default, the first visible sheet that has several columns, or else any cells."""
     names = [name for name in book.sheet_names if wanted is None or name.casefold() == wanted.casefold()]
