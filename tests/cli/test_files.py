@@ -41,6 +41,9 @@ SAVED = {
     + "".join(f"@attribute {name} string\n" for name in NAMES)
     + "@data\n"
     + as_text(quoting=csv.QUOTE_ALL).partition("\n")[2],
+    "Markdown": "".join(f"|{line}|\n" for line in as_text(delimiter="|").splitlines()).replace(
+        "\n", "\n|" + "---|" * 6 + "\n", 1
+    ),
     "bars": as_text(delimiter="|"),
     "semicolons and decimal commas": as_text(delimiter=";", spell=GERMAN),
     "a declared separator": "sep=;\n" + as_text(delimiter=";"),
@@ -179,6 +182,7 @@ def test_a_numeric_target_takes_its_decimal_mark_from_the_other_columns(tmp_path
         (CLEAN.replace("plan\n", "tier\n"), "has no column 'plan'"),
         (CLEAN.partition("\n")[0], "no rows"),
         ("", "is empty"),
+        (FRAME.write_ndjson(), "is JSON"),
         ("1 1:2\n".encode("utf-16"), "is LIBSVM text in UTF-16"),
         (SAVED["gzip"][:-30], "cut short"),
         (SAVED["Parquet"][:-30], "cut short"),

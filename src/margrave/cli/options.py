@@ -55,7 +55,7 @@ def _read_option(*flags: str, check: Callable[..., Any] | None = None, **setting
 def table_format(function: Any) -> Any:
     """The options of every command that reads a table. They come last."""
     for decorate in (
-        _read_option("--sheet", metavar="NAME", help="The sheet of a workbook, if not the first with a table."),
+        _read_option("--sheet", metavar="NAME", help="The sheet of a workbook, if not the first that fits."),
         _read_option("--separator", metavar="CHARACTER", check=_separator, help="One character, or tab or space."),
         _read_option("--header/--no-header", help="Whether the first row names the columns. If not, they are x0, x1…"),
         heading("Reading a table (by default, found from its content)"),

@@ -39,7 +39,7 @@ def reading_text(path: FilePath) -> Iterator[TextIO]:
 def _detected(content: bytes, path: FilePath) -> str:
     encoding = chardet.detect(content, max_bytes=DETECTION_BYTES, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
-        raise ValueError(f"{path} is not text. If it should be, {_REMEDY}.")
+        raise ValueError(f"{path} is not text, nor another format that is read here. If it is text, {_REMEDY}.")
     if encoding == "Windows-1252":
         warnings.warn(f"The text is read as {encoding}. If its letters come out wrong, {_REMEDY}.", stacklevel=2)
     return "utf-8" if encoding == "ascii" else encoding

@@ -229,6 +229,14 @@ def test_a_workbook_s_times_and_durations_are_no_dates(tmp_path, date_1904):
     assert read == {shape: texts for shape, (_, texts) in columns.items()}
 
 
+def test_a_sheet_of_notes_on_the_columns_is_passed_over(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        pl.DataFrame({"column": ["size", "kind"], "meaning": ["in mm", "of fruit"]}).write_excel(book, "Notes")
+        pl.DataFrame({"size": [3], "kind": ["fig"]}).write_excel(book, "Data")
+    with pytest.warns(UserWarning, match="only 'Data' is read"):
+        assert read_table(path, expected=("kind",)).rows() == [("3", "fig")]
+
+
 def test_a_sheet_can_be_named(tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
         for value, name in enumerate(["Train", "Test"], 5):

@@ -44,10 +44,11 @@ def task_for(request: "Request") -> "Task":
 
 
 def _holds_table(request: "Request") -> bool:
-    """Images need neither a target nor a task, so with either, a folder's Parquet files are the data."""
-    from margrave.io.tables.parquet import parquet_files
+    """Whether a folder's Parquet files are the data. Images beside them need neither a target nor a task."""
+    from margrave.io.tables.parquet import data_files, is_parquet
 
-    return bool((request.target or request.task == "novelty") and parquet_files(Path(request.data)))
+    parquet = list(map(is_parquet, data_files(Path(request.data))))
+    return any(parquet) and bool(all(parquet) or request.target or request.task == "novelty")
 
 
 def task_of(model: Any) -> "Task":

@@ -37,6 +37,7 @@ WORKING_COPIES = 3
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON = re.compile(r'\s*\[?\s*\{\s*"[^"\n]*"\s*:')
 _NUMBER = rb"[+-]?[\d.]+(?:e[+-]?\d+)?"
 # After any comments and rows with no entries, a line that starts with a label and an index:value entry.
 _LIBSVM = re.compile(
@@ -96,6 +97,8 @@ class DataFile:
             first = next(text.blocks(file), "")
             if _LIBSVM.match(first[: len(self.start)].encode()):
                 raise ValueError(f"{self.name} is LIBSVM text in {file.encoding}. Save it as ASCII or UTF-8.")
+        if _JSON.match(first):
+            raise ValueError(f"{self.name} is JSON, which is not read as a table. Save it as CSV or Parquet.")
         return None if arff.START.match(first) else Dialect.find(first, self.name, self.options)
 
     def _delimited(self, dialect: Dialect) -> Iterator[pl.DataFrame]:

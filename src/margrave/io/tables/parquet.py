@@ -39,7 +39,7 @@ def pieces_of(path: str) -> tuple[list[Piece], list[str]]:
     root, pieces, columns = Path(path).absolute(), [], list[str]()
     if (root / "_delta_log").is_dir():
         raise ValueError(f"{path} is a Delta table, whose files include deleted rows. Export it as plain Parquet.")
-    for file in parquet_files(root) if root.is_dir() else [root]:
+    for file in filter(is_parquet, data_files(root)) if root.is_dir() else [root]:
         pairs = (unquote(folder).split("=", 1) for folder in file.relative_to(root).parts[:-1] if "=" in folder)
         partition = {name: None if value == _NULL_PARTITION else value for name, value in pairs}
         with _scanned(str(file), partition) as table:
@@ -53,12 +53,16 @@ def pieces_of(path: str) -> tuple[list[Piece], list[str]]:
     return pieces, columns
 
 
-def parquet_files(folder: Path) -> list[Path]:
-    """The data files at any depth, with part 2 before part 10.
+def is_parquet(file: Path) -> bool:
+    return file.suffix.lower() in (".parquet", ".pq", ".parq")
+
+
+def data_files(folder: Path) -> list[Path]:
+    """The files at any depth, with part 2 before part 10.
 
     As in Spark and Arrow, names that start with a dot or an underscore hold checksums, backups or unfinished work.
     """
-    found = (one for one in folder.rglob("*") if one.suffix.lower() in (".parquet", ".pq", ".parq") and one.is_file())
+    found = (one for one in folder.rglob("*") if one.is_file())
     data = (one for one in found if not any(re.match(r"\.|_[^=]*$", part) for part in one.relative_to(folder).parts))
     return sorted(data, key=lambda one: [re.sub(r"\d+", lambda run: run[0].zfill(20), part) for part in one.parts])
 

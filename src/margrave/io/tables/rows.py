@@ -41,13 +41,18 @@ def data_rows(frames: Iterable[pl.DataFrame], header: Header, source: str) -> It
 def _filler(frame: pl.DataFrame, repeats: bool) -> pl.Series:
     """In a table of one column, an empty cell is a row with a gap."""
     filler, names = pl.repeat(False, len(frame), eager=True), [name.lower() for name in frame.columns]
-    suspects = frame.select(pl.first().is_null() | _names_its_column(0, names[0])).to_series().arg_true()
+    suspects = frame.select(_is_blank(pl.first()) | _names_its_column(0, names[0])).to_series().arg_true()
     if frame.width == 1 or not len(suspects):
         return filler
-    found = pl.all_horizontal(pl.all().is_null())
+    found = pl.all_horizontal(_is_blank(pl.all()))
     if repeats:
         found |= pl.all_horizontal(_names_its_column(at, name) for at, name in enumerate(names))
     return filler.scatter(suspects, frame[suspects].select(found).to_series())
+
+
+def _is_blank(cell: pl.Expr) -> pl.Expr:
+    """Empty, or part of a rule such as Markdown draws under a header."""
+    return cell.is_null() | cell.str.contains(r"^:?-{3,}:?$")
 
 
 def _names_its_column(at: int, name: str) -> pl.Expr:

@@ -4,6 +4,7 @@ import re
 import warnings
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import reduce
 from itertools import zip_longest
@@ -34,7 +35,7 @@ def read_sheet(path: str, source: str, options: ReadOptions) -> tuple[pl.DataFra
     check_room(CELL_BYTES * _largest_sheet(path, source), source)
     try:
         book = fastexcel.read_excel(Path(path).read_bytes())
-        sheet = _chosen_sheet(book, source, options.sheet)
+        sheet = _chosen_sheet(book, source, options)
         frame = _in_full(sheet.to_polars(), book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars())
     except fastexcel.FastExcelError as error:
         raise ValueError(f"{source} is damaged, or is a zip archive of several files. Save or unpack it.") from error
@@ -54,23 +55,35 @@ def has_percent_formats(path: str) -> bool:
     return False
 
 
-def _chosen_sheet(book: fastexcel.ExcelReader, source: str, wanted: str | None) -> fastexcel.ExcelSheet:
-    """By default, the first visible sheet that has several columns, or else any cells."""
+def _chosen_sheet(book: fastexcel.ExcelReader, source: str, options: ReadOptions) -> fastexcel.ExcelSheet:
+    """By default, the first visible sheet that has an expected column; or else several columns; or else any cells."""
+    wanted = options.sheet
     names = [name for name in book.sheet_names if wanted is None or name.casefold() == wanted.casefold()]
     if not names:
         raise ValueError(f"{source} has no sheet {wanted!r}. Its sheets are {listed(book.sheet_names, 20)}.")
     sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
     filled = (one for one in sheets if one.height and (wanted or one.visible == "visible"))
-    if (sheet := next(filled, None)) is None:
+    sheet = None
+    for one in filled:
+        if len(names) == 1 or (_has_expected_column(one, options) if options.expected else one.width > 1):
+            sheet = one
+            break
+        sheet = one if sheet is None or sheet.width == 1 < one.width else sheet
+    if sheet is None:
         raise ValueError(f"{source} has no cells in {listed(names)}.")
-    if sheet.width == 1:
-        sheet = next((one for one in filled if one.width > 1), sheet)
     if len(names) > 1:
         warnings.warn(
             f"{source} has the sheets {listed(names)}, and only {sheet.name!r} is read. Choose one with --sheet.",
             stacklevel=2,
         )
     return sheet
+
+
+def _has_expected_column(sheet: fastexcel.ExcelSheet, options: ReadOptions) -> bool:
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+        header = Header.find(sheet.to_polars().head(FIRST_ROWS).fill_null("").rows(), "", replace(options, names=()))
+        return not set(map(str.casefold, header.names)).isdisjoint(map(str.casefold, options.expected))
+    return False
 
 
 def _largest_sheet(path: str, source: str) -> int:
