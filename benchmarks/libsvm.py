@@ -89,7 +89,7 @@ def linear(data: Path, folder: Path) -> str:
     lines = []
     for name in ("a9a", "heart_scale"):
         unpacked(data, name, folder)
-        for flags in ("-s 1", "-s 3", "-s 3 -e 0.0001", "-s 2 -C"):
+        for flags in ("-s 1", "-s 3", "-s 2 -C"):
             line = f"linear-train -q {flags} {name}"
             ours, start = best_time(partial(run, OURS, line, folder))[0], time.perf_counter()
             run([], f"lib{line}", folder)
