@@ -54,6 +54,13 @@ def test_an_edited_width_is_refused(model, width):
             model.partial_fit(rows, Y)
 
 
+def test_an_edited_width_is_refused_with_a_precomputed_kernel():
+    model = mg.SVC(kernel="precomputed").fit(X @ X.T, Y)
+    model.n_features_in_ = 4
+    with pytest.raises(ValueError, match="fitted on 120"):
+        model.predict(X)
+
+
 def test_a_compressed_model_has_the_norm_of_its_own_vectors():
     model = mg.SVC(C=10).fit(X, Y > 0)
     small = mg.compress(model, 4, X)

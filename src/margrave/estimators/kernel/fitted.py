@@ -2,6 +2,7 @@
 
 from copy import copy, deepcopy
 from dataclasses import replace
+from functools import cache
 from operator import attrgetter
 from typing import Any, Self
 
@@ -20,7 +21,7 @@ from margrave.models.expansion import Expansion
 from margrave.models.fitted import Classes, FittedModel, Support
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.imported import OpenExpansion, resized
-from margrave.models.model import Model
+from margrave.models.model import Model, check_width
 
 
 class Published:
@@ -77,9 +78,14 @@ class KernelModel(SVM):
 
     def _uninstall(self) -> None:
         """Drop the record, and the attributes that have been read from it."""
-        known = self.__dict__
-        for name in [name for name in known if name == "_fitted" or type(getattr(type(self), name, None)) is Published]:
-            del known[name]
+        for name in self.__dict__.keys() & self._record_attributes():
+            del self.__dict__[name]
+
+    @classmethod
+    @cache
+    def _record_attributes(cls) -> frozenset[str]:
+        published = (name for base in cls.__mro__ for name, value in vars(base).items() if type(value) is Published)
+        return frozenset(["_fitted", *published])
 
     def with_decision(self, decision: Model) -> Self:
         """A copy that takes its decision values from `decision`. It need only have been prepared for a fit."""
@@ -96,7 +102,10 @@ class KernelModel(SVM):
         """New rows as the decision function takes them. Rows that it cannot take are refused."""
         if self.fitted_.open_width and np.shape(X)[1:] != (self.n_features_in_,):
             return self._rows_of_another_width(X)
-        return rows_for_kernel(self, self._kernel_in_use, X, fitting=False)
+        X = rows_for_kernel(self, kernel := self._kernel_in_use, X, fitting=False)
+        if kernel == "precomputed" and (support := self._fitted.support):
+            check_width(X, support.training_shape[0])
+        return X
 
     def _rows_of_another_width(self, X: Any) -> Rows:
         """For a model from a LIBSVM file: rows may be wider than it, or if they are sparse, narrower."""
