@@ -68,7 +68,7 @@ def test_what_csv_wrote_is_read_back_in_blocks_of_any_size(path, rows, separator
 def test_polars_takes_only_blocks_that_it_reads_as_csv_does(rows):
     dialect, block = Dialect(",", Header(["x", "y"], 0), 0), "".join(",".join(row) + "\n" for row in rows) or "\n"
     if (plain := dialect._plain(block)) is not None:
-        frame, lines, _ = dialect._row_by_row(block, iter(()), 1, "")
+        frame, lines, _ = dialect._row_by_row(block, iter(()), 1, "", False)
         assert (plain.rows(), len(plain)) == (frame.rows(), lines)
 
 
@@ -270,6 +270,14 @@ def test_quotes_in_a_file_with_no_quoting_never_merge_rows(path, pairs, separato
 def test_a_stray_quote_among_commas_is_refused(path, content):
     with pytest.raises(ValueError, match="line 2: a quote"):
         cells_in(path, content)
+
+
+@pytest.mark.parametrize("separator", ",\t|")
+@pytest.mark.parametrize("other", ['say "hi"', "two\nlines"])
+def test_lines_like_rows_stay_one_cell_if_the_file_shows_that_it_is_quoted(path, separator, other):
+    table = [("id", "text"), ("1", "list:" + f"\n7{separator}item" * 6), ("2", other)]
+    csv.writer(content := StringIO(), delimiter=separator).writerows(table)
+    assert cells_in(path, content.getvalue()) == table
 
 
 CARS = [("mpg", "gears", "name"), ("18.5", "4", "Fiat 128"), ("-2e3", "5", "Volvo")]

@@ -13,7 +13,7 @@ import polars as pl
 
 from margrave.io.tables.header import FIRST_ROWS, Header, Row, are_generated, usual_width
 from margrave.io.tables.options import ReadOptions
-from margrave.io.tables.quoting import StrayQuote, fits, read_row
+from margrave.io.tables.quoting import StrayQuote, fits, has_standard_quoting, read_row
 from margrave.io.tables.rows import trimmed
 
 # In order of preference: a comma is the likeliest to occur inside a cell.
@@ -52,9 +52,11 @@ class Dialect:
         blocks = map(_single_spaced, blocks) if self.separator == SPACE else blocks
         blocks = _without_last_empty_lines(blocks) if len(self.header.names) == 1 else blocks
         line, block = 1 + self.start, next(blocks).split("\n", self.start)[-1]
+        trusted = False
         while block or (block := next(blocks, "")):
             if (frame := self._plain(block)) is None:
-                frame, used, block = self._row_by_row(block, blocks, line, source)
+                trusted = trusted or has_standard_quoting([*StringIO(block)], self.separator, len(self.header.names))
+                frame, used, block = self._row_by_row(block, blocks, line, source, trusted)
             else:
                 used, block = len(frame), ""
             line += used
@@ -85,13 +87,15 @@ class Dialect:
         mark = f"\\x{ord(self.separator):02x}"
         return pl.Series([block]).str.contains(rf'\A(?:(?:[^"{mark}\n]*|"(?:[^"\n]|"")*")[{mark}\n])*\z').item()
 
-    def _row_by_row(self, block: str, later: Iterator[str], line: int, source: str) -> tuple[pl.DataFrame, int, str]:
+    def _row_by_row(
+        self, block: str, later: Iterator[str], line: int, source: str, trusted: bool
+    ) -> tuple[pl.DataFrame, int, str]:
         """The block's rows, the lines that they took, and what is left of any later block that the last ran into."""
         lines, rows, at, width = list(StringIO(block)), [], 0, len(self.header.names)
         end = len(lines)
         while at < end:
             try:
-                row, length = read_row(partial(_lines_from, at, lines, later), self.separator, width)
+                row, length = read_row(partial(_lines_from, at, lines, later), self.separator, width, trusted)
             except StrayQuote:
                 raise ValueError(
                     f'{source}, line {line + at}: a quote (") is not closed in its row. Close it, or remove it.'

@@ -21,18 +21,20 @@ class StrayQuote(ValueError):
     """A quote opens a cell, and nothing in that row closes it."""
 
 
-def read_row(lines: Callable[[], Iterator[str]], separator: str, width: int) -> tuple[list[str], int]:
+def read_row(
+    lines: Callable[[], Iterator[str]], separator: str, width: int, trusted: bool = False
+) -> tuple[list[str], int]:
     """The cells of the row with which `lines()` starts, and the number of lines that it takes.
 
-    The standard reading comes first. Another is taken only if it alone gives the table's `width`.
+    The standard reading comes first. Another is taken only if it alone gives the table's `width`; or, unless the
+    file's quotes are `trusted`, if a quoted cell would swallow lines that are each a row.
     """
     line = next(lines())
     if '"' not in line:
         return _split(line, separator), 1
     standard = _parsed(lines(), separator)
     if standard and fits(standard[0], width):
-        held = [_split(one, separator) for one in islice(lines(), standard[1]) if one.strip()]
-        if len(held) == 1 or not all(fits(cells, width) for cells in held) or width == 1:
+        if trusted or not (held := _as_rows(islice(lines(), standard[1]), separator, width)):
             return standard
         if separator in UNQUOTED_SEPARATORS:
             return held[0], 1
@@ -47,6 +49,23 @@ def read_row(lines: Callable[[], Iterator[str]], separator: str, width: int) -> 
     if (found := next(fitting, padded or standard)) is None:
         raise StrayQuote
     return found
+
+
+def has_standard_quoting(lines: list[str], separator: str, width: int) -> bool:
+    """Whether every row reads by the standard, and some cell shows that its writer meant it to."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    shown, start = False, 0
+    try:
+        for cells in reader:
+            if cells and not fits(cells, width):
+                return False
+            own, start = lines[start : reader.line_num], reader.line_num
+            if not shown and not _as_rows(own, separator, width):
+                doubled = '""' in own[0] and any('"' in cell and '""' not in cell for cell in cells)
+                shown = doubled or len(own) > 1
+    except csv.Error:
+        return shown and reader.line_num == len(lines)  # The last row may go on in the next block.
+    return shown
 
 
 def fits(cells: list[str], width: int) -> bool:
@@ -65,6 +84,13 @@ def _parsed(lines: Iterable[str], separator: str, strict: bool = True) -> tuple[
 def _split(line: str, separator: str) -> list[str]:
     cells = line[:-1].split(separator)
     return [re.sub(r'^ *"([^"]*)" *$', r"\1", cell) for cell in cells] if '"' in line else cells
+
+
+def _as_rows(lines: Iterable[str], separator: str, width: int) -> list[list[str]]:
+    """The lines of one quoted row as rows of their own, if there are several and each has the table's width."""
+    rows = [_split(line, separator) for line in lines if line.strip()]
+    indented = rows and rows[0][0].strip() and not any(row[0].strip() for row in rows[1:])
+    return rows if len(rows) > 1 and width > 1 and not indented and all(fits(row, width) for row in rows) else []
 
 
 def _are_alike(rows: list[list[str]]) -> bool:
