@@ -73,8 +73,8 @@ def test_a_built_in_kernel_equals_scikit_learn_s_in_both_precisions(name, layout
     assert exact.layout.sparse == (layout in ("mostly-zero", "sparse"))
     assert_is(exact, matrix)
     if name in IN_FLOAT32:
-        assert exact.rough.dtype is np.float32
-        assert_is(exact.rough, matrix, 1e-5)
+        assert exact.float32.dtype is np.float32
+        assert_is(exact.float32, matrix, 1e-5)
 
 
 @dense_and_sparse
@@ -101,7 +101,7 @@ def test_distances_keep_their_digits_far_from_the_origin(name, form):
     kernel, matrix = kernel_and_matrix(name, X)
     exact = gram_of(kernel, form(X + 2.0**30), 1, MEMORY)
     assert_is(exact, matrix)
-    assert_is(exact.rough, matrix, 1e-5)
+    assert_is(exact.float32, matrix, 1e-5)
 
 
 def near_copies():
@@ -119,8 +119,8 @@ def test_the_exponential_kernel_keeps_its_digits_between_nearly_equal_rows(form,
     kernel, matrix = kernel_and_matrix("exponential", X, gamma=1.0)
     exact = gram_of(kernel, form(X), 1, MEMORY, Device.of(strict.zeros(1)) if on_device else None)
     assert_is(exact, matrix, 1e-14)
-    assert_is(exact.rough, matrix, 5e-6)
-    for source in exact, exact.rough:
+    assert_is(exact.float32, matrix, 5e-6)
+    for source in exact, exact.float32:
         assert (source.entries(np.arange(160), np.arange(160)).diagonal() == 1).all()
 
 
@@ -210,14 +210,14 @@ def test_rounding_times_reach_bounds_the_float32_error_of_sums(name, layout):
     rows = np.resize(np.arange(X.shape[0]), padded(X.shape[0]))
     for gamma in (1e-4, 0.03, 1.0, 5.0):
         exact = gram_of(Kernel(name, gamma / X.shape[1], 3, 0.5), X, 1, MEMORY)
-        if (rough := exact.rough) is None:
+        if (rough := exact.float32) is None:
             continue
         for count in (1, 5, 96, 200):
             columns = np.resize(random.permutation(X.shape[0]), count)
             for coefficients in (np.full(count, 0.7), random.normal(size=count)):
                 error = sums_of(rough, rows, columns, coefficients) - sums_of(exact, rows, columns, coefficients)
                 bound = rough.worst_rounding_of(rough.points.norms)[rows] * (
-                    rough.reach[columns] @ np.abs(coefficients)
+                    rough.norm_bounds[columns] @ np.abs(coefficients)
                 )
                 shares.append(np.abs(error / bound).max())
     assert 0 < max(shares) <= 1
@@ -225,7 +225,7 @@ def test_rounding_times_reach_bounds_the_float32_error_of_sums(name, layout):
 
 @pytest.mark.parametrize(("name", "scale"), [("poly", 1e9), ("poly", 1e-9), ("rbf", 1e25), ("tanimoto", 1e-60)])
 def test_float32_is_not_offered_beyond_its_range(name, scale):
-    assert gram_of(Kernel(name), LAYOUTS["wide"] * scale, 1, MEMORY).rough is None
+    assert gram_of(Kernel(name), LAYOUTS["wide"] * scale, 1, MEMORY).float32 is None
 
 
 class Counting(StoredGram):

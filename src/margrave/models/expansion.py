@@ -62,8 +62,8 @@ class Expansion(Model):
 
     @cached_property
     def _rough_reach(self) -> Vector:
-        assert self._gram.rough is not None
-        return abs(self.coefficients).T @ self._gram.rough.reach + LEAST_REACH
+        assert self._gram.float32 is not None
+        return abs(self.coefficients).T @ self._gram.float32.norm_bounds + LEAST_REACH
 
     @cached_property
     def _rough_matrix(self) -> Array | None:
@@ -95,7 +95,7 @@ class Expansion(Model):
                 rounding[~np.isfinite(values.sum(axis=0))] = np.inf
                 return rule(values, (rounding, self._rough_reach))
 
-        if self._seconds(X) < BRIEF or (rough := self._gram.rough) is None:
+        if self._seconds(X) < BRIEF or (rough := self._gram.float32) is None:
             return np.concatenate(self._in_chunks(X, n_jobs, exactly))
         choices, sure = map(np.concatenate, zip(*self._in_chunks(X, n_jobs, roughly), strict=True))
         if not sure.all():

@@ -136,7 +136,7 @@ def _wants_table(svm: KernelSVM, training: TrainingSet, walk: Walk) -> bool:
     """Whether the fold's distances fit, will be read often enough, and need not be better than float32."""
     gram, tables = training.gram, walk.tables
     repays = tables.cells * gram.seconds_per_entry > TABLE_SECONDS and can_be_tabled(gram)
-    return repays and table_bytes(len(gram.reach)) <= tables.memory and not training.settings(svm).polish
+    return repays and table_bytes(gram.size) <= tables.memory and not training.settings(svm).polish
 
 
 def _table(training: TrainingSet, walk: Walk) -> AbstractContextManager[Exponents]:

@@ -50,7 +50,7 @@ def solver_for(kind, gram, certified=False):
     with Shelf(False).table(0, gram, np.argsort(y), 1 << 26) as table:
         engines = Engines.of(gram, len(rows), table if kind == "table" else None, settings)
     if kind == "blocks":
-        engines = Engines(*(Blocks(one, settings) for one in (gram.rough, gram)))
+        engines = Engines(*(Blocks(one, settings) for one in (gram.float32, gram)))
     return path.PathSolver(gram, settings, engines, None, certified)
 
 

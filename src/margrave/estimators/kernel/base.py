@@ -136,7 +136,7 @@ class KernelSVM(KernelModel, ABC):
         terms, row_coefficients = training.terms(found.coefficients, problems), None
         if landmarks is None:
             rows, dual_coef, counts = by_class(shared, problems, self._classes, targets.values)
-            convex = solved.certificate.convex and kernel.convex and not training.gram.shows_indefinite(rows)
+            convex = solved.certificate.convex and training.gram.is_convex(rows)
             certificate = replace(solved.certificate, convex=convex)
         else:  # Every landmark counts in every problem, so no class has any of its own.
             rows, dual_coef, counts = by_problem(terms, problems)

@@ -41,5 +41,5 @@ def _guide(gram: Gram, targets: Array, weights: Vector, most: int) -> Guide | No
         classes = np.unique(values)  # Two need only one output between them, as do a label's 0 and 1.
         values = np.where(values == (classes[1:] if len(classes) == 2 else classes), 1.0, -1.0)
     count = min(most, max(int(GUIDED_SHARE * most), LEAST_GUIDED), size // ROWS_EACH)
-    ridge = RIDGE * float(np.square(gram.reach[rows]).mean())
+    ridge = RIDGE * float(np.square(gram.norm_bounds[rows]).mean())
     return Guide(gram, rows, values, weights[rows], count, ridge, labelled)

@@ -11,9 +11,7 @@ from margrave.estimators.kernel.landmarks import approximated
 from margrave.estimators.validation.kernels import check_kernel_matrix, is_supplied
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.build import gram_of
-from margrave.matrices.gram.supplied import StoredGram
 from margrave.matrices.kernels.kernel import Kernel
-from margrave.matrices.nystrom.landmarks import LandmarkGram
 from margrave.problems.merging import Coefficients, Merger
 from margrave.runtime.device import Device
 from margrave.runtime.memory import cache_bytes
@@ -55,9 +53,9 @@ class TrainingSet:
     def of(estimator: Any, X: Rows, targets: Targets, kernel: Kernel, device: Device | None = None) -> "TrainingSet":
         threads, memory = thread_count(estimator.n_jobs), cache_bytes(estimator.cache_size)
         gram = gram_of(kernel, X, threads, memory, device, in_place=estimator.n_landmarks is not None)
-        if isinstance(gram, StoredGram):
+        if gram.matrix is not None:
             check_kernel_matrix(gram.matrix)
-        if not gram.worst_rounding + gram.longest_reach < 1e150:
+        if not gram.worst_rounding + gram.max_norm < 1e150:
             raise overflow_error()
         merger = Merger(None) if is_supplied(kernel.function) else Merger.of(X, targets.values, targets.used)
         consulted = None
@@ -69,7 +67,7 @@ class TrainingSet:
     @property
     def landmarks(self) -> Indices | None:
         """The rows through which the kernel is approximated, if it is."""
-        return self.gram.landmarks if isinstance(self.gram, LandmarkGram) else None
+        return None if self.gram.nystrom is None else self.gram.nystrom.landmarks
 
     @property
     def unseen(self) -> Targets:
@@ -82,10 +80,9 @@ class TrainingSet:
 
     def terms(self, coefficients: Coefficients, count: int) -> Coefficients:
         """The rows that each of `count` decision functions is a sum over, given the rows' own `coefficients`."""
-        gram = self.gram
-        if not isinstance(gram, LandmarkGram):
+        if (gram := self.gram.nystrom) is None:
             return coefficients
-        values = gram.expansion(np.array([gram.pull(*coefficients.of(problem)) for problem in range(count)]))
+        values = gram.expansion(np.array([gram.rmatvec(*coefficients.of(problem)) for problem in range(count)]))
         problems = np.arange(len(values)).repeat(gram.rank)
         return Coefficients(problems, np.tile(gram.landmarks, len(values)), values.ravel())
 

@@ -18,23 +18,19 @@ class CachedGram(Gram):
 
     def __init__(self, source: Gram, rows: Indices, store: Array) -> None:
         self.source, self.rows = source, rows
-        self.dtype, self.rounding, self.reach, self.threads = (
-            source.dtype,
-            source.rounding,
-            source.reach,
-            source.threads,
-        )
+        self.dtype, self.threads = source.dtype, source.threads
+        self.rounding, self.norm_bounds = source.rounding, source.norm_bounds
         self.seconds_per_entry, self.lanes = source.seconds_per_entry, source.lanes
         self._store = store
         self._stored, self._used = read_only(self._store), 0
-        self._slot = np.full(len(self.reach), -1)
-        self._place = np.zeros(len(self.reach), np.intp)
+        self._slot = np.full(self.size, -1)
+        self._place = np.zeros(self.size, np.intp)
         self._all = np.arange(len(rows))
         self._likely = rows[:0]
         self._place[rows] = self._all
 
-    def worth_keeping(self, rows: int) -> bool:
-        return rows <= COMPACT  # Copies of what is kept already pay only while they are small.
+    def worth_keeping(self, count: int) -> bool:
+        return count <= COMPACT  # Copies of what is kept already pay only while they are small.
 
     def diagonal(self) -> Vector:
         return self.source.diagonal()

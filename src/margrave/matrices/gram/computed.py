@@ -1,5 +1,7 @@
 """Gram matrices of the built-in kernels, computed from the rows as they are needed."""
 
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from math import sqrt
 
@@ -8,7 +10,8 @@ from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.compiled.kernel.expansion import RUN, Points, Sinks, Weights, expand
-from margrave.compiled.kernel.terms import OnDemand, Product
+from margrave.compiled.kernel.terms import POWER, OnDemand, Product
+from margrave.compiled.smo.rounds import Computed
 from margrave.compiled.support.lanes import PADDING, REGISTERS, lane_count, padded
 from margrave.compiled.support.rows import add_products, fill_transposed
 from margrave.matrices.centres import medians
@@ -17,24 +20,21 @@ from margrave.matrices.gram.layout import Layout
 from margrave.matrices.gram.supplied import StoredGram
 from margrave.matrices.kernels.formula import Formula
 from margrave.matrices.kernels.kernel import Kernel
+from margrave.matrices.kernels.links import LOG2_E
 from margrave.matrices.rows import weighted_sum
+from margrave.runtime import costs
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import LONGEST_TASK, SHORTEST_TASK, run_all, run_in_parts
 
 # Registers in a panel: six columns of them leave a quarter of the registers free.
 PANEL = (0,) * (REGISTERS // 8)
-# A rough model of the loop on one core, in seconds for each float32 entry. It only sizes the tasks.
-ENTRY, DENSE_TERM, SPARSE_TERM = 1.3e-10, 9e-12, 3e-11
-
-# Laying a row out in a panel costs as much as this many of its entries: narrow dense, wide dense, sparse.
-NARROW_LAYOUT, WIDE_LAYOUT, SPARSE_LAYOUT = 25, 90, 150
-# Summing across lanes, or storing across them, costs this many seconds an entry.
-ACROSS, TURNED = 3e-11, 4e-10
-# A symmetric product is cut into this many bands at a time, if it would take more than so many seconds.
-BANDS, LEAST_FOR_BANDS = 32, 1e-3
-# `rounding` counts on errors that mostly cancel. Where the terms of a sum are alike they add up instead, to this
-# many times as much, and more in long rows. A larger factor sends more predictions to float64.
+# A symmetric product is cut into this many bands at a time.
+BANDS = 32
+# A symmetric product that takes fewer seconds than this gains nothing from bands.
+LEAST_FOR_BANDS = 1e-3
+# `rounding` counts on errors that mostly cancel. Where the terms of a sum are alike they add up instead, to ALIKE
+# times as much, and more in long rows. A larger factor sends more predictions to float64.
 ALIKE = 12
 # Rows that take no more bytes than this stay in the second-level cache, so one kernel row at a time is as fast.
 ON_DEMAND = 1 << 18
@@ -47,40 +47,43 @@ _NO_SUMS = np.empty((0, 0))
 class ComputedGram(Gram):
     """The kernel matrix of dense or sparse rows."""
 
-    def __init__(self, formula: Formula, layout: Layout, points: Points, features: int, threads: int) -> None:
-        self.formula, self.layout, self.points = formula, layout, points
-        self.features, self.threads, self.dtype = features, threads, formula.dtype
+    kernel: Kernel
+    fused = True
+
+    def __init__(self, formula: Formula, layout: Layout, points: Points, width: int, threads: int) -> None:
+        self.formula, self.layout, self.points, self.kernel = formula, layout, points, formula.kernel
+        self.width, self.sparse, self.threads, self.dtype = width, layout.sparse, threads, formula.dtype
+        self.renumbered = layout.features is not None
         self._terms = len(points.values) / max(len(points.norms), 1)
-        self.rounding, self.reach = formula.error_bounds(points.norms, self._terms)
-        term = SPARSE_TERM if layout.sparse else DENSE_TERM
-        self.seconds_per_entry = (ENTRY + term * self._terms) * np.dtype(self.dtype).itemsize / 4
+        self.rounding, self.norm_bounds = formula.error_bounds(points.norms, self._terms)
+        self.seconds_per_entry = costs.kernel_entry(self._terms, layout.sparse, np.dtype(self.dtype).itemsize)
         self._nothing_kept = np.empty((0, 0), self.dtype)
         self._longest_row = _longest_row(points)
-        dense_layout = NARROW_LAYOUT + (WIDE_LAYOUT - NARROW_LAYOUT) * min(self._terms / 256, 1)
-        self._layout_cost = (SPARSE_LAYOUT if layout.sparse else dense_layout) * 4 / np.dtype(self.dtype).itemsize
+        # The number of entries that take as long as putting one row in a panel.
+        self._layout_cost = costs.row_layout(self._terms, layout.sparse) / self.seconds_per_entry
         self.lanes = lane_count(self.dtype, len(PANEL))
 
     @classmethod
     def of(cls, kernel: Kernel, X: Rows, threads: int, layout: Layout | None = None) -> "ComputedGram":
         layout = layout or Layout.of(kernel, X)
-        features = X.shape[1] if layout.features is None else len(layout.features) + 1
-        formula = Formula.of(kernel, np.float64, layout.sparse, features, None)
-        return cls(formula, layout, formula.points(*layout.arrange(X)), features, threads)
+        width = X.shape[1] if layout.features is None else len(layout.features) + 1
+        formula = Formula.of(kernel, np.float64, layout.sparse, width, None)
+        return cls(formula, layout, formula.points(*layout.arrange(X)), width, threads)
 
     @cached_property
-    def rough(self) -> "ComputedGram | None":
-        kernel = self.formula.kernel
+    def float32(self) -> "ComputedGram | None":
+        kernel = self.kernel
         if self.dtype is np.float32 or not kernel.type.float32:
             return None
-        movable = kernel.type.translation_invariant and not self.layout.sparse
-        centre = medians(self.points.values.reshape(-1, self.features)) if movable else None
-        formula = Formula.of(kernel, np.float32, self.layout.sparse, self.features, centre)
-        rough = ComputedGram(formula, self.layout, formula.points(*self.points[:3]), self.features, self.threads)
-        return rough if rough.in_range() else None
+        movable = kernel.type.translation_invariant and not self.sparse
+        centre = medians(self.points.values.reshape(-1, self.width)) if movable else None
+        formula = Formula.of(kernel, np.float32, self.sparse, self.width, centre)
+        single = ComputedGram(formula, self.layout, formula.points(*self.points[:3]), self.width, self.threads)
+        return single if single.in_range() else None
 
     def stored(self) -> StoredGram:
         """All of the matrix: each band of rows against themselves and those after them, and its mirror image."""
-        rows = np.arange(len(self.reach))
+        rows = np.arange(self.size)
         matrix = np.empty((len(rows), len(rows)))
         panel = PANEL if len(rows) > PADDING else (0,)  # On few and long rows, a wide one would leave the cache.
 
@@ -93,31 +96,47 @@ class ComputedGram(Gram):
         brief = matrix.size * self.seconds_per_entry < 4 * SHORTEST_TASK
         run_all(fill, range(0, len(rows), PADDING), 1 if brief else self.threads)
         stored = StoredGram(matrix, self.threads)
-        stored.rounding, stored.reach = self.rounding, self.reach
+        stored.rounding, stored.norm_bounds = self.rounding, self.norm_bounds
         return stored
 
     def diagonal(self) -> Vector:
         return self.formula.diagonal(self.points.norms)
 
     def block(self, rows: Indices, columns: Indices, out: Array) -> None:
-        turned = self._turns(rows, columns, TURNED)
+        turned = self._turns(rows, columns, costs.STORE_ACROSS_LANES)
         sides = (columns, rows) if turned else (rows, columns)
         self._evaluate(self.points, *sides, _keeping(out, turned), self.threads)
 
     def on_demand(self, count: int) -> bool:
-        as_dense = not self.layout.sparse or (self.formula.pairing is Product and self.features < 3 * self._terms)
-        return as_dense and count * self.features * np.dtype(self.dtype).itemsize <= ON_DEMAND
+        as_dense = not self.sparse or (self.formula.pairing is Product and self.width < 3 * self._terms)
+        return as_dense and count * self.width * np.dtype(self.dtype).itemsize <= ON_DEMAND
 
     def source_of(self, rows: Indices, scratch: Scratch) -> OnDemand:
-        features, slots = scratch.matrix(1, (self.features, len(rows)), self.dtype), np.full(len(rows) + 1, -1)
-        if self.layout.sparse:
+        features, slots = scratch.matrix(1, (self.width, len(rows)), self.dtype), np.full(len(rows) + 1, -1)
+        if self.sparse:
             features.fill(0)
         fill_transposed(*self.points[:3], rows, features)
         formula, norms, slots[-1] = self.formula, self.points.norms[rows], 0
         return OnDemand(formula.pairing(PANEL), formula.transform, features, norms, formula.diagonal(norms), slots)
 
+    def compiled_source(self, spare: int) -> Computed:
+        formula, counting = self.formula, np.arange(self.size + spare)
+        arrays = np.zeros_like(counting), counting, *self.scratch(self.points, 1, self.lanes), self._nothing_kept
+        return Computed(formula.pairing(PANEL), formula.transform, self.points, *arrays)
+
+    def exponents(self, rows: Indices, columns: Indices) -> Array:
+        link, norms, summing = self.kernel.type.link, self.points.norms, copy(self)
+        summing.formula = replace(
+            self.formula, transform=self.formula.transform._replace(kind=POWER, degree=1, slope=1.0)
+        )
+        sums = summing.entries(rows, columns)
+        if self.sparse and link.smooth:  # The loop leaves the norms of sparse rows to the link.
+            by_products = self.formula.pairing is Product
+            sums = np.maximum(norms[rows] + (norms[columns, None] - 2 * sums if by_products else sums), 0.0)
+        return link.distances(sums) * -LOG2_E
+
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
-        if self._turns(rows, columns, ACROSS):
+        if self._turns(rows, columns, costs.SUM_ACROSS_LANES):
             sinks = Sinks(_NO_WEIGHTS, _NO_SUMS, coefficients, out, self._nothing_kept, True)
             self._evaluate(self.points, columns, rows, sinks, self.threads)
         else:
@@ -125,7 +144,6 @@ class ComputedGram(Gram):
             self._evaluate(self.points, rows, columns, sinks, self.threads)
 
     def apply_from(self, X: Rows, coefficients: Vector, rows: Indices) -> Vector:
-        """`product` with the new rows `X` for its columns."""
         out = np.zeros(len(rows))
         sinks = Sinks(_NO_WEIGHTS, _NO_SUMS, coefficients, out, self._nothing_kept, True)
         self._evaluate(self._points_of(X), np.arange(len(coefficients)), rows, sinks, self.threads)
@@ -186,15 +204,15 @@ class ComputedGram(Gram):
         return out, points.norms
 
     def worst_rounding_of(self, norms: Vector) -> Vector:
-        """For rows with these norms, the most error in a sum of kernel values, for each unit of reach in it."""
+        """For rows with these norms, the most error in a sum of kernel values, for each unit of Σ |β| ‖φ‖ in it."""
         return (ALIKE + sqrt(self._terms) / 3) * self.formula.error_bounds(norms, self._terms)[0]
 
     def scratch(self, left: Points, outputs: int, lanes: int) -> tuple[Array, Array]:
         """The `scratch` and `slots` that one thread needs to `expand` the rows `left`."""
-        laid_out, slot_count = self.features, 0
-        if self.layout.sparse:
+        laid_out, slot_count = self.width, 0
+        if self.sparse:
             longest = self._longest_row if left is self.points else _longest_row(left)
-            laid_out, slot_count = min(self.features, lanes * longest) + 1, self.features
+            laid_out, slot_count = min(self.width, lanes * longest) + 1, self.width
         return np.empty((outputs + laid_out) * lanes + PADDING, self.dtype), np.zeros(slot_count, np.int32)
 
     def _evaluate(
@@ -215,24 +233,25 @@ class ComputedGram(Gram):
 class LinearGram(ComputedGram):
     """The linear kernel, whose sums go through one weight vector in time linear in the rows."""
 
+    linear = True
     apply_within = Gram.apply_within
 
-    def worth_keeping(self, rows: int) -> bool:
+    def worth_keeping(self, count: int) -> bool:
         return False
 
-    def matrix(self, rows: Indices) -> Rows:
+    def features(self, rows: Indices) -> Rows:
         """Some of the rows, as they are held. They are copied unless they are all of them."""
         values, indices, starts, norms = self.points
-        shape = len(norms), self.features
+        shape = len(norms), self.width
         whole = values.reshape(shape) if indices is None else sparse.csr_array((values, indices, starts), shape=shape)
         return whole if np.array_equal(rows, np.arange(len(norms))) else whole[rows]
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
-        self._add_products(rows, weighted_sum(self.points[:3], self.features, columns, coefficients), out)
+        self._add_products(rows, weighted_sum(self.points[:3], self.width, columns, coefficients), out)
 
     def apply_from(self, X: Rows, coefficients: Vector, rows: Indices) -> Vector:
         columns, out = np.arange(len(coefficients)), np.zeros(len(rows))
-        self._add_products(rows, weighted_sum(self._points_of(X)[:3], self.features, columns, coefficients), out)
+        self._add_products(rows, weighted_sum(self._points_of(X)[:3], self.width, columns, coefficients), out)
         return out
 
     def _add_products(self, rows: Indices, weights: Vector, out: Vector) -> None:

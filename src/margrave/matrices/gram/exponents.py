@@ -2,18 +2,13 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from copy import copy
-from dataclasses import replace
 from threading import Condition, Lock, RLock
 
 import numpy as np
 
 from margrave.arrays import Array, Indices
-from margrave.compiled.kernel.terms import POWER, Product
 from margrave.compiled.support.lanes import PADDING, padded
 from margrave.matrices.gram.base import Gram
-from margrave.matrices.gram.computed import ComputedGram
-from margrave.matrices.kernels.links import LOG2_E, Exponential
 from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import checkpoint, wait_for
 
@@ -30,10 +25,8 @@ def table_bytes(rows: int) -> int:
 
 
 def can_be_tabled(gram: Gram) -> bool:
-    if not isinstance(gram, ComputedGram):
-        return False
-    kernel = gram.formula.kernel
-    return kernel.type.is_distance and 1 / WIDEST_GAMMA < kernel.gamma < WIDEST_GAMMA
+    kernel = gram.kernel if gram.fused else None
+    return kernel is not None and kernel.type.is_distance and 1 / WIDEST_GAMMA < kernel.gamma < WIDEST_GAMMA
 
 
 class Exponents:
@@ -46,7 +39,7 @@ class Exponents:
         self.places[order] = np.arange(len(order))
         self._unfilled = {top: Lock() for top in range(0, size, PADDING)}
 
-    def fill(self, gram: ComputedGram) -> None:
+    def fill(self, gram: Gram) -> None:
         """Return once the table is whole. Threads that arrive together share the work."""
         for wait in (False, True):
             for top, lock in self._unfilled.copy().items():
@@ -62,19 +55,10 @@ class Exponents:
                 finally:
                     lock.release()
 
-    def _fill_band(self, gram: ComputedGram, top: int) -> None:
+    def _fill_band(self, gram: Gram, top: int) -> None:
         """A band of rows against themselves and those after them, and its mirror image."""
-        link, norms, sums = gram.formula.kernel.type.link, gram.points.norms, copy(gram)
-        assert isinstance(link, Exponential)
-        sums.formula = replace(gram.formula, transform=gram.formula.transform._replace(kind=POWER, degree=1, slope=1.0))
-        own, later = self._order[top : top + PADDING], self._order[top:]
-        band = np.empty((len(later), PADDING))
-        sums.block(own, later, band)
         with np.errstate(over="ignore", invalid="ignore"):  # A distance out of range is as good as infinite.
-            if gram.layout.sparse and link.smooth:  # The loop leaves the norms of sparse rows to the last step.
-                by_products = gram.formula.pairing is Product
-                band = np.maximum(norms[own] + (norms[later, None] - 2 * band if by_products else band), 0.0)
-            narrow = (link.distances(band) * -LOG2_E).astype(np.float32)
+            narrow = gram.exponents(self._order[top : top + PADDING], self._order[top:]).astype(np.float32)
         self.matrix[top:, top : top + PADDING], self.matrix[top : top + PADDING, top:] = narrow, narrow.T
 
 
@@ -91,9 +75,9 @@ class Shelf:
         self._tables: dict[Hashable, Exponents] = {}
 
     @contextmanager
-    def table(self, key: Hashable, gram: ComputedGram, order: Indices, memory: int) -> Iterator[Exponents]:
+    def table(self, key: Hashable, gram: Gram, order: Indices, memory: int) -> Iterator[Exponents]:
         """The table of the rows that `key` stands for. One table must fit in `memory`."""
-        key = key, gram.formula.kernel.name, order.tobytes()
+        key = key, gram.kernel and gram.kernel.name, order.tobytes()
         with self._lock:
             while key not in self._tables:
                 if (room := self._room(table_bytes(len(order)), memory)) is None:

@@ -12,16 +12,19 @@ from scipy.linalg.lapack import dpotrs
 
 from margrave.arrays import Array, Indices, Vector, dense
 from margrave.matrices.gram.base import Gram
-from margrave.matrices.gram.computed import LinearGram
 from margrave.matrices.nystrom.pivots import landmark_gram
+from margrave.runtime import costs
 
-# Added to the diagonal, relative to it, so that rounding leaves the matrix definite. Woodbury's identity needs more.
-RIDGE, FACTORED_RIDGE = 1e-13, 1e-11
-# Features serve if they are fewer than this share of the rows. Looking for them takes so many rows, and time for
-# so many features.
-LOW_RANK, MANY_ROWS, FEW = 0.25, 500, 16
-# The seconds that an `inverse` and its few products take, for each entry held and for each operation in factoring.
-ENTRY, OPERATION = 3e-9, 1.4e-11
+# Added to the diagonal, relative to it, so that rounding leaves the matrix definite.
+JITTER = 1e-13
+# The same for Woodbury's identity, which needs more.
+FACTORED_JITTER = 1e-11
+# Features serve if they are fewer than this share of the rows.
+LOW_RANK = 0.25
+# Features are looked for only among this many rows or more.
+MANY_ROWS = 500
+# They are looked for only if there is time for this many.
+LEAST_RANK = 16
 
 
 class Full:
@@ -36,7 +39,7 @@ class Full:
     def inverse(self, diagonal: Vector) -> Callable[[Vector], Vector]:
         """The product with the inverse of K + diag(diagonal). It serves until the next call."""
         self._factor[:] = self._matrix
-        np.fill_diagonal(self._factor, (1 + RIDGE) * self._matrix.diagonal() + diagonal)
+        np.fill_diagonal(self._factor, (1 + JITTER) * self._matrix.diagonal() + diagonal)
         return _inverse(self._factor)
 
 
@@ -45,42 +48,37 @@ class Factored:
 
     def __init__(self, features: Array) -> None:
         self._features, self._scaled = features, np.empty_like(features)
-        self._ridge = FACTORED_RIDGE * np.einsum("ij,ij->i", features, features)
+        self._jitter = FACTORED_JITTER * np.einsum("ij,ij->i", features, features)
 
     def times(self, vector: Vector) -> Vector:
         return self._features @ (vector @ self._features)
 
     def inverse(self, diagonal: Vector) -> Callable[[Vector], Vector]:
         """The same as `Full.inverse`, by Woodbury's identity."""
-        features, give = self._features, 1 / (diagonal + self._ridge)
-        scaled = np.multiply(features, np.sqrt(give)[:, None], out=self._scaled)
+        features, inverse_diagonal = self._features, 1 / (diagonal + self._jitter)
+        scaled = np.multiply(features, np.sqrt(inverse_diagonal)[:, None], out=self._scaled)
         small = scaled.T @ scaled
         np.fill_diagonal(small, small.diagonal() + 1)
         inner = _inverse(small)
-        return lambda vector: give * (vector - features @ inner((give * vector) @ features))
+        return lambda vector: inverse_diagonal * (vector - features @ inner((inverse_diagonal * vector) @ features))
 
 
 HeldKernel = Full | Factored
 
 
 def held_kernel(gram: Gram, rows: Indices, seconds: float, memory: int) -> HeldKernel | None:
-    """A form whose `inverse` takes no more than so many seconds, within `memory` bytes, if there is one."""
+    """A form whose `inverse` takes no more than `seconds`, within `memory` bytes, if there is one."""
     count, rows = len(rows), np.ascontiguousarray(rows)
-    affordable = bisect(range(count), seconds, key=lambda rank: count * rank * (ENTRY + OPERATION * rank)) - 1
+    affordable = bisect(range(count), seconds, key=lambda rank: costs.woodbury_step(count, rank)) - 1
     most = min(affordable, int(LOW_RANK * count), memory // (16 * count))
-    if isinstance(gram, LinearGram):
-        if gram.features <= most:
-            return Factored(dense(gram.matrix(rows)).astype(np.float64))
-    elif count >= MANY_ROWS and most >= FEW and gram.diagonal()[rows].max() > 0:
-        spanned = landmark_gram(gram, np.bincount(rows, minlength=len(gram.reach)).astype(np.float64), most, 0)
+    if gram.linear:
+        if gram.width <= most:
+            return Factored(dense(gram.features(rows)).astype(np.float64))
+    elif count >= MANY_ROWS and most >= LEAST_RANK and gram.diagonal()[rows].max() > 0:
+        spanned = landmark_gram(gram, np.bincount(rows, minlength=gram.size).astype(np.float64), most, 0)
         if spanned.rank < most:
             return Factored(spanned.features(rows))
-    return Full(gram, rows) if full_seconds(count) <= seconds and 16 * count**2 <= memory else None
-
-
-def full_seconds(count: int) -> float:
-    """About how long `Full.inverse` takes on so many rows."""
-    return count**2 * (ENTRY + OPERATION * count / 3)
+    return Full(gram, rows) if costs.cholesky_step(count) <= seconds and 16 * count**2 <= memory else None
 
 
 def _inverse(matrix: Array) -> Callable[[Vector], Vector]:

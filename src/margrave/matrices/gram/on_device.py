@@ -1,7 +1,7 @@
 """The Gram matrix of a built-in kernel on a GPU, or on any device with the array API."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from math import isqrt
 from typing import Any
 
@@ -18,12 +18,14 @@ from margrave.matrices.gram.layout import LARGEST_EXPONENT
 from margrave.matrices.kernels.formula import Formula
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.matrices.rows import less
+from margrave.runtime import costs
 from margrave.runtime.device import Device, copy_to_host, to_host
 from margrave.runtime.threads import checkpoint
 
-# Entries in a tile: enough that a launch costs less than its work. A tile's temporary arrays, in all the
-# threads that may be at work, take up to so many bytes for each entry.
-LARGEST_TILE, TILE_BYTES = 1 << 26, 256
+# The most entries in a tile: enough that a launch costs less than its work.
+LARGEST_TILE = 1 << 26
+# The bytes for each entry of a tile that its temporary arrays take, in all the threads that may be at work.
+TILE_BYTES = 256
 # Columns in a tile.
 WIDEST_TILE = 4096
 # The rows take this many bytes an entry while they are prepared, and in both precisions afterwards.
@@ -35,13 +37,16 @@ TRIAL = 256
 class DeviceGram(Gram):
     """The rows stay on the device. The `Gram` methods take and give NumPy arrays; `sums` stays there."""
 
-    least_block, most_at_once = 1024, 4
+    kernel: Kernel
+    device: Device
+    least_block = 1024
+    most_at_once = 4
 
     def __init__(self, formula: Formula, rows: DeviceRows, terms: float, tile: int) -> None:
         self.formula, self.rows, self.dtype, self.device = formula, rows, formula.dtype, rows.device
-        self._terms, self._tile, self._norms = terms, tile, rows.norms()
-        self.rounding, self.reach = formula.error_bounds(self._norms, terms)
-        self.seconds_per_entry = (5e-12 + 5e-14 * terms) * np.dtype(self.dtype).itemsize / 4
+        self.kernel, self._terms, self._tile, self._norms = formula.kernel, terms, tile, rows.norms()
+        self.rounding, self.norm_bounds = formula.error_bounds(self._norms, terms)
+        self.seconds_per_entry = costs.device_entry(terms, np.dtype(self.dtype).itemsize)
 
     @staticmethod
     def of(kernel: Kernel, X: Rows, device: Device, memory: int) -> "DeviceGram":
@@ -66,27 +71,27 @@ class DeviceGram(Gram):
         return DeviceGram(Formula.of(kernel, np.float64, by_norms, 0, None), rows, entries / X.shape[0], tile)
 
     @cached_property
-    def rough(self) -> "DeviceGram | None":
-        kernel = self.formula.kernel
+    def float32(self) -> "DeviceGram | None":
+        kernel = self.kernel
         if self.dtype is np.float32 or not kernel.type.float32:
             return None
         formula = Formula.of(kernel, np.float32, self.formula.transform.row_factor != 0, 0, None)
         with np.errstate(all="ignore"):
-            rough = DeviceGram(
+            single = DeviceGram(
                 formula, self.rows.narrowed(formula.scale, kernel.type.norm_power), self._terms, self._tile
             )
-        if not rough.in_range() or np.any((rough._norms == 0) > (self._norms == 0)):
+        if not single.in_range() or np.any((single._norms == 0) > (self._norms == 0)):
             return None
         # A library may be set to multiply float32 with fewer digits, as TF32 does, so the bound is put to the test.
-        trial = np.linspace(0, len(self.reach) - 1, TRIAL).astype(np.intp)
+        trial = np.linspace(0, self.size - 1, TRIAL).astype(np.intp)
         exact, rounded = np.empty((TRIAL, TRIAL)), np.empty((TRIAL, TRIAL))
         self.block(trial, trial, exact)
-        rough.block(trial, trial, rounded)
-        excess = np.abs(rounded - exact) / np.maximum(rough.rounding[trial] * rough.reach[trial, None], 1e-300)
-        rough.rounding = rough.rounding * max(float(excess.max()), 1.0)
-        return rough if rough.in_range() else None
+        single.block(trial, trial, rounded)
+        excess = np.abs(rounded - exact) / np.maximum(single.rounding[trial] * single.norm_bounds[trial, None], 1e-300)
+        single.rounding = single.rounding * max(float(excess.max()), 1.0)
+        return single if single.in_range() else None
 
-    def worth_keeping(self, rows: int) -> bool:
+    def worth_keeping(self, count: int) -> bool:
         return False
 
     def diagonal(self) -> Vector:
@@ -99,6 +104,9 @@ class DeviceGram(Gram):
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
         if len(columns):
             out += to_host(self.sums(self.rows.select(rows), len(rows), columns, coefficients))
+
+    def sums_on_device(self, rows: Indices) -> Callable[[Indices, Vector], Any]:
+        return partial(self.sums, self.rows.select(rows), len(rows))
 
     def sums(self, rows: DeviceRows, count: int, columns: Indices, coefficients: Any) -> Any:
         """`coefficients.T @ K[columns, rows]` in float64, on the device. The coefficients may be a sparse matrix."""
@@ -124,7 +132,7 @@ class DeviceGram(Gram):
             for start in range(0, count, step):
                 checkpoint()
                 stop = min(start + step, count)
-                right, link = rows.tile(start, stop, features), self.formula.kernel.type.link
+                right, link = rows.tile(start, stop, features), self.kernel.type.link
                 sums = self._paired(left, right)
                 if not link.smooth and self.formula.transform.row_factor:
                     sums = self._without_cancellation(sums, left[:, -2:-1] + right[:, -2], chosen, rows, start)
@@ -133,8 +141,8 @@ class DeviceGram(Gram):
 
     def _paired(self, columns: Any, rows: Any) -> Any:
         """The link's argument for two tiles: a s + b, where s is the kernel's sum over their features."""
-        xp, pairing, by_norms = self.device.xp, self.formula.kernel.type.pairing, self.formula.transform.row_factor != 0
-        slope, shift = self.formula.kernel.type.link.affine(self.formula.transform)
+        xp, pairing, by_norms = self.device.xp, self.kernel.type.pairing, self.formula.transform.row_factor != 0
+        slope, shift = self.kernel.type.link.affine(self.formula.transform)
         if pairing is Product:
             return xp.concat([slope * columns[:, :-2], 0 * columns[:, -1:], shift * columns[:, -1:]], axis=1) @ rows.T
         if pairing is SquaredDifference and by_norms:

@@ -18,21 +18,27 @@ from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import checkpoint
 
 # The bytes of rows that are sent to the workers at a time.
-PARCEL = 4 << 20
-# A block has up to so many rows, bytes, and this share of all the rows. A larger one gives the workers more to
-# do for each round trip and each number that they send back, but the client solves it alone.
-BLOCK_ROWS, BLOCK_BYTES, BLOCK_SHARE = 16384, 64 << 20, 0.125
+BATCH_BYTES = 4 << 20
+# The most rows in a block. A larger one gives the workers more to do for each round trip and each number that they
+# send back, but the client solves it alone.
+BLOCK_ROWS = 16384
+# The most bytes of rows in a block.
+BLOCK_BYTES = 64 << 20
+# The largest share of all the rows in a block.
+BLOCK_SHARE = 0.125
 
 
 class ShardedGram(Gram):
     """Each worker adds up the kernel values of its own rows. A block's rows are copied to the client."""
 
+    kernel: Kernel
     most_at_once = 4
+    remote = True
 
     def __init__(self, kernel: Kernel, X: ShardedRows, grams: Shards, dtype: type[np.floating], threads: int) -> None:
         self.kernel, self.X, self.grams, self.dtype, self.threads = kernel, X, grams, dtype, threads
-        rounding, reach, seconds = zip(*grams.each(_facts, dtype), strict=True)
-        self.rounding, self.reach, self.seconds_per_entry = np.hstack(rounding), np.hstack(reach), max(seconds)
+        rounding, bounds, seconds = zip(*grams.each(_facts, dtype), strict=True)
+        self.rounding, self.norm_bounds, self.seconds_per_entry = np.hstack(rounding), np.hstack(bounds), max(seconds)
         self._row_bytes = 12 * X.size / len(X) + 8
         most = min(BLOCK_ROWS, BLOCK_BYTES / self._row_bytes, BLOCK_SHARE * len(X))
         self.least_block = padded(max(int(most), Gram.least_block))
@@ -43,41 +49,40 @@ class ShardedGram(Gram):
         return ShardedGram(kernel, X, X.shards.derived(_gram_of, kernel), np.float64, threads)
 
     @cached_property
-    def rough(self) -> "ShardedGram | None":
-        if self.dtype is np.float32 or not all(self.grams.each(lambda gram: gram.rough is not None)):
+    def float32(self) -> "ShardedGram | None":
+        if self.dtype is np.float32 or not all(self.grams.each(lambda gram: gram.float32 is not None)):
             return None
         return ShardedGram(self.kernel, self.X, self.grams, np.float32, self.threads)
 
-    def worth_keeping(self, rows: int) -> bool:
+    def worth_keeping(self, count: int) -> bool:
         return False
 
-    def borrowed(self, rows: Indices) -> "Borrowed":
-        """The entries among these rows, from a copy of them on the client."""
-        return Borrowed(self, *self._fetch(rows))
+    def localised(self, rows: Indices) -> "LocalCopy":
+        return LocalCopy(self, *self._fetch(rows))
 
     def diagonal(self) -> Vector:
         return np.hstack(self.grams.each(ComputedGram.diagonal))
 
     def block(self, rows: Indices, columns: Indices, out: Array) -> None:
         exact = np.empty(out.shape)
-        self.borrowed(np.concatenate([rows, columns])).block(rows, columns, exact)
+        self.localised(np.concatenate([rows, columns])).block(rows, columns, exact)
         out[:] = exact
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
         """Copies of the shorter side go to the workers that hold the longer."""
         if len(columns) > len(rows):
             selection = self.grams.select(columns)
-            for part, vectors in self._parcels(rows):
+            for part, vectors in self._batches(rows):
                 out[part] += sum(self.grams.on(_sums_at, selection, self.dtype, vectors, values=coefficients))
             return
         selection = self._selection(rows)
-        for part, vectors in self._parcels(columns):
+        for part, vectors in self._batches(columns):
             sums = self.grams.on(_sums_from, selection, self.dtype, vectors, coefficients[part])
             out += np.hstack(sums)[selection.places]
 
-    def _parcels(self, rows: Indices) -> Iterator[tuple[slice, Any]]:
-        """Futures of these rows, a few at a time. Those of the last block or parcel are still at hand."""
-        step = max(int(PARCEL / self._row_bytes), 1)
+    def _batches(self, rows: Indices) -> Iterator[tuple[slice, Any]]:
+        """Futures of these rows, a few at a time. Those of the last block or batch are still at hand."""
+        step = max(int(BATCH_BYTES / self._row_bytes), 1)
         for start in range(0, len(rows), step):
             checkpoint()
             wanted = rows[start : start + step]
@@ -96,17 +101,17 @@ class ShardedGram(Gram):
         return self._last.selection
 
 
-class Borrowed(Gram):
+class LocalCopy(Gram):
     """`whole` on the rising `rows`, of which `X` is a copy. It is in float64, and so within the error of `whole`."""
 
     def __init__(self, whole: ShardedGram, rows: Indices, X: Rows) -> None:
         self.rows, self.threads = rows, whole.threads
         self._gram = computed_gram(whole.kernel, X.astype(np.float64), whole.threads)
-        self.rounding, self.reach = whole.rounding, whole.reach
+        self.rounding, self.norm_bounds = whole.rounding, whole.norm_bounds
         self.seconds_per_entry, self.lanes = self._gram.seconds_per_entry, self._gram.lanes
 
-    def worth_keeping(self, rows: int) -> bool:
-        return self._gram.worth_keeping(rows)
+    def worth_keeping(self, count: int) -> bool:
+        return self._gram.worth_keeping(count)
 
     def on_demand(self, count: int) -> bool:
         return self._gram.on_demand(count)
@@ -115,7 +120,7 @@ class Borrowed(Gram):
         return self._gram.source_of(self.rows.searchsorted(rows), scratch)
 
     def diagonal(self) -> Vector:
-        diagonal = np.zeros(len(self.reach))
+        diagonal = np.zeros(self.size)
         diagonal[self.rows] = self._gram.diagonal()
         return diagonal
 
@@ -131,12 +136,12 @@ def _gram_of(X: Rows, kernel: Kernel) -> ComputedGram:
 
 
 def _in(gram: ComputedGram, dtype: type[np.floating]) -> ComputedGram:
-    return gram if dtype is np.float64 or gram.rough is None else gram.rough
+    return gram if dtype is np.float64 or gram.float32 is None else gram.float32
 
 
 def _facts(gram: ComputedGram, dtype: type[np.floating]) -> tuple[Vector, Vector, float]:
     gram = _in(gram, dtype)
-    return gram.rounding, gram.reach, gram.seconds_per_entry
+    return gram.rounding, gram.norm_bounds, gram.seconds_per_entry
 
 
 def _sums_from(gram: ComputedGram, rows: Indices, dtype: type[np.floating], vectors: Rows, weights: Vector) -> Vector:

@@ -10,14 +10,13 @@ from margrave.arrays import Array, Indices, Rows, Vector, dense, read_only, take
 from margrave.compiled.kernel.stored import add_stored, fill_stored
 from margrave.compiled.support.lanes import PADDING
 from margrave.matrices.gram.base import EPSILON, Gram
+from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint, run_in_parts
 
 # Rows and columns in one call of the user's function: enough to hide the call, few enough to bound memory.
 LARGEST_TILE = 1024
 # The diagonal comes from square tiles of this side, the rest of which is wasted.
 DIAGONAL_TILE = 32
-# About how long it takes to read a stored entry, in seconds.
-READ = 3e-10
 # A negative eigenvalue under this share of the largest entry is put down to rounding, perhaps in float32.
 NEGLIGIBLE = 1e-4
 
@@ -52,7 +51,7 @@ def copy_stored(matrix: Array, rows: Indices, columns: Indices, out: Array, thre
     def task(start: int, stop: int) -> None:
         fill_stored(matrix, rows, columns[start:stop], out[start:stop])
 
-    run_in_parts(task, len(columns), 1, 2 * READ * len(rows) * len(columns), threads)
+    run_in_parts(task, len(columns), 1, 2 * costs.READ * len(rows) * len(columns), threads)
 
 
 def apply_stored(
@@ -63,40 +62,42 @@ def apply_stored(
     def task(start: int, stop: int) -> None:
         add_stored(matrix, rows[start:stop], columns, coefficients, out[start:stop])
 
-    run_in_parts(task, len(rows), 64, READ * len(rows) * len(columns), threads)
+    run_in_parts(task, len(rows), 64, costs.READ * len(rows) * len(columns), threads)
 
 
 class SuppliedGram(Gram):
     """A kernel of which nothing is known but its values."""
 
-    def shows_indefinite(self, rows: Indices) -> bool:
+    def is_convex(self, rows: Indices) -> bool:
+        """Whether a sample of these rows has no negative eigenvalue."""
         if not len(rows):
-            return False
+            return True
         sample, block = rows[np.arange(PADDING) * len(rows) // PADDING], np.empty((PADDING, PADDING))
         self.block(sample, sample, block)
         try:
             np.linalg.cholesky(block + (NEGLIGIBLE * np.abs(block).max() or 1.0) * np.eye(PADDING))
         except np.linalg.LinAlgError:
-            return True
-        return False
+            return False
+        return True
 
     def _bound_rounding_by(self, diagonal: Vector) -> None:
         """Take the size of entries from the diagonal, as Cauchy and Schwarz allow."""
-        self.reach = np.sqrt(np.abs(diagonal))
-        self.rounding = EPSILON * self.reach
+        self.norm_bounds = np.sqrt(np.abs(diagonal))
+        self.rounding = EPSILON * self.norm_bounds
 
 
 class StoredGram(SuppliedGram):
     """A symmetric kernel matrix in memory, or mapped to it."""
 
-    seconds_per_entry = READ
+    matrix: Array
+    seconds_per_entry = costs.READ
 
     def __init__(self, matrix: Array, threads: int) -> None:
         self.matrix, self.threads = read_only(matrix), threads
         self._bound_rounding_by(self.diagonal())
 
-    def worth_keeping(self, rows: int) -> bool:
-        return 3 * rows < len(self.matrix)  # Picking out a few entries drags in all their neighbours.
+    def worth_keeping(self, count: int) -> bool:
+        return 3 * count < len(self.matrix)  # Picking out a few entries drags in all their neighbours.
 
     def diagonal(self) -> Vector:
         return self.matrix.diagonal().astype(np.float64)
@@ -111,7 +112,7 @@ class StoredGram(SuppliedGram):
 class CallableGram(SuppliedGram):
     """The user's kernel function, called a tile at a time, and never from two threads at once."""
 
-    seconds_per_entry = 1e-8
+    seconds_per_entry = costs.CALLABLE_ENTRY
 
     def __init__(self, function: Callable[[Any, Any], Any], X: Rows, count: int, memory: int) -> None:
         self.function, self.X, self._lock = function, X, RLock()

@@ -70,7 +70,7 @@ class Formula:
         return self.kernel.type.link.diagonal(self.transform, norms)
 
     def error_bounds(self, norms: Vector, terms: float) -> tuple[Vector, Vector]:
-        """The `rounding` and `reach` of a `Gram` on rows with these norms and `terms` entries each."""
+        """The `rounding` and `norm_bounds` of a `Gram` on rows with these norms and `terms` entries each."""
         with np.errstate(over="ignore"):
             units, lengths = self.kernel.type.link.error_bounds(self.transform, norms, self.dtype is np.float32)
         return float(np.finfo(self.dtype).eps) * (1 + sqrt(terms) / 4) * units, lengths

@@ -37,6 +37,10 @@ class Link(ABC):
         """The a and b of the argument a s + b, which a device folds into its matrix product."""
         return 1.0, 0.0
 
+    def distances(self, sums: Vector) -> Vector:
+        """What γ multiplies."""
+        return sums
+
     def stored_norms(self, norms: Vector) -> Vector:
         """The norms as the compiled loop takes them."""
         return norms
@@ -148,10 +152,6 @@ class Exponential(Link):
 
     def transform(self, gamma: float, degree: int, coef0: float) -> Transform:
         return Transform(terms.EXPONENTIAL, 0, -gamma * LOG2_E, 0.0, 0.0, 0.0)
-
-    def distances(self, sums: Vector) -> Vector:
-        """What γ multiplies."""
-        return sums
 
     def values(self, xp: Any, transform: Transform, argument: Any, row_norms: Any, column_norms: Any) -> Any:
         return xp.exp(argument)

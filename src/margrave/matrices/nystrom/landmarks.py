@@ -14,6 +14,7 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.support.rows import add_products
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.rows import flat, weighted_sum
+from margrave.runtime import costs
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.threads import run_all, run_in_parts
 
@@ -21,10 +22,10 @@ from margrave.runtime.threads import run_all, run_in_parts
 TILE = 512
 # W is triangular. A product with it goes in bands of this many rows, each of which stops at the diagonal.
 BAND = 256
-# In seconds on one thread: an operation in a matrix product, reading a held feature, and storing one in fresh memory.
-FLOP, READ, FRESH = 1.5e-11, 3e-10, 1e-8
-# Features are held for up to so many rows for each landmark, or for more if so many passes over them would repay it.
-HELD_ROWS, PASSES = 32, 12
+# Features are held for up to this many rows for each landmark.
+HELD_ROWS = 32
+# They are held for more rows if this many passes over them would repay it.
+PASSES = 12
 
 
 class LandmarkGram(Gram):
@@ -33,30 +34,34 @@ class LandmarkGram(Gram):
     def __init__(self, source: Gram, landmarks: Indices, whitening: Array, memory: int) -> None:
         self.source, self.landmarks, self.whitening, self.memory = source, landmarks, whitening, memory
         self.rank, self.threads, self.most_at_once = len(landmarks), source.threads, min(source.most_at_once, 4)
-        self.reach = source.reach
-        self.seconds_per_entry, self.least_block = 2 * FLOP * self.rank, 512
+        self.norm_bounds = source.norm_bounds
+        self.seconds_per_entry, self.least_block = 2 * costs.FLOP * self.rank, 512
         # The features that are held, and each row's place among them.
         self._held: tuple[Array, Array] | None = None
 
     @cached_property
     def rounding(self) -> Vector:  # type: ignore[override]
         """The exact kernel's, as W magnifies it."""
-        magnified = np.square(self.whitening * self.reach[self.landmarks]).sum() / self.rank
+        magnified = np.square(self.whitening * self.norm_bounds[self.landmarks]).sum() / self.rank
         return self.source.rounding * max(magnified, 1.0) ** 0.5
+
+    @property
+    def nystrom(self) -> "LandmarkGram":
+        return self
 
     def holding(self, rows: Indices) -> "LandmarkGram":
         """The matrix among these rows, with their features held if they fit and a whole fit on them repays it."""
-        saved = PASSES * (self.source.seconds_per_entry - READ)
-        repays = len(rows) <= HELD_ROWS * self.rank or saved > FLOP * self.rank + FRESH
+        saved = PASSES * (self.source.seconds_per_entry - costs.READ)
+        repays = len(rows) <= HELD_ROWS * self.rank or saved > costs.FLOP * self.rank + costs.FRESH_WRITE
         if self._held is not None or not repays or 8 * len(rows) * self.rank > self.memory:
             return self
-        narrow, places = copy(self), np.zeros(len(self.reach), np.int32)
+        narrow, places = copy(self), np.zeros(self.size, np.int32)
         places[rows] = np.arange(len(rows))
         narrow._held = self.features(rows), places
         return narrow
 
-    def worth_keeping(self, rows: int) -> bool:
-        return rows <= 3 * self.rank and 8 * rows * self.rank <= self.memory
+    def worth_keeping(self, count: int) -> bool:
+        return count <= 3 * self.rank and 8 * count * self.rank <= self.memory
 
     def diagonal(self) -> Vector:
         """The exact kernel's, as a row's distance from a point in the landmarks' span is exact too."""
@@ -84,7 +89,7 @@ class LandmarkGram(Gram):
         return weights @ self.whitening
 
     @single_threaded_blas()
-    def scores(self, rows: Indices, weights: Vector) -> Vector:
+    def matvec(self, rows: Indices, weights: Vector) -> Vector:
         """`features(rows) @ weights`."""
         if self._held is None:
             return self.source.product(rows, self.landmarks, self.expansion(weights))
@@ -93,18 +98,18 @@ class LandmarkGram(Gram):
         def task(start: int, stop: int) -> None:
             add_products(*held, places[start:stop], weights, out[start:stop])
 
-        run_in_parts(task, len(rows), 1, READ * len(rows) * self.rank, self.threads)
+        run_in_parts(task, len(rows), 1, costs.READ * len(rows) * self.rank, self.threads)
         return out
 
     @single_threaded_blas()
-    def pull(self, rows: Indices, scales: Vector) -> Vector:
+    def rmatvec(self, rows: Indices, scales: Vector) -> Vector:
         """`scales @ features(rows)`."""
         if self._held is not None:
             return weighted_sum(flat(self._held[0]), self.rank, self._held[1][rows].astype(np.intp), scales)
         return self.whitening @ self.source.product(self.landmarks, rows, scales)
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
-        out[: len(rows)] += self.scores(rows, self.pull(columns, coefficients))
+        out[: len(rows)] += self.matvec(rows, self.rmatvec(columns, coefficients))
 
     @single_threaded_blas()
     def block(self, rows: Indices, columns: Indices, out: Array) -> None:

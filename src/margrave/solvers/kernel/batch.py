@@ -44,13 +44,13 @@ def shared_out(gram: Gram, jobs: Sequence[Job], settings: Settings) -> tuple[Set
     ):
         gram.whole = gram.stored()
     if gram.whole is not None:
-        gram, settings = gram.whole, replace(settings, memory=settings.memory - 8 * len(gram.reach) ** 2)
+        gram, settings = gram.whole, replace(settings, memory=settings.memory - 8 * gram.size**2)
     at_once = max(min(len(jobs), gram.most_at_once, settings.memory >> 22), 1)
     if at_once == 1:
         return settings, 1
     largest = max(job.size for job in jobs)
     if largest > SMALL:
-        gram.rough  # noqa: B018  (Made here, once, and not by every thread.)
+        gram.float32  # noqa: B018  (Made here, once, and not by every thread.)
     brief = largest**2 * gram.seconds_per_entry < BRIEF
     return replace(settings, memory=settings.memory // at_once), 1 if brief else at_once
 
@@ -64,7 +64,7 @@ def solve_all(gram: Gram, jobs: Sequence[Job], settings: Settings, threads: int,
         dual = job.state()
         if job.earlier is not None and suits(gram, dual, settings, job.earlier):
             return solve_nearby(gram, dual, settings, job.earlier, partial(report, number))
-        guess = None if job.guess is None else dual.spread(*job.guess, len(gram.reach))
+        guess = None if job.guess is None else dual.spread(*job.guess, gram.size)
         return solve(gram, dual, settings, guess, partial(report, number))
 
     if at_once == 1:

@@ -123,7 +123,7 @@ class _Decomposition:
         self.problem, warm = self._start(guess), guess is not None
         del guess  # On many rows, its memory would add to the peak.
         try:
-            status = self._descend(warm, gram if exact else gram.rough or gram)
+            status = self._descend(warm, gram if exact else gram.float32 or gram)
         except Rescued as rescued:
             self.problem = self._start(rescued.guess)
             status = self._descend(True, gram)
@@ -162,7 +162,7 @@ class _Decomposition:
     def _goal(self, part: Subproblem) -> float:
         dual, aim = self.dual, self.tol if self.working is self.gram else HEADROOM * self.tol
         if dual.margin is not None:
-            thinnest = THINNEST * min(dual.sums[0] * self.gram.longest_reach**2, 1.0) if dual.encloses else 0.0
+            thinnest = THINNEST * min(dual.sums[0] * self.gram.max_norm**2, 1.0) if dual.encloses else 0.0
             aim *= min(max(dual.margin(part.middle), thinnest), 1.0)
         return max(aim, self.noise, last_digits(part))
 
@@ -174,7 +174,7 @@ class _Decomposition:
         if dual.hard and at_the_cap(part):
             raise Halt(Status.UNBOUNDED)
         if effort > STRUGGLE and part is self.problem and dual.groups is not None and dual.margin is not None:
-            least_margin = COLLAPSE * dual.sums[0] * min(self.gram.longest_reach**2, 1.0)
+            least_margin = COLLAPSE * dual.sums[0] * min(self.gram.max_norm**2, 1.0)
             if abs(dual.margin(part.middle)) + violation < least_margin:
                 raise Halt(Status.COLLAPSED)
         if self.settings.max_steps is None:
@@ -184,7 +184,7 @@ class _Decomposition:
         """The violation in float64, after a run whose moves came to `drift`."""
         gram, problem, exact = self.gram, self.problem, self.working is self.gram
         columns, coefficients = problem.net(problem.beta)
-        sizes = gram.reach[columns] * coefficients
+        sizes = gram.norm_bounds[columns] * coefficients
         self.noise = self.least_noise + self.rounding * sqrt(np.add.reduce(sizes * sizes)) + last_digits(problem)
         self.drift += drift
         if not exact or self.drift * gram.worst_rounding > 1e-6 * self.settings.tol:
@@ -211,7 +211,7 @@ class _Decomposition:
             solution = conclude(self.resolvable, problem, *facts)
         if self.resolvable is not dual:
             solution = replace(solution, certificate=conclude(dual, let_out(dual, problem), *facts).certificate)
-        if self.noise > settings.tol and gram.worst_rounding > CANCELLED * gram.longest_reach:
+        if self.noise > settings.tol and gram.worst_rounding > CANCELLED * gram.max_norm:
             violation = max(solution.certificate.kkt_violation, self.noise)
             solution = replace(
                 solution, certificate=replace(solution.certificate, kkt_violation=violation, converged=False)
@@ -219,4 +219,4 @@ class _Decomposition:
         if status is Status.CONVERGED and not solution.certificate.converged:
             unbounded = dual.hard and at_the_cap(problem)
             solution = replace(solution, status=Status.UNBOUNDED if unbounded else Status.ROUNDING)
-        return with_clearance(solution, dual, problem, self.error, len(gram.reach)) if settings.clearance else solution
+        return with_clearance(solution, dual, problem, self.error, gram.size) if settings.clearance else solution

@@ -91,7 +91,7 @@ class Descent:
             problem.add_by_symmetry(self.gram)
         elif len(columns):
             problem.add(self.gram, columns, coefficients)
-        sizes = np.abs(coefficients) * self.gram.reach[columns]
+        sizes = np.abs(coefficients) * self.gram.norm_bounds[columns]
         self.drift, self.wander = float(sizes.sum()), float((sizes * sizes).sum())
 
     def run(self, problem: Subproblem, goal: Callable[[Subproblem], float], memory: int) -> Status:
@@ -177,7 +177,7 @@ class Descent:
         block, rows = problem.block(chosen)
         size = len(rows)
         result = solve_block(gram, rows, block, problem.middle, stop, self.budget - self.steps, self.scratch)
-        steps, move = result.steps, problem.commit(chosen, block, rows, gram.reach)
+        steps, move = result.steps, problem.commit(chosen, block, rows, gram.norm_bounds)
         if blocks.whole:
             result.apply(chosen, move.places, move.change, problem.gradient)
         else:

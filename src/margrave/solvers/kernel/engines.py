@@ -43,7 +43,7 @@ class Engine(ABC):
     """Lowers a problem's violation. Rounding moves a kernel value (i, j) by about rounding[i] × reach[j]."""
 
     def __init__(self, gram: Gram, rounding: Vector, safety: float) -> None:
-        self.gram, self.rounding, self.reach, self._safety = gram, rounding, gram.reach, safety
+        self.gram, self.rounding, self.norm_bounds, self._safety = gram, rounding, gram.norm_bounds, safety
         self.typical = float(np.add.reduce(rounding)) / len(rounding)
 
     def error(self, rows: Indices, wander: float) -> Vector:
@@ -52,10 +52,10 @@ class Engine(ABC):
 
     @cached_property
     def _factor(self) -> float:
-        spread = np.linspace(0, len(self.reach) - 1, 2 * PADDING).astype(np.intp)
+        spread = np.linspace(0, self.size - 1, 2 * PADDING).astype(np.intp)
         rows, columns, sample = spread[::2].copy(), spread[1::2].copy(), np.empty((PADDING, PADDING), self.gram.dtype)
         self.gram.block(rows, columns, sample)
-        size = np.abs(sample).mean() / (self.reach[rows].mean() * self.reach[columns].mean() or 1.0)
+        size = np.abs(sample).mean() / (self.norm_bounds[rows].mean() * self.norm_bounds[columns].mean() or 1.0)
         return self._safety * min(LEAST_SAFETY + sqrt(size), 1.0)
 
     @abstractmethod
@@ -85,15 +85,15 @@ class Engines:
             assert isinstance(gram, ComputedGram)
             source = Tabled(table.matrix, table.places, gram.formula.kernel.gamma, np.empty(LARGEST_BLOCK, np.intp))
             return Engines(Rounds(source, gram, settings), exact)
-        if settings.polish or gram.rough is None:
+        if settings.polish or gram.float32 is None:
             return Engines(exact, exact)
-        return Engines(_computing(gram.rough, rows, settings), exact)
+        return Engines(_computing(gram.float32, rows, settings), exact)
 
 
 def _computing(gram: Gram, rows: int, settings: Settings) -> Engine:
     if not isinstance(gram, ComputedGram):
         return Blocks(gram, settings)
-    if settings.polish and gram.seconds_per_entry > DEAR and 16 * len(gram.reach) ** 2 <= min(settings.memory, 1 << 24):
+    if settings.polish and gram.seconds_per_entry > DEAR and 16 * gram.size**2 <= min(settings.memory, 1 << 24):
         return Blocks(gram.stored(), settings)
     narrow = type(gram) is ComputedGram and rows <= MOST_ROWS and not gram.worth_keeping(rows)
     return Rounds(computed_source(gram), gram, settings) if narrow or settings.polish else Blocks(gram, settings)
@@ -101,7 +101,7 @@ def _computing(gram: Gram, rows: int, settings: Settings) -> Engine:
 
 def computed_source(gram: ComputedGram) -> Computed:
     """`gram` as compiled code takes it, for one thread."""
-    formula, counting = gram.formula, np.arange(len(gram.reach) + LARGEST_BLOCK)
+    formula, counting = gram.formula, np.arange(gram.size + LARGEST_BLOCK)
     scratch = gram.scratch(gram.points, 1, gram.lanes)
     arrays = np.zeros_like(counting), counting, *scratch, np.empty((0, 0), gram.dtype)
     return Computed(formula.pairing(PANEL), formula.transform, gram.points, *arrays)
@@ -140,12 +140,12 @@ class Blocks(Engine):
 class Rounds(Engine):
     def __init__(self, source: Source, gram: Gram, settings: Settings) -> None:
         if isinstance(source, Tabled):
-            super().__init__(gram, np.full(len(gram.reach), ROUNDING), TABLE_SAFETY)
+            super().__init__(gram, np.full(gram.size, ROUNDING), TABLE_SAFETY)
         else:
             super().__init__(gram, gram.rounding, SAFETY)
         self.source, self._patience = source, SMALL_PATIENCE if settings.polish else PATIENCE
         dtype = np.float32 if isinstance(source, Tabled) else gram.dtype
-        variables, widest = padded(2 * len(gram.reach) + 1), isqrt(2 * settings.memory // 3 // np.dtype(dtype).itemsize)
+        variables, widest = padded(2 * gram.size + 1), isqrt(2 * settings.memory // 3 // np.dtype(dtype).itemsize)
         size = max(min(LARGEST_BLOCK, variables, widest // PADDING * PADDING), PADDING)
         self.room = room_for(size, variables, dtype, settings.scratch)
         self._last: Variables | None = None
@@ -157,7 +157,7 @@ class Rounds(Engine):
             add_to_gradient(self.source, self._variables(problem), rows[at : at + step], weights[at : at + step])
 
     def run(self, problem: Subproblem, goal: float, steps: int) -> tuple[int, float, bool]:
-        arguments = self.source, self._variables(problem), self.room, self.reach, goal, self.typical
+        arguments = self.source, self._variables(problem), self.room, self.norm_bounds, goal, self.typical
         wander, done, most_steps = 0.0, False, self._patience * problem.count
         while not done and steps < most_steps:
             checkpoint()

@@ -30,9 +30,9 @@ def reweighted_values(gram: Gram, dual: Dual, factors: Vector, beta: Vector, set
     dual = replace(dual, lower=np.where(kept, dual.lower, 0.0), upper=np.where(kept, dual.upper, 0.0))
     # A coefficient at its bound is likely to stay there.
     beta = np.where(np.abs(beta) * scale >= (1 - 1e-9) * (dual.upper - dual.lower), beta * factors, beta)
-    if len(kept) > SMALL and gram.whole is None and gram.rough is not None and suits_float32(dual):
+    if len(kept) > SMALL and gram.whole is None and gram.float32 is not None and suits_float32(dual):
         problem = Subproblem.of(dual, feasible(dual, beta))
-        if _descend_roughly(gram.rough, dual, problem, settings):
+        if _descend_roughly(gram.float32, dual, problem, settings):
             return _in_margins(
                 dual,
                 problem.gradient[: problem.count] - dual.linear - (problem.ridge * problem.beta)[: problem.count],

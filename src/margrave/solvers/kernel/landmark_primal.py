@@ -15,8 +15,9 @@ import numpy as np
 
 from margrave.arrays import Array, Indices, Mask, Vector
 from margrave.compiled.linear import losses
-from margrave.matrices.nystrom.landmarks import FLOP, LandmarkGram
+from margrave.matrices.nystrom.landmarks import LandmarkGram
 from margrave.problems.dual import Dual
+from margrave.runtime import costs
 from margrave.runtime.threads import add_all, checkpoint
 from margrave.solvers.linear.l2.newton import line_search
 from margrave.solvers.linear.l2.systems import RunningGram, solve_definite
@@ -140,7 +141,7 @@ class Primal:
         """What `point` takes off the residuals of the live rows."""
         groups = self._groups.reshape(-1, self.dual.copies)
         live = (-point[self.rank :])[groups[self._live]]
-        live += self._source.scores(self._rows[self._live], point[: self.rank])[:, None]
+        live += self._source.matvec(self._rows[self._live], point[: self.rank])[:, None]
         if len(live) == len(groups):
             return live.ravel()
         scores = np.zeros(groups.shape)
@@ -149,14 +150,14 @@ class Primal:
 
     def _pull_of(self, chosen: Indices, scales: Vector) -> Vector:
         sums = np.bincount(self._groups[chosen], scales, len(self.dual.sums))
-        return np.append(self._source.pull(self.dual.rows[chosen], scales), -sums)
+        return np.append(self._source.rmatvec(self.dual.rows[chosen], scales), -sums)
 
     def _force(self) -> Vector:
         return self._pull - self._penalised * self.point
 
     def _direction(self, force: Vector) -> Vector:
         checkpoint()
-        pass_rows = self.count * self._source.source.seconds_per_entry / (FLOP * self.rank)
+        pass_rows = self.count * self._source.source.seconds_per_entry / (costs.FLOP * self.rank)
         share = min(max(HESSIAN_ROWS * self.rank, pass_rows) / max(len(self.corner), 1), 1.0)
         sampled = self.corner[self._luck[self.corner] < share]
         self._scratch[:] = 0.0

@@ -59,7 +59,7 @@ def _smooth_minimum(gram: LandmarkGram, dual: Dual, tol: float) -> Vector | None
     """For a squared loss. A primal gradient g leaves the dual's wrong by ‖g‖ times a row's norm, or its square."""
     assert dual.ridge is not None
     at = Primal(gram, dual, np.zeros(gram.rank + 1), 0.5)
-    at.converge(tol / (4 * (gram.longest_reach + gram.longest_reach**2 + dual.ridge.mean())))
+    at.converge(tol / (4 * (gram.max_norm + gram.max_norm**2 + dual.ridge.mean())))
     return at.beta if np.isfinite(at.point).all() else None
 
 
@@ -97,9 +97,9 @@ def _cold(gram: LandmarkGram, dual: Dual) -> tuple[Vector, float]:
     groups = np.zeros(len(dual.rows), np.intp) if dual.groups is None else dual.groups.astype(np.intp)
     weights, gradient, costs = np.zeros(gram.rank), dual.linear, dual.upper - dual.lower
     if any(dual.sums):
-        weights = gram.pull(dual.rows, costs * (dual.sums / np.bincount(groups, costs))[groups])
-        gradient = gradient + gram.scores(dual.rows, weights)
+        weights = gram.rmatvec(dual.rows, costs * (dual.sums / np.bincount(groups, costs))[groups])
+        gradient = gradient + gram.matvec(dual.rows, weights)
     multipliers = np.bincount(groups, gradient) / np.bincount(groups)
     spread = float(np.std(gradient - multipliers[groups]))
-    stiffness = float(costs.mean() * np.square(gram.reach[dual.rows]).mean())
+    stiffness = float(costs.mean() * np.square(gram.norm_bounds[dual.rows]).mean())
     return np.append(weights, multipliers), max(2 * spread, stiffness / SOFTEST)

@@ -63,8 +63,8 @@ def suits(gram: Gram, dual: Dual, settings: Settings, earlier: Earlier) -> TypeG
     """Whether so little has changed that most rows can be passed by."""
     if type(gram) is not ComputedGram or not settings.clearance or settings.max_steps is not None or dual.hard:
         return False
-    changes = len(earlier.departed_coefficients) + len(gram.reach) - len(earlier.clearance)
-    return changes <= FEW * len(gram.reach) and _shift(earlier, gram) < WIDEST_SHIFT
+    changes = len(earlier.departed_coefficients) + gram.size - len(earlier.clearance)
+    return changes <= FEW * gram.size and _shift(earlier, gram) < WIDEST_SHIFT
 
 
 def _shift(earlier: Earlier, gram: ComputedGram) -> float:
@@ -75,7 +75,7 @@ def solve_nearby(
     gram: ComputedGram, dual: Dual, settings: Settings, earlier: Earlier, report: Callable[[float], None]
 ) -> Solution:
     """Minimise `dual`, a soft-margin problem. The certificate holds for all of its rows."""
-    size, rows = len(gram.reach), dual.rows
+    size, rows = gram.size, dual.rows
     start = dual.spread(earlier.support, earlier.coefficients, size)
     known = np.zeros(size)
     known[: len(earlier.clearance)] = earlier.clearance * CLEARANCE_UNIT
@@ -96,14 +96,14 @@ def _clearance(
     gram: ComputedGram, rows: Indices, signs: Vector, before: Vector, earlier: Earlier, now: Solution, tol: float
 ) -> Vector:
     """A lower bound on how far outside the margin each of `rows` lies, which is tight where it is under `tol`."""
-    change, intercept = np.zeros(len(gram.reach)), -now.multipliers[0]
+    change, intercept = np.zeros(gram.size), -now.multipliers[0]
     change[now.support] = now.coefficients
     change[earlier.support] -= earlier.coefficients
-    moved, error = _sums(gram.rough or gram, rows, changed := np.flatnonzero(change), change[changed])
+    moved, error = _sums(gram.float32 or gram, rows, changed := np.flatnonzero(change), change[changed])
     if len(earlier.departed_coefficients) and len(rows):
         moved -= gram.apply_from(earlier.departed, earlier.departed_coefficients, rows)
     clearance = before + signs * (moved + intercept - earlier.intercept) - error - _shift(earlier, gram)
-    for source in gram.rough or gram, gram:
+    for source in gram.float32 or gram, gram:
         doubtful = np.flatnonzero(~(clearance > tol))
         sums, error = _sums(source, rows[doubtful], now.support, now.coefficients)
         clearance[doubtful] = signs[doubtful] * (sums + intercept) - 1 - error
@@ -112,5 +112,5 @@ def _clearance(
 
 def _sums(gram: ComputedGram, rows: Indices, columns: Indices, coefficients: Vector) -> tuple[Vector, Vector]:
     """Sums of kernel values, and the most that rounding has added to each."""
-    drift = float(np.abs(coefficients * gram.reach[columns]).sum())
+    drift = float(np.abs(coefficients * gram.norm_bounds[columns]).sum())
     return gram.product(rows, columns, coefficients), gram.rounding[rows] * drift

@@ -111,12 +111,12 @@ class PathSolver:
         """The fastest engine whose rounding and range leave it of use on this problem."""
         self._scale, width = self._scale or dual.scale or 1.0, _width(dual)
         for engine in (self.engines.rough, self.engines.exact) if 1e-20 < width < 1e20 else ():
-            if engine.typical * width * self.gram.longest_reach < COARSEST * self._scale:
+            if engine.typical * width * self.gram.max_norm < COARSEST * self._scale:
                 return engine
         return None
 
     def _spread(self, solution: Solution, dual: Dual) -> Vector:
-        return dual.spread(solution.support, solution.coefficients, len(self.gram.reach))
+        return dual.spread(solution.support, solution.coefficients, self.gram.size)
 
     def _guess(self, dual: Dual) -> Vector | None:
         if self.start is None:
@@ -146,7 +146,7 @@ class PathSolver:
         rows, weights = problem.net(change)
         if len(rows):
             engine.add(problem, rows, weights)
-            error += engine.error(problem.rows, np.square(weights * engine.reach[rows]).sum())
+            error += engine.error(problem.rows, np.square(weights * engine.norm_bounds[rows]).sum())
         return problem, error
 
     def _descend(self, engine: Engine, dual: Dual, problem: Subproblem, error: Vector) -> Solution | None:
@@ -167,7 +167,7 @@ class PathSolver:
             if not tol > 0 and not violation > self._tol:  # A margin that vanishes is for the general solver to name.
                 return None
             if violation + 2 * allowance <= tol:
-                noise = self.gram.worst_rounding * self.gram.longest_reach * _width(dual) * sqrt(problem.count)
+                noise = self.gram.worst_rounding * self.gram.max_norm * _width(dual) * sqrt(problem.count)
                 return conclude(dual, problem, self.settings.tol, noise, steps, Status.CONVERGED)
         return None
 

@@ -71,7 +71,7 @@ def reduced(task: Task, candidates: int, most: int, tether: float) -> tuple[Indi
 
 def _chosen(task: Task, gram: Gram, candidates: int, most: int) -> Indices:
     count = len(task.weights)
-    ridge = RIDGE * float(np.square(gram.reach).mean())
+    ridge = RIDGE * float(np.square(gram.norm_bounds).mean())
     guided = min(most, int((WORK / (12 * count)) ** 0.5))
     guide = Guide(gram, np.arange(count), task.targets, task.weights, guided, ridge, one_sided=False)
     return np.sort(landmark_gram(gram, np.ones(candidates), most, 0, guide).landmarks)
@@ -153,5 +153,5 @@ def _fit(task: Task, gram: Gram, vectors: Indices) -> tuple[Array, list[tuple[sl
 
     tiles = run_all(weighted, range(0, len(task.weights), TILE), task.threads)
     inner, right = add_all(sums, tiles, task.threads)
-    ridge = RIDGE * float(np.median(gram.reach[vectors] ** 4))
+    ridge = RIDGE * float(np.median(gram.norm_bounds[vectors] ** 4))
     return solve_definite(inner + ridge * np.eye(len(vectors)), right), tiles

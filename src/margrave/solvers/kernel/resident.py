@@ -7,7 +7,6 @@ import numpy as np
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.smo.state import BETA, GROUP, LOWER, RIDGE, UPPER
 from margrave.matrices.gram.base import Gram
-from margrave.matrices.gram.on_device import DeviceGram
 from margrave.runtime.device import to_host
 from margrave.solvers.kernel.subproblem import Move, Subproblem
 
@@ -15,10 +14,11 @@ from margrave.solvers.kernel.subproblem import Move, Subproblem
 class Resident(Subproblem):
     """Shares the state of `problem`, whose own gradient is out of date between `lift` and `settle`."""
 
-    def __init__(self, problem: Subproblem, gram: DeviceGram) -> None:
+    def __init__(self, problem: Subproblem, gram: Gram) -> None:
+        assert gram.device is not None
         self.__dict__.update(vars(problem))
         self._device, self._xp = gram.device, gram.device.xp
-        self._rows = gram.rows.select(self.distinct)
+        self._sums = gram.sums_on_device(self.distinct)
         self._places = self._xp.arange(len(self.rows), dtype=self._xp.int64, device=self._device.place)
         self._row_of = None
         if self._spread is not None:
@@ -82,7 +82,6 @@ class Resident(Subproblem):
         return super().commit(positions, block, rows, reach)
 
     def add(self, gram: Gram, columns: Indices, coefficients: Vector) -> None:
-        assert isinstance(gram, DeviceGram)
         if len(columns):
-            sums = gram.sums(self._rows, len(self.distinct), columns, coefficients)
+            sums = self._sums(columns, coefficients)
             self._gradient += sums if self._row_of is None else self._xp.take(sums, self._row_of)

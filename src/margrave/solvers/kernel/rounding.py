@@ -27,7 +27,7 @@ def last_digits(problem: Subproblem) -> float:
 def blurs(gram: Gram, solution: Solution) -> bool:
     """Whether float32 may have moved the objective by a tenth of the gap, or by a millionth of itself."""
     rows, certificate = solution.support, solution.certificate
-    blur = (gram.rough or gram).rounding[rows] * gram.reach[rows] @ solution.coefficients**2
+    blur = (gram.float32 or gram).rounding[rows] * gram.norm_bounds[rows] @ solution.coefficients**2
     return bool(blur > min(certificate.duality_gap / 10, 1e-6 * abs(certificate.objective)))
 
 
@@ -38,9 +38,9 @@ def drawn_in(gram: Gram, dual: Dual) -> Dual:
     """
     allowance = RESOLUTION * (dual.scale or 1.0) / (EPSILON * sqrt(len(dual.rows)))
     widths = dual.magnitudes
-    if dual.margin is not None or np.maximum.reduce(widths) * gram.longest_reach**2 <= allowance:
+    if dual.margin is not None or np.maximum.reduce(widths) * gram.max_norm**2 <= allowance:
         return dual
-    reach = gram.reach[dual.rows]
+    reach = gram.norm_bounds[dual.rows]
     typical = float(min(reach.mean(), WILD * np.median(reach) or inf)) or 1.0
     cap = allowance / (typical * np.maximum(reach, typical))
     if any(dual.sums) and (dual.copies == 1 or np.median(cap / widths) >= 1):

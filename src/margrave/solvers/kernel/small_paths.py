@@ -32,7 +32,7 @@ def solve_small_paths(
     """
     count, size = len(starts) - 1, padded(int((starts[1:] - starts[:-1]).max()))
     widest = float(together.magnitudes.max())
-    noise = gram.worst_rounding * gram.longest_reach * widest * factors[-1] * sqrt(size)
+    noise = gram.worst_rounding * gram.max_norm * widest * factors[-1] * sqrt(size)
     if not noise < NOISIEST * settings.tol or 8 * (size**2 + len(factors) * starts[-1]) > settings.memory // 2:
         return None
     # A round figure, so that the same rows stop at the same step whether they are dense or sparse.

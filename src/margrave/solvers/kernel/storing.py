@@ -23,7 +23,7 @@ CROWDED = 0.65
 
 
 def repays_storing(gram: ComputedGram, problems: Sequence[Callable[[], Dual]], settings: Settings) -> bool:
-    count = len(gram.reach)
+    count = gram.size
     if gram.seconds_per_entry <= COSTLY or gram.on_demand(count) or 8 * count**2 > SHARE * settings.memory:
         return False
     if isinstance(gram, LinearGram) and gram.layout.sparse:  # Its sums through the weights are cheaper still.

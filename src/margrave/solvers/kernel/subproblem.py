@@ -116,7 +116,7 @@ class Subproblem:
         """
         above, below = self.beta - self.lower, self.upper - self.beta
         residue = np.minimum(above, below).sum()
-        if 0 < residue <= RESIDUE * np.abs(self.beta).sum() and residue * gram.longest_reach**2 <= UNFELT:
+        if 0 < residue <= RESIDUE * np.abs(self.beta).sum() and residue * gram.max_norm**2 <= UNFELT:
             bounds = np.where(above < below, self.lower, self.upper)
             self.add(gram, *self.net(bounds - self.beta))
             self.beta[:] = bounds

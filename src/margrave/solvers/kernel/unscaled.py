@@ -19,7 +19,7 @@ from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense
 from margrave.matrices.gram.base import Gram
-from margrave.matrices.gram.computed import LinearGram, computed_gram
+from margrave.matrices.gram.computed import computed_gram
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.matrices.moments import moments
 from margrave.problems.dual import Dual
@@ -63,7 +63,7 @@ class _Round:
 class Unscaled:
     """A problem with its rows, and the `columns` of them that are too large."""
 
-    gram: LinearGram
+    gram: Gram
     dual: Dual
     tol: float
     X: Rows
@@ -75,15 +75,15 @@ class Unscaled:
     @staticmethod
     def of(gram: Gram, dual: Dual, tol: float) -> "Unscaled | None":
         """None unless this is the linear kernel and some column is too large."""
-        if not isinstance(gram, LinearGram) or gram.layout.features is not None:
+        if not gram.linear or gram.renumbered:
             return None
         rows, sizes = dual.rows[:: dual.copies], dual.magnitudes[:: dual.copies]
         overload = OVERLOAD * sqrt(len(rows))
-        if dual.margin is None and sizes.sum() * gram.longest_reach**2 <= overload * _safe_load(dual, tol):
+        if dual.margin is None and sizes.sum() * gram.max_norm**2 <= overload * _safe_load(dual, tol):
             return None
         sizes = np.ones(len(rows)) if dual.hard else sizes
-        by_row = np.bincount(rows, sizes, len(gram.reach)).astype(np.float64)
-        spread = moments(gram.matrix(np.arange(len(by_row))), by_row)
+        by_row = np.bincount(rows, sizes, gram.size).astype(np.float64)
+        spread = moments(gram.features(np.arange(len(by_row))), by_row)
         loads = sizes.sum() * (spread.variance + spread.mean**2)
         least = loads.min(where=loads > 0, initial=loads.max()) or 1.0
         margin = 1.0 if dual.margin is None else min(least, 1.0)
@@ -92,7 +92,7 @@ class Unscaled:
         columns = np.flatnonzero(factor * loads > safe)
         if factor * loads.sum() <= overload * safe or not 0 < len(columns) * (len(rows) + len(columns)) <= MOST_ENTRIES:
             return None
-        return Unscaled(gram, dual, tol, gram.matrix(rows), columns, factor * sizes, margin)
+        return Unscaled(gram, dual, tol, gram.features(rows), columns, factor * sizes, margin)
 
     @single_threaded_blas()
     def solve(self, solver: Solver, guess: Vector | None) -> Solution:

@@ -17,10 +17,8 @@ from sklearn.base import is_regressor
 
 from margrave.arrays import Indices, Rows
 from margrave.estimators.validation.memory import LANDMARK_MATRICES, ROW_BYTES
-from margrave.matrices.gram.base import COSTLY
-from margrave.matrices.gram.supplied import READ, CallableGram
-from margrave.matrices.nystrom.landmarks import FLOP
 from margrave.models.expansion import Expansion
+from margrave.runtime.costs import CALLABLE_ENTRY, FLOP, READ, WORTH_CACHING
 from margrave.runtime.memory import cache_bytes
 from margrave.runtime.messages import parameter
 from margrave.runtime.quiet import quietly
@@ -115,7 +113,7 @@ class Pilot:
     def seconds_per_entry(self) -> float:
         if isinstance(model := self.svm.fitted_.decision, Expansion) and model.vectors.shape[0]:
             return model.seconds_per_entry
-        return CallableGram.seconds_per_entry if callable(self.kernel) else READ
+        return CALLABLE_ENTRY if callable(self.kernel) else READ
 
     def suffices(self, count: int) -> bool:
         """Whether the next sample would tell too little more about a fit on `count` rows, or cost too much."""
@@ -196,7 +194,9 @@ def _memory(pilot: Pilot, count: int, support: int) -> int:
     if pilot.landmarks:  # A regressor has two variables a row, and calibration has its folds.
         rows *= 2 if is_regressor(svm) or getattr(svm, "calibration_", None) else 1
         return rows + 16 * LANDMARK_MATRICES * support**2 + min(8 * count * support, cache // 8)
-    kept = min(4 * count * support, cache // min(2 * problems, 8) if pilot.seconds_per_entry > 2 * COSTLY else 4 << 20)
+    kept = min(
+        4 * count * support, cache // min(2 * problems, 8) if pilot.seconds_per_entry > 2 * WORTH_CACHING else 4 << 20
+    )
     return int(rows + kept + (4 * count + 8 * support) * row)
 
 
