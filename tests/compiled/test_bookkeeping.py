@@ -19,13 +19,13 @@ def test_a_gathered_block_is_padded_with_the_filler():
 
 
 def test_a_commit_lists_the_variables_that_moved():
-    state, step, rows, reach = random_state(50, 1), np.array([0, 0.25, 0, -0.5]), CHOSEN // 2, np.arange(25.0)
+    state, step, rows, norm_bounds = random_state(50, 1), np.array([0, 0.25, 0, -0.5]), CHOSEN // 2, np.arange(25.0)
     expected, moved, change = state.copy(), np.empty(4, np.intp), np.empty(4)
     expected[BETA, CHOSEN] += step
-    tally = commit(state, CHOSEN, expected.take(CHOSEN, axis=1), rows, reach, moved, change)
+    tally = commit(state, CHOSEN, expected.take(CHOSEN, axis=1), rows, norm_bounds, moved, change)
     np.testing.assert_array_equal(state, expected)
     np.testing.assert_allclose([moved[:2], change[:2]], [[1, 3], [0.25, -0.5]])
-    np.testing.assert_allclose(tally, [2, reach[rows] @ np.abs(step), ((reach[rows] * step) ** 2).sum()])
+    np.testing.assert_allclose(tally, [2, norm_bounds[rows] @ np.abs(step), ((norm_bounds[rows] * step) ** 2).sum()])
 
 
 def test_a_multiplier_is_its_free_variables_mean_gradient_or_is_left_alone():

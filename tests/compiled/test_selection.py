@@ -3,21 +3,21 @@
 import numpy as np
 import pytest
 
-from margrave.compiled.smo.selection import choose, survey
+from margrave.compiled.smo.selection import kkt_violation, select_violators
 from margrave.compiled.smo.state import BETA, GRADIENT, LOWER
 from tests.compiled.states import random_state, sides, violation
 
 
 def surveyed(state, groups):
     low, high, middle = np.empty((3, groups))
-    return *survey(state, low, high, middle), low, high, middle
+    return *kkt_violation(state, low, high, middle), low, high, middle
 
 
 def chosen_from(state, groups, size, kept=()):
     _, _, low, high, _ = surveyed(state, groups)
     memory = np.full(size + 8, -1)
     memory[: len(kept)] = kept
-    count = choose(state, low, high, memory[:size], len(kept), np.empty(state.shape[1], np.float32))
+    count = select_violators(state, low, high, memory[:size], len(kept), np.empty(state.shape[1], np.float32))
     assert (memory[count:] == -1).all()
     assert len(set(memory[:count])) == count <= size
     return memory[:count]

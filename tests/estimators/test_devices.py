@@ -156,13 +156,13 @@ def test_a_round_moves_less_than_the_gradient(device, monkeypatch):
 
 
 def test_coarse_float32_products_widen_the_error_bound(device, monkeypatch):
-    exact = DeviceGram._values
+    exact = DeviceGram._paired
     plain = DeviceGram.of(Kernel("rbf", 0.2), X, device, 1 << 30).float32.rounding
 
     def coarse(self, columns, rows):
         return exact(self, columns, rows) * (1.0001 if self.dtype is np.float32 else 1.0)
 
-    monkeypatch.setattr(DeviceGram, "_values", coarse)
+    monkeypatch.setattr(DeviceGram, "_paired", coarse)
     assert (DeviceGram.of(Kernel("rbf", 0.2), X, device, 1 << 30).float32.rounding > 20 * plain).all()
 
 

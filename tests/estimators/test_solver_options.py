@@ -57,7 +57,7 @@ def test_without_a_warm_start_a_second_fit_forgets_the_first(case):
 
 
 @each()
-def test_max_iter_counts_the_steps_of_each_problem(case):
+def test_max_iter_counts_the_iterations_of_each_problem(case):
     case, rows = larger(case, 900, 8)
     with pytest.warns(ConvergenceWarning, match="max_iter=37"):
         stopped = case.fit(rows, max_iter=37)

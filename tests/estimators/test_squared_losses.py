@@ -138,6 +138,7 @@ def test_an_ill_conditioned_fit_is_certified(name):
     [
         (mg.SVR(loss="least_squares", quantile=0.9), "expectile"),
         (mg.SVR(loss="least_squares", C=np.inf), "finite C"),
+        (mg.SVR(loss="least_squares", kernel="sigmoid", gamma=1, C=100), "not positive semi-definite"),
         (mg.SVR(loss="hinge"), "'loss' parameter"),
     ],
 )

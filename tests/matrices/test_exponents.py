@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics.pairwise import euclidean_distances
 
 from margrave.matrices.gram.build import gram_of
-from margrave.matrices.gram.exponents import Shelf, table_bytes
+from margrave.matrices.gram.exponents import TableCache, table_bytes
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.runtime.threads import OutOfTime, deadline
 
@@ -18,14 +18,14 @@ def table_of(shelf, key, memory):
 
 
 def test_a_table_holds_the_exponents_at_unit_gamma_however_far_the_rows_are_from_zero():
-    with table_of(Shelf(False), 1, SIZE) as table:
+    with table_of(TableCache(False), 1, SIZE) as table:
         exponents = table.matrix[np.ix_(table.places, table.places)]
     np.testing.assert_allclose(exponents * -np.log(2), euclidean_distances(X, squared=True), rtol=2e-7)
 
 
 @pytest.mark.parametrize(("keeps", "tables", "reused"), [(False, 2, True), (True, 2, False), (True, 1, True)])
 def test_an_idle_table_gives_up_its_memory_unless_it_is_to_be_kept_and_there_is_room(keeps, tables, reused):
-    shelf = Shelf(keeps)
+    shelf = TableCache(keeps)
     with table_of(shelf, 1, tables * SIZE) as first:
         before = first.matrix.copy()
     with table_of(shelf, 2, tables * SIZE) as second:
@@ -34,7 +34,7 @@ def test_an_idle_table_gives_up_its_memory_unless_it_is_to_be_kept_and_there_is_
 
 
 def test_a_table_waits_while_the_memory_is_in_use():
-    shelf = Shelf(False)
+    shelf = TableCache(False)
     with table_of(shelf, 1, SIZE) as first:
         with deadline(0.0), table_of(shelf, 1, SIZE) as same:
             assert same is first

@@ -5,7 +5,8 @@ import pytest
 
 from margrave.matrices.gram.supplied import StoredGram
 from margrave.problems import formulations
-from margrave.solvers.kernel.decomposition import Settings, solve
+from margrave.solvers.kernel.settings import Settings
+from margrave.solvers.kernel.solve import solve
 from tests.cases import TARGETS, TWO_CLASSES, WEIGHTS, X, gram
 
 K, ROWS, SIGNS = gram("poly", X, X, degree=2, gamma=0.5), np.arange(len(X)), np.where(TWO_CLASSES, 1.0, -1.0)

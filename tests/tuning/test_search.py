@@ -25,8 +25,8 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 import margrave
 from margrave import SVC, SVR, NuSVC, SVMSearchCV
+from margrave.estimators.kernel import candidates
 from margrave.runtime.threads import OutOfTime, deadline
-from margrave.tuning import kernel_walk
 
 X, y = make_classification(150, 6, n_informative=4, flip_y=0.1, random_state=0)
 X3, y3 = make_classification(180, 6, n_informative=4, n_classes=3, random_state=1)
@@ -122,7 +122,7 @@ def test_every_estimator_scores_as_it_does_in_a_grid_search(model, grid, data, s
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize(("name", "grid"), [("SVC", {"C": [3, 0.003, 0.1, 0.1]}), ("NuSVC", {"nu": [0.83, 0.9]})])
 def test_many_small_classes_have_libsvm_s_decision_values(name, grid, kernel, monkeypatch):
-    monkeypatch.delattr(kernel_walk, "PathSolver")
+    monkeypatch.delattr(candidates, "PathSolver")
     rows, labels = make_classification(480, 8, n_informative=6, n_classes=12, random_state=0)
     scoring = make_scorer(lambda labels, values: np.square(values).mean(), response_method="decision_function")
     options = {"kernel": kernel, "tol": 1e-6, "decision_function_shape": "ovo"}

@@ -16,7 +16,7 @@ from margrave.models.fingerprint import Fingerprint
 from margrave.models.fitted import FittedModel
 from margrave.models.warm_start import Start
 from margrave.problems.merging import Coefficients
-from margrave.solvers.kernel.nearby import Earlier
+from margrave.solvers.kernel.screening import EarlierFit
 
 # The fingerprint of a supplied kernel's rows takes their values against the first ANCHORS rows.
 ANCHORS = 8
@@ -68,7 +68,7 @@ def carry_over(old: SVM, new: SameSVM, places: Indices, same_values: bool = Fals
     unique = fitted.certificate.converged and fitted.certificate.convex
     if unique and fitted.start is not None:
         start = _moved(fitted.start, places)
-        if same_values and start.clearance is not None:
+        if same_values and start.screening_margins is not None:
             start = replace(start, earlier=_earlier(fitted, start, places))
         new.install(replace(fitted, start=start))
     elif unique and fitted.cost is not None and fitted.row_coefficients is not None:
@@ -80,16 +80,16 @@ def carry_over(old: SVM, new: SameSVM, places: Indices, same_values: bool = Fals
     return new
 
 
-def _earlier(fitted: FittedModel, moved: Start, places: Indices) -> Earlier:
+def _earlier(fitted: FittedModel, moved: Start, places: Indices) -> EarlierFit:
     """`places` keeps the order of the rows that stay."""
     decision, terms = fitted.decision, moved.coefficients
     assert isinstance(decision, Expansion)
     assert fitted.support is not None
-    assert moved.clearance is not None
+    assert moved.screening_margins is not None
     removed = np.flatnonzero(places[fitted.support.rows] < 0)
     departed = decision.vectors[removed], decision.coefficients[removed].toarray()[:, 0]
     solution = terms.rows, terms.values, *departed, decision.intercepts[0], fitted.norms[0]
-    return Earlier(decision.kernel, *solution, moved.clearance[places >= 0])
+    return EarlierFit(decision.kernel, *solution, moved.screening_margins[places >= 0])
 
 
 def _moved(start: Start, places: Indices) -> Start:

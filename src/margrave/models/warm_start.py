@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from margrave.arrays import Array, Vector
 from margrave.problems.merging import Coefficients
-from margrave.solvers.kernel.nearby import Earlier
+from margrave.solvers.kernel.screening import EarlierFit
 from margrave.solvers.linear.sgd.pegasos import Stream
 
 
@@ -18,8 +18,8 @@ class Start:
     quadratics: Vector
     objectives: Vector
     # These two are only for a single problem, and the second only where the rows are the old ones but for a few.
-    clearance: Array | None = None
-    earlier: Earlier | None = None
+    screening_margins: Array | None = None
+    earlier: EarlierFit | None = None
 
 
 @dataclass(frozen=True)

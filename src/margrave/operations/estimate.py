@@ -16,7 +16,7 @@ from margrave.operations.given import FitInput
 from margrave.operations.subject import has_columns
 from margrave.sklearn_private import BaseSearchCV, GroupsConsumerMixin
 from margrave.tuning.folds import last_step
-from margrave.tuning.trials import FOLDS_AT_ONCE, WALK_BYTES
+from margrave.tuning.trials import FOLDS_AT_ONCE, TASK_BYTES
 from margrave.workflows.auto.model import AutoModel
 from margrave.workflows.auto.projection import Estimate, Pilot, pilots_of, projected, timed
 from margrave.workflows.parts import Parts
@@ -99,7 +99,7 @@ def _search_bytes(pilot: Pilot, data: FitInput, count: int) -> int:
     if not folds or not hasattr(rows := parts.encode(data[pilot.rows].X), "shape"):
         return 0
     copies = min(folds[0], FOLDS_AT_ONCE) * 8 * entries_in(rows) * count // len(pilot.rows)
-    return int(copies + min(WALK_BYTES, 4 * count**2) * (pilot.kernel != "linear"))
+    return int(copies + min(TASK_BYTES, 4 * count**2) * (pilot.kernel != "linear"))
 
 
 def _linear_serves(pilot: Pilot, data: FitInput) -> bool:

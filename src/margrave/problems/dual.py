@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -55,7 +56,11 @@ class Dual:
             return self.lower, self.upper
         return np.sign(self.lower) / (2 * self.ridge), np.sign(self.upper) / (2 * self.ridge)
 
-    @property
+    @cached_property
+    def max_magnitude(self) -> float:
+        return float(np.maximum.reduce(self.magnitudes))
+
+    @cached_property
     def scale(self) -> float:
         """The size of the linear term, and so of the gradient."""
         return float(np.maximum.reduce(np.abs(self.linear)))
@@ -75,6 +80,16 @@ class Dual:
         """The problem on some of the variables, with the others at zero."""
         arrays = {name: getattr(self, name) for name in ("rows", "linear", "lower", "upper", "groups", "ridge")}
         return replace(self, **{name: array[kept] for name, array in arrays.items() if array is not None})
+
+    def boxed(self) -> "Dual":
+        """A problem with a ridge, within finite bounds that do not hold a convex one back.
+
+        At its optimum, Σ ridge β² ≤ Σ linear² / ridge.
+        """
+        if self.ridge is None:
+            return self
+        limit = 2 * np.sqrt((self.linear**2 / self.ridge).sum() / self.ridge)
+        return replace(self, lower=np.maximum(self.lower, -limit), upper=np.minimum(self.upper, limit))
 
     def reweighted(self, factors: Vector) -> "Dual":
         """The problem with each variable's cost multiplied by a positive factor."""

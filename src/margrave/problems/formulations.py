@@ -26,14 +26,14 @@ def half_distance(multipliers: Vector) -> float:
     return float(multipliers[0] - multipliers[1]) / 2
 
 
-def pulls(cost: Vector, quantile: float | None) -> tuple[Vector, Vector]:
-    """The most that a row can pull a regression down and up. Their ratio sets the quantile; None is the median."""
+def quantile_bounds(cost: Vector, quantile: float | None) -> tuple[Vector, Vector]:
+    """The bounds on a row's coefficient in a regression. Their ratio sets the quantile; None is the median."""
     return (-cost, cost) if quantile is None else (-2 * (1 - quantile) * cost, 2 * quantile * cost)
 
 
 def epsilon_tube(rows: Indices, targets: Vector, cost: Vector, epsilon: float, quantile: float | None = None) -> Dual:
-    """ε-SVR. Each row has one coefficient that pulls the function up and one that pulls it down."""
-    zero, (down, up) = np.zeros(len(rows)), pulls(cost, quantile)
+    """ε-SVR. Each row has one positive coefficient and one negative."""
+    zero, (down, up) = np.zeros(len(rows)), quantile_bounds(cost, quantile)
     linear = _interleaved(epsilon - targets, -epsilon - targets)
     return Dual(rows.repeat(2), linear, _interleaved(zero, down), _interleaved(up, zero))
 
@@ -56,7 +56,7 @@ def least_squares(rows: Indices, targets: Vector, cost: Vector) -> Dual:
 
 
 def nu_tube(rows: Indices, targets: Vector, cost: Vector, nu: float) -> Dual:
-    """ν-SVR. The pulls up and down each add up to half of ν times the total cost, which sets ε."""
+    """ν-SVR. The positive and the negative coefficients each add up to half of ν times the total cost, which sets ε."""
     tube, half = epsilon_tube(rows, targets, cost, 0.0), nu * cost.sum() / 2
     return Dual(tube.rows, tube.linear, tube.lower, tube.upper, (half, -half), tube.lower < 0)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from margrave.arrays import Array, Indices, Mask, Vector
-from margrave.problems.formulations import pulls
+from margrave.problems.formulations import quantile_bounds
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def regression(
     targets: Vector, cost: Vector, epsilon: float, squared: bool, quantile: float | None = None
 ) -> LinearProblem:
     """A row pays on either side of the tube."""
-    return LinearProblem(np.array(targets), *pulls(cost, quantile), float(epsilon), squared)
+    return LinearProblem(np.array(targets), *quantile_bounds(cost, quantile), float(epsilon), squared)
 
 
 def one_class(weights: Vector, nu: float) -> LinearProblem:

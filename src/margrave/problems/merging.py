@@ -6,7 +6,7 @@ import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.matrices.rows import first_copies
-from margrave.problems.formulations import pulls
+from margrave.problems.formulations import quantile_bounds
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,14 @@ class Merger:
             return merged
         problems, whole = merged.problems[source], merged.values[source]
         bounds = costs[problems] * (weights[rows] if weights.ndim == 1 else weights[rows, problems])
-        down, up = pulls(bounds, quantile)
+        down, up = quantile_bounds(bounds, quantile)
         bounds = np.minimum(np.where(whole > 0, up, -down), np.abs(whole))
 
         # Sums of the bounds before each turn, by doubling: one running sum would lose the small ones' digits.
-        taken, reach = np.where(turn > 0, bounds[np.arange(len(bounds)) - 1], 0.0), 1
-        while len(later := (turn > reach).nonzero()[0]):
-            taken[later] += taken[later - reach]
-            reach *= 2
+        taken, span = np.where(turn > 0, bounds[np.arange(len(bounds)) - 1], 0.0), 1
+        while len(later := (turn > span).nonzero()[0]):
+            taken[later] += taken[later - span]
+            span *= 2
         left, rounding = np.abs(whole) - taken, 1e-12 * np.abs(whole)
         values = np.where(left >= bounds - rounding, bounds, left)
         kept = left > rounding

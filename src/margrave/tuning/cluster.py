@@ -1,4 +1,4 @@
-"""A search whose paths are walked by the workers of a Dask cluster."""
+"""A search whose paths are fitted by the workers of a Dask cluster."""
 
 import warnings
 from collections import defaultdict
@@ -15,14 +15,14 @@ from margrave.arrays import Indices
 from margrave.runtime.cluster import current_client, while_wanted, worker_threads, workers_of
 from margrave.tuning.folds import Data
 from margrave.tuning.scoring import Scoring
-from margrave.tuning.trials import Errand, Record, Trials
+from margrave.tuning.trials import Record, Task, Trials
 
-# How often errands are handed out again, after the workers that had them were lost.
+# How often tasks are handed out again, after the workers that had them were lost.
 ATTEMPTS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Outpost:
+class WorkerSearch:
     """A worker's copy of the search. What it keeps from round to round only saves time, so it may be lost."""
 
     estimator: Any
@@ -39,45 +39,48 @@ class Outpost:
     def trials(self) -> Trials:
         return Trials(**self.__getstate__(), threads=worker_threads(), progress=lambda asked, done: None)
 
-    def carry_out(
-        self, errands: Sequence[Errand], cells: int, seconds: float, config: dict[str, Any]
+    def run_tasks(
+        self, tasks: Sequence[Task], candidates: int, seconds: float, config: dict[str, Any]
     ) -> tuple[list[dict[int, Record]], list[Warning | str]]:
-        """The records of these errands by candidate and split, and the warnings on the way."""
+        """The records of these tasks by candidate and split, and the warnings on the way."""
         trials = self.trials
         # Folds are known by the identity of their parameters, which must therefore stay alive.
-        trials.candidates += [part for path, _ in errands for part in (path.setup, path.fixed)]
-        trials.records = [{} for _ in range(1 + max(max(path.numbers) for path, _ in errands))]
-        trials.cells = cells
+        trials.candidates += [part for path, _ in tasks for part in (path.setup, path.fixed)]
+        trials.records = [{} for _ in range(1 + max(max(path.numbers) for path, _ in tasks))]
+        trials.expected_candidates = candidates
         with while_wanted(), config_context(**config), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            trials.carry_out(errands, perf_counter() + seconds)
+            trials.run_tasks(tasks, perf_counter() + seconds)
         return trials.records, [one.message for one in caught]
 
 
 @dataclass
 class ClusterTrials(Trials):
-    """Each worker takes a run of the errands, fold by fold, so that it shares as much as it can among them."""
+    """Each worker takes a run of the tasks, fold by fold, so that it shares as much as it can among them."""
 
-    _outposts: dict[str, Any] = field(default_factory=dict)
-    # The worker that last walked each path on each split, and holds its solutions.
-    _walkers: dict[Hashable, str] = field(default_factory=dict)
+    _worker_searchs: dict[str, Any] = field(default_factory=dict)
+    # The worker that last fitted each path on each split, and holds its solutions.
+    _owners: dict[Hashable, str] = field(default_factory=dict)
 
-    def carry_out(self, errands: Sequence[Errand], end: float) -> None:
+    def run_tasks(self, tasks: Sequence[Task], end: float) -> None:
         for _ in range(ATTEMPTS):
-            if not (errands := self._hand_out(errands, end)):
+            if not (tasks := self._hand_out(tasks, end)):
                 return
         raise RuntimeError(
             f"The search lost its Dask workers {ATTEMPTS} times. They may be short of memory: see their logs, "
             "and lower cache_size or give them more."
         )
 
-    def _hand_out(self, errands: Sequence[Errand], end: float) -> list[Errand]:
-        """Record what the workers find, and return the errands of any that were lost."""
+    def _hand_out(self, tasks: Sequence[Task], end: float) -> list[Task]:
+        """Record what the workers find, and return the tasks of any that were lost."""
         client = current_client()
-        terms = self.cells, end - perf_counter(), get_config()
+        terms = self.expected_candidates, end - perf_counter(), get_config()
         shares = {
-            client.submit(Outpost.carry_out, self._outpost(client, worker), own, *terms, pure=False): (worker, own)
-            for worker, own in self._shares(errands, workers_of(client)).items()
+            client.submit(WorkerSearch.run_tasks, self._worker_search(client, worker), own, *terms, pure=False): (
+                worker,
+                own,
+            )
+            for worker, own in self._shares(tasks, workers_of(client)).items()
         }
         try:
             return self._collect(shares)
@@ -85,7 +88,7 @@ class ClusterTrials(Trials):
             client.cancel(list(shares))
             raise
 
-    def _collect(self, shares: dict[Any, tuple[str, list[Errand]]]) -> list[Errand]:
+    def _collect(self, shares: dict[Any, tuple[str, list[Task]]]) -> list[Task]:
         from distributed import KilledWorker, as_completed
 
         lost = []
@@ -94,7 +97,7 @@ class ClusterTrials(Trials):
                 records, messages = future.result()
             except (CancelledError, KilledWorker):
                 worker, own = shares[future]
-                del self._outposts[worker]
+                del self._worker_searchs[worker]
                 lost += own
                 continue
             for message in messages:
@@ -104,18 +107,18 @@ class ClusterTrials(Trials):
             self.progress(0, sum(map(len, records)))
         return lost
 
-    def _shares(self, errands: Sequence[Errand], workers: list[str]) -> dict[str, list[Errand]]:
-        """Equal runs. A path stays with the worker that has walked it before, while that one has room."""
-        room, shares = -(-len(errands) // len(workers)), defaultdict[str, list[Errand]](list)
-        for place, (path, split) in enumerate(errands):
-            wishes = self._walkers.get((path.key, split)), workers[place * len(workers) // len(errands)], *workers
+    def _shares(self, tasks: Sequence[Task], workers: list[str]) -> dict[str, list[Task]]:
+        """Equal runs. A path stays with the worker that has fitted it before, while that one has room."""
+        room, shares = -(-len(tasks) // len(workers)), defaultdict[str, list[Task]](list)
+        for place, (path, split) in enumerate(tasks):
+            wishes = self._owners.get((path.key, split)), workers[place * len(workers) // len(tasks)], *workers
             worker = next(one for one in wishes if one in workers and len(shares.get(one, ())) < room)
             shares[worker].append((path, split))
-            self._walkers[path.key, split] = worker
+            self._owners[path.key, split] = worker
         return shares
 
-    def _outpost(self, client: Any, worker: str) -> Any:
-        if worker not in self._outposts:
-            outpost = Outpost(*(getattr(self, one.name) for one in fields(Outpost)))
-            self._outposts[worker] = client.scatter(outpost, workers=[worker], hash=False)
-        return self._outposts[worker]
+    def _worker_search(self, client: Any, worker: str) -> Any:
+        if worker not in self._worker_searchs:
+            search = WorkerSearch(*(getattr(self, one.name) for one in fields(WorkerSearch)))
+            self._worker_searchs[worker] = client.scatter(search, workers=[worker], hash=False)
+        return self._worker_searchs[worker]

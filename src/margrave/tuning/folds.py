@@ -34,7 +34,7 @@ def ending_in(estimator: Any, last: Any) -> Any:
     return pipeline
 
 
-class Arrivals(BaseEstimator):
+class InputRecorder(BaseEstimator):
     """Stands in for a pipeline's last step, and keeps what reaches it."""
 
     def __init__(self, last: Any) -> None:
@@ -81,15 +81,15 @@ class Fold:
     """The unfitted last step, what it is to be fitted on, and the sides to score, by their names in the results."""
 
     last: Any
-    arrivals: Arrivals
+    inputs: InputRecorder
     sides: dict[str, Side]
 
     @staticmethod
     def of(estimator: Any, data: Data, train: Indices, test: Indices, score_train: bool) -> "Fold":
         """The earlier steps of `estimator` are fitted in place."""
         last = last_step(estimator)[1]
-        arrivals = Arrivals(last)
-        head, pairwise = ending_in(estimator, arrivals), get_tags(estimator).input_tags.pairwise
+        inputs = InputRecorder(last)
+        head, pairwise = ending_in(estimator, inputs), get_tags(estimator).input_tags.pairwise
 
         def side(rows: Indices) -> Side:
             X = safe_split(estimator, data.X, None, rows, train)[0] if pairwise else take(data.X, rows)
@@ -102,4 +102,4 @@ class Fold:
         for scored in sides.values():
             with suppress(Exception):  # Done here, on one thread. An error comes again when the side is scored.
                 scored.transformed  # noqa: B018
-        return Fold(last, arrivals, sides)
+        return Fold(last, inputs, sides)

@@ -1,4 +1,4 @@
-"""Scoring one fitted cell of a search, with no more of the estimator than the scorer can see."""
+"""Scoring one fitted candidate of a search, with no more of the estimator than the scorer can see."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +22,7 @@ from margrave.tuning.folds import Side, ending_in
 
 @dataclass(frozen=True)
 class Scoring:
-    """A scorer of scikit-learn's, and what stands for the score of a cell that fails."""
+    """A scorer of scikit-learn's, and what stands for the score of a candidate that fails."""
 
     scorer: Any
     error_score: float | str

@@ -31,8 +31,8 @@ from margrave.sklearn_private import (
 )
 from margrave.tuning.callbacks import Callbacks
 from margrave.tuning.cluster import ClusterTrials
-from margrave.tuning.explore import Climb
 from margrave.tuning.folds import Data
+from margrave.tuning.local_search import LocalSearch
 from margrave.tuning.plan import paths_of, stages_of
 from margrave.tuning.plot import plot_scores
 from margrave.tuning.scoring import Scoring
@@ -42,8 +42,8 @@ from margrave.tuning.trials import Trials
 class SVMSearchCV(PublicPath, BaseSearchCV):
     """Choose an SVM's parameters by cross-validation: a replacement for `GridSearchCV` that shares its work.
 
-    A pipeline's earlier steps are fitted once in each fold. Cells that differ only in C, ν or ε use one kernel
-    matrix, and each starts from the solution of the last. Every cell is solved to the estimator's `tol`.
+    A pipeline's earlier steps are fitted once in each fold. Candidates that differ only in C, ν or ε use one kernel
+    matrix, and each starts from the solution of the last. Every candidate is solved to the estimator's `tol`.
 
     Parameters
     ----------
@@ -51,7 +51,7 @@ class SVMSearchCV(PublicPath, BaseSearchCV):
         One of Margrave's, or a `Pipeline` that ends in one. Any other works too, with less to share.
     param_grid : dict, list of dicts or None, default=None
         As for `GridSearchCV`. With None, C (or else ν) and γ are searched together, starting from C=10 and
-        `gamma="scale"` and going on for as long as the best cell is on an edge.
+        `gamma="scale"` and going on for as long as the best candidate is on an edge.
     cv, scoring, refit, error_score, return_train_score
         As for `GridSearchCV`.
     n_jobs : int or None, default=None
@@ -68,7 +68,7 @@ class SVMSearchCV(PublicPath, BaseSearchCV):
     Attributes
     ----------
     cv_results_, best_estimator_, best_params_, best_score_, best_index_, scorer_, n_splits_, refit_time_
-        As for `GridSearchCV`. Cells that are solved together share their fit time equally.
+        As for `GridSearchCV`. Candidates that are solved together share their fit time equally.
     dropped_params_ : list of dicts
         The candidates that are not in `cv_results_`, as they were hopeless, or time ran out.
 
@@ -158,7 +158,7 @@ class SVMSearchCV(PublicPath, BaseSearchCV):
         if not numbers:
             raise ValueError("No fits were performed, as param_grid is empty. Pass None to search C and gamma.")
         paths = paths_of(dict(enumerate(trials.candidates)), trials.prefix)
-        stages, trials.cells = [numbers], len(numbers) // len({path.key[0] for path in paths})
+        stages, trials.expected_candidates = [numbers], len(numbers) // len({path.key[0] for path in paths})
         if self.time_limit is not None:
             first, *later = stages_of(paths)
             stages = [first[:1], first[1:], *later]
@@ -168,7 +168,7 @@ class SVMSearchCV(PublicPath, BaseSearchCV):
 
     def _explore(self, trials: Trials) -> list[int]:
         """Search with no grid. Its own candidates that fail are dropped quietly, unless all do."""
-        Climb(trials, partial(_score_to_climb, self.refit)).run()
+        LocalSearch(trials, partial(_score_to_maximise, self.refit)).run()
         numbers = range(len(trials.candidates))
         return list(filter(trials.succeeded, numbers)) or list(filter(trials.complete, numbers))
 
@@ -212,7 +212,7 @@ class SVMSearchCV(PublicPath, BaseSearchCV):
         Parameters
         ----------
         x, y : str, optional
-            The parameters along the axes; by default γ and C. Each cell shows its best over any others.
+            The parameters along the axes; by default γ and C. Each square shows its best over any others.
         metric : str, optional
             One of several scores; by default the one that `refit` names, or the first.
         ax : matplotlib.axes.Axes, optional
@@ -228,7 +228,7 @@ class SVMSearchCV(PublicPath, BaseSearchCV):
         return plot_scores(self.cv_results_, self.dropped_params_, x, y, metric, ax)
 
 
-def _score_to_climb(refit: Any, scores: Any) -> float:
+def _score_to_maximise(refit: Any, scores: Any) -> float:
     """Of several scores, the one that `refit` names, or else the first."""
     if not isinstance(scores, dict):
         return scores

@@ -15,27 +15,30 @@ from sklearn.base import clone
 
 from margrave.arrays import Indices
 from margrave.estimators.kernel.base import KernelSVM
-from margrave.matrices.gram.exponents import Shelf
+from margrave.matrices.gram.exponents import TableCache
 from margrave.runtime.memory import Scratch, cache_bytes
 from margrave.runtime.threads import OutOfTime, checkpoint, deadline, run_all
 from margrave.tuning.folds import Data, Fold, last_step
-from margrave.tuning.kernel_walk import over_one_gram
+from margrave.tuning.kernel_paths import over_one_gram
 from margrave.tuning.plan import Parameters, Path, key_of, paths_of
 from margrave.tuning.scoring import Scoring
-from margrave.tuning.walks import Fitted, Tables, Trail, Walk, by_refitting
+from margrave.tuning.tasks import Fitted, PathTask, Tables, WarmStartCache, by_refitting
 
 # One candidate on one split, in the form of scikit-learn's `_fit_and_score`.
 Record = dict[str, Any]
-# A path to walk, and the number of a split to walk it on.
-Errand = tuple[Path, int]
+# A path, and the number of the split on which to fit it.
+Task = tuple[Path, int]
 
 # Transformed copies of the data held at once, when they need not be kept for later.
 FOLDS_AT_ONCE = 10
-# The memory that a walk wants: at least, and for each row. Its share must not follow the thread count,
-# or results would.
-WALK_BYTES, ROW_BYTES = 64 << 20, 8 << 10
-# Walks that take fewer seconds than this are mostly Python, where threads only queue. They may on so few rows.
-BRIEF, FEW_ROWS = 2.5e-3, 1000
+# The least memory that a task wants. Its share must not follow the thread count, or results would.
+TASK_BYTES = 64 << 20
+# The memory that a task wants for each row.
+ROW_BYTES = 8 << 10
+# Tasks that take fewer seconds than this are mostly Python, where threads only queue.
+BRIEF = 2.5e-3
+# A task may be that brief on up to this many rows.
+FEW_ROWS = 1000
 
 
 @dataclass
@@ -55,18 +58,18 @@ class Trials:
     # When time is up, by `perf_counter`.
     end: float = inf
     # About how many candidates each fold will see.
-    cells: int = 1
+    expected_candidates: int = 1
     candidates: list[Parameters] = field(default_factory=list)
     records: list[dict[int, Record]] = field(default_factory=list)
     _folds: dict[Hashable, Fold | Exception] = field(default_factory=dict)
-    _trails: dict[Hashable, Trail] = field(default_factory=dict)
+    _warm_starts: dict[Hashable, WarmStartCache] = field(default_factory=dict)
     # The user's scorer, and scikit-learn's handling of warnings, need not be safe from two threads.
     _scorer_lock: Any = field(default_factory=Lock)
-    # The most seconds that a walk has spent on fits.
+    # The most seconds that a task has spent on fits.
     _longest: float = 0.0
 
     def __post_init__(self) -> None:
-        self._shelf, self._scratch = Shelf(self.keeps), Scratch()
+        self._tables, self._scratch = TableCache(self.keeps), Scratch()
 
     @property
     def prefix(self) -> str:
@@ -98,18 +101,18 @@ class Trials:
         self.progress(len(numbers) * len(splits), 0)
         paths = paths_of({number: self.candidates[number] for number in numbers}, self.prefix)
         # Grids list their costly values last, and threads end together if those go first.
-        self.carry_out([(path, split) for split in splits for path in reversed(paths)], self.due)
+        self.run_tasks([(path, split) for split in splits for path in reversed(paths)], self.due)
 
-    def carry_out(self, errands: Sequence[Errand], end: float) -> None:
-        """Record what can be done of the errands by the time `end`."""
+    def run_tasks(self, tasks: Sequence[Task], end: float) -> None:
+        """Record what can be done of the tasks by the time `end`."""
         by_fold = defaultdict(list)
-        for path, split in errands:
+        for path, split in tasks:
             by_fold[path.key[0], split].append((path, split))
         groups, config = list(by_fold.values()), get_config()
 
-        def task(item: tuple[Path, int, Fold | Exception]) -> None:
+        def run_one(item: tuple[Path, int, Fold | Exception]) -> None:
             with config_context(**config):
-                self._walk(*item)
+                self._fit_path(*item)
 
         with suppress(OutOfTime), deadline(end):
             for first in range(0, len(groups), FOLDS_AT_ONCE):
@@ -121,8 +124,8 @@ class Trials:
                 if at_once < self.threads:  # Other threads may do the work now, and all cannot hold a share.
                     self._scratch = Scratch()
                 if not self._longest and len(self.splits[0][0]) <= FEW_ROWS:
-                    task(items.pop(0))  # Its time decides the threads alone, so results still repeat.
-                run_all(task, items, self.threads, 1 if 0 < self._longest < BRIEF else at_once)
+                    run_one(items.pop(0))  # Its time decides the threads alone, so results still repeat.
+                run_all(run_one, items, self.threads, 1 if 0 < self._longest < BRIEF else at_once)
         checkpoint()  # If the deadline was a caller's, it goes on unwinding.
 
     def fold(self, setup: Parameters, split: int) -> Fold | Exception:
@@ -140,25 +143,25 @@ class Trials:
         return fold
 
     def _sharing(self, path: Path, split: int, fold: Fold | Exception) -> tuple[int, int]:
-        """How many walks like this one may run at once, and the bytes for them all. As much again is for tables."""
+        """How many tasks like this one may run at once, and the bytes for them all. As much again is for tables."""
         last = None if isinstance(fold, Exception) else fold.last
         memory = cache_bytes(path.fixed.get("cache_size", getattr(last, "cache_size", None))) // 2
-        wanted = max(WALK_BYTES, ROW_BYTES * len(self.splits[split][0]))
-        return max(memory // wanted, 2 if memory > WALK_BYTES else 1), memory
+        wanted = max(TASK_BYTES, ROW_BYTES * len(self.splits[split][0]))
+        return max(memory // wanted, 2 if memory > TASK_BYTES else 1), memory
 
     def _fits(self, path: Path, split: int, fold: Fold | Exception) -> Iterator[Fitted]:
         if isinstance(fold, Exception):
             return iter([fold] * len(path.steps))
         last = clone(fold.last).set_params(**clone(path.fixed, safe=False), **path.steps[0])
-        trail = self._trails.setdefault((path.key, split), Trail(self.keeps))
+        warm_starts = self._warm_starts.setdefault((path.key, split), WarmStartCache(self.keeps))
         at_once, memory = self._sharing(path, split, fold)
-        tables = Tables(self._shelf, (path.key[0], split), memory, self.cells)
-        walk = Walk(fold, path.steps, trail, self.threads, memory // at_once, self._scratch, tables)
-        if isinstance(last, KernelSVM) and set(fold.arrivals.params_) <= {"sample_weight"}:
-            return over_one_gram(last, walk, self.scoring.sees_decisions_only)
-        return by_refitting(last, walk)
+        tables = Tables(self._tables, (path.key[0], split), memory, self.expected_candidates)
+        task = PathTask(fold, path.steps, warm_starts, self.threads, memory // at_once, self._scratch, tables)
+        if isinstance(last, KernelSVM) and set(fold.inputs.params_) <= {"sample_weight"}:
+            return over_one_gram(last, task, self.scoring.sees_decisions_only)
+        return by_refitting(last, task)
 
-    def _walk(self, path: Path, split: int, fold: Fold | Exception) -> None:
+    def _fit_path(self, path: Path, split: int, fold: Fold | Exception) -> None:
         """Record each step of a path on one split. Their time is shared, as their work is."""
         start, records = perf_counter(), []
         for number, fitted in zip(path.numbers, self._fits(path, split, fold), strict=True):

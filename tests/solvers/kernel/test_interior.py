@@ -1,4 +1,4 @@
-"""The interior-point method against the optimality conditions, and the fits that it rescues."""
+"""The interior-point method against the optimality conditions, and the fits that fall back on it."""
 
 import numpy as np
 import pytest
@@ -11,9 +11,9 @@ from margrave.matrices.gram.supplied import StoredGram
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.problems.formulations import epsilon_tube, nu_margin, nu_tube, one_class, soft_margin
 from margrave.runtime.blas import single_threaded_blas
-from margrave.solvers.kernel import fallback as rescue
+from margrave.solvers.kernel import fallback
 from margrave.solvers.kernel.interior import interior_point
-from tests.solvers.kernel.test_decomposition import is_feasible, membership, random_dual
+from tests.solvers.kernel.test_solve import is_feasible, membership, random_dual
 
 random = np.random.default_rng(0)
 X = random.normal(size=(900, 3))
@@ -82,10 +82,10 @@ def test_a_matrix_is_held_in_the_form_that_time_and_memory_allow(kernel, seconds
         (SVC(kernel="poly", C=1e6, coef0=1), TARGETS > 0),
     ],
 )
-def test_an_ill_conditioned_fit_is_rescued_and_has_the_same_optimum(model, y, monkeypatch):
+def test_an_ill_conditioned_fit_falls_back_and_has_the_same_optimum(model, y, monkeypatch):
     steps, certificate = model.fit(X, y).n_iter_, model.certificate_
     assert verify(model, X, y).converged
-    monkeypatch.setattr(rescue, "EFFORT", np.inf)
+    monkeypatch.setattr(fallback, "EFFORT", np.inf)
     assert model.fit(X, y).n_iter_ > steps
     assert abs(model.certificate_.objective - certificate.objective) <= (
         model.certificate_.duality_gap + certificate.duality_gap

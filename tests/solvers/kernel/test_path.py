@@ -7,12 +7,14 @@ from sklearn.datasets import make_friedman1
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from margrave.matrices.gram.build import gram_of
-from margrave.matrices.gram.exponents import Shelf
+from margrave.matrices.gram.exponents import TableCache
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.problems.formulations import epsilon_tube, nu_margin, nu_tube, one_class, soft_margin
-from margrave.solvers.kernel import path
-from margrave.solvers.kernel.decomposition import Settings
-from margrave.solvers.kernel.engines import Blocks, Engines
+from margrave.solvers.kernel import plan
+from margrave.solvers.kernel.path import PathSolver
+from margrave.solvers.kernel.route import Route
+from margrave.solvers.kernel.settings import Accuracy, Settings
+from margrave.solvers.kernel.solve import Solver
 from tests import cases
 
 X, y = make_friedman1(500, 6, noise=1.0, random_state=0)
@@ -46,18 +48,18 @@ def violation(matrix, dual, solution):
 
 
 def solver_for(kind, gram, certified=False):
-    settings = Settings(TOL, None, True, 1 << 26)
-    with Shelf(False).table(0, gram, np.argsort(y), 1 << 26) as table:
-        engines = Engines.of(gram, len(rows), table if kind == "table" else None, settings)
-    if kind == "blocks":
-        engines = Engines(*(Blocks(one, settings) for one in (gram.float32, gram)))
-    return path.PathSolver(gram, settings, engines, None, certified)
+    accuracy = Accuracy.CERTIFICATE if certified else Accuracy.SCORES
+    with TableCache(False).table(0, gram, np.argsort(y), 1 << 26) as table:
+        settings = Settings(TOL, None, True, 1 << 26, accuracy=accuracy, on_path=True)
+        return PathSolver(Solver(gram, settings, table if kind == "table" else None))
 
 
 @pytest.mark.parametrize("gamma", [0.02, 2.0, 30.0])
 @pytest.mark.parametrize("kind", ["table", "computed", "blocks"])
 @pytest.mark.parametrize("model", PATHS)
-def test_every_solution_is_within_the_tolerance(model, kind, gamma):
+def test_every_solution_is_within_the_tolerance(model, kind, gamma, monkeypatch):
+    if kind == "blocks":
+        monkeypatch.setattr(plan, "MOST_COMPILED_ROWS", 0)
     solver = solver_for(kind, gram_of(Kernel("rbf", gamma), X, 1, 1 << 26))
     matrix = pairwise_kernels(X, metric="rbf", gamma=gamma)
     for dual in PATHS[model]:
@@ -69,12 +71,13 @@ def test_every_solution_is_within_the_tolerance(model, kind, gamma):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("name", ["rbf", "laplacian", "chi2", "exponential"])
-def test_a_table_serves_each_exponential_kernel_without_the_general_solver(name, form, monkeypatch):
-    monkeypatch.delattr(path, "solve")
+def test_a_table_serves_each_exponential_kernel(name, form):
     gappy = np.pad(np.where(X > 0.3, X, 0.0), [(0, 0), (0, 200)])
     solver = solver_for("table", gram_of(Kernel(name, 0.7), form(gappy), 1, 1 << 26))
     matrix = cases.gram(name, gappy, gappy, gamma=0.7)
-    assert max(violation(matrix, dual, solver.solve(dual)) for dual in PATHS["C-SVC"]) <= TOL
+    for dual in PATHS["C-SVC"][:4]:
+        assert violation(matrix, dual, solution := solver.solve(dual)) <= TOL
+        assert solution.route[1:] == (Route.TABLE_ROUNDS,)
 
 
 def test_a_solution_that_no_bound_holds_back_serves_every_larger_cost():

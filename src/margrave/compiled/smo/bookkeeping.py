@@ -22,23 +22,23 @@ def gather(state: Array, rows: Indices, chosen: Indices, filler: int, part: Arra
 
 @compiled_brief
 def commit(
-    state: Array, chosen: Indices, block: Array, rows: Indices, reach: Vector, moved: Indices, change: Vector
+    state: Array, chosen: Indices, block: Array, rows: Indices, norm_bounds: Vector, moved: Indices, change: Vector
 ) -> tuple[int, float, float]:
     """Write a block's coefficients back, listing the places that `moved` and their `change`.
 
     The gradient gets the ridge's part of the change. Returns how many moved, and the sums of
-    reach × |change| and of its square.
+    ‖φ(x)‖ × |change| and of its square.
     """
-    old, new, count, drift, wander = pointer(state[BETA]), pointer(block[BETA]), 0, 0.0, 0.0
+    old, new, count, total, squares = pointer(state[BETA]), pointer(block[BETA]), 0, 0.0, 0.0
     for place in range(len(chosen)):
         variable = pointer(chosen)[place]
         step = new[place] - old[variable]
         if step != 0:
             old[variable], pointer(moved)[count], pointer(change)[count] = new[place], place, step
             state[GRADIENT, variable] += state[RIDGE, variable] * step
-            size = abs(step) * pointer(reach)[pointer(rows)[place]]
-            count, drift, wander = count + 1, drift + size, wander + size * size
-    return count, drift, wander
+            size = abs(step) * pointer(norm_bounds)[pointer(rows)[place]]
+            count, total, squares = count + 1, total + size, squares + size * size
+    return count, total, squares
 
 
 @compiled_brief

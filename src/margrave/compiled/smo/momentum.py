@@ -26,7 +26,7 @@ def shift(kernel: Array, gradient: Any, variable: int, amount: float) -> None:
 
 
 @inner
-def _carry_on(kernel: Array, block: Array, groups: int, last: Array, share: float) -> None:
+def _extrapolate(kernel: Array, block: Array, groups: int, last: Array, share: float) -> None:
     """Repeat `share` of the move from `last`, which becomes the present point. Bounds and sums are kept."""
     size, beta, gradient = len(kernel), pointer(block[BETA]), pointer(block[GRADIENT])
     lower, upper, group_of = pointer(block[LOWER]), pointer(block[UPPER]), pointer(block[GROUP])
@@ -71,7 +71,7 @@ def smo_with_momentum(
     for t in range(size):
         last_beta[t], last_gradient[t] = beta[t], gradient[t]
     while True:
-        taken, solved = smo(kernel, block, centres, stop, min(size, budget - steps), precision, scratch)
+        taken, solved = smo(kernel, block, centres, stop, min(size, budget - steps), precision, scratch, None)
         steps += taken
         if solved or steps == budget:
             return steps, solved
@@ -80,4 +80,4 @@ def smo_with_momentum(
             centre = centres[int(block[GROUP, t])]
             rise += (beta[t] - last_beta[t]) * ((gradient[t] - centre) + (last_gradient[t] - centre))
         streak = streak + 1 if rise < 0 else 0
-        _carry_on(kernel, block, len(centres), last, min(streak / (streak + 3), MOMENTUM))
+        _extrapolate(kernel, block, len(centres), last, min(streak / (streak + 3), MOMENTUM))

@@ -13,8 +13,8 @@ from margrave.compiled.jit import compiled, inner
 from margrave.compiled.kernel.expansion import Pairing, Points, Sinks, Transform, Weights, expand
 from margrave.compiled.smo.bookkeeping import commit, gather
 from margrave.compiled.smo.momentum import smo_with_momentum
-from margrave.compiled.smo.selection import choose, survey
-from margrave.compiled.smo.state import BETA, FIELDS, LOWER, UPPER
+from margrave.compiled.smo.selection import kkt_violation, list_free, select_violators
+from margrave.compiled.smo.state import FIELDS
 from margrave.compiled.support.lanes import PADDING, exp2, fma, load, pointer, store, widened, width, zeros
 
 # The variables in a block, unless the problem is stiff.
@@ -65,12 +65,12 @@ class Variables(NamedTuple):
     high: Vector
     middle: Vector
     targets: Indices
-    # Room for a sum of kernel values at each target, and each variable's place in it.
+    # Workspace for a sum of kernel values at each target, and each variable's place in it.
     sums: Vector
     places: Indices
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """Scratch for blocks of up to `len(chosen)` variables. Matrices are flat."""
 
     chosen: Indices
@@ -163,57 +163,52 @@ def add_to_gradient(source: Source, variables: Variables, rows: Indices, weights
 
 
 @inner
-def _list_free(state: Array, count: int, chosen: Indices) -> int:
-    """How many variables are between their bounds. As many of them as fit are put in `chosen`."""
-    beta, lower, upper, free = pointer(state[BETA]), pointer(state[LOWER]), pointer(state[UPPER]), 0
-    listed, last = pointer(chosen), len(chosen) - 1
-    for t in range(count):
-        listed[min(free, last)] = t
-        free += (lower[t] < beta[t]) & (beta[t] < upper[t])
-    return free
-
-
-@inner
 def _padded(length: int) -> int:
     return (length + PADDING - 1) // PADDING * PADDING
 
 
 @compiled
 def descend(
-    source: Source, variables: Variables, room: Room, reach: Vector, goal: float, rounding: float,
-    steps: int, wander: float, most_steps: int,
-) -> tuple[int, float, bool]:  # fmt: skip
-    """Lower the violation to `goal`, or to the error that `rounding` has likely let in.
+    source: Source, variables: Variables, workspace: Workspace, norm_bounds: Vector, goal: float, rounding: float,
+    steps: int, total: float, squares: float, most_steps: int,
+) -> tuple[int, float, float, bool]:  # fmt: skip
+    """Lower the violation to `goal`, or to the error that `rounding` has probably added.
 
-    `steps` and `wander`, the sum of squares of reach × change, are carried from call to call. They are returned,
-    with whether there is no more to do.
+    `steps`, and the `total` and `squares` of the moves, are carried from call to call. They are returned, with
+    whether there is no more to do.
     """
-    state, count, limit, work = variables.state, variables.length, len(room.chosen), 0
-    precision = 2.0**-22 if room.kernel.itemsize == 4 else 2.0**-52
+    state, count, limit, work = variables.state, variables.length, len(workspace.chosen), 0
+    precision = 2.0**-22 if workspace.kernel.itemsize == 4 else 2.0**-52
     while work < WORK_LIMIT and steps < most_steps:
-        violation, _ = survey(state, variables.low, variables.high, variables.middle)
-        stop = max(goal, rounding * sqrt(wander))
+        violation, _ = kkt_violation(state, variables.low, variables.high, variables.middle)
+        stop = max(goal, rounding * sqrt(squares))
         if not violation > stop:
-            return steps, wander, True
-        size, kept = min(BLOCK, limit), _list_free(state, count, room.chosen)
+            return steps, total, squares, True
+        size, kept = min(BLOCK, limit), list_free(state, count, workspace.chosen)
         if 4 * kept > 3 * size:
             if steps > STIFF * kept and kept + BLOCK <= limit:
                 size = min(_padded(kept + max(BLOCK, kept // 8)), limit)
             else:
                 size, kept = limit if steps > STIFF * kept else size, 0
-        chosen = room.chosen[: choose(state, variables.low, variables.high, room.chosen[:size], kept, room.keys)]
+        chosen = workspace.chosen[
+            : select_violators(state, variables.low, variables.high, workspace.chosen[:size], kept, workspace.keys)
+        ]
         size = _padded(len(chosen))
-        block, last = room.block[: FIELDS * size].reshape(FIELDS, size), room.last[: 2 * size].reshape(2, size)
-        kernel, rows = room.kernel[: size * size].reshape(size, size), room.rows[:size]
+        block, last = (
+            workspace.block[: FIELDS * size].reshape(FIELDS, size),
+            workspace.last[: 2 * size].reshape(2, size),
+        )
+        kernel, rows = workspace.kernel[: size * size].reshape(size, size), workspace.rows[:size]
         gather(state, variables.rows, chosen, count, block, rows)
         fill(source, rows, kernel)
         stop, budget = max(0.9 * stop, GAIN * violation), min(WORK_LIMIT // size, 200 * size, most_steps - steps)
-        taken, _ = smo_with_momentum(kernel, block, variables.middle, stop, budget, precision, room.steps, last)
-        moves, _, squares = commit(state, chosen, block, rows, reach, room.moved, room.change)
+        taken, _ = smo_with_momentum(kernel, block, variables.middle, stop, budget, precision, workspace.steps, last)
+        moves, size_sum, square_sum = commit(state, chosen, block, rows, norm_bounds, workspace.moved, workspace.change)
         if not moves:
-            return steps, wander, True
+            return steps, total, squares, True
         for move in range(moves):
-            room.moved[move] = rows[room.moved[move]]
-        add_to_gradient(source, variables, room.moved[:moves], room.change[:moves])
-        steps, wander, work = steps + taken, wander + squares, work + size * (size + taken) + moves * count
-    return steps, wander, False
+            workspace.moved[move] = rows[workspace.moved[move]]
+        add_to_gradient(source, variables, workspace.moved[:moves], workspace.change[:moves])
+        steps, total, squares = steps + taken, total + size_sum, squares + square_sum
+        work += size * (size + taken) + moves * count
+    return steps, total, squares, False

@@ -37,14 +37,14 @@ def _sides(state: Any, size: int, at: int, group: int, zero: Any) -> tuple[Any, 
 
 
 @compiled_brief
-def survey(state: Array, low: Vector, high: Vector, middle: Vector) -> tuple[float, int]:
+def kkt_violation(state: Array, low: Vector, high: Vector, middle: Vector) -> tuple[float, int]:
     """Fill in each group's least gradient that can rise and greatest that can fall, and the middle of the two.
 
     Returns the violation, which is the most by which `high` exceeds `low`, and how many variables are
     part of some violating pair.
     """
     zero, size, cell = zeros(state, (0, 0)), state.shape[1], pointer(state)
-    violation, live = 0.0, zero
+    violation, violating = 0.0, zero
     for group in range(len(low)):
         lowest, highest = zero + inf, zero - inf
         for at in range(0, size, width(zero)):
@@ -53,13 +53,13 @@ def survey(state: Array, low: Vector, high: Vector, middle: Vector) -> tuple[flo
         bottom, top = least(lowest), greatest(highest)
         for at in range(0, size, width(zero)):
             rising, falling = _sides(cell, size, at, group, zero)
-            live = live + if_less(top, rising, if_less(falling, bottom, 0.0, 1.0 + zero), 1.0)
+            violating = violating + if_less(top, rising, if_less(falling, bottom, 0.0, 1.0 + zero), 1.0)
         low[group], high[group] = bottom, top
         middle[group] = (
             (0.0 if top == -inf else top) if bottom == inf else bottom if top == -inf else (bottom + top) / 2
         )
         violation = max(violation, top - bottom)
-    return violation, int(total(live))
+    return violation, int(total(violating))
 
 
 @inner
@@ -97,7 +97,7 @@ def _take_greatest(keys: Any, size: int, quota: int, chosen: Any, count: int) ->
 
 
 @compiled_brief
-def choose(state: Array, low: Vector, high: Vector, chosen: Indices, count: int, keys: Array) -> int:
+def select_violators(state: Array, low: Vector, high: Vector, chosen: Indices, count: int, keys: Array) -> int:
     """Fill up `chosen`, whose first `count` places are taken, with the worst violators. Returns the new count.
 
     Each group's rising and falling sides get equal shares. `keys` is float32 scratch, one for each variable.
@@ -115,3 +115,14 @@ def choose(state: Array, low: Vector, high: Vector, chosen: Indices, count: int,
                 key[chosen[place]] = 0.0
             count = _take_greatest(key, size, (len(chosen) - count) // (sides - side), pointer(chosen), count)
     return count
+
+
+@compiled_brief
+def list_free(state: Array, count: int, chosen: Indices) -> int:
+    """How many variables are between their bounds. All but the last place of `chosen` are filled with them."""
+    beta, lower, upper, free = pointer(state[BETA]), pointer(state[LOWER]), pointer(state[UPPER]), 0
+    listed, last = pointer(chosen), len(chosen) - 1
+    for t in range(count):
+        listed[min(free, last)] = t
+        free += (lower[t] < beta[t]) & (beta[t] < upper[t])
+    return free

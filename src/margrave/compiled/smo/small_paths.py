@@ -6,21 +6,22 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.smo.bookkeeping import average_free, gather, measure
 from margrave.compiled.smo.momentum import shift, smo_with_momentum
-from margrave.compiled.smo.rounds import WORK_LIMIT, Computed, Room, fill
-from margrave.compiled.smo.selection import survey
+from margrave.compiled.smo.rounds import WORK_LIMIT, Computed, Workspace, fill
+from margrave.compiled.smo.selection import kkt_violation
 from margrave.compiled.smo.state import BETA, FIELDS, GRADIENT, LOWER, RIDGE, UPPER
 from margrave.compiled.support.lanes import PADDING, pointer
 
 # Steps for each variable after which a problem is given up.
 PATIENCE = 2000
-# What is told of each solution: its mean multiplier, violation, βᵀKβ, linearᵀβ, duality gap, steps and margin.
-FACTS = 7
+# What is reported of each solution: its mean multiplier, violation, βᵀKβ, the objective's other terms, the duality
+# gap, the steps and the margin.
+STATISTICS = 7
 # A margin of ν-SVC must be this many times the least violation that rounding allows.
 THINNEST = 100
 
 
 @inner
-def _widen(block: Array, state: Array, first: int, count: int, old: float, new: float) -> None:
+def _raise_cost(block: Array, state: Array, first: int, count: int, old: float, new: float) -> None:
     """Take C from `old` times that of `state` to `new` times. Mostly bounded coefficients go with their bounds."""
     bounded = free = 0
     for t in range(count):
@@ -53,34 +54,37 @@ def _add_products(kernel: Array, block: Array, out: Vector) -> None:
 @compiled
 def solve_paths(
     source: Computed, state: Array, rows: Indices, starts: Indices, factors: Vector, stops: tuple[float, float],
-    room: Room, ends: Array, problem: int, betas: Array, facts: Array, sums: Vector,
+    workspace: Workspace, ends: Array, problem: int, betas: Array, statistics: Array, sums: Vector,
 ) -> int:  # fmt: skip
     """Solve the problems from `problem` on, with their bounds multiplied by each of the rising `factors`.
 
     `state` holds them side by side, between their `starts`, at a feasible β, with only the linear term in the gradient
     and a column of padding last. `stops` is the violation to reach, for each unit of margin, and the least that
-    rounding allows. `ends` is scratch: three rows of a number for each group. `betas` and `facts` have a row for each
-    factor, and `sums`, unless it is empty, gets the last Kβ. Returns the next problem to solve, as it pauses for
-    Ctrl-C, or −1 if one could not be solved.
+    rounding allows. `ends` is scratch: three rows of a number for each group. `betas` and `statistics` have a row
+    for each factor, and `sums`, unless it is empty, gets the last Kβ. Returns the next problem to solve, as it pauses
+    for Ctrl-C, or −1 if one could not be solved.
     """
     work, (low, high, middle), (stop, least) = 0, (ends[0], ends[1], ends[2]), stops
     while problem < len(starts) - 1 and work < WORK_LIMIT:
         first, count = starts[problem], starts[problem + 1] - starts[problem]
         size = (count + PADDING - 1) // PADDING * PADDING
-        block, last = room.block[: FIELDS * size].reshape(FIELDS, size), room.last[: 2 * size].reshape(2, size)
-        kernel = room.kernel[: size * size].reshape(size, size)
+        block, last = (
+            workspace.block[: FIELDS * size].reshape(FIELDS, size),
+            workspace.last[: 2 * size].reshape(2, size),
+        )
+        kernel = workspace.kernel[: size * size].reshape(size, size)
         for t in range(count):
-            room.chosen[t] = first + t
-        gather(state, rows, room.chosen[:count], starts[-1], block, room.rows[:size])
-        fill(source, room.rows[:count], kernel)  # The padding cannot move, so any finite values serve it.
+            workspace.chosen[t] = first + t
+        gather(state, rows, workspace.chosen[:count], starts[-1], block, workspace.rows[:size])
+        fill(source, workspace.rows[:count], kernel)  # The padding cannot move, so any finite values serve it.
         _add_products(kernel, block, block[GRADIENT])
         for step in range(len(factors)):
-            _widen(block, state, first, count, factors[max(step - 1, 0)], factors[step])
-            (violation, _), reached, goal, steps = survey(block, low, high, middle), inf, max(stop, least), 0
+            _raise_cost(block, state, first, count, factors[max(step - 1, 0)], factors[step])
+            (violation, _), reached, goal, steps = kkt_violation(block, low, high, middle), inf, max(stop, least), 0
             while goal < reached:
                 budget = PATIENCE * count - steps
-                taken, solved = smo_with_momentum(kernel, block, middle, goal, budget, 2.0**-52, room.steps, last)
-                violation, _ = survey(block, low, high, middle)
+                taken, solved = smo_with_momentum(kernel, block, middle, goal, budget, 2.0**-52, workspace.steps, last)
+                violation, _ = kkt_violation(block, low, high, middle)
                 if not solved:
                     return -1
                 reached, steps = min(goal, violation), steps + taken
@@ -88,9 +92,9 @@ def solve_paths(
             average_free(block, middle)
             if not _margin(middle) > THINNEST * least:
                 return -1
-            told, work = facts[step, problem], work + size * (size + steps)
-            told[2], told[3], told[4] = measure(block, state[GRADIENT, first : first + count], middle, inf)
-            told[0], told[1], told[5], told[6] = (middle[0] + middle[-1]) / 2, violation, steps, _margin(middle)
+            own, work = statistics[step, problem], work + size * (size + steps)
+            own[2], own[3], own[4] = measure(block, state[GRADIENT, first : first + count], middle, inf)
+            own[0], own[1], own[5], own[6] = (middle[0] + middle[-1]) / 2, violation, steps, _margin(middle)
             for t in range(count):
                 betas[step, first + t] = block[BETA, t]
         if len(sums):

@@ -24,7 +24,6 @@ from margrave.estimators.validation.kernels import check_not_negative, is_suppli
 from margrave.estimators.validation.memory import check_room
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.matrices.gram.base import Gram
-from margrave.matrices.gram.computed import ComputedGram
 from margrave.matrices.kernels.kernel import NON_NEGATIVE_KERNELS
 from margrave.matrices.rows import WIDEST
 from margrave.models.build import by_class, by_problem, model_of, support_vectors_of
@@ -34,8 +33,8 @@ from margrave.models.warm_start import Start
 from margrave.problems.merging import Merger
 from margrave.runtime.device import to_host
 from margrave.runtime.progress import progress_bar
+from margrave.solvers.certificate import Status
 from margrave.solvers.kernel.batch import Job, solve_all
-from margrave.solvers.kernel.nearby import MANY_ROWS
 from margrave.solvers.kernel.solution import Solution, ridge_rescaling
 
 
@@ -111,9 +110,7 @@ class KernelSVM(KernelModel, ABC):
         if guess is not None and len(guess.costs) == len(jobs):
             count = len(training.targets.values)
             jobs = [self._warmed(job, guess, problem, count) for problem, job in enumerate(jobs)]
-        # A large two-class fit notes how far out its rows lie, which lets `forget` and `update` pass most of them by.
-        clearance = self._soft_margin and len(jobs) == 1 and jobs[0].size >= MANY_ROWS
-        settings = training.settings(self, clearance=clearance and type(training.gram) is ComputedGram)
+        settings = training.settings(self, screening=self._soft_margin)
         with progress_bar(type(self).__name__, len(jobs), bool(self.verbose)) as report:
             solutions = solve_all(training.gram, jobs, settings, training.threads, report)
         return self._interpret(solutions)
@@ -121,6 +118,15 @@ class KernelSVM(KernelModel, ABC):
     def _interpret(self, solutions: Sequence[Solution]) -> Solved:
         if not all(isfinite(solution.certificate.objective) for solution in solutions):
             raise overflow_error()
+        if (
+            self._squared
+            and isfinite(getattr(self, "C", 1.0))
+            and any(one.status is Status.UNBOUNDED for one in solutions)
+        ):
+            raise ValueError(
+                "A squared loss has no minimum with this kernel, which is not positive semi-definite on these rows. "
+                "Use another kernel, a lower C, or the default loss."
+            )
         return Solved.of([self._outcome(number, solution) for number, solution in enumerate(solutions)])
 
     def _adopt(self, training: TrainingSet, solved: Solved) -> None:
@@ -164,6 +170,7 @@ class KernelSVM(KernelModel, ABC):
             iterations=np.minimum(solved.steps, np.iinfo(np.int32).max).astype(np.int32),
             row_coefficients=row_coefficients,
             start=found if landmarks is None else None,
+            route=tuple(map(str, solved.route)),
         )
         self.install(self._completed(fitted, training, solved))
 

@@ -17,8 +17,8 @@ from margrave.problems.merging import Merger
 from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import run_all
 from margrave.solvers.kernel.batch import Job, shared_out
-from margrave.solvers.kernel.decomposition import Settings
-from margrave.solvers.kernel.folds import ENOUGH, reweighted_values
+from margrave.solvers.kernel.folds import SCORING_TOL, reweighted_values
+from margrave.solvers.kernel.settings import Settings
 
 FOLDS = 5
 # Copies of a row are held out together, or each would vouch for the others. But where rows with `FOLDS` copies
@@ -82,13 +82,17 @@ def kernel_scores(
         # ν-SVC reports its coefficients over its margin, by way of its cost.
         beta[places[support]] = coefficients / (solved.start.costs[problem] if dual.margin else 1)
 
-        def values(part: list[Vector]) -> Vector:
-            factors = part[label][dual.rows] / wholes[label][dual.rows]
-            return reweighted_values(training.gram, dual, factors, beta, settings)
-
-        by_fold = np.array(run_all(values, parts, training.threads, -(-at_once // len(jobs))))
         rows = np.flatnonzero(places[first] >= 0)
-        return Scores(rows, by_fold[numbers[label, rows], places[first[rows]]])
+        values = np.empty(len(rows))
+
+        def fill(fold: int) -> None:
+            factors, own = parts[fold][label][dual.rows] / wholes[label][dual.rows], numbers[label, rows] == fold
+            scored, copies = np.unique(first[rows[own]], return_inverse=True)
+            if len(scored):
+                values[own] = reweighted_values(training.gram, dual, factors, beta, settings, scored)[copies]
+
+        run_all(fill, range(len(folds)), training.threads, -(-at_once // len(jobs)))
+        return Scores(rows, values)
 
     return run_all(score, range(len(jobs)), training.threads, at_once)
 
@@ -101,7 +105,7 @@ def held_out_predictions(regressor: Any, X: Rows, y: Vector, weights: Vector) ->
         for fold in np.array_split(distinct, min(ceil(FOLDS * len(distinct) / len(y)), len(distinct))):
             kept = weights.copy()
             kept[fold] = 0.0
-            refit = copy(regressor).set_params(warm_start=True, tol=ENOUGH)
+            refit = copy(regressor).set_params(warm_start=True, tol=SCORING_TOL)
             predictions[fold] = refit.fit(X, y, kept).predict(X[fold])
     own = regressor.predict(X[sample.rows[:FOLD_ERROR_ROWS]])
     return Decisions.of("regression", predictions[None, sample.rows], sample.effective_size, own[None])

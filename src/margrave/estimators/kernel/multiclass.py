@@ -101,14 +101,14 @@ class KernelClassifier(Classifier, KernelSVM, Probabilistic):
         return jobs
 
     def _solve(self, training: TrainingSet, guess: Start | None = None) -> Solved:
-        pairs = Pairs.of(self, training) if self._scheme == "ovo" and guess is None else None
+        pairs = Pairs.of(self, training, training.settings(self)) if self._scheme == "ovo" and guess is None else None
         return (pairs and pairs.solved(type(self).__name__, bool(self.verbose))) or super()._solve(training, guess)
 
     def _completed(self, fitted: FittedModel, training: TrainingSet, solved: Solved) -> FittedModel:
         fitted = super()._completed(fitted, training, solved)
         if not self._wants_probabilities:
             return fitted
-        targets, pairs = training.targets, Pairs.of(self, training)
+        targets, pairs = training.targets, Pairs.of(self, training, training.settings(self))
         folds = folds_of(targets.values, targets.weights, training.merger)
         if (scores := pairs.scores(folds) if pairs else None) is None:
             jobs = self._jobs(targets, training.merger, training.gram)

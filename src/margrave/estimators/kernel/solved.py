@@ -9,6 +9,7 @@ from margrave.arrays import Vector
 from margrave.models.warm_start import Start
 from margrave.problems.merging import Coefficients
 from margrave.solvers.certificate import Certificate, Status
+from margrave.solvers.kernel.route import Route
 from margrave.solvers.kernel.solution import Solution
 
 
@@ -33,6 +34,8 @@ class Solved:
     steps: Vector
     certificate: Certificate
     status: Status
+    # The methods that any of the problems used.
+    route: tuple[Route, ...]
     # For the problems that have them, the `Solution.weights`.
     weights: dict[int, Vector] = field(default_factory=dict)
 
@@ -48,7 +51,8 @@ class Solved:
         ]
         costs, quadratics, objectives, intercepts, margins, steps = np.array(numbers, np.float64).T.copy()
         worst = max(solutions, key=lambda one: one.certificate.kkt_violation)
-        start = Start(coefficients, costs, quadratics, objectives, worst.clearance)
+        start = Start(coefficients, costs, quadratics, objectives, worst.screening_margins)
         certificate = Certificate.combine([one.certificate for one in solutions])
         weights = {problem: one.weights for problem, one in enumerate(solutions) if one.weights is not None}
-        return Solved(start, intercepts, margins, steps, certificate, worst.status, weights)
+        route = tuple(dict.fromkeys(method for one in solutions for method in one.route))
+        return Solved(start, intercepts, margins, steps, certificate, worst.status, route, weights)

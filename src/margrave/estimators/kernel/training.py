@@ -16,7 +16,7 @@ from margrave.problems.merging import Coefficients, Merger
 from margrave.runtime.device import Device
 from margrave.runtime.memory import cache_bytes
 from margrave.runtime.threads import thread_count
-from margrave.solvers.kernel.decomposition import Settings
+from margrave.solvers.kernel.settings import Settings
 
 # On no more distinct rows than this, solving far past `tol` costs next to nothing.
 POLISHED_ROWS = 400
@@ -86,8 +86,8 @@ class TrainingSet:
         problems = np.arange(len(values)).repeat(gram.rank)
         return Coefficients(problems, np.tile(gram.landmarks, len(values)), values.ravel())
 
-    def settings(self, estimator: Any, clearance: bool = False) -> Settings:
+    def settings(self, estimator: Any, screening: bool = False) -> Settings:
         """What the estimator's parameters ask of the solver on these rows."""
         small = int(np.count_nonzero(self.merger.merged(self.targets.used))) <= POLISHED_ROWS
-        max_steps = None if estimator.max_iter < 0 else int(estimator.max_iter)
-        return Settings(float(estimator.tol), max_steps, estimator.shrinking, self.memory, small, clearance)
+        max_iter = None if estimator.max_iter < 0 else int(estimator.max_iter)
+        return Settings(float(estimator.tol), max_iter, estimator.shrinking, self.memory, small, screening)

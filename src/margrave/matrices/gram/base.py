@@ -9,7 +9,7 @@ import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.compiled.kernel.terms import OnDemand
-from margrave.compiled.support.lanes import padded
+from margrave.compiled.support.lanes import PADDING, padded
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.runtime import costs
 from margrave.runtime.device import Device
@@ -93,12 +93,24 @@ class Gram(ABC):
         return float(self.rounding.max())
 
     @cached_property
+    def mean_rounding(self) -> float:
+        return float(self.rounding.mean())
+
+    @cached_property
     def max_norm(self) -> float:
         return float(self.norm_bounds.max())
 
+    @cached_property
+    def typical_similarity(self) -> float:
+        """The mean size of a sample of the entries, as a share of their bound."""
+        spread = np.linspace(0, self.size - 1, 2 * PADDING).astype(np.intp)
+        rows, columns = spread[::2].copy(), spread[1::2].copy()
+        bound = self.norm_bounds[rows].mean() * self.norm_bounds[columns].mean()
+        return float(np.abs(self.entries(rows, columns)).mean() / (bound or 1.0))
+
     def in_range(self) -> bool:
         """Whether float32 can hold these entries, and resolve them well enough to be of use."""
-        return bool(self.rounding.mean() < 1e-3 * self.norm_bounds.mean() and 1e-6 < self.norm_bounds.max() < 1e6)
+        return bool(self.mean_rounding < 1e-3 * self.norm_bounds.mean() and 1e-6 < self.norm_bounds.max() < 1e6)
 
     def is_convex(self, rows: Indices) -> bool:
         """Whether the matrix is positive semi-definite on these rows, as far as is known."""

@@ -29,7 +29,7 @@ def can_be_tabled(gram: Gram) -> bool:
     return kernel is not None and kernel.type.is_distance and 1 / WIDEST_GAMMA < kernel.gamma < WIDEST_GAMMA
 
 
-class Exponents:
+class DistanceTable:
     """log₂ K at γ = 1, computed in float64 and held in float32, for the rows in the given `order`."""
 
     def __init__(self, order: Indices, memory: Array) -> None:
@@ -62,7 +62,7 @@ class Exponents:
         self.matrix[top:, top : top + PADDING], self.matrix[top : top + PADDING, top:] = narrow, narrow.T
 
 
-class Shelf:
+class TableCache:
     """Holds tables within `memory` bytes. A new one takes over an idle one's memory, as fresh memory is slow.
 
     With `keeps`, it does so only when there is no room for both.
@@ -72,10 +72,10 @@ class Shelf:
         # Entering a `Condition` runs Python code, where Ctrl-C could leave it held. Entering its lock does not.
         self._keeps, self._lock = keeps, RLock()
         self._change = Condition(self._lock)
-        self._tables: dict[Hashable, Exponents] = {}
+        self._tables: dict[Hashable, DistanceTable] = {}
 
     @contextmanager
-    def table(self, key: Hashable, gram: Gram, order: Indices, memory: int) -> Iterator[Exponents]:
+    def table(self, key: Hashable, gram: Gram, order: Indices, memory: int) -> Iterator[DistanceTable]:
         """The table of the rows that `key` stands for. One table must fit in `memory`."""
         key = key, gram.kernel and gram.kernel.name, order.tobytes()
         with self._lock:
@@ -84,7 +84,7 @@ class Shelf:
                     checkpoint()
                     self._change.wait(PATIENCE)
                 else:
-                    self._tables[key] = Exponents(order, room)
+                    self._tables[key] = DistanceTable(order, room)
             table = self._tables[key]
             table.users += 1
         try:

@@ -24,7 +24,7 @@ class Guide:
     ) -> None:
         self.source, self.rows, self.most, self.ridge, self.one_sided = source, rows, most, ridge, one_sided
         self._roots = np.sqrt(weights / weights.mean())
-        self._targets = self._aims = targets * self._roots[:, None]
+        self._targets = self._working_targets = targets * self._roots[:, None]
         # The weighted features of the sample, a row for each and the constant first; and their inner products.
         self._features, self._inner = np.empty((most + 1, len(rows))), np.zeros((most + 1, most + 1))
         self._features[0], self._inner[0, 0], self._count = self._roots, len(rows), 1
@@ -42,9 +42,11 @@ class Guide:
             new = (self._values(pool, tile) - features @ known[1:, tile]) * scale
             return new @ new.T, known[:, tile] @ new.T, new @ residuals[tile]
 
-        inner, shared, pulls = add_all(sums, self._tiles, self.source.threads)
+        inner, shared, correlations = add_all(sums, self._tiles, self.source.threads)
         shared = solve_triangular(factor, shared, lower=True)
-        return _forward_selection(inner - shared.T @ shared + self.ridge * np.eye(len(pool)), pulls, count, self.ridge)
+        return _forward_selection(
+            inner - shared.T @ shared + self.ridge * np.eye(len(pool)), correlations, count, self.ridge
+        )
 
     def learn(self, landmarks: Indices, features: Array, whitening: Array) -> None:
         """Take in new landmarks, given their old `features` and the W of what those leave of their kernel."""
@@ -67,24 +69,24 @@ class Guide:
 
     def _residuals(self, known: Array, factor: Array) -> Array:
         for _ in range(REFITS if self.one_sided else 1):
-            fit = known.T @ cho_solve((factor, True), known @ self._aims)
-            residuals = self._aims - fit
+            fit = known.T @ cho_solve((factor, True), known @ self._working_targets)
+            residuals = self._working_targets - fit
             if self.one_sided:
-                self._aims = np.where((fit - self._targets) * self._targets > 0, fit, self._targets)
+                self._working_targets = np.where((fit - self._targets) * self._targets > 0, fit, self._targets)
         return residuals
 
 
-def _forward_selection(inner: Array, pulls: Array, count: int, least: float) -> Indices:
+def _forward_selection(inner: Array, correlations: Array, count: int, least: float) -> Indices:
     """Greedy least squares, given the candidates' inner products with each other and with the residuals."""
     count, sizes = min(count, len(inner)), inner.diagonal().copy()
     chosen, factor = np.empty(count, np.intp), np.empty((count, len(inner)))
     for turn in range(count):
         np.maximum(sizes, least, out=sizes)
-        gains = np.einsum("ij,ij->i", pulls, pulls) / sizes
+        gains = np.einsum("ij,ij->i", correlations, correlations) / sizes
         gains[chosen[:turn]] = -1.0
         chosen[turn] = best = gains.argmax()
         root = np.sqrt(sizes[best])
         factor[turn] = (inner[best] - factor[:turn, best] @ factor[:turn]) / root
-        pulls = pulls - np.outer(factor[turn], pulls[best] / root)
+        correlations = correlations - np.outer(factor[turn], correlations[best] / root)
         sizes -= factor[turn] ** 2
     return chosen

@@ -8,18 +8,19 @@ from time import perf_counter
 
 from margrave.arrays import Indices, Vector
 from margrave.matrices.gram.base import Gram
-from margrave.matrices.gram.computed import ComputedGram
 from margrave.problems.dual import Dual
+from margrave.runtime import costs
 from margrave.runtime.progress import Report
 from margrave.runtime.threads import run_all
-from margrave.solvers.kernel.decomposition import SMALL, Settings, solve
-from margrave.solvers.kernel.nearby import Earlier, solve_nearby, suits
+from margrave.solvers.kernel.plan import SMALL, worth_screening, worth_storing
+from margrave.solvers.kernel.screening import EarlierFit
+from margrave.solvers.kernel.settings import Accuracy, Settings
 from margrave.solvers.kernel.solution import Solution
-from margrave.solvers.kernel.storing import repays_storing
+from margrave.solvers.kernel.solve import solve
 
-# Problems that take fewer seconds than this are mostly Python, where threads only queue.
-BRIEF = 3e-4
-# Small problems that are timed to find out.
+# The tolerance of a solve that is only to count the support vectors.
+TRIAL_TOL = 0.1
+# Small problems that are timed to find out whether threads would help.
 TRIALS = 3
 
 
@@ -32,40 +33,42 @@ class Job:
     # The rows with a coefficient in an earlier solution, and those coefficients.
     guess: tuple[Indices, Vector] | None = None
     # That solution in full, if its rows were the same but for a few.
-    earlier: Earlier | None = None
+    earlier: EarlierFit | None = None
 
 
 def shared_out(gram: Gram, jobs: Sequence[Job], settings: Settings) -> tuple[Settings, int]:
     """Make what the jobs share. Returns the settings with each one's memory, and how many should run at once."""
-    if (
-        gram.whole is None
-        and isinstance(gram, ComputedGram)
-        and repays_storing(gram, [job.state for job in jobs], settings)
-    ):
+
+    def trial(dual: Dual) -> Solution:
+        return solve(
+            gram, dual, replace(settings, tol=TRIAL_TOL, polish=False, screening=False, accuracy=Accuracy.SCORES)
+        )
+
+    if worth_storing(gram, [job.state for job in jobs], settings, trial):
         gram.whole = gram.stored()
     if gram.whole is not None:
         gram, settings = gram.whole, replace(settings, memory=settings.memory - 8 * gram.size**2)
-    at_once = max(min(len(jobs), gram.most_at_once, settings.memory >> 22), 1)
+    at_once = 1 if settings.on_path else max(min(len(jobs), gram.most_at_once, settings.memory >> 22), 1)
     if at_once == 1:
         return settings, 1
     largest = max(job.size for job in jobs)
     if largest > SMALL:
         gram.float32  # noqa: B018  (Made here, once, and not by every thread.)
-    brief = largest**2 * gram.seconds_per_entry < BRIEF
+    brief = largest**2 * gram.seconds_per_entry < costs.MOSTLY_PYTHON
     return replace(settings, memory=settings.memory // at_once), 1 if brief else at_once
 
 
 def solve_all(gram: Gram, jobs: Sequence[Job], settings: Settings, threads: int, report: Report) -> list[Solution]:
     """Solve the jobs side by side, the largest first."""
+    if settings.screening and not worth_screening(gram, [job.size for job in jobs]):
+        settings = replace(settings, screening=False)
     settings, at_once = shared_out(gram, jobs, settings)
 
     def run(number: int) -> Solution:
         job = jobs[number]
         dual = job.state()
-        if job.earlier is not None and suits(gram, dual, settings, job.earlier):
-            return solve_nearby(gram, dual, settings, job.earlier, partial(report, number))
         guess = None if job.guess is None else dual.spread(*job.guess, gram.size)
-        return solve(gram, dual, settings, guess, partial(report, number))
+        return solve(gram, dual, settings, guess, partial(report, number), job.earlier)
 
     if at_once == 1:
         return [run(number) for number in range(len(jobs))]
@@ -77,6 +80,6 @@ def solve_all(gram: Gram, jobs: Sequence[Job], settings: Settings, threads: int,
         for number in order[:TRIALS]:
             began, solved[number] = perf_counter(), run(number)
             seconds.append(perf_counter() - began)
-        order, at_once = order[TRIALS:], 1 if median(seconds) < BRIEF else at_once
+        order, at_once = order[TRIALS:], 1 if median(seconds) < costs.MOSTLY_PYTHON else at_once
     solved.update(zip(order, run_all(run, order, threads, at_once), strict=True))
     return [solved[number] for number in range(len(jobs))]

@@ -7,18 +7,26 @@ import numpy as np
 from margrave.arrays import Array, Indices, Vector, read_only
 from margrave.compiled.kernel.stored import add_stored
 from margrave.compiled.smo.active_set import active_set
+from margrave.compiled.smo.momentum import smo_with_momentum
 from margrave.compiled.smo.state import BETA, LOWER, UPPER
 from margrave.compiled.smo.steps import smo
 from margrave.compiled.support.lanes import PADDING
 from margrave.matrices.gram.base import Gram
+from margrave.runtime import costs
 from margrave.runtime.memory import Scratch
 
-# SMO steps for each variable before a block counts as ill-conditioned. In float64 the active-set method then
-# takes over, for so many pivots for each variable.
-PATIENCE, PIVOTS = 15, 20
-# About how long a step takes for each variable in its block: for SMO in float64, and for the active-set method
-# with each variable between its bounds.
-STEP_SECONDS, PIVOT_SECONDS = 5e-10, 7e-11
+# Plain SMO steps for each variable, after which momentum joins in.
+PLAIN_STEPS = 3
+# SMO steps for each variable after which a small block counts as ill-conditioned.
+PATIENCE = 15
+# A larger block gets size / VARIABLES_PER_STEP of them instead, as the active-set method's cost is cubic.
+VARIABLES_PER_STEP = 16
+# Steps times variables in one call, so that Ctrl-C is heard.
+MOST_WORK = 600_000_000
+# The active-set method's pivots for each variable.
+PIVOTS = 20
+# The most variables that the active-set method takes.
+LARGEST_ACTIVE_SET = 1152
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,21 +47,33 @@ class BlockResult:
 def solve_block(
     gram: Gram, rows: Indices, block: Array, centres: Vector, stop: float, budget: int, scratch: Scratch
 ) -> BlockResult:
-    """Bring the violation of `block` under `stop` in place, within `budget` steps. Float32 gets SMO alone."""
+    """Bring the violation of `block` under `stop` in place, within `budget` steps.
+
+    Plain SMO goes first, then SMO with momentum, and then in float64 the active-set method.
+    """
     size, exact = len(rows), gram.dtype is np.float64
     kernel = scratch.matrix(0, (size, size), gram.dtype)
     source = gram.source_of(rows, scratch) if gram.on_demand(size) else None
     if source is None:
         gram.block(rows, rows, kernel)
     precision, vectors = 2.0**-52 if exact else 2.0**-22, np.empty(7 * size + PADDING, gram.dtype)
-    steps, solved = smo(kernel, block, centres, stop, min(budget, PATIENCE * size), precision, vectors, source)
-    seconds = steps * size * STEP_SECONDS * kernel.itemsize / 8
-    if solved or not exact or steps == budget:
-        return BlockResult(steps, seconds, solved, kernel, None if source is None else source.slots)
+    step_seconds = size * costs.SMO_STEP * kernel.itemsize / 8
+    steps, solved = smo(kernel, block, centres, stop, min(budget, PLAIN_STEPS * size), precision, vectors, source)
+    if solved or steps == budget:
+        return BlockResult(steps, steps * step_seconds, solved, kernel, None if source is None else source.slots)
 
     if source is not None:
         gram.block(rows, rows, kernel)
+    most = min(budget, max(PATIENCE, size // VARIABLES_PER_STEP) * size, MOST_WORK // size)
+    more, solved = smo_with_momentum(
+        kernel, block, centres, stop, most - steps, precision, vectors, np.empty((2, size))
+    )
+    steps += more
+    if solved or steps == budget or not exact or size > LARGEST_ACTIVE_SET:
+        return BlockResult(steps, steps * step_seconds, solved, kernel)
+
     workspace = np.empty((size, size)), np.empty((4, size)), np.full(size + 2, -1), np.zeros(size, bool)
     pivots, solved = active_set(kernel, block, len(centres), stop, min(budget - steps, PIVOTS * size), *workspace)
     free = np.count_nonzero((block[LOWER] < block[BETA]) & (block[BETA] < block[UPPER]))
-    return BlockResult(steps + pivots, seconds + pivots * size * free * PIVOT_SECONDS, solved, kernel)
+    seconds = steps * step_seconds + pivots * size * free * costs.ACTIVE_SET_PIVOT
+    return BlockResult(steps + pivots, seconds, solved, kernel)

@@ -1,168 +1,124 @@
-"""Two ways to descend on a problem roughly: rounds in one compiled call, or `Descent` over any Gram."""
+"""The engines that lower a problem's violation, each in its own precision."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
-from math import isqrt, sqrt
+from math import sqrt
 
 import numpy as np
 
 from margrave.arrays import Indices, Vector
-from margrave.compiled.smo.rounds import RUN, Computed, Room, Source, Tabled, Variables, add_to_gradient, descend
+from margrave.compiled.smo.rounds import RUN, Source, Tabled, Variables, Workspace, add_to_gradient, descend
 from margrave.compiled.smo.state import FIELDS
 from margrave.compiled.support.lanes import PADDING, padded
 from margrave.matrices.gram.base import Gram
-from margrave.matrices.gram.computed import PANEL, ComputedGram
-from margrave.matrices.gram.exponents import ROUNDING, Exponents
+from margrave.matrices.gram.exponents import ROUNDING, DistanceTable
 from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import checkpoint
 from margrave.solvers.certificate import Status
-from margrave.solvers.kernel.decomposition import Settings, step_limit
-from margrave.solvers.kernel.descent import Descent
-from margrave.solvers.kernel.subproblem import Subproblem
+from margrave.solvers.kernel.descent import LARGEST_BLOCK, Descent, block_limit
+from margrave.solvers.kernel.progress import Halt, Run
+from margrave.solvers.kernel.rounding import SAFETY, TABLE_SAFETY, safety_share
+from margrave.solvers.kernel.route import Route
+from margrave.solvers.kernel.settings import Accuracy, Settings
+from margrave.solvers.kernel.subproblem import Moves, Subproblem
 
-# Past this many rows, shrinking and kept columns save more than compiled rounds do, unless there is a table.
-MOST_ROWS = 8192
-# On a few rows, entries that take more seconds than this are computed once for a whole path.
-DEAR = 1e-8
-# The most variables in a compiled block.
-LARGEST_BLOCK = 4096
-# Steps for each variable after which compiled rounds give up on a problem. The general solver then finishes a
-# small one quickly, by its active-set method, and a large one slowly.
-SMALL_PATIENCE, PATIENCE = 40, 500
+# From this many support vectors, their values among themselves are worth computing apart, by symmetry.
+SYMMETRIC_FROM = 2000
+# Steps for each variable after which compiled rounds give up on a problem, which block descent finishes slowly.
+PATIENCE = 500
+# The same for a small problem, which the active-set method finishes quickly.
+SMALL_PATIENCE = 40
+# Where the goal follows the margin, compiled rounds lower the violation to this share before it is read again.
+MARGIN_GAIN = 0.03
 # Kernel values added in one call, so that Ctrl-C is heard.
 ADDED_AT_ONCE = 200_000_000
-# Errors add up to more than their root sum of squares, as running sums of like signs are rounded too. These
-# factors are above the most seen on real data: for a table, which sums four values at a time, and otherwise.
-TABLE_SAFETY, SAFETY = 5.0, 20.0
-# The share of the factor that remains when nearly all kernel values are close to zero.
-LEAST_SAFETY = 0.15
 
 
 class Engine(ABC):
-    """Lowers a problem's violation. Rounding moves a kernel value (i, j) by about rounding[i] × reach[j]."""
+    """Descent on values from `gram`, which it gives with this `rounding` in this `dtype`."""
 
-    def __init__(self, gram: Gram, rounding: Vector, safety: float) -> None:
-        self.gram, self.rounding, self.norm_bounds, self._safety = gram, rounding, gram.norm_bounds, safety
-        self.typical = float(np.add.reduce(rounding)) / len(rounding)
+    safety = SAFETY
 
-    def error(self, rows: Indices, wander: float) -> Vector:
-        """A generous estimate of the error in the gradient of `rows`, given the sum of squares of reach × change."""
-        return self.rounding[rows] * (self._factor * sqrt(wander))
+    def __init__(self, gram: Gram, settings: Settings) -> None:
+        self.gram, self.settings, self.rounding, self.dtype = gram, settings, gram.rounding, gram.dtype
+
+    @property
+    def exact(self) -> bool:
+        return self.dtype is np.float64
+
+    def mean_rounding(self, rows: Indices) -> float:
+        return float(np.add.reduce(self.rounding[rows])) / len(rows)
+
+    def gradient_error(self, rows: Indices, moves: Moves) -> Vector:
+        """The error that these moves leave in the gradient of `rows`: at worst, or for scores a probable bound."""
+        probable = self.settings.accuracy is Accuracy.SCORES
+        return self.rounding[rows] * (self._safety * sqrt(moves.squares) if probable else moves.total)
 
     @cached_property
-    def _factor(self) -> float:
-        spread = np.linspace(0, self.size - 1, 2 * PADDING).astype(np.intp)
-        rows, columns, sample = spread[::2].copy(), spread[1::2].copy(), np.empty((PADDING, PADDING), self.gram.dtype)
-        self.gram.block(rows, columns, sample)
-        size = np.abs(sample).mean() / (self.norm_bounds[rows].mean() * self.norm_bounds[columns].mean() or 1.0)
-        return self._safety * min(LEAST_SAFETY + sqrt(size), 1.0)
+    def _safety(self) -> float:
+        return self.safety * safety_share(self.gram)
 
     @abstractmethod
-    def add(self, problem: Subproblem, rows: Indices, weights: Vector) -> None:
-        """Add to the gradient the kernel values of `rows`, so weighted."""
+    def add(self, problem: Subproblem, rows: Indices, changes: Vector, whole: bool) -> None:
+        """Add to the gradient the kernel values of `rows`, so weighted. With `whole`, the weights are all of β."""
 
     @abstractmethod
-    def run(self, problem: Subproblem, goal: float, steps: int) -> tuple[int, float, bool]:
-        """Descend to `goal`, or to the error that its rounding has let in.
-
-        Returns the steps, counted on from `steps`; the sum of squares of reach × change; and whether it got there.
-        """
-
-
-@dataclass(frozen=True)
-class Engines:
-    """The fastest engine, and the one to finish with where that one's rounding is too coarse. For one thread."""
-
-    rough: Engine
-    exact: Engine
-
-    @staticmethod
-    def of(gram: Gram, rows: int, table: Exponents | None, settings: Settings) -> "Engines":
-        """For problems on up to so many rows."""
-        exact = _computing(gram, rows, settings)
-        if table is not None:
-            assert isinstance(gram, ComputedGram)
-            source = Tabled(table.matrix, table.places, gram.formula.kernel.gamma, np.empty(LARGEST_BLOCK, np.intp))
-            return Engines(Rounds(source, gram, settings), exact)
-        if settings.polish or gram.float32 is None:
-            return Engines(exact, exact)
-        return Engines(_computing(gram.float32, rows, settings), exact)
-
-
-def _computing(gram: Gram, rows: int, settings: Settings) -> Engine:
-    if not isinstance(gram, ComputedGram):
-        return Blocks(gram, settings)
-    if settings.polish and gram.seconds_per_entry > DEAR and 16 * gram.size**2 <= min(settings.memory, 1 << 24):
-        return Blocks(gram.stored(), settings)
-    narrow = type(gram) is ComputedGram and rows <= MOST_ROWS and not gram.worth_keeping(rows)
-    return Rounds(computed_source(gram), gram, settings) if narrow or settings.polish else Blocks(gram, settings)
-
-
-def computed_source(gram: ComputedGram) -> Computed:
-    """`gram` as compiled code takes it, for one thread."""
-    formula, counting = gram.formula, np.arange(gram.size + LARGEST_BLOCK)
-    scratch = gram.scratch(gram.points, 1, gram.lanes)
-    arrays = np.zeros_like(counting), counting, *scratch, np.empty((0, 0), gram.dtype)
-    return Computed(formula.pairing(PANEL), formula.transform, gram.points, *arrays)
-
-
-def room_for(size: int, variables: int, dtype: type[np.floating], scratch: Scratch) -> Room:
-    """For blocks of up to `size`, chosen from so many variables."""
-    return Room(
-        chosen=np.empty(size, np.intp),
-        rows=np.empty(size, np.intp),
-        moved=np.empty(size, np.intp),
-        change=np.empty(size),
-        block=np.empty(FIELDS * size),
-        last=np.empty(2 * size),
-        kernel=scratch.matrix(0, (1, size * size), dtype)[0],
-        steps=np.empty(7 * size + PADDING, dtype),
-        keys=np.empty(variables, np.float32),
-    )
+    def descend(self, problem: Subproblem, run: Run) -> None:
+        """Lower the violation to the run's goal, or raise `Halt`."""
 
 
 class Blocks(Engine):
-    def __init__(self, gram: Gram, settings: Settings) -> None:
-        super().__init__(gram, gram.rounding, SAFETY)
-        self.settings = settings
+    """`Descent`, which takes any `Gram`, shrinks, keeps columns and uses threads."""
 
-    def add(self, problem: Subproblem, rows: Indices, weights: Vector) -> None:
-        problem.add(self.gram, rows, weights)
+    def add(self, problem: Subproblem, rows: Indices, changes: Vector, whole: bool) -> None:
+        if whole and len(rows) >= SYMMETRIC_FROM:
+            problem.add_by_symmetry(self.gram)
+        else:
+            problem.add(self.gram, rows, changes)
 
-    def run(self, problem: Subproblem, goal: float, steps: int) -> tuple[int, float, bool]:
-        budget, settings = step_limit(problem.count) - steps, self.settings
-        descent = Descent(self.gram, self.typical, budget, settings.shrinking, settings.scratch, lambda *_: None)
-        status = descent.run(problem, lambda _: goal, settings.memory)
-        return steps + descent.steps, descent.wander, status is Status.CONVERGED
+    def descend(self, problem: Subproblem, run: Run) -> None:
+        Descent(self.gram, self.settings, run).solve(problem)
 
 
 class Rounds(Engine):
-    def __init__(self, source: Source, gram: Gram, settings: Settings) -> None:
-        if isinstance(source, Tabled):
-            super().__init__(gram, np.full(gram.size, ROUNDING), TABLE_SAFETY)
+    """Many rounds in one compiled call, which leaves the interpreter to the other threads of a search."""
+
+    def __init__(self, gram: Gram, settings: Settings, table: DistanceTable | None = None) -> None:
+        super().__init__(gram, settings)
+        self.source: Source
+        if table is None:
+            self.source = gram.compiled_source(LARGEST_BLOCK)
         else:
-            super().__init__(gram, gram.rounding, SAFETY)
-        self.source, self._patience = source, SMALL_PATIENCE if settings.polish else PATIENCE
-        dtype = np.float32 if isinstance(source, Tabled) else gram.dtype
-        variables, widest = padded(2 * gram.size + 1), isqrt(2 * settings.memory // 3 // np.dtype(dtype).itemsize)
-        size = max(min(LARGEST_BLOCK, variables, widest // PADDING * PADDING), PADDING)
-        self.room = room_for(size, variables, dtype, settings.scratch)
+            assert gram.kernel is not None
+            self.source = Tabled(table.matrix, table.places, gram.kernel.gamma, np.empty(LARGEST_BLOCK, np.intp))
+            self.rounding, self.dtype, self.safety = np.full(gram.size, ROUNDING), np.float32, TABLE_SAFETY
+        variables = padded(2 * gram.size + 1)
+        size = min(block_limit(2 * settings.memory // 3, self.dtype), variables)
+        self.workspace = workspace_for(size, variables, self.dtype, settings.scratch)
         self._last: Variables | None = None
 
-    def add(self, problem: Subproblem, rows: Indices, weights: Vector) -> None:
+    def add(self, problem: Subproblem, rows: Indices, changes: Vector, whole: bool) -> None:
         step = ADDED_AT_ONCE // problem.count + 1
         for at in range(0, len(rows), step):
             checkpoint()
-            add_to_gradient(self.source, self._variables(problem), rows[at : at + step], weights[at : at + step])
+            add_to_gradient(self.source, self._variables(problem), rows[at : at + step], changes[at : at + step])
 
-    def run(self, problem: Subproblem, goal: float, steps: int) -> tuple[int, float, bool]:
-        arguments = self.source, self._variables(problem), self.room, self.norm_bounds, goal, self.typical
-        wander, done, most_steps = 0.0, False, self._patience * problem.count
-        while not done and steps < most_steps:
+    def descend(self, problem: Subproblem, run: Run) -> None:
+        arrays, progress = (self.source, self._variables(problem), self.workspace, self.gram.norm_bounds), run.progress
+        most_steps = (SMALL_PATIENCE if self.settings.polish else PATIENCE) * problem.count
+        stop = np.inf  # What the last call has brought the violation under, if it has finished.
+        while True:
             checkpoint()
-            steps, wander, done = descend(*arguments, steps, wander, most_steps)
-        return steps, wander, done
+            violation, goal = problem.kkt_violation()[0], run.goal(problem)
+            if not violation > max(goal, run.rms_error):
+                return
+            if progress.steps >= most_steps or violation > max(stop, run.rms_error):
+                raise Halt(Status.STALLED)
+            run.watch(problem, violation)
+            stop = max(goal, MARGIN_GAIN * violation) if run.goal_moves else goal
+            tallies = progress.steps, run.moves.total, run.moves.squares
+            progress.steps, total, squares, finished = descend(*arrays, stop, run.rounding, *tallies, most_steps)
+            run.moves, stop = Moves(total, squares), stop if finished else np.inf
 
     def _variables(self, problem: Subproblem) -> Variables:
         if self._last is None or self._last.state is not problem.state:
@@ -174,3 +130,28 @@ class Rounds(Engine):
             ends = problem.low, problem.high, problem.middle
             self._last = Variables(problem.state, problem.rows, problem.count, *ends, targets, np.empty(length), places)
         return self._last
+
+
+def engine_for(route: Route, gram: Gram, settings: Settings, table: DistanceTable | None) -> Engine:
+    """The engine that `route` names. It is for one thread."""
+    if route in (Route.FLOAT32_BLOCKS, Route.FLOAT32_ROUNDS):
+        assert gram.float32 is not None
+        gram = gram.float32
+    if route in (Route.FLOAT32_BLOCKS, Route.FLOAT64_BLOCKS):
+        return Blocks(gram, settings)
+    return Rounds(gram, settings, table if route is Route.TABLE_ROUNDS else None)
+
+
+def workspace_for(size: int, variables: int, dtype: type[np.floating], scratch: Scratch) -> Workspace:
+    """For blocks of up to `size`, chosen from this many `variables`."""
+    return Workspace(
+        chosen=np.empty(size, np.intp),
+        rows=np.empty(size, np.intp),
+        moved=np.empty(size, np.intp),
+        change=np.empty(size),
+        block=np.empty(FIELDS * size),
+        last=np.empty(2 * size),
+        kernel=scratch.matrix(0, (1, size * size), dtype)[0],
+        steps=np.empty(7 * size + PADDING, dtype),
+        keys=np.empty(variables, np.float32),
+    )

@@ -4,73 +4,44 @@ from dataclasses import replace
 
 import numpy as np
 
-from margrave.arrays import Vector
+from margrave.arrays import Indices, Vector
 from margrave.matrices.gram.base import Gram
-from margrave.matrices.gram.computed import LinearGram
 from margrave.problems.dual import Dual
 from margrave.solvers.certificate import Status
-from margrave.solvers.kernel.decomposition import SMALL, Settings, solve, step_limit
-from margrave.solvers.kernel.descent import Descent
-from margrave.solvers.kernel.linear_start import linear_guess
-from margrave.solvers.kernel.rounding import suits_float32
-from margrave.solvers.kernel.start import feasible
-from margrave.solvers.kernel.subproblem import Subproblem
+from margrave.solvers.kernel.plan import SMALL, suits_linear_solver
+from margrave.solvers.kernel.route import Route
+from margrave.solvers.kernel.settings import Accuracy, Settings
+from margrave.solvers.kernel.solve import solve
+from margrave.solvers.kernel.subproblem import Moves
 
-# Scores for calibration need no tighter tolerance than this share of the margin, and so no float64 finish.
-ENOUGH = 0.02
+# Scores for calibration need no tighter tolerance than this share of the margin.
+SCORING_TOL = 0.02
 
 
-def reweighted_values(gram: Gram, dual: Dual, factors: Vector, beta: Vector, settings: Settings) -> Vector:
-    """The decision values on all of `dual.rows`, with the bounds multiplied by `factors`, starting from `beta`.
+def reweighted_values(
+    gram: Gram, dual: Dual, factors: Vector, beta: Vector, settings: Settings, rows: Indices
+) -> Vector:
+    """The decision values on `rows` once the costs are multiplied by `factors`, starting from `beta`.
 
     They are in units of the margin, and zero if there is none.
     """
-    kept, scale = factors > 0, np.where(factors > 0, factors, 1.0)
-    dual = dual.reweighted(scale)
-    dual = replace(dual, lower=np.where(kept, dual.lower, 0.0), upper=np.where(kept, dual.upper, 0.0))
+    kept = factors > 0
     # A coefficient at its bound is likely to stay there.
-    beta = np.where(np.abs(beta) * scale >= (1 - 1e-9) * (dual.upper - dual.lower), beta * factors, beta)
-    if len(kept) > SMALL and gram.whole is None and gram.float32 is not None and suits_float32(dual):
-        problem = Subproblem.of(dual, feasible(dual, beta))
-        if _descend_roughly(gram.float32, dual, problem, settings):
-            return _in_margins(
-                dual,
-                problem.gradient[: problem.count] - dual.linear - (problem.ridge * problem.beta)[: problem.count],
-                problem.middle,
-            )
-
-    part = dual.part(kept)
-    guess = linear_guess(gram, part) if suits_float32(part) else None  # Where there is one, it is far nearer.
-    solution = solve(gram, part, settings, beta[kept] if guess is None else guess)
-    if solution.status is Status.COLLAPSED or not _margin(dual, solution.multipliers) > solution.noise * len(dual.sums):
-        return np.zeros(len(kept))
+    beta = np.where(np.abs(beta) >= (1 - 1e-9) * (dual.upper - dual.lower), beta * factors, beta)
+    part = dual.part(kept).reweighted(factors[kept])
+    if len(kept) > SMALL:
+        settings = replace(settings, tol=max(settings.tol, SCORING_TOL), accuracy=Accuracy.SCORES)
+    # The linear solvers come far nearer than a warm start does.
+    solution = solve(gram, part, settings, None if suits_linear_solver(gram, part) else beta[kept])
+    margin = 1.0 if dual.margin is None else dual.margin(solution.multipliers)
+    if solution.status is Status.COLLAPSED or not margin > solution.noise * len(dual.sums):
+        return np.zeros(len(rows))
     if solution.weights is not None:
-        assert isinstance(gram, LinearGram)
-        return _in_margins(dual, gram.matrix(dual.rows) @ solution.weights, solution.multipliers)
-    everything = Subproblem.of(replace(dual, linear=np.zeros(len(kept)), ridge=None), beta)
-    if len(solution.support):
-        everything.add(gram.whole or gram, solution.support, solution.coefficients)
-    return _in_margins(dual, everything.gradient[: len(kept)], solution.multipliers)
-
-
-def _descend_roughly(rough: Gram, dual: Dual, problem: Subproblem, settings: Settings) -> bool:
-    """Descend in float32, and say whether that was enough."""
-
-    def goal(part: Subproblem) -> float:
-        return max(settings.tol, ENOUGH) * _margin(dual, part.middle)
-
-    budget = step_limit(problem.count) if settings.max_steps is None else settings.max_steps
-    rounding = rough.typical_rounding(dual.rows)
-    descent = Descent(rough, rounding, budget, settings.shrinking, settings.scratch, lambda *_: None)
-    descent.load(problem)
-    descent.run(problem, goal, settings.memory)
-    problem.drop_residue(rough)
-    return max(problem.survey()[0], descent.likely_error) < goal(problem)
-
-
-def _margin(dual: Dual, multipliers: Vector) -> float:
-    return 1.0 if dual.margin is None else dual.margin(multipliers)
-
-
-def _in_margins(dual: Dual, sums: Vector, multipliers: Vector) -> Vector:
-    return (sums - multipliers.sum() / len(multipliers)) / _margin(dual, multipliers)
+        sums = gram.features(rows) @ solution.weights
+    else:
+        source, single = gram.whole or gram, gram.float32 if solution.route[-1] is Route.FLOAT32_BLOCKS else None
+        moves = Moves.of(gram.norm_bounds[solution.support], solution.coefficients)
+        if single is not None and single.mean_rounding * moves.total < SCORING_TOL * margin:
+            source = single
+        sums = source.product(rows, solution.support, solution.coefficients)
+    return (sums - solution.multipliers.sum() / len(dual.sums)) / margin

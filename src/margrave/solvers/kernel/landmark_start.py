@@ -1,9 +1,9 @@
 """Newton's method on the primal of a landmark problem, as a start for the kernel solver, which then certifies it.
 
-Decomposition needs a pass over the rows for every few hundred support vectors. The primal has one unknown for each
-landmark, so about ten passes solve it however many rows there are. Its rounded corners narrow until few variables
-are on them; the others are then at the bounds where they will end. Samples of the rows go first, so that the passes
-over all of them begin near the answer.
+Descent needs a pass over the rows for every few hundred support vectors. The primal has one unknown for each
+landmark, so about ten passes solve it however many rows there are. The hinge is smoothed over a zone that narrows
+until few variables are in it; the others are then at the bounds where they will end. Samples of the rows go first, so
+that the passes over all of them begin near the answer.
 """
 
 from collections.abc import Callable
@@ -12,45 +12,50 @@ from functools import partial
 import numpy as np
 
 from margrave.arrays import Vector
-from margrave.matrices.gram.base import Gram
 from margrave.matrices.nystrom.landmarks import LandmarkGram
 from margrave.problems.dual import Dual
 from margrave.runtime.blas import single_threaded_blas
 from margrave.solvers.kernel.landmark_primal import Primal
 
-# Decomposition alone is faster on up to so many rows for each landmark, or so many in all.
-FEW_EACH, FEW = 3, 2000
-# Each sample has one in so many rows of the next, and at least so many for each landmark, and in all.
-STRIDE, LEAST_SAMPLE, SMALLEST_SAMPLE = 6, 4, 500
-# Variables on their corners, for each landmark, at which a sample is done, and at which the whole is.
-SAMPLE_CORNER, CORNER = 3.0, 2.5
-# The factors by which corners narrow at each stage, and widen for a larger sample.
-NARROWING, WIDENING = 4.0, 2.0
-# The first corners are wide enough that the problem looks like one whose C·K(x, x) is at most this.
+# Each sample has one row in this many of the next.
+STRIDE = 6
+# A sample has at least this many rows for each landmark.
+LEAST_SAMPLE = 4
+# It has at least this many rows in all.
+SMALLEST_SAMPLE = 500
+# A sample is done when it has this many variables in the smoothed zone for each landmark.
+SAMPLE_SMOOTHED = 3.0
+# The same for all the rows.
+SMOOTHED = 2.5
+# The factor by which the smoothed zone narrows at each stage.
+NARROWING = 4.0
+# The factor by which it widens for a larger sample.
+WIDENING = 2.0
+# The first zone is wide enough that the problem looks like one whose C·K(x, x) is at most this.
 SOFTEST = 5.0
-# In widths: the step that ends a stage, the step that ends the last, and how far from a corner rows take part.
-LOOSE, CLOSE, REACH = 0.5, 0.05, 3.0
-# Limits on the steps between two passes over all the rows, on those passes in the last stage, and on the stages.
-STEPS, PASSES, STAGES = 30, 6, 25
-
-
-def needs_primal(gram: Gram, dual: Dual) -> bool:
-    """Whether this is a landmark problem that decomposition would be slow to start."""
-    if not isinstance(gram, LandmarkGram) or dual.hard:
-        return False
-    return len(dual.rows) > dual.copies * max(FEW_EACH * gram.rank, FEW)
+# A step of less than this many widths ends a stage.
+LOOSE = 0.5
+# A step of less than this many widths ends the last stage.
+CLOSE = 0.05
+# Rows take part in a stage if they are within this many widths of the zone.
+NEAR = 3.0
+# The most Newton steps between two passes over all the rows.
+STEPS = 30
+# The most of those passes in the last stage.
+PASSES = 6
+# The most stages.
+STAGES = 25
 
 
 @single_threaded_blas()
-def landmark_guess(gram: Gram, dual: Dual, tol: float, report: Callable[[float], None]) -> Vector | None:
-    """A point near the optimum. `report` hears the corners' width as a multiple of `tol`."""
-    assert isinstance(gram, LandmarkGram)
+def landmark_guess(gram: LandmarkGram, dual: Dual, tol: float, report: Callable[[float], None]) -> Vector | None:
+    """A point near the optimum. `report` hears the zone's width as a multiple of `tol`."""
     with np.errstate(all="ignore"):
         if dual.ridge is not None:
             return _smooth_minimum(gram, dual, tol)
-        at = _solved(gram, dual, tol, CORNER, report)
+        at = _solved(gram, dual, tol, SMOOTHED, report)
         for failures in range(PASSES):
-            if not at.near_corners(2 * REACH * 4**failures * at.width, partial(_settle, at, CLOSE)):
+            if not at.on_nearby_rows(2 * NEAR * 4**failures * at.width, partial(_settle, at, CLOSE)):
                 break
     return at.beta if np.isfinite(at.point).all() else None
 
@@ -63,15 +68,15 @@ def _smooth_minimum(gram: LandmarkGram, dual: Dual, tol: float) -> Vector | None
     return at.beta if np.isfinite(at.point).all() else None
 
 
-def _solved(gram: LandmarkGram, dual: Dual, tol: float, corner: float, report: Callable[[float], None]) -> Primal:
-    """The rough minimum, with corners narrow enough to hold only so many variables for each landmark."""
+def _solved(gram: LandmarkGram, dual: Dual, tol: float, smoothed: float, report: Callable[[float], None]) -> Primal:
+    """The rough minimum, with a zone narrow enough to hold only `smoothed` variables for each landmark."""
     if len(dual.rows) >= dual.copies * STRIDE * max(LEAST_SAMPLE * gram.rank, SMALLEST_SAMPLE):
-        at = _solved(gram, dual.thinned(STRIDE), tol, SAMPLE_CORNER, report)
+        at = _solved(gram, dual.thinned(STRIDE), tol, SAMPLE_SMOOTHED, report)
         point, width = at.point, WIDENING * at.width
     else:
         point, width = _cold(gram, dual)
     at = Primal(gram, dual, point, width)
-    at.near_corners(2 * REACH * at.width, partial(_settle, at, LOOSE))
+    at.on_nearby_rows(2 * NEAR * at.width, partial(_settle, at, LOOSE))
 
     def stage() -> None:
         at.narrow(at.width / NARROWING)
@@ -80,9 +85,9 @@ def _solved(gram: LandmarkGram, dual: Dual, tol: float, corner: float, report: C
     for _ in range(STAGES):
         report(at.width / tol)
         margin = 1.0 if dual.margin is None else min(dual.margin(at.point[gram.rank :]), 1.0)
-        if len(at.corner) <= corner * gram.rank or not at.width > tol * margin:
+        if len(at.smoothed) <= smoothed * gram.rank or not at.width > tol * margin:
             break
-        at.near_corners(REACH * at.width, stage)
+        at.on_nearby_rows(NEAR * at.width, stage)
     return at
 
 
@@ -93,7 +98,7 @@ def _settle(at: Primal, size: float) -> None:
 
 
 def _cold(gram: LandmarkGram, dual: Dual) -> tuple[Vector, float]:
-    """The point at which each group's sum is shared out evenly, and corners that most variables are on."""
+    """The point at which each group's sum is shared out evenly, and a zone that most variables are in."""
     groups = np.zeros(len(dual.rows), np.intp) if dual.groups is None else dual.groups.astype(np.intp)
     weights, gradient, costs = np.zeros(gram.rank), dual.linear, dual.upper - dual.lower
     if any(dual.sums):
@@ -101,5 +106,5 @@ def _cold(gram: LandmarkGram, dual: Dual) -> tuple[Vector, float]:
         gradient = gradient + gram.matvec(dual.rows, weights)
     multipliers = np.bincount(groups, gradient) / np.bincount(groups)
     spread = float(np.std(gradient - multipliers[groups]))
-    stiffness = float(costs.mean() * np.square(gram.norm_bounds[dual.rows]).mean())
-    return np.append(weights, multipliers), max(2 * spread, stiffness / SOFTEST)
+    hardness = float(costs.mean() * np.square(gram.norm_bounds[dual.rows]).mean())
+    return np.append(weights, multipliers), max(2 * spread, hardness / SOFTEST)

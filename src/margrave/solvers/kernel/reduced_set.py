@@ -115,15 +115,17 @@ class _Moving:
         def sums(item: tuple[slice, Array]) -> tuple[float, Array]:
             tile, values = item
             residuals = coefficients.T @ values - task.targets[tile].T * np.sqrt(task.weights[tile])
-            pulls = coefficients @ residuals
-            pulls *= values
-            return np.square(residuals).sum(), pulls @ task.rows[tile] - pulls.sum(axis=1)[:, None] * vectors
+            correlations = coefficients @ residuals
+            correlations *= values
+            return np.square(residuals).sum(), correlations @ task.rows[tile] - correlations.sum(axis=1)[
+                :, None
+            ] * vectors
 
         squares, slope = add_all(sums, tiles, task.threads)
         squares += RIDGE * np.square(coefficients).sum() + 1e-300
         self._judge(vectors, gram.entries(self.held, places).T @ coefficients, squares)
-        pull = self.tether / len(vectors) * shifts
-        return np.log(squares) + pull @ shifts, 4 / self.unit / squares * slope[self.free] + 2 * pull
+        penalty = self.tether / len(vectors) * shifts
+        return np.log(squares) + penalty @ shifts, 4 / self.unit / squares * slope[self.free] + 2 * penalty
 
     def _judge(self, vectors: Array, held_values: Array, fitted: float) -> None:
         error = self.held_weights @ np.square(held_values - self.task.targets[self.held]).sum(axis=1)

@@ -8,11 +8,11 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.smo.state import BETA, GROUP, LOWER, RIDGE, UPPER
 from margrave.matrices.gram.base import Gram
 from margrave.runtime.device import to_host
-from margrave.solvers.kernel.subproblem import Move, Subproblem
+from margrave.solvers.kernel.subproblem import Subproblem, Update
 
 
-class Resident(Subproblem):
-    """Shares the state of `problem`, whose own gradient is out of date between `lift` and `settle`."""
+class DeviceSubproblem(Subproblem):
+    """Shares the state of `problem`, whose own gradient is out of date between `upload` and `download`."""
 
     def __init__(self, problem: Subproblem, gram: Gram) -> None:
         assert gram.device is not None
@@ -25,15 +25,15 @@ class Resident(Subproblem):
             self._row_of = self._device.put(np.pad(self._spread, (0, len(self.rows) - self.count)))
         groups = len(self.low)
         self._signs = self._device.put(np.array([[1.0], [-1.0]] * groups))
-        self.lift()
+        self.upload()
 
-    def lift(self) -> None:
+    def upload(self) -> None:
         self._gradient, self._barriers = (
             self._device.put(self.gradient),
             self._device.put(self._barriers_of(self.state)),
         )
 
-    def settle(self) -> None:
+    def download(self) -> None:
         self.gradient[:] = to_host(self._gradient)
 
     def _barriers_of(self, state: Array) -> Array:
@@ -42,7 +42,7 @@ class Resident(Subproblem):
         can = [move & (state[GROUP] == group) for group in range(len(self.low)) for move in moves]
         return np.where(can, 0.0, np.inf)
 
-    def survey(self) -> tuple[float, int]:
+    def kkt_violation(self) -> tuple[float, int]:
         xp = self._xp
         self._keys = self._signs * self._gradient + self._barriers  # The worst violators have the least keys.
         least = xp.stack([xp.min(self._keys[side, :]) for side in range(2 * len(self.low))])
@@ -54,7 +54,7 @@ class Resident(Subproblem):
         self.middle[:] = np.where(finite, [self.low, self.high], 0).sum(axis=0) / np.maximum(finite.sum(axis=0), 1)
         return max(float((self.high - self.low).max()), 0.0), int(count)
 
-    def worst(self, size: int, kept: Indices) -> Indices:
+    def worst_violators(self, size: int, kept: Indices) -> Indices:
         xp, sides = self._xp, 2 * len(self.low)
         ranked = xp.stack([xp.argsort(self._keys[side, :])[:size] for side in range(sides)])
         ranked = to_host(ranked).T.ravel()  # The worst of each side first, then the second worst of each, and so on.
@@ -68,7 +68,7 @@ class Resident(Subproblem):
         self.gradient[positions] = to_host(self._xp.take(self._gradient, self._device.put(positions)))
         return super().block(positions, spare)
 
-    def commit(self, positions: Indices, block: Array, rows: Indices, reach: Vector) -> Move:
+    def commit(self, positions: Indices, block: Array, rows: Indices, norm_bounds: Vector) -> Update:
         # The standard has no assignment through an index array, so each variable looks itself up in the block.
         xp, order = self._xp, np.argsort(positions)
         sorted_positions = self._device.put(np.append(positions[order], len(self.rows)))
@@ -79,7 +79,7 @@ class Resident(Subproblem):
         if self.ridge[positions].any():
             change = block[RIDGE, order] * (block[BETA, order] - self.beta[positions[order]])
             self._gradient += xp.take(self._device.put(np.append(change, 0.0)), found) * xp.astype(chosen, xp.float64)
-        return super().commit(positions, block, rows, reach)
+        return super().commit(positions, block, rows, norm_bounds)
 
     def add(self, gram: Gram, columns: Indices, coefficients: Vector) -> None:
         if len(columns):

@@ -9,10 +9,11 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.smo.bookkeeping import average_free, measure
 from margrave.problems.dual import Dual
 from margrave.solvers.certificate import Certificate, Status
+from margrave.solvers.kernel.route import Route
 from margrave.solvers.kernel.subproblem import Subproblem
 
-# Clearances are kept in a byte each, in this many margins.
-CLEARANCE_UNIT = 1 / 64
+# A screening margin is kept in a byte, whose unit is this share of the SVM's margin.
+SCREENING_UNIT = 1 / 64
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,18 @@ class Solution:
     support: Indices
     coefficients: Vector
     multipliers: Vector
-    # βᵀKβ, which is ‖w‖², and the likely float64 error in Kβ.
+    # βᵀKβ, which is ‖w‖², and the probable float64 error in Kβ.
     quadratic: float
     noise: float
     certificate: Certificate
     steps: int
     status: Status
     # If it was asked for: for each row with no coefficient, how far outside the margin it lies at the least.
-    clearance: Array | None = None
+    screening_margins: Array | None = None
     # The linear kernel's w, where the coefficients have too few digits to give it.
     weights: Vector | None = None
-
-    def best_multiple(self, ratio: float) -> float:
-        """See `ridge_rescaling`."""
-        return ridge_rescaling(self.quadratic, self.certificate.objective, ratio)
+    # The methods that found it, in order.
+    route: tuple[Route, ...] = ()
 
     def divided_by(self, margin: float, tol: float) -> "Solution":
         """The same solution in units of `margin`."""
@@ -61,22 +60,22 @@ def ridge_rescaling(quadratic: float, objective: float, ratio: float) -> float:
     return both / (quadratic + (both - quadratic) / ratio) if 0 <= quadratic < both and 0 < ratio < inf else 1.0
 
 
-def in_bytes(clearance: Vector) -> Array:
+def in_bytes(margins: Vector) -> Array:
     """Rounded down to whole units."""
-    return np.clip(np.nan_to_num(clearance) / CLEARANCE_UNIT, 0, 255).astype(np.uint8)
+    return np.clip(np.nan_to_num(margins) / SCREENING_UNIT, 0, 255).astype(np.uint8)
 
 
-def with_clearance(solution: Solution, dual: Dual, problem: Subproblem, error: Vector, size: int) -> Solution:
+def with_screening_margins(solution: Solution, dual: Dual, problem: Subproblem, error: Vector, size: int) -> Solution:
     """For a soft-margin problem, whose gradient is off by no more than `error`. The kernel matrix has `size` rows."""
-    clearance, own = np.zeros(size, np.uint8), slice(problem.count)
+    margins, own = np.zeros(size, np.uint8), slice(problem.count)
     outside = dual.linear * (solution.multipliers[0] - problem.gradient[own]) - error[own]
-    clearance[dual.rows] = in_bytes(np.where(problem.beta[own] == 0, outside, 0.0))
-    return replace(solution, clearance=clearance)
+    margins[dual.rows] = in_bytes(np.where(problem.beta[own] == 0, outside, 0.0))
+    return replace(solution, screening_margins=margins)
 
 
 def conclude(dual: Dual, problem: Subproblem, tol: float, noise: float, steps: int, status: Status) -> Solution:
     """Certify `problem`, whose gradient is exact for the support vectors and near the multipliers."""
-    violation, _ = problem.survey()
+    violation, _ = problem.kkt_violation()
     multipliers = problem.middle.copy()
     average_free(problem.state, multipliers)
     if dual.encloses:

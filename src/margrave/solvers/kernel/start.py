@@ -28,3 +28,9 @@ def feasible(dual: Dual, guess: Vector | None) -> Vector:
             own[filled] += remainder
         beta[members] = own
     return beta
+
+
+def snapped(beta: Vector, dual: Dual) -> Vector:
+    """`beta` within its bounds, and on any that it misses only by the rounding of a rescaling."""
+    nudged = beta * (1 + 1e-14)
+    return np.where(nudged >= dual.upper, dual.upper, np.where(nudged <= dual.lower, dual.lower, beta))

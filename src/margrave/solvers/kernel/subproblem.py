@@ -7,24 +7,41 @@ import numpy as np
 
 from margrave.arrays import Array, Indices, Mask, Vector
 from margrave.compiled.smo.bookkeeping import commit, gather
-from margrave.compiled.smo.selection import choose, survey
+from margrave.compiled.smo.selection import kkt_violation, list_free, select_violators
 from margrave.compiled.smo.state import BETA, FIELDS, GRADIENT, GROUP, LOWER, RIDGE, UPPER
 from margrave.compiled.support.lanes import padded
 from margrave.matrices.gram.base import Gram, with_padding
 from margrave.problems.dual import Dual
 
-# A residue of rounding is under this share of the coefficients' total size, and moves no gradient by this much.
-RESIDUE, UNFELT = 1e-12, 1e-9
+# A residue of rounding is under this share of the coefficients' total size.
+RESIDUE = 1e-12
+# Removing it may move no gradient by more than this.
+NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
-class Move:
-    """What a block's solution changed: the places in it that moved, by how much, and the rounding let in."""
+class Moves:
+    """Sums of ‖φ(x)‖ × |change| over changes of coefficients, and of its square. Rounding errors grow with them."""
+
+    total: float = 0.0
+    squares: float = 0.0
+
+    @staticmethod
+    def of(norms: Vector, changes: Vector) -> "Moves":
+        sizes = norms * np.abs(changes)
+        return Moves(float(np.add.reduce(sizes)), float(np.add.reduce(sizes * sizes)))
+
+    def __add__(self, other: "Moves") -> "Moves":
+        return Moves(self.total + other.total, self.squares + other.squares)
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """What a block's solution changed: the places in it that moved, and by how much."""
 
     places: Indices
     change: Vector
-    drift: float
-    wander: float
+    moves: Moves
 
 
 class Subproblem:
@@ -63,10 +80,10 @@ class Subproblem:
         rows[:count], rows[count:] = dual.rows, dual.rows[0]
         return Subproblem(state, rows, count, len(dual.sums), count > 1 and rows[0] == rows[1])
 
-    def lift(self) -> None:
+    def upload(self) -> None:
         """Hand the state to wherever a subclass works on it."""
 
-    def settle(self) -> None:
+    def download(self) -> None:
         """Bring the state back from there."""
 
     @property
@@ -86,15 +103,15 @@ class Subproblem:
         gather(self.state, self.rows, positions, self.count, state, rows)
         return state, rows
 
-    def commit(self, positions: Indices, block: Array, rows: Indices, reach: Vector) -> Move:
+    def commit(self, positions: Indices, block: Array, rows: Indices, norm_bounds: Vector) -> Update:
         """Take the coefficients of a solved `block`. The kernel's term of the gradient is the caller's to update."""
         places, change = np.empty(len(positions), np.intp), np.empty(len(positions))
-        count, drift, wander = commit(self.state, positions, block, rows, reach, places, change)
-        return Move(places[:count], change[:count], drift, wander)
+        count, total, squares = commit(self.state, positions, block, rows, norm_bounds, places, change)
+        return Update(places[:count], change[:count], Moves(total, squares))
 
-    def survey(self) -> tuple[float, int]:
+    def kkt_violation(self) -> tuple[float, int]:
         """Bring `low`, `high` and `middle` up to date. Returns the violation, and how many variables share in one."""
-        return survey(self.state, self.low, self.high, self.middle)
+        return kkt_violation(self.state, self.low, self.high, self.middle)
 
     def within(self, low: Vector, high: Vector, slack: Vector | float = 0.0) -> Mask:
         """The variables that can rise from at most their group's `high`, or fall from at least its `low`."""
@@ -102,12 +119,18 @@ class Subproblem:
         rises = (self.beta < self.upper) & (self.gradient - slack <= high[groups])
         return rises | ((self.beta > self.lower) & (self.gradient + slack >= low[groups]))
 
-    def worst(self, size: int, kept: Indices) -> Indices:
-        """`kept`, and the worst violators up to `size` in all, by the last survey."""
+    def worst_violators(self, size: int, kept: Indices) -> Indices:
+        """`kept`, and the worst violators up to `size` in all, as of the last `kkt_violation`."""
         chosen = np.empty(size, np.intp)
         chosen[: len(kept)] = kept
         keys = np.empty(len(self.rows), np.float32)
-        return chosen[: choose(self.state, self.low, self.high, chosen, len(kept), keys)]
+        return chosen[: select_violators(self.state, self.low, self.high, chosen, len(kept), keys)]
+
+    def free(self, most: int) -> Indices | None:
+        """The variables that are between their bounds; None if there are more than `most`."""
+        listed = np.empty(most + 1, np.intp)
+        count = list_free(self.state, self.count, listed)
+        return listed[:count] if count <= most else None
 
     def drop_residue(self, gram: Gram) -> None:
         """If only the rounding of their sum keeps any coefficients off their bounds, put them there.
@@ -116,7 +139,7 @@ class Subproblem:
         """
         above, below = self.beta - self.lower, self.upper - self.beta
         residue = np.minimum(above, below).sum()
-        if 0 < residue <= RESIDUE * np.abs(self.beta).sum() and residue * gram.max_norm**2 <= UNFELT:
+        if 0 < residue <= RESIDUE * np.abs(self.beta).sum() and residue * gram.max_norm**2 <= NEGLIGIBLE:
             bounds = np.where(above < below, self.lower, self.upper)
             self.add(gram, *self.net(bounds - self.beta))
             self.beta[:] = bounds

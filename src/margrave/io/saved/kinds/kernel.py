@@ -188,7 +188,8 @@ def _write_start(start: Start) -> dict[str, Any]:
         "counts": np.bincount(start.coefficients.problems, minlength=len(start.costs)),
         "rows": start.coefficients.rows,
         "coefficients": start.coefficients.values,
-        **fields_of(start, "costs quadratics objectives clearance"),
+        **fields_of(start, "costs quadratics objectives"),
+        "clearance": start.screening_margins,
     }
 
 
@@ -202,6 +203,6 @@ def _read_start(record: Record, problems: int, count: int) -> Start:
     start = Start(coefficients, costs, quadratics, objectives)
     if "clearance" not in record:
         return start
-    clearance = record.array("clearance", count)
-    record.check(clearance.dtype == np.uint8 and problems == 1, "clearance", "a byte for each row of one problem")
-    return replace(start, clearance=clearance)
+    margins = record.array("clearance", count)
+    record.check(margins.dtype == np.uint8 and problems == 1, "clearance", "a byte for each row of one problem")
+    return replace(start, screening_margins=margins)

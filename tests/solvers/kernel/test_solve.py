@@ -12,11 +12,12 @@ from margrave.matrices.kernels.kernel import Kernel
 from margrave.problems.dual import Dual
 from margrave.problems.formulations import nu_margin, soft_margin
 from margrave.solvers.certificate import Status
-from margrave.solvers.kernel.decomposition import Settings, solve
+from margrave.solvers.kernel.settings import Settings
+from margrave.solvers.kernel.solve import solve
 from margrave.solvers.kernel.start import feasible
 from tests.cases import gram
 
-SETTINGS = Settings(tol=1e-3, max_steps=None, shrinking=True, memory=1 << 26)
+SETTINGS = Settings(tol=1e-3, max_iter=None, shrinking=True, memory=1 << 26)
 
 
 def random_dual(count, groups, seed):
@@ -135,7 +136,7 @@ def test_an_indefinite_matrix_gives_a_stationary_point():
 
 
 def test_the_solver_s_own_limit_reports_a_stall(monkeypatch):
-    monkeypatch.setattr("margrave.solvers.kernel.decomposition.step_limit", lambda variables: 5)
+    monkeypatch.setattr("margrave.solvers.kernel.progress.step_limit", lambda variables: 5)
     solution = solve(StoredGram(np.eye(50), 1), random_dual(50, 1, 0), SETTINGS)
     assert (solution.status, solution.steps, solution.certificate.converged) == (Status.STALLED, 5, False)
 

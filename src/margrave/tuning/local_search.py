@@ -1,4 +1,4 @@
-"""The search without a grid: a climb over a lattice of C (or ν) and γ, racing the cells across the folds."""
+"""The search without a grid: a local search on a lattice of C (or ν) and γ, which races candidates across folds."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -6,10 +6,11 @@ from math import log10, sqrt
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import is_regressor
 
 from margrave.arrays import Vector
 from margrave.estimators.kernel.base import KernelSVM
+from margrave.estimators.kernel.candidates import default_gamma
 from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA
 from margrave.tuning.folds import Fold
 from margrave.tuning.trials import Trials
@@ -17,23 +18,25 @@ from margrave.tuning.trials import Trials
 # A place on the lattice, with a number of steps from the centre for each axis.
 Point = tuple[int, ...]
 
-# Steps in a factor of ten. The climb strides by tens, and then looks between.
+# Steps in a factor of ten. The search strides by tens, and then looks between.
 DECADE = 2
-# The moves along C, or along C and γ. Good cells lie on a ridge where C rises as γ falls.
+# The moves along C, or along C and γ. Good candidates lie on a ridge where C rises as γ falls.
 MOVES: dict[int, list[Point]] = {1: [(-1,), (1,)], 2: [(-1, 0), (1, 0), (0, -1), (0, 1), (1, -1), (-1, 1)]}
-# A cell is dropped once it trails the best by this many standard errors of their difference. One fold gives no
-# such error, so there it must trail by this share of the spread of the best cell's scores; a share that soon fades.
-DOUBT, LEAST_DOUBT = 1.0, 0.5
+# A candidate is pruned once it trails the best by this many standard errors of their difference.
+PRUNING_ERRORS = 1.0
+# One fold gives no such error, so there it must trail by this share of the spread of the best candidate's scores.
+# The share shrinks with each further fold.
+PRUNING_SPREAD = 0.5
 # From this many decades above the centre, each further decade of C costs several times the last. Strides stop there.
-COSTLY = 2
-# A gain is plain when it is this many times the spread of the scores across the folds.
-PLAINLY = 2.0
+COSTLY_DECADES = 2
+# A gain is clear when it is this many times the spread of the scores across the folds.
+CLEAR_GAIN = 2.0
 # A gain under this share of that spread leads only along a level ridge, to ever slower fits.
-FAINT = 0.05
-# Where to look, in decades from the centre, if the climb ends no better than a model too weak to learn.
-LEAPS: dict[int, list[Point]] = {1: [(2,)], 2: [(0, 2), (0, 3), (0, 4), (2, 2), (2, 0), (2, -2), (0, -3)]}
-# About how many cells a fold sees.
-USUAL_CELLS = 12
+LEAST_GAIN = 0.05
+# Where to look, in decades from the centre, if the search ends no better than a model too weak to learn.
+RESTARTS: dict[int, list[Point]] = {1: [(2,)], 2: [(0, 2), (0, 3), (0, 4), (2, 2), (2, 0), (2, -2), (0, -3)]}
+# About how many candidates a fold sees.
+USUAL_CANDIDATES = 12
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def axes_of(fold: Fold) -> list[Axis]:
     if hasattr(svm, "C"):
         # A regressor's coefficients must grow with its targets.
         raw = is_regressor(svm) and not getattr(svm, "_standardises_target", False)
-        spread = float(np.std(np.asarray(fold.arrivals.y_, float))) if raw else 1.0
+        spread = float(np.std(np.asarray(fold.inputs.y_, float))) if raw else 1.0
         centre = 10.0 ** (1 + round(log10(spread))) if 0 < spread < np.inf else 10.0
         centre = getattr(svm, "_usual_cost", centre)
         axes.append(Axis("C", lambda decades: centre * 10**decades, -5, 4))
@@ -63,16 +66,13 @@ def axes_of(fold: Fold) -> list[Axis]:
             f"{type(svm).__name__} has neither C nor nu, so there is no default range to search. Pass param_grid."
         )
     if isinstance(svm, KernelSVM) and isinstance(svm.kernel, str) and svm.kernel in KERNELS_WITH_GAMMA:
-        probe, arrivals = clone(svm).set_params(gamma="scale"), fold.arrivals
-        if hasattr(probe, "nu"):
-            probe.nu = 1e-9  # Feasible for any classes.
-        scale = probe._prepare(arrivals.X_, arrivals.y_, arrivals.params_.get("sample_weight")).kernel.gamma
+        scale = default_gamma(svm, fold.inputs.X_, fold.inputs.y_, fold.inputs.params_.get("sample_weight"))
         axes.append(Axis("gamma", lambda decades: scale * 10**decades, -6, 6))
     return axes
 
 
-class Climb:
-    """One search. `metric` picks the score to climb from a record's test scores."""
+class LocalSearch:
+    """One search. `metric` picks the score to maximise from a record's test scores."""
 
     def __init__(self, trials: Trials, metric: Callable[[Any], float]) -> None:
         fold = trials.fold({}, 0)
@@ -82,31 +82,31 @@ class Climb:
         self.numbers: dict[Point, int] = {}
 
     def run(self) -> None:
-        centre, self.trials.cells = (0,) * len(self.axes), USUAL_CELLS
+        centre, self.trials.expected_candidates = (0,) * len(self.axes), USUAL_CANDIDATES
         self._race([centre])
-        self._climb(DECADE)
+        self._ascend(DECADE)
         if not self._has_learned():
-            self._race(self._untried(centre, LEAPS[len(centre)], DECADE))
-            self._climb(DECADE)
-        self._climb(1)
+            self._race(self._untried(centre, RESTARTS[len(centre)], DECADE))
+            self._ascend(DECADE)
+        self._ascend(1)
 
     def _has_learned(self) -> bool:
-        """Whether the best cell is plainly better than one with the least C, which predicts a constant."""
+        """Whether the best is clearly better than a candidate with the least C, which predicts a constant."""
         origin = (0,) * len(self.axes)
         weakest = (DECADE * self.axes[0].lowest, *origin[1:])
         self._race(self._untried(weakest, [origin], 0))
         if (best := self._best()) is None or weakest not in self.numbers:
             return False
         scores = self._scores(best)
-        return not scores[0] - self._scores(weakest)[0] <= PLAINLY * _deviation(scores)
+        return not scores[0] - self._scores(weakest)[0] <= CLEAR_GAIN * _deviation(scores)
 
-    def _climb(self, stride: int) -> None:
-        """Try the best cell's neighbours, until it has none that is untried, or the last gained next to nothing."""
+    def _ascend(self, stride: int) -> None:
+        """Try the best candidate's neighbours, until none is untried or the last gained next to nothing."""
         moves, centre = MOVES[len(self.axes)], (0,) * len(self.axes)
         while not self.trials.late and (points := self._untried(origin := self._best() or centre, moves, stride)):
             self._race(points)
             scores = self._scores(self._best() or origin)
-            if (scores - self._scores(origin)).mean() < FAINT * _deviation(scores):
+            if (scores - self._scores(origin)).mean() < LEAST_GAIN * _deviation(scores):
                 return
 
     def _untried(self, origin: Point, moves: Iterable[Point], stride: int) -> list[Point]:
@@ -115,7 +115,7 @@ class Climb:
             point
             for point in points
             if point not in self.numbers
-            and (stride == 1 or point[0] <= COSTLY * DECADE)
+            and (stride == 1 or point[0] <= COSTLY_DECADES * DECADE)
             and all(axis.lowest <= at / DECADE <= axis.highest for at, axis in zip(point, self.axes, strict=True))
         ]
 
@@ -131,7 +131,7 @@ class Climb:
         while points and done < count and not self.trials.late:
             splits = range(done, min(2 * done + 1, count) if self._best() else count)
             self.trials.run([self.numbers[point] for point in points], splits)
-            done, points = splits.stop, list(filter(self._has_a_chance, points))
+            done, points = splits.stop, list(filter(self._may_win, points))
 
     def _scores(self, point: Point) -> Vector:
         """A score for each split, NaN where there is none."""
@@ -145,14 +145,14 @@ class Climb:
         means = {point: mean for point in self.numbers if not np.isnan(mean := self._scores(point).mean())}
         return max(means, key=means.__getitem__, default=None)
 
-    def _has_a_chance(self, point: Point) -> bool:
+    def _may_win(self, point: Point) -> bool:
         """Whether the point may yet match the best, going by the folds that it has been tried on."""
         best, tried = self._best(), len(self.trials.records[self.numbers[point]])
         if best is None or not tried:
             return False
         lead = (self._scores(point) - self._scores(best))[:tried]
-        doubt = max(DOUBT * _deviation(lead), LEAST_DOUBT * _deviation(self._scores(best)) / tried)
-        return bool(lead.mean() + doubt / sqrt(tried) >= 0)
+        allowance = max(PRUNING_ERRORS * _deviation(lead), PRUNING_SPREAD * _deviation(self._scores(best)) / tried)
+        return bool(lead.mean() + allowance / sqrt(tried) >= 0)
 
 
 def _deviation(scores: Vector) -> float:

@@ -7,10 +7,9 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
 import margrave as mg
-from margrave.estimators.kernel import base
 from margrave.matrices.kernels.kernel import Kernel
-from margrave.solvers.kernel import nearby
-from margrave.solvers.kernel.solution import CLEARANCE_UNIT
+from margrave.solvers.kernel import plan, screening, solve
+from margrave.solvers.kernel.solution import SCREENING_UNIT
 
 random = np.random.default_rng(0)
 X = random.normal(size=(1500, 4))
@@ -20,11 +19,11 @@ X[-100:], y[-100:] = X[:100], y[:100]
 
 @pytest.fixture(autouse=True)
 def solves(monkeypatch):
-    """The sizes of the problems that are solved on the short way, which here takes small data too."""
-    sizes, solve = [], nearby.solve
-    monkeypatch.setattr(base, "MANY_ROWS", 1000)
+    """The sizes of the problems that are solved by screening, which here takes small data too."""
+    sizes, whole = [], solve.solve
+    monkeypatch.setattr(plan, "LEAST_SCREENED_ROWS", 1000)
     monkeypatch.setattr(
-        nearby, "solve", lambda gram, dual, *rest: sizes.append(len(dual.rows)) or solve(gram, dual, *rest)
+        solve, "solve", lambda gram, dual, *rest: sizes.append(len(dual.rows)) or whole(gram, dual, *rest)
     )
     return sizes
 
@@ -36,7 +35,7 @@ def assert_certified(model, X, y, weights=None):
     assert claimed.duality_gap == pytest.approx(checked.duality_gap, rel=1e-3, abs=1e-8)
     assert claimed.objective == pytest.approx(checked.objective, rel=2e-6)
     outside = np.maximum(np.where(y, 1, -1) * model.decision_function(X) - 1, 0)
-    assert (model.fitted_.start.clearance * CLEARANCE_UNIT <= outside + 1e-9).all()
+    assert (model.fitted_.start.screening_margins * SCREENING_UNIT <= outside + 1e-9).all()
 
 
 @pytest.mark.parametrize(
@@ -86,4 +85,4 @@ def test_the_bound_on_a_change_of_gamma_holds_and_is_nearly_met(change):
     grid = np.stack(np.meshgrid(*[np.linspace(-4, 4, 21)] * 2), axis=-1).reshape(-1, 2)
     shift = (rbf_kernel(grid, [[0, 0]], 1 + change) - rbf_kernel(grid, [[0, 0]], 1))[:, 0]
     worst = np.sqrt(shift @ np.linalg.solve(rbf_kernel(grid, gamma=1) + 1e-10 * np.eye(len(grid)), shift))
-    assert worst <= nearby.kernel_shift(Kernel("rbf", 1.0), Kernel("rbf", 1 + change), 2) <= 1.01 * worst
+    assert worst <= screening.kernel_shift(Kernel("rbf", 1.0), Kernel("rbf", 1 + change), 2) <= 1.01 * worst
