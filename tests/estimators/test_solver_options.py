@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import SVC, SVR, verify
@@ -57,7 +58,7 @@ def test_without_a_warm_start_a_second_fit_forgets_the_first(case):
 
 
 @each()
-def test_max_iter_counts_the_iterations_of_each_problem(case):
+def test_max_iter_counts_the_steps_of_each_problem(case):
     case, rows = larger(case, 900, 8)
     with pytest.warns(ConvergenceWarning, match="max_iter=37"):
         stopped = case.fit(rows, max_iter=37)
@@ -65,6 +66,21 @@ def test_max_iter_counts_the_iterations_of_each_problem(case):
     assert stopped.fit_status_ == 1
     free = case.fit(rows)
     np.testing.assert_array_equal(case.fit(rows, max_iter=np.max(free.n_iter_)).dual_coef_, free.dual_coef_)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("max_iter", [20, 100, 300])
+@each(("SVC-2", "SVC-3", "NuSVC-2", "SVR", "NuSVR"))
+def test_max_iter_leaves_a_model_as_good_as_libsvm_s(case, max_iter):
+    case, rows = larger(case, 3000, 8)
+    half = case.on(slice(1500))
+    ours, *others = *(one.fit(rows[:1500], max_iter=max_iter) for one in (half, half.of(svm))), half.fit(rows[:1500])
+    least = min(one.score(rows[1500:], case.y[1500:]) for one in others)  # By luck, LIBSVM may pass the optimum.
+    assert ours.score(rows[1500:], case.y[1500:]) > least - 0.005
+    checked = verify(ours, rows[:1500], half.y)
+    assert checked.converged == ours.certificate_.converged
+    if "Nu" not in case.name:
+        assert ours.certificate_.duality_gap == pytest.approx(checked.duality_gap, rel=1e-6)
 
 
 def test_each_step_moves_one_pair_of_coefficients():

@@ -69,6 +69,9 @@ def by_plan(gram, dual, route):
         plan = replace(plan, engines=tuple(dict.fromkeys([route, Route.FLOAT64_BLOCKS])))
         with TableCache(False).table(0, gram, ROWS, SETTINGS.memory) as table:
             pass
+    elif route is Route.SAMPLE:
+        settings = replace(SETTINGS, max_iter=solve(gram, dual, SETTINGS).steps - 1)
+        plan = plan_for(gram, dual, settings)
     elif route is Route.STORED:
         gram.whole = gram.stored()
     elif route is Route.PROXIMAL:

@@ -43,7 +43,8 @@ PARAMETERS = {
     "verbose": """bool, default=False
         Whether to show a progress bar.""",
     "max_iter": """int, default=-1
-        The most SMO steps for each binary problem; -1 leaves it to the solver.""",
+        The most SMO steps for each binary problem; -1 leaves it to the solver. If they run out, the model is the
+        optimum of as large a sample of the rows as that many of LIBSVM's iterations would pay for.""",
     "decision_function_shape": """"ovr" or "ovo", default="ovr"
         Whether one-vs-one `decision_function` has a column for each class, or for each pair of classes.""",
     "break_ties": """bool, default=True

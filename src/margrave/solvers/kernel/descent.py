@@ -6,15 +6,14 @@ from math import inf, isqrt
 
 import numpy as np
 
-from margrave.arrays import Array, Indices, Mask
-from margrave.compiled.smo.state import BETA
+from margrave.arrays import Mask
 from margrave.compiled.support.lanes import PADDING
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.cached import CachedGram
 from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint
 from margrave.solvers.certificate import Status
-from margrave.solvers.kernel.block import BlockResult, solve_block
+from margrave.solvers.kernel.block import solve_block
 from margrave.solvers.kernel.progress import Halt, Run
 from margrave.solvers.kernel.resident import DeviceSubproblem
 from margrave.solvers.kernel.settings import Settings
@@ -145,13 +144,10 @@ class Descent:
     def _improve(self, problem: Subproblem, gram: Gram, blocks: WorkingSet, stop: float) -> bool:
         """Solve for the next block, and update the gradient. Returns whether the block reached `stop`."""
         progress, chosen = self.progress, blocks.choose(problem, self.progress.steps)
-        block, rows, result = self._solved(problem, gram, chosen, stop)
-        allowed = 2 * (progress.max_iterations - progress.iterations)
-        if last := allowed < len(chosen) and allowed < np.sum(block[BETA, : len(chosen)] != problem.beta[chosen]):
-            chosen = problem.worst_violators(int(allowed), chosen[:0])
-            block, rows, result = self._solved(problem, gram, chosen, stop)
+        (block, rows), budget = problem.block(chosen), progress.max_steps - progress.steps
+        result = solve_block(gram, rows, block, problem.middle, stop, budget, self.settings.scratch)
         update = problem.commit(chosen, block, rows, gram.norm_bounds)
-        if blocks.whole and not last:
+        if blocks.whole:
             result.apply(chosen, update.places, update.change, problem.gradient)
         else:
             problem.add(gram, rows[update.places], update.change)
@@ -159,7 +155,6 @@ class Descent:
         entries = size * size + problem.distinct_count * moved
         progress.seconds += costs.BLOCK_ROUND + result.seconds + entries * gram.seconds_per_entry
         progress.steps += result.steps
-        progress.iterations += int(allowed) // 2 if last else (moved + 1) // 2
         self.run.moves += update.moves
         self._failures = [] if result.solved else [*self._failures, size]
         if not moved or (self._failures.count(size) >= FLOAT32_FAILURES and gram.dtype is np.float32):
@@ -167,14 +162,7 @@ class Descent:
             raise Halt(Status.ROUNDING)
         if not blocks.whole:
             blocks.learn(chosen, block, result.steps)
-        return result.solved and not last
-
-    def _solved(
-        self, problem: Subproblem, gram: Gram, chosen: Indices, stop: float
-    ) -> tuple[Array, Indices, BlockResult]:
-        """The state of the `chosen` variables at their optimum, and their rows. The problem is not changed."""
-        (block, rows), budget = problem.block(chosen), self.progress.max_steps - self.progress.steps
-        return block, rows, solve_block(gram, rows, block, problem.middle, stop, budget, self.settings.scratch)
+        return result.solved
 
     def _with_cache(self, problem: Subproblem, level: Level, least: int) -> Level:
         """`level`, with room for kept columns if it can hold at least `least`. Half its memory goes to those inside."""

@@ -41,6 +41,8 @@ ROWS_PER_LANDMARK = 3
 FEW_LANDMARK_ROWS = 2000
 # More huge columns than this are costly to shrink, and often part the classes with coefficients too small to need it.
 FEW_HUGE_COLUMNS = 64
+# A lower `max_iter` than this affords no sample worth fitting.
+LEAST_SAMPLE_STEPS = 4
 
 # With fewer rows than this, screening has too little to save.
 LEAST_SCREENED_ROWS = 4000
@@ -114,6 +116,8 @@ def plan_for(
         fallbacks.append(Route.INTERIOR_POINT)
     clipped, gram = dual if shrunken and not dual.hard else clip_bounds(gram, dual), gram.whole or gram
     start = _start(gram, dual, settings, warm, clipped is dual)
+    if start is Route.COLD_START and (settings.max_iter or 0) >= LEAST_SAMPLE_STEPS:
+        fallbacks.append(Route.SAMPLE)
     engines = _path_engines(gram, clipped, settings, tabled) if follows_path(dual, settings) else None
     engines = _engines(gram, clipped, settings) if engines is None else engines
     return Plan(clipped, start, (*engines, Route.FLOAT64_BLOCKS), reduction, tuple(fallbacks), unscaled)

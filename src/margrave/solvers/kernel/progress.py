@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf, sqrt
+from math import sqrt
 
 from margrave.solvers.certificate import Status
 from margrave.solvers.kernel.subproblem import Moves, Subproblem
@@ -22,36 +22,25 @@ class Halt(Exception):
 
 @dataclass(slots=True)
 class Progress:
-    """The work on one problem so far, and its limits.
+    """The SMO steps on one problem so far, their time by the cost model, and their limit."""
 
-    An iteration is what one of LIBSVM's costs: a pair of coefficients whose kernel columns are added to the whole
-    gradient. The many SMO steps inside a block touch only the block, so `max_iterations` does not count them.
-    """
-
+    steps: int
     max_steps: int
-    max_iterations: float = inf
-    steps: int = 0
-    iterations: int = 0
-    # By the cost model.
+    # Why the descent stops at that limit.
+    limit: Status
     seconds: float = 0.0
 
     @staticmethod
     def of(variables: int, max_iter: int | None, done: int) -> "Progress":
-        """For a problem on which earlier solves have reported `done` steps."""
-        limit = max(done + step_limit(variables), max_iter or 0)
-        return Progress(limit, inf if max_iter is None else max_iter, done, done)
-
-    @property
-    def reported(self) -> int:
-        """The count that users see: the one that they have limited, or else the steps."""
-        return self.steps if self.max_iterations == inf else self.iterations
+        """For a problem on which earlier solves have taken `done` steps."""
+        if max_iter is None:
+            return Progress(done, done + step_limit(variables), Status.STALLED)
+        return Progress(done, max_iter, Status.MAX_ITER)
 
     def check(self) -> None:
-        """Raise `Halt` if a limit has been reached."""
-        if self.iterations >= self.max_iterations:
-            raise Halt(Status.MAX_ITER)
+        """Raise `Halt` if the limit has been reached."""
         if self.steps >= self.max_steps:
-            raise Halt(Status.STALLED)
+            raise Halt(self.limit)
 
 
 @dataclass(slots=True)

@@ -169,7 +169,7 @@ class Refinement:
         """The certificate for the true bounds, and why it falls short if it does."""
         gram, dual, settings, clipped = self.gram, self.dual, self.settings, self.plan.clipped
         problem, error = self.iterate.problem, self.iterate.error
-        facts = settings.tol, self.noise, self.progress.reported, status
+        facts = settings.tol, self.noise, self.progress.steps, status
         solution = conclude(clipped, problem, *facts)
         if settings.accuracy is Accuracy.VIOLATION and rounding.shows_in_objective(gram, solution):
             rounding.recompute_gradient(gram, dual, problem, error)

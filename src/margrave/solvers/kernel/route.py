@@ -9,6 +9,7 @@ class Route(StrEnum):
     STORED = "stored kernel matrix"
     SCREENING = "safe screening"
     PROXIMAL = "proximal rounds on huge columns"
+    SAMPLE = "the optimum of a sample, within max_iter"
 
     # Where the descent starts.
     COLD_START = "cold start"

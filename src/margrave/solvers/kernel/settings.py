@@ -27,7 +27,7 @@ class Settings:
     """When the solver stops, and what it may use on the way. `memory` is in bytes."""
 
     tol: float
-    # The user's limit on iterations. See `Progress`.
+    # The user's limit on SMO steps.
     max_iter: int | None
     shrinking: bool
     memory: int

@@ -73,11 +73,19 @@ def with_screening_margins(solution: Solution, dual: Dual, problem: Subproblem, 
     return replace(solution, screening_margins=margins)
 
 
-def conclude(dual: Dual, problem: Subproblem, tol: float, noise: float, steps: int, status: Status) -> Solution:
+def conclude(
+    dual: Dual,
+    problem: Subproblem,
+    tol: float,
+    noise: float,
+    steps: int,
+    status: Status,
+    multipliers: Vector | None = None,
+) -> Solution:
     """Certify `problem`, whose gradient is exact for the support vectors and near the multipliers."""
     violation, _ = problem.kkt_violation()
-    multipliers = problem.middle.copy()
-    average_free(problem.state, multipliers)
+    if multipliers is None:
+        average_free(problem.state, multipliers := problem.middle.copy())
     if dual.encloses:
         # Rows on the boundary count as inside, so only those at their bound can be out: at most ν of them.
         leeway = 64 * noise + 1e-6 * tol * min(abs(multipliers[0]), 1.0)

@@ -15,6 +15,7 @@ from margrave.solvers.kernel.linear_start import linear_guess
 from margrave.solvers.kernel.plan import Plan, plan_for
 from margrave.solvers.kernel.refinement import Refinement
 from margrave.solvers.kernel.route import Route
+from margrave.solvers.kernel.sample import best_within
 from margrave.solvers.kernel.screening import EarlierFit, solve_screened
 from margrave.solvers.kernel.settings import Accuracy, Settings
 from margrave.solvers.kernel.solution import Solution
@@ -62,6 +63,9 @@ class Solver:
         solution, iterate = self._refined(plan, dual, start)
         if Route.PROXIMAL in plan.fallbacks and solution.status not in (Status.CONVERGED, Status.MAX_ITER):
             return self._by_proximal_rounds(plan, guess), None
+        if Route.SAMPLE in plan.fallbacks and solution.status is Status.MAX_ITER and plan.clipped is dual:
+            better = best_within(self.gram, dual, solution, iterate.beta, self._within_steps, self.settings.tol)
+            return replace(better, route=(*solution.route, Route.SAMPLE)), None
         solution = solution if self.gram.whole is None else _led_by(Route.STORED, solution)
         return solution, iterate if plan.clipped is dual else None
 
@@ -92,6 +96,12 @@ class Solver:
     def _part(self, dual: Dual, guess: Vector) -> Solution:
         """Solve for the rows that screening has kept."""
         return solve(self.gram, dual, replace(self.settings, accuracy=Accuracy.VIOLATION), guess, self.report)
+
+    def _within_steps(self, dual: Dual, guess: Vector | None, steps: int) -> tuple[Solution, Vector]:
+        settings = replace(self.settings, max_iter=steps, screening=False)
+        plan = plan_for(self.gram, dual, settings, guess is not None)
+        solution, iterate = Solver(self.gram, settings)._refined(plan, dual, guess)
+        return solution, iterate.beta
 
     def _by_proximal_rounds(self, plan: Plan, guess: Vector | None) -> Solution:
         settings, route = replace(self.settings, accuracy=Accuracy.CERTIFICATE, on_path=False), {Route.PROXIMAL: None}
