@@ -70,7 +70,7 @@ def by_plan(gram, dual, route):
         with TableCache(False).table(0, gram, ROWS, SETTINGS.memory) as table:
             pass
     elif route is Route.SAMPLE:
-        settings = replace(SETTINGS, max_iter=solve(gram, dual, SETTINGS).steps - 1)
+        settings = replace(SETTINGS, max_iter=3 * solve(gram, dual, SETTINGS).steps // 4)
         plan = plan_for(gram, dual, settings)
     elif route is Route.STORED:
         gram.whole = gram.stored()

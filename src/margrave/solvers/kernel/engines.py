@@ -22,8 +22,6 @@ from margrave.solvers.kernel.route import Route
 from margrave.solvers.kernel.settings import Accuracy, Settings
 from margrave.solvers.kernel.subproblem import Moves, Subproblem
 
-# From this many support vectors, their values among themselves are worth computing apart, by symmetry.
-SYMMETRIC_FROM = 2000
 # Steps for each variable after which compiled rounds give up on a problem, which block descent finishes slowly.
 PATIENCE = 500
 # The same for a small problem, which the active-set method finishes quickly.
@@ -59,8 +57,8 @@ class Engine(ABC):
         return self.safety * safety_share(self.gram)
 
     @abstractmethod
-    def add(self, problem: Subproblem, rows: Indices, changes: Vector, whole: bool) -> None:
-        """Add to the gradient the kernel values of `rows`, so weighted. With `whole`, the weights are all of β."""
+    def add(self, problem: Subproblem, rows: Indices, changes: Vector) -> None:
+        """Add to the gradient the kernel values of `rows`, so weighted."""
 
     @abstractmethod
     def descend(self, problem: Subproblem, run: Run) -> None:
@@ -70,11 +68,8 @@ class Engine(ABC):
 class Blocks(Engine):
     """`Descent`, which takes any `Gram`, shrinks, keeps columns and uses threads."""
 
-    def add(self, problem: Subproblem, rows: Indices, changes: Vector, whole: bool) -> None:
-        if whole and len(rows) >= SYMMETRIC_FROM:
-            problem.add_by_symmetry(self.gram)
-        else:
-            problem.add(self.gram, rows, changes)
+    def add(self, problem: Subproblem, rows: Indices, changes: Vector) -> None:
+        problem.add(self.gram, rows, changes)
 
     def descend(self, problem: Subproblem, run: Run) -> None:
         Descent(self.gram, self.settings, run).solve(problem)
@@ -97,7 +92,7 @@ class Rounds(Engine):
         self.workspace = workspace_for(size, variables, self.dtype, settings.scratch)
         self._last: Variables | None = None
 
-    def add(self, problem: Subproblem, rows: Indices, changes: Vector, whole: bool) -> None:
+    def add(self, problem: Subproblem, rows: Indices, changes: Vector) -> None:
         step = ADDED_AT_ONCE // problem.count + 1
         for at in range(0, len(rows), step):
             checkpoint()

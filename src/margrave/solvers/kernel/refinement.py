@@ -107,7 +107,7 @@ class Refinement:
         if iterate.pending is not None:
             rows, changes = problem.net(iterate.pending)
             if len(rows):
-                engine.add(problem, rows, changes, whole=iterate.pending is problem.beta)
+                engine.add(problem, rows, changes)
             iterate.pending, run.moves = None, Moves.of(self.gram.norm_bounds[rows], changes)
         try:
             engine.descend(problem, run)

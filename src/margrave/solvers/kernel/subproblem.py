@@ -10,7 +10,7 @@ from margrave.compiled.smo.bookkeeping import commit, gather
 from margrave.compiled.smo.selection import kkt_violation, list_free, select_violators
 from margrave.compiled.smo.state import BETA, FIELDS, GRADIENT, GROUP, LOWER, RIDGE, UPPER
 from margrave.compiled.support.lanes import padded
-from margrave.matrices.gram.base import Gram, with_padding
+from margrave.matrices.gram.base import Gram
 from margrave.problems.dual import Dual
 
 # A residue of rounding is under this share of the coefficients' total size.
@@ -164,16 +164,6 @@ class Subproblem:
         """`add`, for only the rows that have a `chosen` variable."""
         places = self._by_row(chosen)[: self.distinct_count].nonzero()[0]
         self._add_at(places, gram.product(self.distinct[places], columns, coefficients))
-
-    def add_by_symmetry(self, gram: Gram) -> None:
-        """`add_own`, for variables of which many have no coefficient."""
-        beta = self._by_row(self.beta)[: self.distinct_count]
-        inside, outside = beta.nonzero()[0], (beta == 0).nonzero()[0]
-        support, (coefficients, sums) = self.distinct[inside], np.zeros((2, padded(len(inside))))
-        coefficients[: len(inside)] = beta[inside]
-        gram.apply_within(with_padding(support), coefficients, sums)
-        self._add_at(inside, sums[: len(inside)])
-        self._add_at(outside, gram.product(self.distinct[outside], support, beta[inside]))
 
     def net(self, change: Vector) -> tuple[Indices, Vector]:
         """The rows that a change in all the coefficients moves, and by how much."""
