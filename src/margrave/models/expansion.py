@@ -26,12 +26,12 @@ CHUNK = 1 << 18
 # Work, in seconds, below which a second thread or a float32 pass does not repay setting it up.
 BRIEF = 4e-4
 # The seconds that a row takes for each of a vector's coefficients after the first.
-TERM = 1e-10
-# Added to every sum's reach, to cover the coefficients that are too small for float32 to hold.
-LEAST_REACH = 1e-24
+TERM_SECONDS = 1e-10
+# Added to every sum's error scale, to cover the coefficients that are too small for float32 to hold.
+MIN_ERROR_SCALE = 1e-24
 # Up to this many weights are held dense, which is faster, even if most are zero.
 DENSE_WEIGHTS = 1 << 24
-# From so many outputs, a matrix product sums them faster if each vector counts in most, as a landmark does.
+# From MANY_OUTPUTS outputs, a matrix product sums them faster if each vector counts in most, as a landmark does.
 MANY_OUTPUTS = 32
 
 
@@ -61,13 +61,14 @@ class Expansion(Model):
         return columns, Weights(np.array(matrix.data), matrix.indices.astype(np.intp), starts), matrix.shape[1]
 
     @cached_property
-    def _rough_reach(self) -> Vector:
+    def _error_scales(self) -> Vector:
+        """For each problem, Σ |coefficient| ‖φ(vector)‖, which scales the rounding error of its float32 sums."""
         assert self._gram.float32 is not None
-        return abs(self.coefficients).T @ self._gram.float32.norm_bounds + LEAST_REACH
+        return abs(self.coefficients).T @ self._gram.float32.norm_bounds + MIN_ERROR_SCALE
 
     @cached_property
-    def _rough_matrix(self) -> Array | None:
-        """The coefficients in float32, if they suit a matrix product. Only `decide` can bear its varying rounding."""
+    def _float32_matrix(self) -> Array | None:
+        """The coefficients in float32, if they suit a matrix product. Its rounding varies, which `decide` allows."""
         matrix, (columns, _, outputs) = self.coefficients, self._terms
         suits = outputs >= MANY_OUTPUTS and 2 * matrix.nnz > len(columns) * outputs
         return matrix[columns].toarray().astype(np.float32) if suits else None
@@ -82,24 +83,24 @@ class Expansion(Model):
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def decide(self, X: Rows, rule: Rule, n_jobs: int | None) -> Array:
-        """Decide in float32, then in float64 for the rows where rounding could have swayed the choice."""
+        """Decide in float32, then in float64 for the rows where rounding could have changed the choice."""
 
-        def exactly(chunk: Rows, threads: int) -> Array:
+        def in_float64(chunk: Rows, threads: int) -> Array:
             return rule(self._expand(self._gram, chunk, threads)[0], None)[0]
 
-        def roughly(chunk: Rows, threads: int) -> tuple[Array, Array | None]:
-            assert rough is not None
-            with np.errstate(all="ignore"):  # A row beyond float32's range is simply not sure.
-                values, norms = self._expand(rough, chunk, threads)
-                rounding = rough.worst_rounding_of(norms)
+        def in_float32(chunk: Rows, threads: int) -> tuple[Array, Array | None]:
+            assert single is not None
+            with np.errstate(all="ignore"):  # A row beyond float32's range is left for float64.
+                values, norms = self._expand(single, chunk, threads)
+                rounding = single.worst_rounding_of(norms)
                 rounding[~np.isfinite(values.sum(axis=0))] = np.inf
-                return rule(values, (rounding, self._rough_reach))
+                return rule(values, (rounding, self._error_scales))
 
-        if self._seconds(X) < BRIEF or (rough := self._gram.float32) is None:
-            return np.concatenate(self._in_chunks(X, n_jobs, exactly))
-        choices, sure = map(np.concatenate, zip(*self._in_chunks(X, n_jobs, roughly), strict=True))
-        if not sure.all():
-            choices[~sure] = np.concatenate(self._in_chunks(X[~sure], n_jobs, exactly))
+        if self._seconds(X) < BRIEF or (single := self._gram.float32) is None:
+            return np.concatenate(self._in_chunks(X, n_jobs, in_float64))
+        choices, certain = map(np.concatenate, zip(*self._in_chunks(X, n_jobs, in_float32), strict=True))
+        if not certain.all():
+            choices[~certain] = np.concatenate(self._in_chunks(X[~certain], n_jobs, in_float64))
         return choices
 
     def diagonal(self, X: Rows) -> Vector:
@@ -123,8 +124,8 @@ class Expansion(Model):
         return Hyperplane(weights, self.intercepts if origin is None else self.intercepts - weights @ origin)
 
     def _expand(self, gram: ComputedGram, X: Rows, threads: int) -> tuple[Array, Vector]:
-        if gram.dtype is np.float32 and self._rough_matrix is not None:
-            sums, norms = gram.expand_dense(X, self._terms[0], self._rough_matrix, threads)
+        if gram.dtype is np.float32 and self._float32_matrix is not None:
+            sums, norms = gram.expand_dense(X, self._terms[0], self._float32_matrix, threads)
         else:
             sums, norms = gram.expand(X, *self._terms, threads)
         sums += self.intercepts[:, None]
@@ -133,7 +134,7 @@ class Expansion(Model):
     def _seconds(self, X: Rows) -> float:
         columns, weights, _ = self._terms
         further = len(weights.values) - len(columns)
-        return float(X.shape[0] * (len(columns) * self._gram.seconds_per_entry + further * TERM))
+        return float(X.shape[0] * (len(columns) * self._gram.seconds_per_entry + further * TERM_SECONDS))
 
     def _in_chunks(self, X: Rows, n_jobs: int | None, task: Callable[[Rows, int], Any]) -> list[Any]:
         """`task` on each chunk of rows, widened to float64, and on the threads that it may use."""

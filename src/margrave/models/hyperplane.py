@@ -15,8 +15,8 @@ from margrave.runtime.threads import run_in_parts, thread_count
 # Float32 entries widened at a time.
 CHUNK = 1 << 17
 _MANY_ROWS = 8  # Fewer are as quick to read as the weights are.
-# A sparse product takes about so long for each entry and problem. It is shared among threads from so many seconds.
-_PRODUCT_TIME, _SHARED_TIME = 3e-10, 2e-3
+_PRODUCT_TIME = 3e-10  # The seconds that a sparse product takes for each entry and problem.
+_SHARED_TIME = 2e-3  # A product that takes more seconds than this is shared among threads.
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from math import ceil
-from typing import Any
 
 import numpy as np
 
 from margrave.arrays import Array, Indices, Rows, Vector
 from margrave.estimators.kernel.solved import Solved
 from margrave.estimators.kernel.training import TrainingSet
+from margrave.estimators.svm import SVM
 from margrave.models.calibration import Scores
 from margrave.models.drift_reference import FOLD_ERROR_ROWS, LEAST_ROWS, Decisions, Sample
 from margrave.problems.merging import Merger
@@ -21,8 +21,8 @@ from margrave.solvers.kernel.folds import SCORING_TOL, reweighted_values
 from margrave.solvers.kernel.settings import Settings
 
 FOLDS = 5
-# Copies of a row are held out together, or each would vouch for the others. But where rows with `FOLDS` copies
-# or more are over this share of the data, new rows will be copies too, and so copies are dealt apart.
+# Copies of a row are held out together, or each would be scored by a model that has seen it. But if rows with `FOLDS`
+# copies or more are over the share `DISCRETE` of the data, new rows will be copies too, so copies may be split up.
 DISCRETE = 0.1
 
 
@@ -41,20 +41,20 @@ def folds_of(codes: Indices, weights: Array, merger: Merger) -> list[Holdout]:
     feasible ν stays so. A class's only row is never left out.
     """
     if codes.ndim == 1:
-        held_out, kept = _dealt(codes, weights, merger)
+        held_out, kept = _assigned_folds(codes, weights, merger)
     else:
-        labels = [_dealt(*label, merger) for label in zip(codes.T, weights.T, strict=True)]
+        labels = [_assigned_folds(*label, merger) for label in zip(codes.T, weights.T, strict=True)]
         held_out, kept = (np.stack(parts, axis=-1) for parts in zip(*labels, strict=True))
     return [Holdout(rows, own) for rows, own in zip(held_out, kept, strict=True) if rows.any()]
 
 
-def _dealt(codes: Indices, weights: Vector, merger: Merger) -> tuple[Array, Array]:
+def _assigned_folds(codes: Indices, weights: Vector, merger: Merger) -> tuple[Array, Array]:
     used, first = weights > 0, np.arange(len(codes))
     if merger.first is not None and np.mean(merger.merged(used)[merger.first[used]] >= FOLDS) <= DISCRETE:
         first = merger.first
-    leaders = np.random.default_rng(0).permutation((used & (first == np.arange(len(codes)))).nonzero()[0])
+    representatives = np.random.default_rng(0).permutation((used & (first == np.arange(len(codes)))).nonzero()[0])
     numbers = np.full(len(codes), -1)
-    numbers[leaders[codes[leaders].argsort(kind="stable")]] = np.arange(len(leaders)) % FOLDS
+    numbers[representatives[codes[representatives].argsort(kind="stable")]] = np.arange(len(representatives)) % FOLDS
     held_out, codes = numbers[first] == np.arange(FOLDS)[:, None], np.maximum(codes, 0)
     totals, kept = np.bincount(codes, weights), weights * ~held_out
     left = np.array([np.bincount(codes, own) for own in kept])
@@ -97,7 +97,7 @@ def kernel_scores(
     return run_all(score, range(len(jobs)), training.threads, at_once)
 
 
-def held_out_predictions(regressor: Any, X: Rows, y: Vector, weights: Vector) -> Decisions:
+def held_out_predictions(regressor: SVM, X: Rows, y: Vector, weights: Vector) -> Decisions:
     """A fitted regressor's predictions for a sample of its rows, by quick refits that start from its solution."""
     sample = Sample.of(weights, LEAST_ROWS)
     distinct, predictions = np.random.RandomState(0).permutation(np.unique(sample.rows)), np.zeros(len(y))

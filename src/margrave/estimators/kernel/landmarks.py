@@ -8,18 +8,26 @@ from margrave.matrices.nystrom.guide import Guide
 from margrave.matrices.nystrom.landmarks import LandmarkGram
 from margrave.matrices.nystrom.pivots import landmark_gram
 
-# The targets choose this share of the landmarks, or at least so many. That costs about a third of the fit.
-GUIDED_SHARE, LEAST_GUIDED = 0.5, 256
-# They do so on a sample: this share of the rows, up to so many. It needs so many rows for each landmark chosen.
-SAMPLE_SHARE, LARGEST_SAMPLE, ROWS_EACH = 0.25, 8192, 8
-# A sample under this size would mislead; and a class under this size keeps all its rows for calibration.
-LEAST_SAMPLE, LEAST_CLASS = 500, 20
+# The share of the landmarks that are chosen by regression on the targets, which costs about a third of the fit.
+GUIDED_SHARE = 0.5
+# The fewest landmarks to choose that way.
+LEAST_GUIDED = 256
+# The share of the rows that the regression samples.
+SAMPLE_SHARE = 0.25
+# The most rows in that sample.
+LARGEST_SAMPLE = 8192
+# A sample under LEAST_SAMPLE rows would mislead, so the targets then choose nothing.
+LEAST_SAMPLE = 500
+# The sampled rows that are needed for each landmark that they choose.
+ROWS_EACH = 8
+# A class with under LEAST_CLASS rows stays out of the sample, so that calibration can use them all.
+LEAST_CLASS = 20
 # The guide's penalty, for each unit of K(x, x).
 RIDGE = 0.1
 
 
 def approximated(gram: Gram, targets: Array, weights: Vector, most: int, memory: int) -> tuple[LandmarkGram, Indices]:
-    """`gram` through at most so many landmarks, and the rows whose targets had a say in choosing them."""
+    """`gram` through up to `most` landmarks, and the rows whose targets helped to choose them."""
     guide = _guide(gram, targets, weights, most)
     consulted = np.empty(0, np.intp) if guide is None else guide.rows
     return landmark_gram(gram, weights, most, memory, guide).holding(np.arange(len(weights))), consulted

@@ -1,13 +1,13 @@
 """A kernel fit's training set, which is prepared once however many problems are solved on it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from margrave.arrays import Array, Indices, Rows
 from margrave.estimators.advice import overflow_error
 from margrave.estimators.kernel.landmarks import approximated
+from margrave.estimators.svm import SVM
 from margrave.estimators.validation.kernels import check_kernel_matrix, is_supplied
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.build import gram_of
@@ -50,7 +50,7 @@ class TrainingSet:
     consulted: Indices | None = None
 
     @staticmethod
-    def of(estimator: Any, X: Rows, targets: Targets, kernel: Kernel, device: Device | None = None) -> "TrainingSet":
+    def of(estimator: SVM, X: Rows, targets: Targets, kernel: Kernel, device: Device | None = None) -> "TrainingSet":
         threads, memory = thread_count(estimator.n_jobs), cache_bytes(estimator.cache_size)
         gram = gram_of(kernel, X, threads, memory, device, in_place=estimator.n_landmarks is not None)
         if gram.matrix is not None:
@@ -86,7 +86,7 @@ class TrainingSet:
         problems = np.arange(len(values)).repeat(gram.rank)
         return Coefficients(problems, np.tile(gram.landmarks, len(values)), values.ravel())
 
-    def settings(self, estimator: Any, screening: bool = False) -> Settings:
+    def settings(self, estimator: SVM, screening: bool = False) -> Settings:
         """What the estimator's parameters ask of the solver on these rows."""
         small = int(np.count_nonzero(self.merger.merged(self.targets.used))) <= POLISHED_ROWS
         max_iter = None if estimator.max_iter < 0 else int(estimator.max_iter)
