@@ -80,7 +80,7 @@ def test_numbers_are_written_exactly_and_as_briefly_as_python_does_or_else_as_pr
         -random.random(5000).round(7), tens, np.nextafter(tens, 0), 0.9999995 * tens, 2.0 ** np.arange(-1074, 1024),
     ])  # fmt: skip
     X = sparse.csr_matrix((values, np.zeros(len(values), int), np.arange(len(values) + 1)))
-    text = b"".join(lines.formatted(values[:, None], X, precision=6))
+    text = b"".join(lines.format_lines(values[:, None], X, precision=6))
     labels, entries = zip(*map(str.split, text.decode().splitlines()), strict=True)
     assert list(entries) == [f"1:{value:g}" for value in values.tolist()]
     assert list(map(float, labels)) == values.tolist()
