@@ -44,6 +44,7 @@ ENGINES = Route.TABLE_ROUNDS, Route.FLOAT32_ROUNDS, Route.FLOAT64_ROUNDS, Route.
 # The routes that need a kernel of low rank, and those that take only some of the problems.
 LINEAR = Route.LINEAR_START, Route.LANDMARK_START, Route.PROXIMAL
 TAKES = {Route.BATCH: CLASSIFIERS, Route.SCREENING: ["C-SVC", "squared hinge"], Route.LINEAR_START: list(DUALS)[:5]}
+TAKES[Route.CONJUGATE_GRADIENTS] = ["least squares"]
 
 
 def gram_for(kernel):
@@ -82,7 +83,9 @@ def by_plan(gram, dual, route):
         old = solve(gram, dual.part(ROWS < 250), settings)
         model = old.support, old.coefficients, X[:0], np.empty(0), -old.multipliers[0], np.sqrt(old.quadratic)
         earlier = EarlierFit(gram.kernel, *model, old.screening_margins[:250])
-    elif route is not Route.INTERIOR_POINT:
+    elif route is Route.INTERIOR_POINT:
+        plan = replace(plan, start=Route.COLD_START)
+    else:
         plan, guess = replace(plan, start=route), SIGNS[dual.rows] / 2 if route is Route.WARM_START else None
         gram = landmark_gram(gram, COSTS, 3, SETTINGS.memory) if route is Route.LANDMARK_START else gram
     solution, _ = Solver(gram, settings, table).follow(plan, dual, guess, earlier)

@@ -132,9 +132,11 @@ def _start(gram: Gram, dual: Dual, settings: Settings, warm: bool, resolvable: b
     rows, nystrom = len(dual.rows) // dual.copies, gram.nystrom
     if nystrom is not None and not dual.hard and rows > max(ROWS_PER_LANDMARK * nystrom.rank, FEW_LANDMARK_ROWS):
         return Route.LANDMARK_START
+    affordable = settings.max_iter is None or settings.max_iter >= rows
+    if dual.unconstrained and affordable and not gram.linear:
+        return Route.CONJUGATE_GRADIENTS
     if warm:
         return Route.WARM_START
-    affordable = settings.max_iter is None or settings.max_iter >= rows
     return Route.LINEAR_START if affordable and resolvable and suits_linear_solver(gram, dual) else Route.COLD_START
 
 

@@ -16,6 +16,7 @@ class Route(StrEnum):
     WARM_START = "warm start"
     LINEAR_START = "linear solver"
     LANDMARK_START = "Newton's method on landmarks"
+    CONJUGATE_GRADIENTS = "conjugate gradients"
     INTERIOR_POINT = "interior point"
 
     # The engines of descent: rounds in one compiled call, or blocks chosen in Python over any `Gram`.

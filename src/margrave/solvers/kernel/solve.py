@@ -11,6 +11,7 @@ from margrave.solvers.certificate import Status
 from margrave.solvers.kernel.engines import Engine, engine_for
 from margrave.solvers.kernel.iterate import Iterate
 from margrave.solvers.kernel.landmark_start import landmark_guess
+from margrave.solvers.kernel.least_squares import least_squares_guess
 from margrave.solvers.kernel.linear_start import linear_guess
 from margrave.solvers.kernel.plan import Plan, plan_for
 from margrave.solvers.kernel.refinement import Refinement
@@ -84,6 +85,10 @@ class Solver:
             return Iterate.near(dual, landmark_guess(self.gram.nystrom, dual, self.settings.tol, self.report))
         if plan.start is Route.LINEAR_START:
             return Iterate.near(dual, linear_guess(self.gram, dual))
+        if plan.start is Route.CONJUGATE_GRADIENTS:
+            gram, guess = self.gram.whole or self.gram, start.beta if isinstance(start, Iterate) else start
+            found = least_squares_guess(gram, dual, self.settings.target, guess, self.settings.memory, self.report)
+            return Iterate.near(dual, found)
         if isinstance(start, Iterate):
             return start if start.dual is dual else Iterate.near(dual, start.beta)
         return Iterate.near(dual, start)
