@@ -53,7 +53,7 @@ def test_rows_beyond_the_sample_are_fitted_and_their_new_categories_named(client
 
 
 def test_a_large_sparse_table_gets_landmarks(client, table, monkeypatch):
-    for name, value in {"LARGE": 500, "LEAST_ROWS": 300, "EXACT_WORK": 0, "SAVING": 0, "LANDMARKS": 20}.items():
+    for name, value in {"LARGE": 500, "MIN_ROWS": 300, "EXACT_WORK": 0, "SAVING": 0, "LANDMARKS": 20}.items():
         monkeypatch.setattr(projection, name, value)
     table.with_columns(town=pl.Series([f"town {row % 400}" for row in range(COUNT)])).write_parquet("whole.parquet")
     arguments = "--target", "Keen", "--drop", "spent", "--scheduler", client.scheduler.address, "-o", "model"

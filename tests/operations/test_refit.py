@@ -226,7 +226,7 @@ def test_nothing_of_a_forgotten_row_stays_in_an_auto_model_s_file(kind, kernel, 
     assert model.summary_.rows == 118
     assert_same((model.schema_, model.encoding_), (fresh.schema_, fresh.encoding_))
     assert_same(model.drift_reference_.columns, fresh.drift_reference_.columns)
-    same = clone(model.estimator_).fit(rows := fresh.encode(table.iloc[kept]), fresh._fitted_targets(y[kept]))
+    same = clone(model.estimator_).fit(rows := fresh.encode(table.iloc[kept]), fresh.fitted_targets(y[kept]))
     assert_agree(model.estimator_, same, rows, 5e-3)
 
 

@@ -23,6 +23,9 @@ SLOPE_SHRINKAGE = 10.0
 MAX_PAIR_PROBABILITY = 1 - 1e-7
 # The sigmoids of problems with fewer rows take less time than waking a thread.
 THREAD_ROWS = 500
+# Where a link may bend, and the reciprocal of the width of a bend.
+BEND_POINTS = (-1.0, 1.0)
+BEND_SHARPNESS = 10.0
 # Entries of the coupling's matrices held at a time.
 CHUNK = 1 << 18
 
@@ -42,6 +45,8 @@ class Calibration:
     scheme: str
     slopes: Vector
     offsets: Vector
+    # The weights of `bend_features`, which all the problems share. `models.link` explains them.
+    bends: Vector | None = field(default=None, kw_only=True)
     # Whether `recalibrate` fitted it on fresh rows, so that a refit on the training rows must not replace it.
     recalibrated: bool = field(default=False, kw_only=True)
 
@@ -74,12 +79,21 @@ class Calibration:
                 return replace(self, scheme="binary", slopes=slopes[kept], offsets=-offsets[kept])
         elif len(kept) == 2:  # The two one-vs-rest values become one value and its negative.
             slope, offset = slopes[kept].sum(keepdims=True), np.diff(offsets[kept])
-            return replace(self, scheme="binary", slopes=slope, offsets=offset)
+            bends = None if self.bends is None else self.bends + self.bends[::-1]
+            return replace(self, scheme="binary", slopes=slope, offsets=offset, bends=bends)
         return replace(self, slopes=slopes[kept], offsets=offsets[kept])
+
+    def _logits(self, values: Array) -> Array:
+        values = values.reshape(len(values), -1)
+        logits = values * self.slopes + self.offsets
+        if self.bends is not None:
+            for weight, feature in zip(self.bends, bend_features(values), strict=True):
+                logits += weight * feature
+        return logits
 
     def log_probabilities(self, values: Array) -> Array:
         """From a row of decision values for each sample, a row with an entry for each class or label."""
-        logits = values.reshape(len(values), -1) * self.slopes + self.offsets
+        logits = self._logits(values)
         if self.scheme == "binary":
             return log_expit(logits * (-1.0, 1.0))
         if self.scheme == "multilabel":
@@ -93,8 +107,13 @@ class Calibration:
         """`log_probabilities` of classes, but for a constant in each row. That ranks them, and is far less work."""
         if self.scheme == "ovo":
             return self.log_probabilities(values)
-        logits = values.reshape(len(values), -1) * self.slopes + self.offsets
+        logits = self._logits(values)
         return logits * (0.0, 1.0) if self.scheme == "binary" else logits
+
+
+def bend_features(values: Array) -> list[Array]:
+    """Rising functions of the decision values, which are steepest at −1 and at 1."""
+    return [np.arcsinh(BEND_SHARPNESS * (values - at)) for at in BEND_POINTS]
 
 
 def coupled(pairwise: Array) -> Array:

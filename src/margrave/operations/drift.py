@@ -130,7 +130,7 @@ class _Batch:
         owner, svm, readings, strays = parts.owner, parts.svm, None, {}
         if owner is not svm:
             readings, strays, _ = owner._read(parts.owners_rows(X))
-            rows = owner.encoding_.apply(readings)
+            rows = owner.encode_readings(readings)
         else:
             rows = parts.encode(X)
             if schema is not None:

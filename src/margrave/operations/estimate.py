@@ -126,7 +126,7 @@ def _of_auto(model: BaseEstimator, data: FitInput, strata: Indices) -> Estimate:
     def final(rows: Indices) -> Any:
         own, auto = data[rows], pilot.model
         y = target_column(own.y, len(rows), type(model).__name__)[0]
-        return clone(pilot.svm).fit(auto.encode(own.X), auto._svm_targets(y), own.weights)
+        return clone(pilot.svm).fit(auto.encode(own.X), auto.svm_targets(y), own.weights)
 
     small, large = pilots_of(final, strata)
     found = projected(small, large, count)

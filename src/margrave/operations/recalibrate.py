@@ -13,6 +13,7 @@ from margrave.estimators.probabilities import Probabilistic
 from margrave.estimators.svm import amended
 from margrave.estimators.validation.inputs import checked_weights, one_for_each_row
 from margrave.models.calibration import Calibration, Scores
+from margrave.models.link import fit_link
 from margrave.operations.subject import scheme_of, values_of
 from margrave.runtime.device import to_host
 from margrave.runtime.messages import listed, parameter
@@ -52,9 +53,13 @@ def recalibrate(model: BaseEstimator, X: Any, y: Any, sample_weight: Any = None)
         codes = _indicators(one_for_each_row(svm, to_host(y), count), len(values))
     else:
         codes = _codes(target_column(to_host(y), count, "recalibrate")[0], model.classes_, weights)
-    scores = [Scores(rows, own[rows]) for own, rows in zip(values, _rows_of(scheme, codes, weights), strict=False)]
-    calibration = replace(Calibration.fit(scheme, scores, codes, weights, thread_count(svm.n_jobs)), recalibrated=True)
-    return parts.with_svm(amended(svm, calibration=calibration).set_params(probability=True))
+    if (old := svm.fitted_.calibration) is not None and old.bends is not None:
+        calibration = fit_link(values, codes, weights)
+    else:
+        scores = [Scores(rows, own[rows]) for own, rows in zip(values, _rows_of(scheme, codes, weights), strict=False)]
+        calibration = Calibration.fit(scheme, scores, codes, weights, thread_count(svm.n_jobs))
+    recalibrated = amended(svm, calibration=replace(calibration, recalibrated=True))
+    return parts.with_svm(recalibrated.set_params(probability=True))
 
 
 def calibrated_parts(model: BaseEstimator) -> Parts:

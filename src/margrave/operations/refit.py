@@ -187,7 +187,7 @@ def _reaching_the_svm(workflow: BaseEstimator, data: FitInput) -> FitInput:
         return replace(data, y=None)[workflow.fitted_rows_]
     if (len(data) if data.weights is None else np.count_nonzero(data.weights)) != workflow.summary_.rows:
         raise _mismatch("the weights differ")
-    y = workflow._fitted_targets(data.y)
+    y = workflow.fitted_targets(data.y)
     if is_classifier(workflow) and y.min() < 0:
         raise _mismatch(f"{parameter('y')} holds a label that is not among its classes")
     return replace(replace(data, y=None)[workflow.fitted_rows_], y=y)

@@ -64,7 +64,7 @@ def verify(
                 f"The model was fitted on {workflow.n_samples_fit_:,} rows, not {count:,}. Pass those rows."
             )
         rows = rows[workflow.fitted_rows_]
-        y = None if y is None or is_outlier_detector(workflow) else workflow._fitted_targets(y)
+        y = None if y is None or is_outlier_detector(workflow) else workflow.fitted_targets(y)
         if sample_weight is not None:
             sample_weight = checked_weights(sample_weight, count)[workflow.fitted_rows_]
     # The attributes that the check reads are copies of the model's arrays, which should not outlive it.

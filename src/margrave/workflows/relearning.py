@@ -2,8 +2,6 @@
 
 from copy import copy
 from dataclasses import replace
-from functools import partial
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -11,25 +9,23 @@ from sklearn.base import clone
 
 from margrave.arrays import Indices
 from margrave.estimators.lineage import carry_over
-from margrave.workflows.auto import summary
-from margrave.workflows.auto.choice import Choice
+from margrave.estimators.svm import SVM
 from margrave.workflows.tables.frames import Table, plain_name
 from margrave.workflows.tables.schema import Schema
 
 
 def relearned(old: Any, X: Any, y: Any, sample_weight: Any, places: Indices) -> Any:
     """A new model on all these rows, whatever the time limit. `places` has each old row's position here, or −1."""
-    new, (table, absent) = copy(old), _in_training_order(old.schema_, old._table(X))
-    readings, lesson, used, _ = new._take_in(table, y, sample_weight)
+    table, absent = _in_training_order(old.schema_, old.table_of(X))
+
+    def start(used: Indices, svm: SVM) -> SVM:
+        among_used = np.full(table.shape[0] + 1, -1)  # The last entry serves the place −1.
+        among_used[used] = np.arange(len(used))
+        return carry_over(old.estimator_, svm, among_used[places[old.fitted_rows_]])
+
+    new = copy(old).fit_as_before(table, y, sample_weight, start)
     _keep_fields(old, new, absent)
-    among_used = np.full(table.shape[0] + 1, -1)  # The last entry serves the place −1.
-    among_used[used] = np.arange(len(used))
-    start = partial(carry_over, old.estimator_, places=among_used[places[old.fitted_rows_]])
-    account = replace(old.summary_, by_class={}, confusions=[])  # They count the old rows, and name their classes.
-    choice = Choice(account.kernel, account.parameters, len(old.encoding_.scaling.asinh_columns) > 0, start=start)
-    new.fitted_rows_ = used[new._refit(choice, readings, lesson, inf)]
-    new.estimator_.warm_start = False
-    new._sum_up(account, readings, lesson, summary.search_findings(account))
+    new.summary_ = replace(new.summary_, dropped=new.dropped_columns_)
     return new
 
 

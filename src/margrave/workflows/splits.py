@@ -52,11 +52,7 @@ def splits_of(
     return splits
 
 
-class LaterSplits(list[Split]):
-    """Splits that each score rows later than all those that they train on."""
-
-
-def later_splits(times: Vector, strata: Indices, count: int) -> LaterSplits:
+def later_splits(times: Vector, strata: Indices, count: int) -> list[Split]:
     """The later half of the rows in up to `count` stretches, each to be predicted from all the rows before it.
 
     Rows of one time stay together.
@@ -67,9 +63,9 @@ def later_splits(times: Vector, strata: Indices, count: int) -> LaterSplits:
         (np.flatnonzero(times < start), np.flatnonzero((start <= times) & (times < stop)))
         for start, stop in pairwise([*cuts, np.inf])
     ]
-    if not (splits := [(train, test) for train, test in splits if np.ptp(strata[train])]):
+    if not (splits := [(train, test) for train, test in splits if np.ptp(strata[train]) or not strata.any()]):
         raise ValueError("No date has rows of two classes before it, so nothing can be scored. Leave out the dates.")
-    return LaterSplits(splits)
+    return splits
 
 
 def originals(codes: Indices) -> tuple[Indices, Indices]:
@@ -100,9 +96,3 @@ def stratified_sample(strata: Indices, size: int, seed: int) -> Indices:
     ranks = np.arange(len(order)) - (counts.cumsum() - counts)[strata[order]]
     turns = np.where(ranks < LEAST_OF_A_CLASS, 0.0, ranks / counts[strata[order]])
     return np.sort(order[turns.argsort(kind="stable")[: max(size, np.count_nonzero(turns == 0))]])
-
-
-def within(splits: Iterable[Split], rows: Indices) -> list[Split]:
-    """The splits, cut down to `rows`. Those left with an empty side go."""
-    cut = [(train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in splits]
-    return [(train, test) for train, test in cut if len(train) and len(test)]

@@ -11,8 +11,8 @@ import pytest
 from sklearn.base import is_classifier
 
 from margrave import AutoSVC, AutoSVR
-from margrave.workflows.auto import choice
-from margrave.workflows.tables.encoding import Encoding
+from margrave.workflows.auto.features import Training
+from margrave.workflows.auto.held_out import HeldOut
 from tests.table_cases import customers
 
 TRAIN, PROBES, REST = np.arange(120), np.arange(120, 130), np.arange(130, 200)
@@ -38,8 +38,8 @@ def predictions(kind, frame, score, **settings):
     seen = []
 
     def scorer(model, X, y):
-        method = model.decision_function if is_classifier(model) and hasattr(model, "steps") else model.predict
-        seen.append(method(X[: len(PROBES)]).astype(float))
+        if hasattr(model, "steps"):  # The others are calibrated on the validation rows, as they are meant to be.
+            seen.append((model.decision_function if is_classifier(model) else model.predict)(X[: len(PROBES)]))
         return 0.0
 
     splits = [(TRAIN, np.append(PROBES, REST))]
@@ -54,14 +54,29 @@ def test_changing_the_validation_rows_changes_no_model(kind, settings):
     assert np.array_equal(before, after)
 
 
-def test_a_planted_leak_is_caught(monkeypatch):
-    def fit_on_every_row(self, X, y=None):
-        self.encoding_ = Encoding.learn(self.readings, self.tame)
-        return self
+def answers(kind, frame, score, monkeypatch):
+    """What the fold's model on a learned metric answers for the probes."""
+    seen, collect = [], HeldOut.of
+    monkeypatch.setattr(
+        HeldOut, "of", lambda splits, values, *rest: seen.extend(values) or collect(splits, values, *rest)
+    )
+    model = kind(kernel="exponential", cv=[(TRAIN, np.append(PROBES, REST))], drop=["note"])
+    model.fit(frame, score > 0 if kind is AutoSVC else score)
+    return seen[0][0, : len(PROBES)]
 
-    monkeypatch.setattr(choice._FoldEncoder, "fit", fit_on_every_row)
+
+@pytest.mark.parametrize("kind", [AutoSVC, AutoSVR])
+def test_the_metric_is_learned_inside_the_fold(kind, monkeypatch):
+    before, after = (answers(kind, *table, monkeypatch) for table in tables())
+    assert np.ptp(before) > 0.1
+    assert np.array_equal(before, after)
+
+
+def test_a_planted_leak_is_caught(monkeypatch):
+    monkeypatch.setattr(Training, "of_fold", lambda self, choice, rows: self.features(choice, np.arange(200)))
     before, after = (predictions(AutoSVR, *table, kernel="linear", C=1) for table in tables())
     assert not np.allclose(before, after, atol=0.01)
+    assert not np.allclose(*(answers(AutoSVR, *table, monkeypatch) for table in tables()), atol=0.01)
 
 
 @pytest.mark.parametrize(("kind", "chance"), [(AutoSVC, 0.5), (AutoSVR, 0.0)])

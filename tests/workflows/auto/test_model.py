@@ -18,8 +18,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import margrave
 from margrave import AutoSVC, AutoSVR, TableWarning, verify
 from margrave.runtime import threads
-from margrave.workflows.auto import choice, schedule
 from margrave.workflows.auto import model as auto
+from margrave.workflows.auto import schedule, selection
 from margrave.workflows.tables import encoding
 from tests.media_cases import messages
 from tests.table_cases import customers
@@ -90,7 +90,7 @@ def test_a_score_that_needs_every_class_gets_folds_that_hold_them():
 def test_the_kernel_suits_the_boundary_whatever_the_units():
     X, y = make_circles(200, noise=0.1, factor=0.4, random_state=0)
     curved = AutoSVC(cv=3).fit(X * [1e-6, 1e6] + [0, 1e9], y)
-    assert (curved.best_params_["kernel"], curved.best_score_ > 0.97) == ("rbf", True)
+    assert (curved.best_params_["kernel"] != "linear", curved.best_score_ > 0.97) == (True, True)
     assert AutoSVR(cv=3).fit(X, X @ [1, 2]).best_params_["kernel"] == "linear"
 
 
@@ -107,7 +107,7 @@ def test_a_linear_win_on_a_sample_is_checked_on_more_rows():
     y = X[:, 0] > 0
     X[:, 0] += 9 * np.sign(X[:, 0])
     summary = AutoSVC(search_rows=100, cv=3).fit(X, y).summary()
-    assert (summary.kernel, summary.searched_rows, list(summary.rivals)) == ("linear", 2000, ["rbf"])
+    assert (summary.kernel, summary.searched_rows, list(summary.rivals)) == ("linear", 2000, ["exponential"])
 
 
 def test_free_text_is_learned_from():
@@ -267,7 +267,7 @@ def test_the_time_limit_is_kept(monkeypatch, limit):
         "margrave.tuning.search",
         "margrave.tuning.trials",
         auto.__name__,
-        choice.__name__,
+        selection.__name__,
         schedule.__name__,
         threads.__name__,
     ):

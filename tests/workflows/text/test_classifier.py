@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from sklearn.base import clone
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, log_loss
 from sklearn.model_selection import StratifiedKFold
 
 import margrave
@@ -34,10 +34,11 @@ def test_misspelt_words_count_through_their_n_grams(model):
     assert model.predict(["REFUNDS??", "stolenn cards"]).tolist() == ["refund", "card"]
 
 
-def test_its_probabilities_are_those_of_exact_folds(model):
-    texts, labels = messages(150, len(model.classes_))
+def test_its_probabilities_are_as_good_as_those_of_exact_folds(model):
+    (texts, labels), (new, truth) = messages(150, len(model.classes_)), messages(400, len(model.classes_), seed=1)
     exact = LinearSVC(C=model.best_params_["C"], probability=True).fit(model.encode(texts), labels)
-    assert_allclose(model.predict_proba(NEW), exact.predict_proba(model.encode(NEW)), atol=0.05)
+    ours, theirs = log_loss(truth, model.predict_proba(new)), log_loss(truth, exact.predict_proba(model.encode(new)))
+    assert ours < theirs + 0.01
 
 
 def test_its_scores_are_those_of_whole_fits_on_each_fold():

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -18,13 +17,9 @@ from margrave.cli.output import Printout
 from margrave.cli.tasks.base import Task, with_probabilities
 from margrave.cli.tasks.request import Request
 from margrave.runtime.messages import listed
-from margrave.workflows.auto.mistakes import held_out_classes
 from margrave.workflows.tables import cells, columns
 from margrave.workflows.tables.frames import cells_of
 from margrave.workflows.targets import FEW_VALUES, is_quantity
-
-# The share of --time-limit that is kept for cross-validating each class.
-CHECKING_SHARE = 0.1
 
 
 class Supervised(Task):
@@ -34,21 +29,18 @@ class Supervised(Task):
         return model, self.describe(model) + classes
 
     def train(self, model: BaseEstimator, data: Data, y: Array, groups: Any) -> Printout:
-        """Fit an Auto model. Returns each class's results, if it has classes and there is time."""
-        limit, start = model.time_limit, perf_counter()
-        if limit and is_classifier(model):
-            model.time_limit = limit * (1 - CHECKING_SHARE)
-        model.fit(data.X, y, groups=groups).set_params(time_limit=limit)
-        vars(model).update(data.conventions)
-        if is_classifier(model) and (pairs := held_out_classes(model, data.X, y, groups, start + (limit or np.inf))):
-            return scores.of_each_class(*pairs, model.classes_, "Cross-validated")
-        return Printout("", {})
+        """Fit an Auto model. Returns each class's held-out results, if it has classes and there was time."""
+        vars(model.fit(data.X, y, groups=groups)).update(data.conventions)
+        if (confusion := getattr(model, "cv_confusion_", None)) is None:
+            return Printout("", {})
+        truth, guess = np.divmod(np.arange(confusion.size).repeat(confusion.ravel()), len(confusion))
+        return scores.of_each_class(truth, guess, model.classes_, "Cross-validated")
 
     def answers(self, model: BaseEstimator, X: Any) -> dict[str, Array]:
         if not is_classifier(model):
             return super().answers(model, X)
         probabilities = model.predict_proba(X)
-        return with_probabilities(model.classes_[model._chosen(probabilities)], model.classes_, probabilities)
+        return with_probabilities(model.classes_[model.decide(probabilities)], model.classes_, probabilities)
 
 
 def unfitted_model(request: Request, data: Data | None = None) -> tuple[Any, Data, Array, Any]:

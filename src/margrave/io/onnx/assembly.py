@@ -13,6 +13,7 @@ from margrave.estimators.svm import SVM
 from margrave.io.onnx import classes
 from margrave.io.onnx.decisions import decision_values
 from margrave.io.onnx.graph import DOUBLE, INT64, Graph, Value, refusal
+from margrave.io.onnx.metric import mapped
 from margrave.io.onnx.steps import preprocessed
 from margrave.io.onnx.tables import encoded
 from margrave.workflows.auto.classifier import AutoSVC
@@ -31,7 +32,7 @@ def serialised(parts: Parts) -> bytes:
         _output("prediction", values.Identity() * scale.spread + scale.centre if scale else values, problems)
     elif auto and fitted.calibration:
         chances = classes.probabilities(values, fitted.calibration, len(auto.classes_))
-        _label(classes.highest(chances * auto.class_weight_), auto.classes_)
+        _label(classes.highest(chances * auto.decision_weights_), auto.classes_)
         _output("probabilities", chances, len(auto.classes_))
     elif is_classifier(svm):
         _classifier(values, svm)
@@ -66,7 +67,10 @@ def _prepared(graph: Graph, parts: Parts) -> tuple[Value, Any]:
         raise refusal(f"The step {type(steps[0]).__name__} before an Auto model", "Export the Auto model alone")
     if steps:
         return preprocessed(graph, steps), None
-    return encoded(graph, auto) if auto else graph.input("X", DOUBLE, getattr(parts.svm, "n_features_in_", 1)), auto
+    if not auto:
+        return graph.input("X", DOUBLE, getattr(parts.svm, "n_features_in_", 1)), None
+    rows, learner = encoded(graph, auto), auto.metric_learner_
+    return rows if learner is None else mapped(rows, learner.metric_), auto
 
 
 def _classifier(values: Value, svm: SVM) -> None:

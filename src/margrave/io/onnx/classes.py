@@ -5,7 +5,7 @@ import numpy as np
 from margrave.compiled.kernel.coupling import LEVEL, SWEEPS
 from margrave.io.onnx.decisions import CHUNK
 from margrave.io.onnx.graph import BOOL, DOUBLE, INT64, Value
-from margrave.models.calibration import MAX_PAIR_PROBABILITY, Calibration
+from margrave.models.calibration import BEND_POINTS, BEND_SHARPNESS, MAX_PAIR_PROBABILITY, Calibration
 from margrave.models.fitted import FittedModel
 from margrave.models.imported import LibsvmCalibration
 from margrave.models.voting import class_count, pairs_of, sides_of
@@ -42,6 +42,9 @@ def class_scores(values: Value, classes: int) -> Value:
 
 def probabilities(values: Value, calibration: Calibration, classes: int) -> Value:
     graph, logits = values.graph, values.Identity() * calibration.slopes + calibration.offsets
+    if calibration.bends is not None:
+        for weight, point in zip(calibration.bends, BEND_POINTS, strict=True):
+            logits = logits + _asinh((values - point) * BEND_SHARPNESS) * weight
     most = CHUNK // classes**2 + 1
     if isinstance(calibration, LibsvmCalibration):
         problems, signs = calibration.order.pairs
@@ -54,6 +57,11 @@ def probabilities(values: Value, calibration: Calibration, classes: int) -> Valu
     if calibration.scheme == "ovr":
         return logits.Softmax(axis=1)
     return _sigmoid(logits * [-1.0, 1.0] if calibration.scheme == "binary" else logits)
+
+
+def _asinh(values: Value) -> Value:
+    """ONNX Runtime has no Asinh for float64."""
+    return values.Sign() * (values.Abs() + (values * values + 1.0).Sqrt()).Log()
 
 
 def _sigmoid(logits: Value) -> Value:

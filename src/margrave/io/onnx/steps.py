@@ -18,8 +18,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from margrave.estimators.metric import MetricLearner
 from margrave.io.onnx.foreign import converted
 from margrave.io.onnx.graph import DOUBLE, STRING, Graph, Value, input_names, refusal
+from margrave.io.onnx.metric import mapped
 from margrave.io.onnx.scalers import SCALERS
 from margrave.sklearn_private import input_positions
 from margrave.workflows.parts import working_steps
@@ -107,6 +109,8 @@ def _transformed(table: Table, step: Any) -> Table:
         return _selected(table, step.get_support(indices=True))
     if kind is SimpleImputer:
         return _imputed(table, step)
+    if kind is MetricLearner:
+        return mapped(_numbers(table, name), step.metric_)
     if kind in SCALERS:
         return SCALERS[kind](_numbers(table, name), step)
     if isinstance(table, list) and any(column.is_text for column in table):

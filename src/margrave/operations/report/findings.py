@@ -108,7 +108,7 @@ def _unscaled(evaluation: Evaluation) -> Iterator[Finding]:
 def _crowded(evaluation: Evaluation) -> Iterator[Finding]:
     svm = evaluation.parts.svm
     vectors, rows = subject.support_and_rows(svm) or (0, 1)
-    if hasattr(svm, "support_") and vectors > CROWDED * rows:
+    if hasattr(svm, "support_") and "square" not in getattr(svm, "loss", "") and vectors > CROWDED * rows:
         remedy = "Scale the columns, then search C and γ with SVMSearchCV: γ may be too large, or C too small."
         yield Finding(
             f"Nearly every row is a support vector: {vectors:,} of {rows:,}. The model is large and slow, and has "

@@ -5,7 +5,7 @@ from math import sqrt
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Rows, Vector, dense
+from margrave.arrays import Indices, Rows, Vector, dense
 from margrave.matrices.metric import Metric
 
 # The shares of a column's values that lie below its knots. They crowd at the ends, where the tails need them.
@@ -52,6 +52,6 @@ def _plain_warp(column: Vector) -> tuple[Vector, Vector]:
     return values[kept][padded], heights[padded]
 
 
-def _deviation(values: Vector, counts: Vector) -> float:
+def _deviation(values: Vector, counts: Indices) -> float:
     shares = counts / counts.sum()
     return sqrt(shares @ np.square(values - shares @ values))

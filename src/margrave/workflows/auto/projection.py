@@ -5,7 +5,7 @@ Only `seconds` comes from the clock. The samples and the recommendation follow a
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import log
 from time import perf_counter
@@ -16,8 +16,9 @@ from scipy import sparse
 from sklearn.base import is_regressor
 
 from margrave.arrays import Indices, Rows
-from margrave.estimators.validation.memory import LANDMARK_MATRICES, ROW_BYTES
+from margrave.estimators.validation.memory import LANDMARK_MATRICES, ROW_BYTES, entries_in
 from margrave.models.expansion import Expansion
+from margrave.runtime import costs
 from margrave.runtime.costs import CALLABLE_ENTRY, FLOP, READ, WORTH_CACHING
 from margrave.runtime.memory import cache_bytes
 from margrave.runtime.messages import parameter
@@ -26,25 +27,41 @@ from margrave.workflows.auto.choice import Choice
 from margrave.workflows.parts import Parts
 from margrave.workflows.splits import stratified_sample
 
-# The largest sample is this share of the rows, or at least so many. Each is so many times the last.
-SHARE, LEAST_ROWS, GROWTH = 1 / 8, 1000, 3
+# The largest sample is `SHARE` of the rows, or at least `MIN_ROWS`. Each sample is `GROWTH` times the last.
+SHARE = 1 / 8
+MIN_ROWS = 1000
+GROWTH = 3
 # In seconds on one core, by the model: the most work in a sample, and the most that is worth an exact fit.
-SAMPLE_WORK, EXACT_WORK = 6.0, 300.0
-# An exact fit works out about so many kernel values for each row and support vector. A fit on landmarks makes so many
-# passes, and does so many operations for each landmark cubed.
-EXACT_PASSES, LANDMARK_PASSES, LANDMARK_CUBES = 3, 30, 150
+SAMPLE_WORK = 6.0
+EXACT_WORK = 300.0
+# The kernel values that an exact fit computes for each row and support vector.
+EXACT_PASSES = 3
+# The passes of a fit on landmarks, and its operations for each landmark cubed.
+LANDMARK_PASSES = 30
+LANDMARK_CUBES = 150
 # What calibration multiplies the work by. An exact fit's folds start from its solution, and those on landmarks afresh.
-CALIBRATION, LANDMARK_CALIBRATION = 3, 6
-# A sample with so many rows for each landmark shows what a fit on landmarks takes.
+CALIBRATION = 3
+LANDMARK_CALIBRATION = 6
+# A sample with this many rows for each landmark shows what a fit on landmarks takes.
 ROWS_EACH = 8
-# A linear fit is tried on this share of the rows. Its time grows as this power of them, as it starts from a sample.
-LINEAR_SHARE, LINEAR_POWER = 1 / 30, 0.8
+# A linear fit is tried on `LINEAR_SHARE` of the rows. It starts from a sample, so its time grows only as their
+# `LINEAR_POWER`.
+LINEAR_SHARE = 1 / 30
+LINEAR_POWER = 0.8
 # The landmarks to recommend, and how many times less work they must be.
-LANDMARKS, SAVING = 2000, 3
+LANDMARKS = 2000
+SAVING = 3
 # On fewer columns than this, a linear fit holds a sample of the rows, and some matrices of columns by columns.
 NEWTON_WIDTH = 2000
-# An Auto model projects its final fit from so many rows on.
+# An Auto model projects its final fit from this many rows on.
 LARGE = 50_000
+# On a learned metric, an exact fit computes about this many kernel values for each pair of rows.
+SQUARED_HINGE_PASSES = 5
+LEAST_SQUARES_PASSES = 18
+# Past `METRIC_EXACT_WORK` seconds of that, it takes `METRIC_LANDMARKS`. They lose little, as the metric has few
+# directions that matter.
+METRIC_EXACT_WORK = 25.0
+METRIC_LANDMARKS = 2000
 
 logger = logging.getLogger("margrave.estimates")
 
@@ -120,11 +137,11 @@ class Pilot:
         if self.landmarks:
             return len(self.rows) > ROWS_EACH * self.landmarks
         if self.kernel == "linear":
-            return len(self.rows) >= max(LINEAR_SHARE * count, LEAST_ROWS)
+            return len(self.rows) >= max(LINEAR_SHARE * count, MIN_ROWS)
         return self.work(GROWTH * len(self.rows), GROWTH * self.support, None) > SAMPLE_WORK
 
     def work(self, count: int, support: float, landmarks: int | None) -> float:
-        """The seconds that one core would take on so many rows, by the model."""
+        """The seconds that one core would take on `count` rows, by the model."""
         entry, calibrated = self.seconds_per_entry, getattr(self.svm, "calibration_", None)
         if landmarks is None:
             repeats = CALIBRATION if calibrated else 1
@@ -137,9 +154,9 @@ class Pilot:
 
 def pilots_of(fit: Callable[[Indices], Any], strata: Indices) -> tuple[Pilot, Pilot]:
     """The last two of a run of ever larger samples. `fit` gives the model of some of the rows."""
-    largest = min(max(int(SHARE * len(strata)), LEAST_ROWS), len(strata))
+    largest = min(max(int(SHARE * len(strata)), MIN_ROWS), len(strata))
     sizes = [largest, max(largest // GROWTH, 1)]
-    while sizes[-1] >= LEAST_ROWS:
+    while sizes[-1] >= MIN_ROWS:
         sizes.append(sizes[-1] // GROWTH)
     rows = stratified_sample(strata, largest, 0)
     pilots: list[Pilot] = []
@@ -200,16 +217,18 @@ def _memory(pilot: Pilot, count: int, support: int) -> int:
     return int(rows + kept + (4 * count + 8 * support) * row)
 
 
-def at_scale(model: Any, choice: Choice, X: Rows, lesson: Any, rows: Indices) -> Choice:
-    """An Auto model's `choice` for its final fit on `X`, with any landmarks that it asks for or that `X` calls for."""
+def at_scale(choice: Choice, X: Rows, strata: Indices, fit: Callable[[Indices], Any], undecided: bool) -> Choice:
+    """An Auto model's `choice` for its final fit on `X`. `fit` gives the SVM of some of the rows.
 
-    def fit(sample: Indices) -> Any:
-        return model._final(replace(choice, start=None), X[sample], lesson, rows[sample])
-
-    choice = choice.on_landmarks(model.n_landmarks)
-    undecided = model.n_landmarks == "auto" and choice.kernel != "linear" and model.device != "cuda"
-    if len(rows) < LARGE or not (undecided or logger.isEnabledFor(logging.INFO)):
+    If the use of landmarks is `undecided`, the choice gets them where an exact fit would take too long.
+    """
+    count, undecided = len(strata), undecided and choice.kernel != "linear"
+    if choice.learns_metric and undecided:
+        terms, passes = entries_in(X) / count, SQUARED_HINGE_PASSES if strata.any() else LEAST_SQUARES_PASSES
+        work = passes * count**2 * costs.kernel_entry(terms, sparse.issparse(X), 4)
+        return choice.on_landmarks(METRIC_LANDMARKS if work > METRIC_EXACT_WORK else None)
+    if count < LARGE or not (undecided or logger.isEnabledFor(logging.INFO)):
         return choice
-    found = projected(*pilots_of(fit, lesson.strata[rows]), len(rows))
-    logger.info("final fit on %s rows: %s", f"{len(rows):,}", found, extra={"estimate": found})
+    found = projected(*pilots_of(fit, strata), count)
+    logger.info("final fit on %s rows: %s", f"{count:,}", found, extra={"estimate": found})
     return choice.on_landmarks(found.n_landmarks) if undecided else choice

@@ -1,23 +1,31 @@
 """A tuned regressor from a raw table."""
 
 from functools import partial
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.dummy import DummyRegressor
 from sklearn.metrics import make_scorer, mean_pinball_loss, r2_score
+from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Rows, Vector
-from margrave.estimators.kernel.held_out import held_out_predictions
 from margrave.estimators.kernel.manual import documented
 from margrave.estimators.kernel.regressors import SVR
 from margrave.estimators.linear.regressor import LinearSVR
 from margrave.estimators.scores import scored
+from margrave.estimators.svm import SVM
 from margrave.models.drift_reference import Decisions
+from margrave.runtime.messages import parameter
 from margrave.workflows.auto.choice import Choice
+from margrave.workflows.auto.held_out import HeldOut
+from margrave.workflows.auto.intervals import Intervals
 from margrave.workflows.auto.manual import ATTRIBUTES, PARAMETERS
-from margrave.workflows.auto.model import AutoModel, Lesson
+from margrave.workflows.auto.model import AutoModel
+from margrave.workflows.auto.scores import regression_scores
+from margrave.workflows.auto.summary import Summary
+from margrave.workflows.auto.target import Target
+from margrave.workflows.tables.schema import Readings
 from margrave.workflows.targets import TargetScale, quantities_of, target_column
 
 
@@ -46,12 +54,14 @@ class _FoldLinearSVR(_Standardising, LinearSVR):
     """
     target_scale_ : TargetScale
         The target's centre and spread. C and ε refer to the standardised target.
+    intervals_ : Intervals or None
+        What `predict_interval` knows of the held-out errors.
     """,
     PARAMETERS,
     ATTRIBUTES,
 )
 class AutoSVR(RegressorMixin, AutoModel):
-    """Imputes, encodes and scales inside the folds, the target too; chooses a kernel, searches and refits.
+    """Imputes, encodes and scales inside the folds, the target too; learns a kernel, chooses a model and refits.
 
     Examples
     --------
@@ -63,6 +73,7 @@ class AutoSVR(RegressorMixin, AutoModel):
     """
 
     quantile: float | None
+    intervals_: Intervals | None
 
     def __init__(
         self,
@@ -85,46 +96,68 @@ class AutoSVR(RegressorMixin, AutoModel):
     ) -> None:
         self._set_parameters(locals())
 
-    @property
-    def _tunes_tube(self) -> bool:
-        return self.quantile is None
-
-    def _lesson(self, y: Array, weights: Vector | None) -> Lesson:
+    def read_target(self, y: Array, weights: Vector | None) -> Target:
         targets = quantities_of(y)
         self.target_scale_ = TargetScale.learn(targets, np.ones(len(y)) if weights is None else weights)
-        return Lesson(targets, np.zeros(len(y), np.intp), weights, [])
+        return Target(targets, np.zeros(len(y), np.intp), weights, [])
 
-    def _svm_targets(self, y: Array) -> Array:
+    def svm_targets(self, y: Array) -> Array:
         return self.target_scale_.apply(quantities_of(y))
 
-    def _usual_metric(self) -> tuple[str, Any]:
+    def _usual_scorer(self) -> tuple[str, Any]:
         if self.quantile is not None:
             return "neg_pinball_loss", make_scorer(mean_pinball_loss, greater_is_better=False, alpha=self.quantile)
         return "r2", make_scorer(partial(_explained, self.target_scale_.spread))
 
-    def _svm(self, kernel: str, linear: type[LinearSVR], general: type[SVR]) -> Any:
+    def _svm(self, choice: Choice, linear: type[LinearSVR], general: type[SVR]) -> SVM:
         shared: dict[str, Any] = {"quantile": self.quantile, "n_jobs": self.n_jobs}
-        if kernel != "linear":
-            return general(kernel=kernel, coef0=float(kernel == "poly"), device=self.device, **shared)
-        return linear(loss="squared_epsilon_insensitive" if self.quantile is None else "epsilon_insensitive", **shared)
+        if choice.kernel == "linear":
+            loss = "squared_epsilon_insensitive" if self.quantile is None else "epsilon_insensitive"
+            return linear(loss=loss, **shared)
+        if choice.learns_metric:
+            shared |= {"gamma": 1.0, "loss": "least_squares" if self.quantile is None else "epsilon_insensitive"}
+        return general(kernel=choice.kernel, coef0=float(choice.kernel == "poly"), device=self.device, **shared)
 
-    def _candidate(self, kernel: str, scorer: Any) -> Any:
-        return self._svm(kernel, _FoldLinearSVR, _FoldSVR)
+    def _candidate(self, choice: Choice, searched: bool) -> SVM:
+        return self._svm(choice, _FoldLinearSVR, _FoldSVR)
 
-    def _constant(self) -> Any:
-        return DummyRegressor(strategy="mean" if self.quantile is None else "quantile", quantile=self.quantile)
+    def _final(self, choice: Choice, X: Rows, target: Target, rows: Indices, held_out: HeldOut | None) -> SVM:
+        svm = choice.applied_to(self._svm(choice, LinearSVR, SVR))
+        return svm.fit(X, self.target_scale_.apply(target.y[rows]), target.weights_of(rows))
 
-    def _final(self, choice: Choice, X: Rows, lesson: Lesson, rows: Indices) -> Any:
-        svm = choice.applied_to(self._svm(choice.kernel, LinearSVR, SVR))
-        return svm.fit(X, self.target_scale_.apply(lesson.y[rows]), lesson.weights_of(rows))
+    def _adopt_held_out(self, held_out: HeldOut | None, readings: Readings, target: Target) -> Decisions | None:
+        self.intervals_ = None
+        if held_out is None:
+            return None
+        values, truth = self.target_scale_.apply(held_out.values), self.target_scale_.apply(target.y[held_out.rows])
+        X = self.encode_readings(readings[held_out.rows])
+        self.intervals_ = Intervals.fit(X, values[0], truth - values[0], held_out.rows)
+        return self._decisions("regression", held_out, values, readings, target)
 
-    def _decisions(self, X: Rows, lesson: Lesson, rows: Indices) -> Decisions | None:
-        targets = self.target_scale_.apply(lesson.y[rows])
-        return held_out_predictions(self.estimator_, X, targets, lesson.weights_of(rows))
+    def _scored(self, account: Summary, held_out: HeldOut, target: Target) -> Summary:
+        return regression_scores(account, held_out, target, self.named_scorer()[1], self.quantile)
 
     def predict(self, X: Any) -> Array:
         """The predicted targets, in their own units."""
         return self._answers(X, lambda rows: self.target_scale_.undo(self.estimator_.predict(rows)))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Vector, Vector]:
+        """A lower and an upper bound for each row, between which the share `level` of new targets should fall.
+
+        They come from the errors on held-out rows, and are further apart where those errors were larger. The share
+        holds on average over rows that are like the training rows.
+        """
+        if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
+            raise ValueError(f"{parameter('level', level)} is not a share between 0 and 1. For 90%, pass 0.9.")
+        check_is_fitted(self)
+        if (intervals := self.intervals_) is None:
+            raise ValueError(
+                "The model has no held-out errors to make intervals from, as its fit had too few rows or too little "
+                "time, or was made by release 0.2.0. Fit it again."
+            )
+        bounds = self._answers(X, lambda rows: intervals.bounds(rows, self.estimator_.predict(rows), float(level)))
+        lower, upper = self.target_scale_.undo(bounds).T
+        return lower, upper
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². Targets are read as they are in `fit`."""

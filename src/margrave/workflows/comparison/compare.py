@@ -146,12 +146,12 @@ def compare(
     kind = AutoSVC if classifies else AutoSVR
     svm = kind(scoring=scoring, cv=cv, drop=drop, kinds=kinds, random_state=random_state, n_jobs=n_jobs)
     check_parameters(svm)
-    lesson, (metric, scorer) = svm._lesson(y, None), svm._metric()
-    rows = stratified_sample(lesson.strata, max_rows or count, random_state)
-    table, y, strata, groups = table.take(rows), lesson.y[rows], lesson.strata[rows], groups_of(groups, count, rows)
+    target, (metric, scorer) = svm.read_target(y, None), svm.named_scorer()
+    rows = stratified_sample(target.strata, max_rows or count, random_state)
+    table, y, strata, groups = table.take(rows), target.y[rows], target.strata[rows], groups_of(groups, count, rows)
     schema = Schema.of(table, kinds or {}, drop, name)
     readings, trouble = schema.read(table)
-    warn_of(lesson.notes + fitting_notes(schema, table, trouble), stacklevel=2)
+    warn_of(target.notes + fitting_notes(schema, table, trouble), stacklevel=2)
     decided = {name: reading for reading, names in schema.listing().items() for name in names}
     svm.set_params(cv=5, kinds=decided, drop=list(schema.dropped))  # Every fold reads the columns alike.
     splits = splits_of(cv, strata, y, groups, random_state, copies=partial(readings.copies, y))

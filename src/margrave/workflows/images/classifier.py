@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,9 +15,8 @@ from margrave.runtime.threads import thread_count
 from margrave.sklearn_private import constraints_of
 from margrave.workflows.auto.classifier import AutoSVC
 from margrave.workflows.auto.manual import ATTRIBUTES, CLASS_ATTRIBUTES, PARAMETERS
-from margrave.workflows.auto.mistakes import predicted_in_folds
-from margrave.workflows.auto.model import Lesson
-from margrave.workflows.splits import Split, stratified_sample, within
+from margrave.workflows.auto.summary import Summary
+from margrave.workflows.auto.target import Target
 from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.tables.schema import Readings, Schema
@@ -126,12 +124,13 @@ class ImageClassifier(AutoSVC):
             return ["rbf" if self.features == "hog" else "linear"]
         return super()._kernels(readings)
 
-    def _learn(self, readings: Readings, lesson: Lesson, splits: list[Split], end: float) -> None:
-        super()._learn(readings, lesson, splits, end)
-        splits = within(splits, stratified_sample(lesson.strata, self.summary_.searched_rows, self.random_state or 0))
-        once = splits[: self.cv] if isinstance(self.cv, Integral) else splits  # The rest are repeats.
-        if held_out := predicted_in_folds(self, readings.features, lesson.strata, once, end):
-            self.summary_ = self.summary_.with_mistakes(*held_out, self.classes_)
+    def _criterion(self) -> tuple[str, Any]:
+        return self.named_scorer()
+
+    def _sum_up(self, search: Summary, readings: Readings, target: Target) -> None:
+        if self.cv_confusion_ is not None:
+            search = search.with_mistakes(self.cv_confusion_, self.classes_)
+        super()._sum_up(search, readings, target)
 
     def plot_mistakes(self, X: Any, y: Any, n: int = 12) -> Any:
         """Show the `n` images whose own class the model finds least likely, and return the figure.

@@ -27,7 +27,7 @@ def plot_mistakes(images: Array, y: Any, model: Any, count: int) -> Any:
     rows = -(-len(worst) // COLUMNS)
     figure = new_figure((2.2 * COLUMNS, 2.5 * rows), "plot_mistakes()")
     for place, at in enumerate(worst, 1):
-        picture, taken = picture_of(images[at], SIDE).convert("RGB"), model._chosen(chances[at])
+        picture, taken = picture_of(images[at], SIDE).convert("RGB"), model.decide(chances[at])
         picture.thumbnail((SIDE, SIDE))
         ax: Any = figure.add_subplot(rows, COLUMNS, place)
         ax.imshow(picture)

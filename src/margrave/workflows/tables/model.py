@@ -56,7 +56,10 @@ class TableModel(Estimator):
 
     def encode(self, X: Any) -> Rows:
         """The rows of `X` as `estimator_` takes them. Unknown values are counted in a `TableWarning`."""
-        readings = self.read(X)
+        return self.encode_readings(self.read(X))
+
+    def encode_readings(self, readings: Readings) -> Rows:
+        """`encode` for cells that have been read. It is for Margrave's own use."""
         return self.encoding_.apply(readings)
 
     def read(self, X: Any) -> Readings:

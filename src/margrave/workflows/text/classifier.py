@@ -16,8 +16,8 @@ from margrave.runtime.messages import listed
 from margrave.sklearn_private import Interval, constraints_of
 from margrave.workflows.auto.classifier import AutoSVC
 from margrave.workflows.auto.manual import ATTRIBUTES, CLASS_ATTRIBUTES, PARAMETERS
-from margrave.workflows.auto.model import Lesson
-from margrave.workflows.splits import Split, later_splits
+from margrave.workflows.auto.target import Target
+from margrave.workflows.auto.validation import Validation
 from margrave.workflows.tables import cells, columns
 from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.kinds import Field
@@ -28,7 +28,7 @@ from margrave.workflows.text.explanation import Explanation
 
 @dataclass(frozen=True)
 class _Dates:
-    """The texts' dates, which go to `_splits` in the place of groups."""
+    """The texts' dates, which go to `_validation` in the place of groups."""
 
     dates: Any
 
@@ -122,13 +122,18 @@ class TextClassifier(AutoSVC):
             raise ValueError("No text has a word in it. Check that X is the column of text.")
         super()._learn(readings, *rest)
 
-    def _splits(self, readings: Readings, lesson: Lesson, used: Indices, y: Array, groups: Any) -> list[Split]:
+    def _validation(
+        self, cv: Any, readings: Readings, target: Target, used: Indices, y: Array, groups: Any
+    ) -> Validation:
         if isinstance(groups, _Dates):
-            return later_splits(_times(groups.dates, len(y))[used], lesson.strata, self.cv)
-        return super()._splits(readings, lesson, used, y, groups)
+            return Validation.in_time("dates", _times(groups.dates, len(y))[used], target.strata, cv)
+        return super()._validation(cv, readings, target, used, y, groups)
 
-    def _usual_metric(self) -> tuple[str, Any]:
+    def _usual_scorer(self) -> tuple[str, Any]:
         return "macro-F1", make_scorer(f1_score, average="macro", pos_label=None, zero_division=0)
+
+    def _criterion(self) -> tuple[str, Any]:
+        return self.named_scorer()
 
     def top_features(self, n: int = 10) -> dict[Any, dict[str, float]]:
         """For each class, the `n` words and pairs of words that speak most for it, with their weights, best first."""
@@ -148,7 +153,7 @@ class TextClassifier(AutoSVC):
         chances, classes = self.predict_proba([text])[0], self.classes_.tolist()
         if label is not None and label not in classes:
             raise ValueError(f"There is no class {label!r}. The classes are {listed(classes, 20)}.")
-        at = int(self._chosen(chances)) if label is None else classes.index(label)
+        at = int(self.decide(chances)) if label is None else classes.index(label)
         weights, intercept = self._hyperplane(at)
         shares = explanation.shares(cells.prose(text), self.encoding_.vocabularies[0], weights)
         return Explanation(classes[at], float(chances[at]), shares, intercept)

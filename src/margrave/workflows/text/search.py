@@ -1,4 +1,4 @@
-"""Choosing a linear model of texts, by rough fits of all the classes at once."""
+"""Choosing a linear model of texts, by approximate fits of all the classes at once in float32."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,37 +6,41 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from margrave.arrays import Array, Vector
+from margrave.arrays import Array, Indices
 from margrave.estimators.linear.classifier import LinearSVC
 from margrave.models.calibration import Calibration, Scores
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import run_all, thread_count
 from margrave.solvers.linear.l2.float32_path import float32_path
-from margrave.workflows.auto.choice import Choice, Contest, beats
+from margrave.workflows.auto.choice import Choice, beats, cv_results, defined
+from margrave.workflows.auto.held_out import HeldOut, by_class, rows_in
+from margrave.workflows.auto.selection import Grid, Selection
 from margrave.workflows.splits import Split
-from margrave.workflows.tables.encoding import Encoding
 from margrave.workflows.tables.schema import Readings
 
-# Rows have length 1, so the useful range of C is known. The search walks up from 1, or else down, while that gains.
-RISING, FALLING = (1.0, 3.0, 10.0, 30.0, 100.0), (0.3, 0.1, 0.03)
+# Rows have length 1, so the useful range of C is known. The search goes up from 1, or else down, while that gains.
+RISING = (1.0, 3.0, 10.0, 30.0, 100.0)
+FALLING = (0.3, 0.1, 0.03)
 # The least gain in score for which it goes on, and the fewest texts put right. A larger C slows every later fit.
-GAIN, GAIN_TEXTS = 0.002, 2
+GAIN = 0.002
+GAIN_TEXTS = 2
 # Topics show in rare words, which the second power of idf favours. Intents and moods show in common ones too.
 POWERS = (1.0, 2.0)
-# Once so many texts have been scored, further folds would seldom change a choice.
-ENOUGH_TEXTS = 4000
-# Other columns lengthen the rows, and slow rough fits. There may be one for so many terms of a row, and so many in all.
-TERMS_EACH, MOST_OTHERS = 10, 20
-# The duality gap of the fits, as a share.
+# Other columns lengthen the rows and slow the fits. There may be one for every `TERMS_EACH` terms of a row, up to
+# `MAX_OTHERS`.
+TERMS_EACH = 10
+MAX_OTHERS = 20
+# The duality gap of the search's fits, as a share, and the `tol` of the final fit, in percent.
 GAP = 0.03
+FINAL_TOLERANCE = 0.01
 
 
-class Cell(NamedTuple):
-    """Settings in the form of `cv_results_`, and their score on each split."""
+class _Candidate(NamedTuple):
+    """Settings with their scores, and their decision values on each split."""
 
-    settings: dict[str, float]
-    scores: Vector
+    choice: Choice
+    values: list[Array]
 
 
 class _Scorable(LinearSVC):
@@ -49,91 +53,83 @@ class _Scorable(LinearSVC):
 def is_mostly_text(readings: Readings) -> bool:
     others = readings.numbers.shape[1] + len(readings.categories)
     terms = sum(one.lengths.mean() for one in readings.texts)
-    return bool(readings.texts and others <= min(terms / TERMS_EACH, MOST_OTHERS))
+    return bool(readings.texts and others <= min(terms / TERMS_EACH, MAX_OTHERS))
 
 
-def enough_splits(splits: list[Split], share: float) -> list[Split]:
-    """The first few, given the `share` of the rows that a search takes."""
-    scored = share * np.cumsum([len(test) for _, test in splits])
-    return splits[: max(int(scored.searchsorted(ENOUGH_TEXTS)) + 1, 2)]
-
-
-class TextContest(Contest):
+class TextSelection(Selection):
     """The readings are mostly text, and the linear model is a `LinearSVC`."""
 
-    def _search(
-        self, kernel: str, tame: bool, grid: dict[str, list[float]] | None, splits: list[Split], end: float
-    ) -> Choice:
-        if kernel != "linear" or not self.readings.texts:
-            return super()._search(kernel, tame, grid, splits, end)
-        given, cells = {name: [value] for name, value in self.fixed.items()} | (grid or {}), list[Cell]()
+    def _is_on_text(self, choice: Choice) -> bool:
+        return choice.kernel == "linear" and bool(self.training.readings.texts)
+
+    def _values(self, choice: Choice, count: int, split: Split) -> Array:
+        if not self._is_on_text(choice):
+            return super()._values(choice, count, split)
+        return self._by_class(next(self._path(choice, count, split, [choice.parameters.get("C", 1.0)]))[1], split)
+
+    def _by_class(self, values: Array, split: Split) -> Array:
+        strata = self.training.target.strata
+        return by_class(values.astype(np.float64), np.unique(strata[split[0]]), strata.max() + 1)
+
+    def _search(self, choice: Choice, grid: Grid | None, splits: list[Split], end: float) -> Choice:
+        if not self._is_on_text(choice):
+            return super()._search(choice, grid, splits, end)
+        given, tried = {name: [value] for name, value in self.fixed.items()} | (grid or {}), list[Choice]()
         rising, falling = (given["C"], ()) if "C" in given else (RISING, FALLING)
-        powers = given.get("idf_power", POWERS)
+        powers, scorer = given.get("idf_power", POWERS), self._search_scorer(splits)
         with counting_bar("Text search", self.verbose) as progress, single_threaded_blas():
 
-            def walk(power: float, costs: Sequence[float]) -> Iterator[Cell]:
-                paths = [self._path(split, tame, power, costs) for split in splits]
+            def along(power: float, costs: Sequence[float]) -> Iterator[_Candidate]:
+                powered = replace(choice, parameters={"idf_power": power})
+                paths = [self._path(powered, rows_in(splits), split, costs) for split in splits]
                 for cost in costs:
-                    scores = [self._score(*one) for one in run_all(next, paths, thread_count(self.n_jobs))]
-                    cells.append(Cell({"svm__C": cost, "svm__idf_power": power}, np.array(scores)))
+                    fits = run_all(next, paths, thread_count(self.n_jobs))
+                    scores = [self._score(scorer, *fit, test) for fit, (_, test) in zip(fits, splits, strict=True)]
+                    parameters = {"C": cost, "idf_power": power}
+                    tried.append(replace(choice, parameters=parameters, scores=defined(np.array(scores))))
                     progress(1, 1)
-                    yield cells[-1]
+                    yield _Candidate(tried[-1], [values for _, values in fits])
 
-            walks = [walk(power, rising) for power in powers]
-            firsts = [next(one) for one in walks]
-            at = int(self._gains(firsts[-1], firsts[0]))
-            best = self._furthest(firsts[at], walks[at])
-            if best is firsts[at] and cells[-1].scores.mean() <= best.scores.mean():
-                best = self._furthest(best, walk(powers[at], falling))
-        on_edge = ("C",) * (bool(falling) and best.settings["svm__C"] in (RISING[-1], FALLING[-1]))
-        choice = Choice.among(kernel, tame, _results([best]), len(splits), [])
-        return replace(choice, results=_results(cells), on_edge=on_edge)
+            paths = [along(power, rising) for power in powers]
+            firsts = [next(one) for one in paths]
+            at = int(self._gains(firsts[-1].choice, firsts[0].choice))
+            best = self._furthest(firsts[at], paths[at])
+            if best is firsts[at] and tried[-1].score <= best.choice.score:
+                best = self._furthest(best, along(powers[at], falling))
+            values = [*map(self._by_class, best.values, splits)]
+            held_out = HeldOut.of(splits, values, self.training.target, self.divisible)
+        on_edge = ("C",) * (bool(falling) and best.choice.parameters["C"] in (RISING[-1], FALLING[-1]))
+        return replace(best.choice, held_out=held_out, results=cv_results(tried), on_edge=on_edge)
 
-    def _gains(self, cell: Cell, over: Cell) -> bool:
-        lead = (cell.scores - over.scores).mean()
-        return beats(cell.scores, over.scores) and lead > max(GAIN, GAIN_TEXTS / len(self.y))
+    def _gains(self, choice: Choice, over: Choice) -> bool:
+        least = max(GAIN, GAIN_TEXTS / len(self.training.readings))
+        return beats(choice.scores, over.scores) and choice.score - over.score > least
 
-    def _furthest(self, best: Cell, onward: Iterator[Cell]) -> Cell:
-        """The last cell before one that gains too little."""
-        for cell in onward:
-            if not self._gains(cell, best):
+    def _furthest(self, best: _Candidate, onward: Iterator[_Candidate]) -> _Candidate:
+        """The last candidate before one that gains too little."""
+        for candidate in onward:
+            if not self._gains(candidate.choice, best.choice):
                 break
-            best = cell
+            best = candidate
         return best
 
     def _path(
-        self, split: Split, tame: bool, power: float, costs: Sequence[float]
-    ) -> Iterator[tuple[_Scorable, Array, Array]]:
-        """For each of `costs`, what `_score` takes. Terms and their rarity come from the training rows alone."""
-        svm, (train, test) = _Scorable(**self.model("linear").get_params()), split
-        given = np.ones(len(train)) if self.weights is None else self.weights[train]
-        codes, weights = svm._targets(self.y[train], given)
-        encoding = Encoding.learn(self.readings[train], tame, power, spelled=False)
-        X, held_out = (encoding.apply(self.readings[rows]).astype(np.float32, copy=False) for rows in split)
+        self, choice: Choice, count: int, split: Split, costs: Sequence[float]
+    ) -> Iterator[tuple[_Scorable, Array]]:
+        """For each of `costs`, the held-out rows' values. Terms and their rarity come from the training rows alone."""
+        svm, table, train = _Scorable(**self.model(choice, True).get_params()), self.training, split[0]
+        codes, weights = svm._targets(table.target.y[train], table.target.weights_of(train) * count / len(train))
+        features = table.features(choice, train, spelled=False)
+        X, held_out = (features.apply(table.readings[rows]).astype(np.float32, copy=False) for rows in split)
         for values in float32_path(X, codes, len(svm.classes_), weights, costs, held_out, GAP):
-            yield svm, values, test
+            yield svm, values
 
-    def _score(self, svm: _Scorable, values: Array, rows: Array) -> float:
-        """A score of probabilities gets them by calibrating on the fold itself, which favours no cell over another."""
-        weights = {} if self.weights is None else {"sample_weight": self.weights[rows]}
+    def _score(self, scorer: Any, svm: _Scorable, values: Array, rows: Indices) -> float:
+        """A score of probabilities gets them by calibrating on the fold itself, which favours no candidate."""
+        target = self.training.target
+        y, weights = target.y[rows], {} if target.weights is None else {"sample_weight": target.weights[rows]}
         if svm.probability:
-            known = np.flatnonzero(np.isin(self.y[rows], svm.classes_))
-            scores, codes = [Scores(known, own[known]) for own in values], svm.classes_.searchsorted(self.y[rows])
-            svm.calibration_ = Calibration.fit(
-                "binary" if len(values) == 1 else "ovr", scores, codes, np.ones(len(rows))
-            )
-        return float(self.scoring(svm, values.T, self.y[rows], **weights))
-
-
-def _results(cells: list[Cell]) -> dict[str, Any]:
-    """As `cv_results_`, from each cell's parameters and scores."""
-    parameters, scores = [one for one, _ in cells], np.array([own for _, own in cells])
-    losses = -np.nan_to_num(scores.mean(axis=1), nan=-np.inf)
-    return {
-        "params": parameters,
-        **{f"param_{name}": np.array([one[name] for one in parameters]) for name in parameters[0]},
-        **{f"split{split}_test_score": own for split, own in enumerate(scores.T)},
-        "mean_test_score": scores.mean(axis=1),
-        "std_test_score": scores.std(axis=1),
-        "rank_test_score": np.sort(losses).searchsorted(losses) + 1,
-    }
+            known = np.flatnonzero(np.isin(y, svm.classes_))
+            scores, codes = [Scores(known, own[known]) for own in values], svm.classes_.searchsorted(y)
+            svm.calibration_ = Calibration.fit("binary" if len(values) == 1 else "ovr", scores, codes, np.ones(len(y)))
+        return float(scorer(svm, values.T, y, **weights))

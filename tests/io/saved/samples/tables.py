@@ -24,8 +24,11 @@ def orders(count, seed):
 TABLE, NEW = orders(24, 0), orders(4, 1)
 SCORE = 2.0 * TABLE["note"].str.contains("late") + (TABLE["town"] == "Ely")
 SHARED = {"kinds": {"note": "text"}, "C": 1, "cv": 2}
+LEARNED = {"kernel": "exponential", "drop": ["note"], "cv": 2}
 
 SAMPLES = {
     "auto-svc": Sample(lambda: mg.AutoSVC(gamma=0.1, **SHARED).fit(TABLE, np.where(SCORE > 1, "007", "7")), on(NEW)),
     "auto-svr": Sample(lambda: mg.AutoSVR(kernel="linear", **SHARED).fit(TABLE, SCORE), on(NEW)),
+    "auto-svc-metric": Sample(lambda: mg.AutoSVC(**LEARNED, costs={True: 3}).fit(TABLE, SCORE % 2 > 0), on(NEW)),
+    "auto-svr-metric": Sample(lambda: mg.AutoSVR(**LEARNED).fit(TABLE, SCORE), on(NEW)),
 }

@@ -15,6 +15,7 @@ _MODULES = {
     "forecast": "Forecaster",
     "kernel": "SVC NuSVC SVR NuSVR OneClassSVM SVDD",
     "linear": "LinearSVC LinearSVR LinearOneClassSVM",
+    "metric": "MetricLearner",
     "novelty": "NoveltyDetector",
     "pipeline": "Pipeline",
     "scalers": "MaxAbsScaler MinMaxScaler Normalizer PowerTransformer QuantileTransformer RobustScaler StandardScaler",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
+from margrave.estimators.metric import MetricLearner
 from margrave.io.saved.kinds.drift import read_reference, write_reference
 from margrave.io.saved.kinds.parts import fitted_model, read_fitted_rows, write_fitted_rows
 from margrave.io.saved.kinds.tables import (
@@ -16,15 +17,27 @@ from margrave.io.saved.kinds.tables import (
 )
 from margrave.io.saved.record import Record, fields_of
 from margrave.workflows.auto.classifier import AutoSVC
+from margrave.workflows.auto.intervals import Intervals
 from margrave.workflows.auto.regressor import AutoSVR
 from margrave.workflows.auto.summary import Summary
 from margrave.workflows.targets import TargetScale
 from margrave.workflows.text.classifier import TextClassifier
 
 CLASSES = (AutoSVC, AutoSVR, TextClassifier)
-MIGRATIONS = {1: migrate_table_from_1}
 _SUMMARY = """kernel parameters metric score spread baseline rivals rows searched_rows fitted_rows support_share columns
-tamed dropped findings later_rows"""
+log_scale dropped findings other_scores other_baselines criterion scored_rows time_column importances"""
+
+
+def _migrate_from_1(fields: dict[str, Any]) -> None:
+    """Version 1 chose settings by the score that it reported, and kept no other."""
+    migrate_table_from_1(fields)
+    if fields["fitted"] is not None:
+        summary = fields["fitted"]["summary"]
+        summary |= {"log_scale": summary.pop("tamed"), "criterion": summary["metric"], "scored_rows": 0}
+        summary |= {"other_scores": {}, "other_baselines": {}, "time_column": "", "importances": {}}
+
+
+MIGRATIONS = {1: _migrate_from_1}
 
 
 def write(model: Any) -> dict[str, Any]:
@@ -32,20 +45,30 @@ def write(model: Any) -> dict[str, Any]:
         "estimator": model.estimator_,
         "schema": write_schema(model.schema_),
         "encoding": write_encoding(model.encoding_),
+        "metric_learner": model.metric_learner_,
         "summary": fields_of(model.summary_, _SUMMARY),
         "results": model.cv_results_,
         **write_fitted_rows(model),
         **write_reference(model),
     }
     if is_classifier(model):
-        return fields | {"classes": model.classes_, "class_weights": model.class_weight_}
-    return fields | {"target_centre": model.target_scale_.centre, "target_spread": model.target_scale_.spread}
+        return fields | {
+            "classes": model.classes_,
+            "class_weights": model.class_weight_,
+            "confusion": model.cv_confusion_,
+        }
+    scale, intervals = model.target_scale_, model.intervals_
+    fields["intervals"] = intervals and fields_of(intervals, "knots columns centres spreads weights ratios")
+    return fields | {"target_centre": scale.centre, "target_spread": scale.spread}
 
 
 def read(model: Any, record: Record) -> None:
     model.estimator_ = fitted_model(record, "estimator", ClassifierMixin if is_classifier(model) else RegressorMixin)
     model._adopt_schema(read_schema(record.record("schema"), model.n_features_in_))
     model.encoding_ = read_encoding(record.record("encoding"), model.schema_)
+    model.metric_learner_ = (
+        fitted_model(record, "metric_learner", MetricLearner) if "metric_learner" in record else None
+    )
     model.summary_ = summary = _read_summary(record.record("summary"))
     model.best_params_, model.best_score_ = {"kernel": summary.kernel, **summary.parameters}, summary.score
     model.cv_results_ = record.value("results", dict)
@@ -55,8 +78,18 @@ def read(model: Any, record: Record) -> None:
         count = len(model.estimator_.classes_)
         record.check(np.array_equal(model.estimator_.classes_, np.arange(count)), "estimator", "fitted on positions")
         model.classes_, model.class_weight_ = record.array("classes", count), record.floats("class_weights", count)
+        model.cv_confusion_ = record.array("confusion", count, count) if "confusion" in record else None
     else:
         model.target_scale_ = TargetScale(record.number("target_centre"), record.number("target_spread"))
+        width = model.estimator_.n_features_in_
+        model.intervals_ = _read_intervals(record.record("intervals"), width) if "intervals" in record else None
+
+
+def _read_intervals(record: Record, width: int) -> Intervals:
+    knots, columns = record.floats("knots", None), record.indices("columns", None, below=width)
+    centres, spreads = (record.floats(name, len(columns)) for name in ("centres", "spreads"))
+    weights = record.floats("weights", len(knots) + 2 * len(columns))
+    return Intervals(knots, columns, centres, spreads, weights, record.floats("ratios", None))
 
 
 def _read_summary(record: Record) -> Summary:
@@ -70,11 +103,16 @@ def _read_summary(record: Record) -> Summary:
         rivals=record.value("rivals", dict),
         rows=record.count("rows"),
         searched_rows=record.count("searched_rows"),
-        later_rows=record.count("later_rows") if "later_rows" in record else 0,
+        scored_rows=record.count("scored_rows"),
+        time_column=record.text("time_column"),
+        other_scores=record.value("other_scores", dict),
+        other_baselines=record.value("other_baselines", dict),
+        criterion=record.text("criterion"),
+        importances=record.value("importances", dict),
         fitted_rows=record.count("fitted_rows"),
         support_share=record.number("support_share"),
         columns=record.value("columns", dict),
-        tamed=record.texts("tamed"),
+        log_scale=record.texts("log_scale"),
         dropped=record.value("dropped", dict),
         findings=record.texts("findings"),
     )

@@ -78,7 +78,7 @@ def write_classes(fitted: FittedModel) -> dict[str, Any]:
 
 def _write_calibration(calibration: Calibration) -> dict[str, Any]:
     order = {"order": calibration.order.classes} if isinstance(calibration, LibsvmCalibration) else {}
-    return fields_of(calibration, "slopes offsets recalibrated") | order
+    return fields_of(calibration, "slopes offsets bends recalibrated") | order
 
 
 def with_classes(fitted: FittedModel, record: Record, width: int, *schemes: str) -> FittedModel:
@@ -99,7 +99,8 @@ def _read_calibration(record: Record, classes: Classes, problems: int) -> Calibr
     sigmoids = classes.scheme, record.floats("slopes", problems), record.floats("offsets", problems)
     if "order" in record and classes.scheme in ("binary", "ovo"):
         return LibsvmCalibration(*sigmoids, read_order(record, len(classes.labels)))
-    return Calibration(*sigmoids, recalibrated="recalibrated" in record and record.flag("recalibrated"))
+    bends = record.floats("bends", 2) if "bends" in record else None
+    return Calibration(*sigmoids, bends=bends, recalibrated="recalibrated" in record and record.flag("recalibrated"))
 
 
 def read_order(record: Record, classes: int) -> Order:
