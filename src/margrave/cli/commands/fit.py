@@ -13,6 +13,8 @@ from margrave.cli.paths import check_file
 from margrave.cli.tasks import BY_NAME, task_for
 from margrave.cli.tasks.request import Request
 
+KERNELS = ("auto", "linear", "rbf", "exponential", "laplacian", "poly")
+
 
 @options.command()
 @options.data
@@ -28,7 +30,7 @@ from margrave.cli.tasks.request import Request
 @heading("Tuning")
 @options.scoring
 @click.option("--balanced", "class_weight", flag_value="balanced", default=None, help="Weigh all classes equally.")
-@click.option("--kernel", type=click.Choice(["auto", "linear", "rbf", "laplacian", "poly"]), help="Fix the kernel.")
+@click.option("--kernel", type=click.Choice(KERNELS), help="Fix the kernel.")
 @click.option("-C", "C", metavar="NUMBER", type=options.POSITIVE, help="Fix the cost of an error. Higher fits closer.")
 @click.option("--gamma", metavar="NUMBER", type=options.POSITIVE, help="Fix the kernel's γ. Higher is more local.")
 @options.seed
