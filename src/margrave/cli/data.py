@@ -15,11 +15,11 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from margrave.arrays import stacked
 from margrave.cli.columns import column, column_names, labels_in, numbers_in, quantities_in
 from margrave.cli.options import READ_OPTIONS
+from margrave.estimators.estimator import without_threshold
 from margrave.io.tables import DataFile, ReadOptions, open_data
 from margrave.io.tables.header import are_generated
 from margrave.models.imported import from_libsvm_file, resized
 from margrave.runtime.messages import listed
-from margrave.workflows.parts import without_threshold
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.targets import as_classes
 

@@ -26,6 +26,13 @@ def _kinds(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     return dict(pairs)
 
 
+def _costs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    pairs = [one.rpartition("=")[::2] for one in given]
+    if not all(label for label, _ in pairs):
+        raise click.BadParameter("write CLASS=COST, as in late=20.")
+    return {label: POSITIVE.convert(cost, option, ctx) for label, cost in pairs}
+
+
 def _scoring(ctx: click.Context, option: click.Parameter, given: str | None) -> str | None:
     if given is not None:
         from sklearn.metrics import get_scorer_names
@@ -80,6 +87,10 @@ drop = click.option("--drop", metavar="COLUMN", multiple=True, help=f"A column t
 kinds = click.option(
     "--kind", "kinds", metavar="COLUMN=KIND", multiple=True, callback=_kinds,
     help="Read a column as number, date, category or text, instead of guessing.",
+)  # fmt: skip
+costs = click.option(
+    "--cost", "costs", metavar="CLASS=COST", multiple=True, callback=_costs,
+    help="What it costs to miss a class, if not 1. It changes predictions, and not probabilities. Repeat it for more.",
 )  # fmt: skip
 groups = click.option("--groups", metavar="COLUMN", help="Keep rows that share this column's value in one fold.")
 scoring = click.option(

@@ -11,11 +11,15 @@ import margrave
 from margrave.io.atomic import check_writable
 
 
-def load_model(path: str) -> Any:
-    """The model in a file."""
+def load_model(path: str, costs: dict[str, float] | None = None) -> Any:
+    """The model in a file. Any `costs` take the place of its own."""
     model = margrave.load(path)
     if getattr(model, "refit", None) is False and not hasattr(model, "estimator_"):
         raise ValueError(f"{path} holds a search that kept no best model. Fit it with refit=True.")
+    if costs:
+        if not hasattr(model, "costs"):
+            raise click.UsageError(f"{type(model).__name__} has no use for --cost, which is for Auto classifiers.")
+        model.costs = costs
     return model
 
 

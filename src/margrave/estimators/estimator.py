@@ -73,3 +73,13 @@ class Estimator(PublicPath, BaseEstimator):
         memo[id(self)] = twin = object.__new__(type(self))
         twin.__dict__.update(deepcopy(vars(self), memo))
         return twin
+
+
+def without_threshold(model: BaseEstimator) -> Any:
+    """The classifier inside one of scikit-learn's threshold wrappers, or any other model as it is.
+
+    The wrappers are known by name, since importing them would slow the start of every prediction.
+    """
+    if type(model).__name__ not in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
+        return model
+    return getattr(model, "estimator_", model.estimator)

@@ -91,7 +91,7 @@ class Ranking:
 def _rounded_down(value: float) -> float:
     """To three significant digits."""
     if abs(value) < 1e-300:
-        return 0.0
+        return value
     digits = 2 - floor(log10(abs(value)))
     return round(value if (near := round(value, digits)) <= value else near - 10.0**-digits, digits)
 

@@ -87,16 +87,6 @@ class Parts:
         return model
 
 
-def without_threshold(model: BaseEstimator) -> Any:
-    """The classifier inside one of scikit-learn's threshold wrappers, or any other model as it is.
-
-    The wrappers are known by name, since importing them would slow the start of every prediction.
-    """
-    if type(model).__name__ not in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
-        return model
-    return getattr(model, "estimator_", model.estimator)
-
-
 def working_steps(steps: Iterable[tuple[str, Any]]) -> list[Any]:
     """Those of a pipeline's named steps that do something."""
     return [step for _, step in steps if step is not None and step != "passthrough"]

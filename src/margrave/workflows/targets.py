@@ -12,7 +12,7 @@ from sklearn.utils import column_or_1d
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.runtime.messages import listed, parameter
-from margrave.workflows.tables import cells, columns
+from margrave.workflows.tables import cells, columns, gap_codes
 
 # Numbers that take more values than this are a quantity, if any has a fraction or the task is left open.
 FEW_VALUES = 20
@@ -88,6 +88,15 @@ def quantities_of(y: Array) -> Vector:
         )
     _refuse_gaps(np.isnan(read.values))
     return read.values
+
+
+def quantity_notes(targets: Vector) -> list[str]:
+    """Notes on any targets that look like codes for a gap. They stay in the fit, since no row is ever dropped."""
+    return [
+        f"The target is {code:.10g} in {np.count_nonzero(targets == code):,} rows, which is far from its other values "
+        "and looks like a code for a gap. If so, leave those rows out, as the model learns from them."
+        for code in gap_codes.among_numbers(*np.unique_counts(targets))
+    ]
 
 
 def is_quantity(y: Array) -> bool:

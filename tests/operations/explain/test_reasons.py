@@ -97,6 +97,18 @@ def test_an_auto_model_is_explained_by_the_table_s_own_columns(auto):
     assert not found.values[:, list(table).index("id")].any()
 
 
+@pytest.mark.parametrize(
+    ("kind", "target"), [(AutoSVR, SCORE), (AutoSVC, np.digitize(SCORE, np.quantile(SCORE, [0.3, 0.7])))]
+)
+def test_a_learned_metric_is_explained_by_the_columns_before_it(kind, target):
+    model = kind(kernel="exponential", C=1, cv=2).fit(TABLE, target)
+    assert model.metric_learner_ is not None
+    assert_allclose(
+        explain(model, TABLE[:2], TABLE[20:23]).values, brute_force(model, TABLE[:2], TABLE[20:23]), atol=1e-6
+    )
+    assert_adds_up(explain(model, TABLE[:2]), model, TABLE[:2])
+
+
 def test_a_row_s_default_reasons_do_not_depend_on_the_other_rows_or_on_saving(auto, tmp_path):
     model, table = auto
     margrave.save(model, tmp_path / "model")

@@ -10,9 +10,10 @@ from margrave.cli.tasks import task_of
 @options.model
 @options.data
 @options.target
+@options.costs
 @options.as_json
 @options.table_format
-def command(model_path: str, data: str, target: str | None, as_json: bool) -> None:
+def command(model_path: str, data: str, target: str | None, costs: dict[str, float], as_json: bool) -> None:
     """Score a model on rows whose answers are known.
 
     \b
@@ -20,5 +21,5 @@ def command(model_path: str, data: str, target: str | None, as_json: bool) -> No
       margrave evaluate churn.model last_month.csv
       margrave evaluate price.model sold.parquet --target final_price --json
     """
-    model = load_model(model_path)
+    model = load_model(model_path, costs)
     show(task_of(model).evaluate(model, data, target), as_json)

@@ -29,6 +29,7 @@ KERNELS = ("auto", "linear", "rbf", "exponential", "laplacian", "poly")
 @options.groups
 @heading("Tuning")
 @options.scoring
+@options.costs
 @click.option("--balanced", "class_weight", flag_value="balanced", default=None, help="Weigh all classes equally.")
 @click.option("--kernel", type=click.Choice(KERNELS), help="Fix the kernel.")
 @click.option("-C", "C", metavar="NUMBER", type=options.POSITIVE, help="Fix the cost of an error. Higher fits closer.")
@@ -78,5 +79,17 @@ def command(
     if getattr(model, "verbose", False):  # The bars were for this terminal, not for whoever loads the model.
         model.verbose = False
     margrave.save(model, output)
-    printout = Printout(f"{printout}\n", {**printout.facts, **({"estimate": estimates[-1]} if estimates else {})})
+    printout = Printout(
+        f"{_with_brief_solution(printout)}\n", {**printout.facts, **({"estimate": estimates[-1]} if estimates else {})}
+    )
     show(printout + saved(output), as_json)
+
+
+def _with_brief_solution(printout: Printout) -> str:
+    """The solver's figures read as praise of the model, so they are left to `inspect` unless something is wrong."""
+    certificate = printout.facts.get("certificate")
+    if certificate is None or certificate.landmarks:
+        return printout.text
+    if not (certificate.converged and certificate.convex and certificate.exact_decoding):
+        return printout.text
+    return printout.text.replace(str(certificate), "the solver converged")

@@ -15,9 +15,18 @@ from margrave.cli.tasks import task_of
 @options.target
 @click.option("-o", "--output", metavar="FILE", default="report.html", show_default=True, help="The page to write.")
 @click.option("--include-texts", is_flag=True, help="Show the texts or image paths of the likely wrong labels.")
+@options.costs
 @options.as_json
 @options.table_format
-def command(model_path: str, data: str, target: str | None, output: str, include_texts: bool, as_json: bool) -> None:
+def command(
+    model_path: str,
+    data: str,
+    target: str | None,
+    output: str,
+    include_texts: bool,
+    costs: dict[str, float],
+    as_json: bool,
+) -> None:
     """Write an HTML page on a model, and print what looks wrong.
 
     DATA is best held out of training. The page needs no network.
@@ -27,7 +36,7 @@ def command(model_path: str, data: str, target: str | None, output: str, include
       margrave report churn.model last_month.csv -o churn.html
     """
     check_file(output, model_path, data)
-    model = load_model(model_path)
+    model = load_model(model_path, costs)
     from margrave.workflows.parts import Parts
 
     Parts.of(model, "report")  # Refuses any other model before DATA is read.

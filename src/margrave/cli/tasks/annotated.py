@@ -18,19 +18,24 @@ from margrave.workflows.text.classifier import TextClassifier
 
 @dataclass(frozen=True)
 class Annotated(Task):
-    """Adds the given number of `reasons` to the answers of the model's own `task`."""
+    """Adds an interval at any `level`, and the given number of `reasons`, to the answers of the model's own `task`."""
 
     task: Task
     reasons: int
+    level: float | None
 
     @staticmethod
-    def of(task: Task, model: Any, reasons: int) -> "Annotated":
+    def of(task: Task, model: Any, reasons: int, level: float | None) -> "Annotated":
+        if level and not hasattr(model, "predict_interval"):
+            raise click.UsageError(f"{type(model).__name__} has no use for --interval, which is for AutoSVR.")
         if (type(task).predict, type(task).predictions) != (Task.predict, Task.predictions):  # Its rows are no table's.
             raise click.UsageError(f"{type(model).__name__} has no use for --explain.")
-        return Annotated(task, reasons)
+        return Annotated(task, reasons, level)
 
     def answers(self, model: Any, X: Any) -> dict[str, Array]:
         answers = self.task.answers(model, X)
+        if self.level:
+            answers["lower"], answers["upper"] = model.predict_interval(X, self.level)
         if self.reasons:
             if "prediction" not in answers:
                 raise ValueError("The model has several targets, and --explain takes one. Use explain from Python.")

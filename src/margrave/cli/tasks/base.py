@@ -13,10 +13,10 @@ from margrave.cli.data import Data, chunks_for, read_for
 from margrave.cli.output import Printout, on_terminal, write_table
 from margrave.cli.tasks.request import Request
 from margrave.cli.unknown import UnknownCells
+from margrave.estimators.estimator import without_threshold
 from margrave.models.imported import from_libsvm_file
 from margrave.runtime.messages import listed
 from margrave.runtime.progress import row_counter
-from margrave.workflows.parts import without_threshold
 
 
 class Task:

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array
+from margrave.estimators.estimator import without_threshold
 from margrave.io.saved import settings
 from margrave.io.saved.container import VERSION, Refusal
 from margrave.io.saved.kinds import KINDS
@@ -21,7 +22,6 @@ from margrave.io.saved.record import Record, fields_of
 from margrave.io.saved.settings import FileOnly, Settings, UserFunction
 from margrave.io.saved.values import Decoder, Encoder
 from margrave.models.compression import Compression
-from margrave.workflows.parts import without_threshold
 
 _COMPRESSION = "n_vectors original_vectors agreement rms_error max_error rows measured_on"
 

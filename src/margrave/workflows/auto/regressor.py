@@ -26,7 +26,7 @@ from margrave.workflows.auto.scores import regression_scores
 from margrave.workflows.auto.summary import Summary
 from margrave.workflows.auto.target import Target
 from margrave.workflows.tables.schema import Readings
-from margrave.workflows.targets import TargetScale, quantities_of, target_column
+from margrave.workflows.targets import TargetScale, quantities_of, quantity_notes, target_column
 
 
 class _Standardising:
@@ -99,7 +99,7 @@ class AutoSVR(RegressorMixin, AutoModel):
     def read_target(self, y: Array, weights: Vector | None) -> Target:
         targets = quantities_of(y)
         self.target_scale_ = TargetScale.learn(targets, np.ones(len(y)) if weights is None else weights)
-        return Target(targets, np.zeros(len(y), np.intp), weights, [])
+        return Target(targets, np.zeros(len(y), np.intp), weights, quantity_notes(targets))
 
     def svm_targets(self, y: Array) -> Array:
         return self.target_scale_.apply(quantities_of(y))

@@ -69,6 +69,7 @@ class ImageClassifier(AutoSVC):
         C: float | None = None,
         gamma: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        costs: dict[Any, float] | None = None,
         scoring: Any = None,
         cv: Any = 5,
         time_limit: float | None = None,

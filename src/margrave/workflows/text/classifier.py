@@ -67,6 +67,7 @@ class TextClassifier(AutoSVC):
         C: float | None = None,
         idf_power: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        costs: dict[Any, float] | None = None,
         scoring: Any = None,
         cv: Any = 5,
         time_limit: float | None = None,

@@ -6,11 +6,11 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
+from margrave.estimators.estimator import without_threshold
 from margrave.io.saved.kinds.parts import fitted_model
 from margrave.io.saved.models import check_savable
 from margrave.io.saved.record import Record
 from margrave.sklearn_private import set_tuned_label, tuned_label
-from margrave.workflows.parts import without_threshold
 
 CLASSES = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
