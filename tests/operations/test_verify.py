@@ -260,8 +260,8 @@ def test_verify_imports_none_of_the_fast_path():
     graph = grimp.build_graph("margrave", cache_dir=None)
     used = graph.find_upstream_modules("margrave.operations.reference.certifiers")
     outside = {module for module in used if not module.startswith("margrave.operations.reference.")}
-    threads = {"margrave.runtime.blas", "margrave.runtime.threads"}
-    assert outside == {"margrave.arrays", "margrave.solvers.certificate", *threads}
+    threads = {f"margrave.runtime.{name}" for name in ("blas", "forks", "pool", "threads")}
+    assert outside == {"margrave.arrays", "margrave.sklearn_private", "margrave.solvers.certificate", *threads}
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ class FittedModel:
     certificate: Certificate = UNCERTIFIED
     # A kernel model's SMO steps for each problem, or a linear model's one count.
     iterations: Array = field(default_factory=lambda: np.zeros(1, np.int32))
-    # The methods that a kernel fit used, in order. Saved files do not keep them.
+    # The methods that a kernel fit used, in order.
     route: tuple[str, ...] = ()
     # Each training row's dual coefficient in each problem, for a linear model or a fit on landmarks.
     row_coefficients: sparse.csr_array | None = None

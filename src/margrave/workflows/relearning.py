@@ -10,11 +10,13 @@ from sklearn.base import clone
 from margrave.arrays import Indices
 from margrave.estimators.lineage import carry_over
 from margrave.estimators.svm import SVM
+from margrave.workflows.auto.model import AutoModel
 from margrave.workflows.tables.frames import Table, plain_name
+from margrave.workflows.tables.model import TableModel
 from margrave.workflows.tables.schema import Schema
 
 
-def relearned(old: Any, X: Any, y: Any, sample_weight: Any, places: Indices) -> Any:
+def relearned(old: AutoModel, X: Any, y: Any, sample_weight: Any, places: Indices) -> AutoModel:
     """A new model on all these rows, whatever the time limit. `places` has each old row's position here, or −1."""
     table, absent = _in_training_order(old.schema_, old.table_of(X))
 
@@ -29,15 +31,15 @@ def relearned(old: Any, X: Any, y: Any, sample_weight: Any, places: Indices) -> 
     return new
 
 
-def relearned_detector(old: Any, X: Any) -> Any:
+def relearned_detector(old: TableModel, X: Any) -> TableModel:
     """A new `NoveltyDetector` on these rows, with the same γ and the same way of holding rows out."""
-    table, absent = _in_training_order(old.schema_, old._table(X))
+    table, absent = _in_training_order(old.schema_, old.table_of(X))
     new = clone(old).set_params(gamma=old.settings_.gamma, time_series=old.settings_.time_series).fit(table)
     _keep_fields(old, new, absent)
     return new.set_params(gamma=old.gamma, time_series=old.time_series)
 
 
-def _keep_fields(old: Any, new: Any, absent: set[int]) -> None:
+def _keep_fields(old: TableModel, new: TableModel, absent: set[int]) -> None:
     """Give the columns at the positions `absent` their old reasons for being dropped."""
     if absent:
         fields = (old.schema_.fields[at] if at in absent else one for at, one in enumerate(new.schema_.fields))
