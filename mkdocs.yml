@@ -2,6 +2,7 @@ site_name: Margrave
 site_description: Fast support vector machines with a certificate of optimality
 nav:
   - index.md
+  - Installing: install.md
   - Jobs:
       - The command: command.md
       - Raw tables: tables.md
@@ -39,6 +40,9 @@ nav:
       - Benchmarks of files, refits and ONNX: benchmarks/saved.md
       - Benchmarks of probabilities and drift: benchmarks/probabilities.md
       - Benchmarks of the command: benchmarks/command.md
+      - Benchmarks of first use: benchmarks/first-use.md
+      - Benchmarks of images: benchmarks/images.md
+      - Benchmarks on a cluster: benchmarks/cluster.md
       - File format: format.md
       - Architecture: architecture.md
   - Reference:

@@ -7,13 +7,14 @@ from benchmarks.comparison import correct, rival, speed_up
 from benchmarks.contenders import OURS
 from benchmarks.results import Row
 from benchmarks.scale import SIZES, Growth
-from benchmarks.startup import Startup
+from benchmarks.startup import TINY_ROWS, Startup
 from benchmarks.streaming import Race
 from benchmarks.workloads import Suite, Target, Workload
 
 MEASURES = {"fit": "Fit", "predict": "Batch predict", "one_row": "One-row predict"}
-NEW_PROCESS_TARGET = 0.7
-FIRST_EVER_TARGET = 10.0
+TINY_FIT_TARGET = 1.25
+DEMO_TARGET = 4.0
+FIRST_PREDICTION_TARGET = 0.4
 GROWTH_TARGET, MEMORY_TARGET = 12, 0.5
 ACCURACY_SLACK, SOONER_TARGET = 0.005, 2
 MISSING = "–"
@@ -43,13 +44,20 @@ def suite_report(name: str, suite: Suite, rows: dict[str, Row]) -> str:
 
 
 def startup_report(startup: Startup) -> str:
+    lines = []
+    for fit in startup.fits:
+        most, ratio = TINY_FIT_TARGET if fit.rows == TINY_ROWS else 1, fit.ours / fit.theirs
+        seconds = map(duration, (fit.ours, fit.theirs))
+        lines.append([fit.case, f"{fit.rows:,}", *seconds, times(ratio), times(most), verdict(ratio <= most)])
+    header = ["Fit and predict, whole process", "Rows", "Margrave", "scikit-learn", "Ratio", "Target", "Verdict"]
+    fits = table(header, lines)
     cases = [
-        ("In a new process", startup.new_process, NEW_PROCESS_TARGET),
-        ("The first ever, with compilation", startup.first_ever, FIRST_EVER_TARGET),
+        ("`margrave demo`, whole process", startup.demo, DEMO_TARGET),
+        ("One-row `predict` after `load`", startup.first_prediction, FIRST_PREDICTION_TARGET),
     ]
     lines = [[case, duration(time), duration(most), verdict(time < most)] for case, time, most in cases]
-    header = ["First small fit, beyond importing scikit-learn", "Time", "Target", "Verdict"]
-    return "## Start-up\n\n" + table(header, lines)
+    others = table(["First use", "Time", "Target", "Verdict"], lines)
+    return f"## First use\n\n{fits}\n\n{others}\n\nRoutines that had to be compiled: {startup.compiled}."
 
 
 def scale_report(growths: list[Growth]) -> str:

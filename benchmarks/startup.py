@@ -1,41 +1,83 @@
-"""What a first small fit costs a new process, beyond importing scikit-learn."""
+"""Times first use, each case in a new process with an empty cache. Run it where the wheel is installed."""
 
 import os
 import subprocess
 import sys
-import tempfile
+import time
 from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 RUNS = 3
+ESTIMATORS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR")
+TINY_ROWS = 100
+# scikit-learn's `SVC` takes about half a second to fit this many.
+LARGER_ROWS = 7000
 
-_FIRST_FIT = """
-import time
-import sklearn.svm
-from sklearn.datasets import load_breast_cancer
-
-X, y = load_breast_cancer(return_X_y=True)
-X = (X - X.mean(axis=0)) / X.std(axis=0)
+_DATA = """
+import numpy as np
+random = np.random.default_rng(0)
+X = random.normal(size=({rows}, 20)).astype("{dtype}")
+y = (X[:, 0] * X[:, 1] + X[:, 2] + random.normal(size=len(X)) > 0).astype(int)
+if {sparse}:
+    from scipy.sparse import csr_matrix
+    X = csr_matrix(X * (X > 0))
+"""
+_FIT = "from {package} import {estimator}\n{estimator}().fit(X, y).predict(X[:100])"
+_SAVE = "import margrave\nmargrave.save(margrave.SVC().fit(X, y), 'model')"
+_PREDICT = """
+import margrave, time
+model = margrave.load("model")
 start = time.perf_counter()
-from margrave import SVC
-
-SVC().fit(X, y)
+model.predict(X[:1])
 print(time.perf_counter() - start)
 """
 
 
 @dataclass(frozen=True)
-class Startup:
-    """Seconds to import Margrave and fit an SVC to 569 rows, once scikit-learn is imported."""
+class FirstFit:
+    """The seconds of a whole process that fits and predicts."""
 
-    first_ever: float  # With compilation.
-    new_process: float  # With the compiled code on disk.
+    case: str
+    rows: int
+    ours: float
+    theirs: float
+
+
+@dataclass(frozen=True)
+class Startup:
+    fits: list[FirstFit]
+    demo: float
+    # The first call alone, for one row, after `load`.
+    first_prediction: float
+    # The routines that the installation lacked.
+    compiled: int
 
 
 def measure_startup() -> Startup:
-    with tempfile.TemporaryDirectory() as cache:
-        return Startup(_first_fit(cache), min(_first_fit(cache) for _ in range(RUNS)))
+    cases = [(name, TINY_ROWS, "float64", False) for name in ESTIMATORS]
+    cases += [(name, TINY_ROWS, "float32", True) for name in ("SVC", "LinearSVC")]
+    cases += [(name, LARGER_ROWS, "float64", False) for name in ("SVC", "SVR")]
+    with TemporaryDirectory() as name:
+        folder, data = Path(name), _DATA.format(rows=TINY_ROWS, dtype="float64", sparse=False)
+        fits = [_first_fit(folder, *case) for case in cases]
+        demo = min(_run(folder, "-m", "margrave", "demo")[0] for _ in range(2))
+        _run(folder, "-c", data + _SAVE)
+        prediction = min(float(_run(folder, "-c", data + _PREDICT)[1]) for _ in range(2))
+        return Startup(fits, demo, prediction, len({file.name for file in folder.rglob("*.nbc")}))
 
 
-def _first_fit(cache: str) -> float:
-    environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-    return float(subprocess.check_output([sys.executable, "-c", _FIRST_FIT], env=environment))
+def _first_fit(folder: Path, estimator: str, rows: int, dtype: str, sparse: bool) -> FirstFit:
+    data, seconds = _DATA.format(rows=rows, dtype=dtype, sparse=sparse), {"margrave": [], "sklearn.svm": []}
+    for _, package in product(range(RUNS if rows == TINY_ROWS else 2), seconds):
+        seconds[package].append(_run(folder, "-c", data + _FIT.format(package=package, estimator=estimator))[0])
+    case = f"`{estimator}`" + (f", sparse {dtype}" if sparse else "")
+    return FirstFit(case, rows, *map(min, seconds.values()))
+
+
+def _run(folder: Path, *arguments: str) -> tuple[float, bytes]:
+    """The seconds that Python takes with these arguments, and its output."""
+    environment, start = {**os.environ, "NUMBA_CACHE_DIR": str(folder / str(time.time_ns()))}, time.perf_counter()
+    output = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, check=True)
+    return time.perf_counter() - start, output.stdout

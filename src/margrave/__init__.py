@@ -1,5 +1,18 @@
 """Fast support vector machines with a certificate of optimality."""
 
+import gc
+
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    """Import a public name. Imports make many objects and little garbage, so the collector would only slow them."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _load(name)
+    finally:
+        if collecting:
+            gc.enable()

@@ -1,11 +1,13 @@
-"""The kinds of array that pass between the layers, and what is done to rows of any kind."""
+"""The kinds of array that pass between the layers, and what is done to rows of any kind.
+
+SciPy is imported where it is used, because a wheel's compiled code is built from these types without it.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 Vector: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -25,11 +27,15 @@ def read_only(array: Array) -> Array:
 
 def dense(matrix: Any) -> Any:
     """A sparse matrix as an array. Anything else is left as it is."""
+    from scipy import sparse
+
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def stacked(parts: Sequence[Rows]) -> Rows:
     """Matrices one below the other, in the form of the first: CSR or dense. A single one is not copied."""
+    from scipy import sparse
+
     if len(parts) == 1:
         return parts[0]
     if sparse.issparse(parts[0]):
@@ -47,6 +53,8 @@ def take(X: Rows, positions: Indices | slice) -> Rows:
 
     Rows on a cluster come to the client.
     """
+    from scipy import sparse
+
     if isinstance(X, np.ndarray) or sparse.issparse(X) or hasattr(X, "shards"):
         return X[positions]
     from margrave.sklearn_private import safe_indexing
@@ -64,6 +72,8 @@ def marks_of(rows: Rows) -> Vector:
 
     Dense rows are made sparse, since BLAS would sum equal rows in different orders.
     """
+    from scipy import sparse
+
     direction = np.random.default_rng(0).random(rows.shape[1])
     parts = [rows] if sparse.issparse(rows) else map(sparse.csr_array, np.array_split(rows, rows.size // 10**6 + 1))
     return np.concatenate([part @ direction for part in parts])

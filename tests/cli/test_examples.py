@@ -16,7 +16,7 @@ from tests.cli.sentences import COLUMNS, conllu
 from tests.media_cases import folder_of, messages
 from tests.processes import PAGES
 
-# These need a cluster or a download, so only their arguments are checked.
+# These need a cluster or a download, and `compile` takes a minute, so only their arguments are checked.
 ELSEWHERE = {"--scheduler", "--features"}
 
 
@@ -91,7 +91,7 @@ def carry_out(line):
     for part in line.split(" | "):
         command, _, redirected = part.partition(" > ")
         _, *arguments = shlex.split(command, comments=True)
-        if ELSEWHERE.intersection(arguments):
+        if ELSEWHERE.intersection(arguments) or arguments[0] == "compile":
             main.get_command(None, arguments[0]).make_context(arguments[0], arguments[1:])
             continue
         piped = run(*arguments, input=piped).stdout

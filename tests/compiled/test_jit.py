@@ -1,12 +1,10 @@
 """The cache of compiled code on disk."""
 
-import shutil
-
 import numba
 import pytest
 
-from margrave import arrays, compiled
 from margrave.compiled import jit
+from tests.compiled.installation import installation
 from tests.processes import output_of, start
 
 MODULE = """
@@ -22,10 +20,7 @@ CALL = "from loops import grown; print(*map(grown, {arguments}), 'compiled' if g
 
 @pytest.fixture
 def folder(tmp_path):
-    """A copy of the compiled layer, without the rest of the package, and a module that uses it."""
-    shutil.copytree(compiled.__path__[0], tmp_path / "margrave" / "compiled", ignore=shutil.ignore_patterns("__py*"))
-    shutil.copy(arrays.__file__, tmp_path / "margrave")
-    (tmp_path / "margrave" / "__init__.py").touch()
+    installation(tmp_path)
     (tmp_path / "loops.py").write_text(MODULE.format(step=1))
     return tmp_path
 
@@ -49,9 +44,9 @@ def test_code_is_loaded_until_its_own_file_or_one_that_it_imports_changes(folder
 # Holds each process just before it writes compiled code, until the other has come as far.
 MEET = """
 import os, pathlib, time
-from numba.core.caching import IndexDataCacheFile
+from margrave.compiled.support import cache
 
-def save(*arguments, write=IndexDataCacheFile._save_data):
+def save(*arguments, write=cache._write):
     pathlib.Path(f"{os.getpid()}.ready").touch()
     deadline = time.monotonic() + 120
     while len(list(pathlib.Path().glob("*.ready"))) < 2:
@@ -59,7 +54,7 @@ def save(*arguments, write=IndexDataCacheFile._save_data):
         time.sleep(0.01)
     write(*arguments)
 
-IndexDataCacheFile._save_data = save
+cache._write = save
 """
 
 
@@ -71,16 +66,37 @@ def test_two_processes_that_compile_at_once_keep_their_signatures_apart(folder):
 
 def test_a_damaged_file_is_compiled_again(folder):
     output_of(call(folder, [1]))
-    (file,) = folder.glob("__pycache__/*.nbc")
-    file.write_bytes(file.read_bytes()[:100])
+    (file,) = folder.rglob("*.nbc")
+    file.write_bytes(file.read_bytes()[:-100] + bytes(100))
     assert output_of(call(folder, [1])) == "2 compiled"
 
 
 def test_code_runs_where_no_folder_can_hold_a_cache(folder):
-    blocked = folder / "__pycache__"
+    blocked = folder / "margrave" / "compiled" / "__pycache__"
     blocked.touch()  # A file in a folder's place stops even the superuser, whom permissions do not.
     assert output_of(call(folder, [1], HOME=str(blocked), XDG_CACHE_HOME=str(blocked))) == "2 compiled"
     assert not list(folder.rglob("*.nbc"))
+
+
+def test_a_cache_is_read_where_it_cannot_be_written(folder):
+    output_of(call(folder, [1]))
+    refusal = """
+import sys
+
+def refuse(event, arguments):
+    if event == "os.mkdir" or (event == "open" and "w" in str(arguments[1])):
+        raise PermissionError
+
+sys.addaudithook(refuse)
+"""
+    assert output_of(call(folder, [1], refusal)) == "2 loaded"
+
+
+def test_a_terminal_is_told_once_of_compiling_and_a_pipe_never(folder):
+    terminal = "import sys; sys.stderr = sys.stdout; sys.stdout.isatty = lambda: True; "
+    assert output_of(call(folder, [1, 0.5], terminal)).count("`margrave compile`") == 1
+    assert output_of(call(folder, [1], terminal)) == "2 loaded"
+    assert output_of(call(folder, [1j], "import sys; sys.stderr = sys.stdout; ")) == "(1+1j) compiled"
 
 
 @pytest.mark.parametrize("decorate", [jit.compiled, jit.inner])

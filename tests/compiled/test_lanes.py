@@ -54,3 +54,17 @@ def test_the_exponential_stops_short_of_the_subnormals(dtype):
     powers = run(a, a)[0][7]
     assert (np.finfo(dtype).tiny < powers).all()
     assert (powers < 1e-17).all()
+
+
+@pytest.mark.skipif(not numba.config.BOUNDSCHECK, reason="Pointers are checked only under NUMBA_BOUNDSCHECK=1.")
+def test_with_bounds_checks_a_pointer_stops_at_the_end_of_its_array():
+    @numba.njit
+    def read(array, element, vector):
+        memory = v.pointer(array)
+        return memory[element] + v.total(v.load(memory, vector, v.zeros(memory, (0,))))
+
+    count = v.lane_count(np.float64, 1)
+    assert read(np.ones(64), 63, 64 - count) == 1 + count
+    for element, vector in (64, 0), (0, 65 - count), (0, -1):
+        with pytest.raises(IndexError):
+            read(np.ones(64), element, vector)

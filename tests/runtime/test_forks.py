@@ -6,10 +6,13 @@ import threading
 import time
 from functools import cached_property
 
+import numba
 import numpy as np
 import pytest
 
 from margrave import LinearSVC
+from margrave.compiled.jit import compiled
+from margrave.compiled.support.internals import COMPILER_LOCKS
 from margrave.matrices.design import base
 from margrave.runtime import blas
 
@@ -58,3 +61,9 @@ def test_a_child_computes_a_property_that_another_thread_was_computing(monkeypat
 
     monkeypatch.setattr(base, "Lazy", Lazy, raising=False)
     assert succeeds_in_child(lambda: Lazy(int).value, lambda pause: Lazy(pause).value)
+
+
+@pytest.mark.parametrize("lock", COMPILER_LOCKS, ids=["numba", "llvm"])
+def test_a_child_compiles_though_another_thread_was_compiling(lock, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    assert succeeds_in_child(compiled(lambda: 0), holding(lock))

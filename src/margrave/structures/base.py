@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Indices, Vector, read_only
+from margrave.compiled.structured.layout import Features, Planes
 from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint
-from margrave.structures.examples import Examples, Features, Planes
+from margrave.structures.examples import Examples
 
 
 class Structure(ABC):

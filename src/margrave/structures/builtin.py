@@ -13,12 +13,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.multiclass import check_classification_targets
 
 from margrave.arrays import Array, Indices, Vector, read_only, row_count
+from margrave.compiled.structured.layout import Features, Planes
 from margrave.compiled.structured.parts import dense_planes
 from margrave.runtime import costs
 from margrave.runtime.threads import run_in_parts
 from margrave.structures.base import Structure
 from margrave.structures.columns import Columns
-from margrave.structures.examples import Examples, Features, Planes
+from margrave.structures.examples import Examples
 
 NO_TRUTH = np.empty(0, np.intp)
 _AT_ONCE = 2000  # Examples whose rows are stacked together to predict them.

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Vector
+from margrave.compiled.structured.layout import Features
 from margrave.matrices.canonical import canonical
 from margrave.runtime.threads import checkpoint
-from margrave.structures.examples import Features
 from margrave.structures.vocabulary import DICTS, Vocabulary
 
 _MATRICES = 256  # Made sparse together.

@@ -1,37 +1,9 @@
 """Examples as the solver sees them, whatever their structure."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
 
-import numpy as np
-
-from margrave.arrays import Array, Indices, Vector
-
-
-class Features(NamedTuple):
-    """Sparse rows, with no `values` if all are one, and `stride` weights for each column. See
-    `compiled.structured.parts`.
-    """
-
-    starts: Indices
-    columns: Array
-    values: Vector
-    stride: int
-
-
-class Planes(NamedTuple):
-    """For each example of a batch, the joint feature of its true output less that of a decoded one, and the loss."""
-
-    starts: Indices
-    parts: Indices
-    amounts: Vector
-    losses: Vector
-
-    @staticmethod
-    def of(matrix: Array, losses: Vector) -> "Planes":
-        """From a dense row for each plane, with a column for each weight."""
-        count, size = matrix.shape
-        return Planes(np.arange(count + 1) * size, np.tile(np.arange(-size, 0), count), matrix.ravel(), losses)
+from margrave.arrays import Indices, Vector
+from margrave.compiled.structured.layout import Features, Planes
 
 
 class Examples(ABC):

@@ -29,7 +29,6 @@ def command(ctx: click.Context) -> None:
       margrave demo
     """
     click.echo("Which of three cultivars is a wine from? 178 Italian wines (Forina and others; UCI), 13 measurements.")
-    click.echo("The first run after installing also compiles the solvers.")
     root = ctx.find_root()
     with TemporaryDirectory(prefix="margrave-") as folder, chdir(folder):
         _write_files()

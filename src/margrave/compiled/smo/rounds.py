@@ -6,6 +6,7 @@ Kernel values come from a source: computed from the rows, or read from a table o
 from math import sqrt
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba.extending import overload
 
 from margrave.arrays import Array, Indices, Vector
@@ -92,18 +93,24 @@ def _sum(source: Source, rows: Indices, weights: Vector, targets: Indices, sums:
     """Add `weights @ K[rows]` to `sums`, at the `targets`."""
 
 
+@inner
+def _whole_span(rows: Indices, columns: Indices) -> tuple[int, int, int, int]:
+    """A literal 0 has a type of its own, for which `expand` would be compiled again."""
+    return np.intp(0), len(rows), np.intp(0), len(columns)  # type: ignore[return-value]
+
+
 def _fill_computed(source: Any, rows: Any, kernel: Any) -> None:
     nothing = source.points.norms[:0]
     weights = Weights(nothing, source.outputs, source.starts)
     sinks = Sinks(weights, nothing.reshape(0, 0), nothing, nothing, kernel, False)
-    span, points = (0, len(rows), 0, len(rows)), source.points
+    span, points = _whole_span(rows, rows), source.points
     expand(source.pairing, source.transform, points, rows, points, rows, sinks, span, source.scratch, source.slots)
 
 
 def _sum_computed(source: Any, rows: Any, weights: Any, targets: Any, sums: Any) -> None:
     nothing, terms = source.points.norms[:0], Weights(weights, source.outputs, source.starts)
     sinks = Sinks(terms, sums.reshape(1, len(sums)), nothing, nothing, source.no_matrix, False)
-    span, points = (0, len(targets), 0, len(rows)), source.points
+    span, points = _whole_span(targets, rows), source.points
     expand(source.pairing, source.transform, points, targets, points, rows, sinks, span, source.scratch, source.slots)
 
 

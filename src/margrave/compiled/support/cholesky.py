@@ -54,15 +54,15 @@ def extend(factor: Array, size: int, ridge: float) -> None:
 
 
 @compiled
-def drop(factor: Array, members: Indices, size: int, gone: int, cosine: Array, sine: Array) -> None:
-    """Take place `gone` out of the factor, by Givens rotations, and out of the `members` that its rows stand for."""
-    for i in range(gone, size - 1):
+def drop(factor: Array, members: Indices, size: int, removed: int, cosine: Array, sine: Array) -> None:
+    """Take place `removed` out of the factor, by Givens rotations, and out of the `members` that its rows stand for."""
+    for i in range(removed, size - 1):
         members[i] = members[i + 1]
         old, new = pointer(factor[i + 1]), pointer(factor[i])
-        for j in range(gone):
+        for j in range(removed):
             new[j] = old[j]
-        carried = old[gone]
-        for j in range(gone, i):
+        carried = old[removed]
+        for j in range(removed, i):
             new[j] = cosine[j] * carried + sine[j] * old[j + 1]
             carried = cosine[j] * old[j + 1] - sine[j] * carried
         new[i] = hypot(carried, old[i + 1])
@@ -70,12 +70,12 @@ def drop(factor: Array, members: Indices, size: int, gone: int, cosine: Array, s
 
 
 @compiled
-def modify(factor: Array, size: int, scale: float, vector: Array, room: Array) -> None:
+def modify(factor: Array, size: int, scale: float, vector: Array, scratch: Array) -> None:
     """Add scale × vector vectorᵀ to the matrix, by method C1 of Gill, Golub, Murray and Saunders (1974).
 
-    `room` has three rows of scratch. A matrix that becomes singular keeps a small pivot.
+    `scratch` has three rows. A matrix that becomes singular keeps a small pivot.
     """
-    solved, stretch, mix = pointer(room[0]), pointer(room[1]), pointer(room[2])
+    solved, stretch, mix = pointer(scratch[0]), pointer(scratch[1]), pointer(scratch[2])
     for i in range(size):
         row, rest = pointer(factor[i]), vector[i]
         for j in range(i):

@@ -6,9 +6,8 @@ Numba runs Python to hand back each array. An interrupt is raised in the first, 
 
 from typing import Any, cast
 
-from numba.core.registry import CPUDispatcher
-
 from margrave.compiled.jit import Function
+from margrave.compiled.support.internals import CPUDispatcher
 
 
 class _Interruptible(CPUDispatcher):

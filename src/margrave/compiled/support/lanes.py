@@ -1,6 +1,6 @@
 """Vector registers as a Numba type, for loops whose values must stay in registers.
 
-A `Lanes` value is a short row of floats. It takes the four arithmetic operators, with scalars spread
+A `Lanes` value is a short row of floats. It takes the four arithmetic operators, with scalars broadcast
 across the lanes, and LLVM turns it into whatever vector instructions the processor has. Memory is reached
 through `pointer`, which checks nothing: callers pad their arrays to whole vectors.
 """
@@ -11,24 +11,17 @@ from math import factorial, log
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config, extending, types
-from numba.core import cgutils
+from llvmlite import ir
+from numba import extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from margrave.compiled.support import internals, targets
 
-def _register_file() -> tuple[int, int]:
-    """The bytes in a vector register, and how many registers there are."""
-    named = config.CPU_FEATURES  # type: ignore[attr-defined]
-    features = (binding.get_host_cpu_features().flatten() if named is None else named).split(",")
-    if "+avx512f" in features:
-        return 64, 32
-    if "+avx" in features:
-        return 32, 16
-    return 16, 16 if "+sse2" in features else 32
-
-
-REGISTER_BYTES, REGISTERS = _register_file()
+# The bytes in a vector register.
+REGISTER_BYTES = targets.TARGET.register_bytes
+REGISTERS = targets.TARGET.registers
+# Under `NUMBA_BOUNDSCHECK=1`, a pointer is a flat array, so that every access through it is checked.
+_CHECKED = bool(targets.config.BOUNDSCHECK)
 # Padding a length to this many elements makes it a whole number of vectors of any shape in use.
 PADDING = 64
 
@@ -57,7 +50,7 @@ def _widest(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, Lanes)), None)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
     """`value` as a vector of type `lanes`."""
     if isinstance(kind, Lanes):
         return value
@@ -67,12 +60,12 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> 
 
 
 def _lanewise(build: Callable[..., Any]) -> Callable[..., Any]:
-    """A code generator that spreads scalar arguments, then calls `build(builder, *vectors)`."""
+    """A code generator that broadcasts scalar arguments, then calls `build(builder, *vectors)`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = _widest(*signature.args)
         pairs = zip(values, signature.args, strict=True)
-        return build(builder, *(_spread(context, builder, value, kind, lanes) for value, kind in pairs))
+        return build(builder, *(_broadcast(context, builder, value, kind, lanes) for value, kind in pairs))
 
     return generate
 
@@ -81,7 +74,9 @@ def _llvm(builder: Any, name: str, result: Any, *vectors: Any) -> Any:
     vector = vectors[-1].type
     suffix = f"v{vector.count}{vector.element.intrinsic_name}"
     kind = ir.FunctionType(result, [value.type for value in vectors])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}"), vectors)
+    return builder.call(
+        internals.cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}"), vectors
+    )
 
 
 def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
@@ -207,6 +202,20 @@ def width(typing: Any, like: Any) -> Any:
     return types.intp(like), lambda context, *_: context.get_constant(types.intp, like.count)
 
 
+def _pointer_type(dtype: Any) -> Any:
+    return types.Array(dtype, 1, "C") if _CHECKED else types.CPointer(dtype)
+
+
+def _pointer_value(context: Any, builder: Any, dtype: Any, data: Any, length: Any) -> Any:
+    """A value of `_pointer_type` for the `length` elements at the address `data`."""
+    if not _CHECKED:
+        return data
+    flat = context.make_array(_pointer_type(dtype))(context, builder)
+    size = length.type(context.get_abi_sizeof(context.get_data_type(dtype)))
+    context.populate_array(flat, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None)
+    return flat._getvalue()
+
+
 @intrinsic
 def pointer(typing: Any, array: Any) -> Any:
     """The first element of a contiguous array, indexed with no checks. None stays None."""
@@ -216,12 +225,19 @@ def pointer(typing: Any, array: Any) -> Any:
         return None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return context.make_array(array)(context, builder, values[0]).data
+        whole = context.make_array(array)(context, builder, values[0])
+        return _pointer_value(context, builder, array.dtype, whole.data, whole.nitems)
 
-    return types.CPointer(array.dtype)(array), generate
+    return _pointer_type(array.dtype)(array), generate
 
 
 def _vector_at(context: Any, builder: Any, memory: Any, at: Any, lanes: Lanes) -> Any:
+    if _CHECKED:
+        flat = context.make_array(_pointer_type(lanes.dtype))(context, builder, memory)
+        beyond = builder.icmp_signed(">", builder.add(at, at.type(lanes.count)), flat.nitems)
+        with builder.if_then(builder.or_(beyond, builder.icmp_signed("<", at, at.type(0)))):
+            internals.raise_in_compiled_code(context, builder, IndexError, "a vector is out of bounds")
+        memory = flat.data
     return builder.bitcast(builder.gep(memory, [at]), context.get_value_type(lanes).as_pointer())
 
 
@@ -271,11 +287,11 @@ def stack(typing: Any, like: Any) -> Any:
     """Room on the stack for eight vectors like `like`, until the calling function returns."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        room = cgutils.alloca_once(builder, context.get_value_type(like.dtype), size=8 * like.count)
+        room = internals.cgutils.alloca_once(builder, context.get_value_type(like.dtype), size=8 * like.count)
         room.align = REGISTER_BYTES
-        return room
+        return _pointer_value(context, builder, like.dtype, room, context.get_constant(types.intp, 8 * like.count))
 
-    return types.CPointer(like.dtype)(like), generate
+    return _pointer_type(like.dtype)(like), generate
 
 
 @intrinsic
@@ -283,12 +299,13 @@ def aligned(typing: Any, array: Any) -> Any:
     """Like `pointer`, but moved up to a register boundary: the array needs `PADDING` elements to spare."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        word = context.get_value_type(types.uintp)
-        address = builder.add(builder.ptrtoint(data, word), word(REGISTER_BYTES - 1))
-        return builder.inttoptr(builder.and_(address, word(-REGISTER_BYTES)), data.type)
+        whole, word = context.make_array(array)(context, builder, values[0]), context.get_value_type(types.uintp)
+        start = builder.ptrtoint(whole.data, word)
+        address = builder.and_(builder.add(start, word(REGISTER_BYTES - 1)), word(-REGISTER_BYTES))
+        length = builder.sub(whole.nitems, builder.udiv(builder.sub(address, start), whole.itemsize))
+        return _pointer_value(context, builder, array.dtype, builder.inttoptr(address, whole.data.type), length)
 
-    return types.CPointer(array.dtype)(array), generate
+    return _pointer_type(array.dtype)(array), generate
 
 
 def padded(length: int, multiple: int = PADDING) -> int:
@@ -297,5 +314,5 @@ def padded(length: int, multiple: int = PADDING) -> int:
 
 
 def lane_count(dtype: Any, registers: int) -> int:
-    """How many numbers of this type fill so many registers."""
+    """How many numbers of this type fill this number of `registers`."""
     return registers * REGISTER_BYTES // np.dtype(dtype).itemsize

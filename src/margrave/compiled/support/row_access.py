@@ -17,7 +17,7 @@ from margrave.compiled.support.lanes import intrinsic
 
 _OPTIONS: Any = {"fastmath": {"reassoc", "contract", "nsz"}, "forceinline": True, "_nrt": False}
 _LINE = 64  # Bytes in a cache line.
-_LINES_AHEAD = 8  # The processor follows a longer row by itself.
+_LINES_AHEAD = 8  # The lines of a row to prefetch. The processor follows a longer one by itself.
 
 
 def either(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Any:

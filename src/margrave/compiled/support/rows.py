@@ -78,7 +78,7 @@ def fill_sparse(matrix: Array, offset: Vector, values: Array, indices: Array, st
 
 
 @inner
-def _stir(bits: Any) -> Any:
+def _mix(bits: Any) -> Any:
     bits *= _GOLDEN
     return bits ^ (bits >> _HALF)
 
@@ -111,10 +111,10 @@ def fill_first_copies(
     """
     value, index, start = pointer(values), pointer(indices), pointer(starts)
     for row in range(len(first)):
-        digest = _stir(_bits(tags[row]))
+        digest = _mix(_bits(tags[row]))
         for entry in range(start[row], start[row + 1]):
-            digest += _stir(_stir(_bits(value[entry])) + np.uint64(_feature(index, start[row], entry)))
-        place = np.intp(_stir(digest) >> _HALF) & (len(table) - 1)
+            digest += _mix(_mix(_bits(value[entry])) + np.uint64(_feature(index, start[row], entry)))
+        place = np.intp(_mix(digest) >> _HALF) & (len(table) - 1)
         while table[place] >= 0:
             if tags[table[place]] == tags[row] and _equal(value, index, start, row, table[place]):
                 break
@@ -128,15 +128,15 @@ def fill_first_copies(
 def add_rows(
     values: Array, indices: Array | None, starts: Indices, rows: Indices, coefficients: Vector, total: Array
 ) -> None:
-    """`total[0] += coefficients @ matrix[rows]`, with what rounding takes from the sums gathered in `total[1]`."""
-    value, index, sums, lost = pointer(values), pointer(indices), pointer(total[0]), pointer(total[1])
+    """`total[0] += coefficients @ matrix[rows]`, with the sums' rounding errors gathered in `total[1]`."""
+    value, index, sums, compensation = pointer(values), pointer(indices), pointer(total[0]), pointer(total[1])
     for position in range(len(rows)):
         start, coefficient = starts[rows[position]], coefficients[position]
         for entry in range(start, starts[rows[position] + 1]):
             feature, term = _feature(index, start, entry), coefficient * value[entry]
             old = sums[feature]
             sums[feature] = new = old + term
-            lost[feature] += (old - (new - (new - old))) + (term - (new - old))  # Knuth's two-sum.
+            compensation[feature] += (old - (new - (new - old))) + (term - (new - old))  # Knuth's two-sum.
 
 
 @compiled_sums

@@ -1,7 +1,7 @@
 """Ctrl-C while Numba compiles a function, or loads one from the cache.
 
 LLVM calls back into Python, where an exception is lost, and Numba then fails for want of the code. So what a signal's
-handler raises is held until the compiler's present pass is over.
+handler raises is deferred until the compiler's present pass is over.
 """
 
 import signal
@@ -9,10 +9,10 @@ import threading
 from functools import partial
 from typing import Any
 
-from numba.core import event
+from margrave.compiled.support.internals import event
 
 
-class _Holder(event.Listener):
+class _SignalDeferrer(event.Listener):
     """Numba takes its lock around a whole compilation, and again around each pass."""
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class _Holder(event.Listener):
             return
         for number in () if self._depth else (signal.SIGINT, signal.SIGTERM):
             if callable(handler := signal.getsignal(number)):
-                self._handlers[number] = signal.signal(number, partial(self._hold, handler))
+                self._handlers[number] = signal.signal(number, partial(self._defer, handler))
         self._depth += 1
 
     def on_end(self, _: event.Event) -> None:
@@ -38,12 +38,12 @@ class _Holder(event.Listener):
             self._raised = []
             raise raised[0]
 
-    def _hold(self, handler: Any, number: int, frame: Any) -> None:
+    def _defer(self, handler: Any, number: int, frame: Any) -> None:
         try:
             handler(number, frame)
         except BaseException as error:
             self._raised.append(error)
 
 
-def hold_while_compiling() -> None:
-    event.register("numba:compiler_lock", _Holder())
+def defer_while_compiling() -> None:
+    event.register("numba:compiler_lock", _SignalDeferrer())

@@ -9,10 +9,10 @@ from math import floor, frexp, log10, nan
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from margrave.arrays import Array, Vector
 from margrave.compiled.jit import compiled, inner
+from margrave.compiled.support.internals import leading_zeros
 
 # So many significant digits tell any two floats apart.
 EXACT = 17

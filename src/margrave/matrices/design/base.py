@@ -83,7 +83,8 @@ class Design:
         """The rows as compiled code takes them."""
         if not self.sparse:
             return self.constant, read_only(self.X), read_only(self.centre)
-        indices, indptr = (a.view(f"u{a.itemsize}") for a in (self.X.indices, self.X.indptr))
+        size = 4 if max(self.X.nnz, self.X.shape[1]) < 2**31 else 8  # So int64 indices need no loops of their own.
+        indices, indptr = (a.astype(f"i{size}", copy=False).view(f"u{size}") for a in (self.X.indices, self.X.indptr))
         return self.constant, read_only(self.X.data), read_only(indices), read_only(indptr)
 
     @cached_property

@@ -8,7 +8,7 @@ from math import sqrt
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.compiled.kernel.expansion import RUN, Points, Sinks, Weights, expand
 from margrave.compiled.kernel.terms import POWER, OnDemand, Product
 from margrave.compiled.smo.rounds import Computed
@@ -122,7 +122,12 @@ class ComputedGram(Gram):
     def compiled_source(self, spare: int) -> Computed:
         formula, counting = self.formula, np.arange(self.size + spare)
         arrays = np.zeros_like(counting), counting, *self.scratch(self.points, 1, self.lanes), self._nothing_kept
-        return Computed(formula.pairing(PANEL), formula.transform, self.points, *arrays)
+        return Computed(formula.pairing(PANEL), formula.transform, self._points_in_dtype, *arrays)
+
+    @cached_property
+    def _points_in_dtype(self) -> Points:
+        """Float32 rows are widened for a float64 source, which halves the versions of the largest compiled loops."""
+        return self.points._replace(values=read_only(self.points.values.astype(self.dtype, copy=False)))
 
     def exponents(self, rows: Indices, columns: Indices) -> Array:
         link, norms, summing = self.kernel.type.link, self.points.norms, copy(self)

@@ -8,11 +8,12 @@ import numpy as np
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.structured import bundles
 from margrave.compiled.structured.bundles import AT, PARTS, PLANES
+from margrave.compiled.structured.layout import Planes
 from margrave.compiled.structured.parts import dense_planes
 from margrave.runtime import costs
 from margrave.runtime.threads import LONGEST_TASK, checkpoint
 from margrave.structures.columns import offsets
-from margrave.structures.examples import Examples, Planes
+from margrave.structures.examples import Examples
 
 # The fields of a record that have a number for each plane.
 _LOSSES = 0

@@ -14,13 +14,14 @@ import numpy as np
 
 from margrave.arrays import Indices, Vector
 from margrave.compiled.structured.bundles import recentre
+from margrave.compiled.structured.layout import Planes
 from margrave.compiled.structured.parts import violations
 from margrave.runtime import costs
 from margrave.solvers.certificate import Certificate, Status
 from margrave.solvers.linear.solution import Goal
 from margrave.solvers.structured import interior
 from margrave.solvers.structured.bundle import Bundle, SavedBundle, in_batches
-from margrave.structures.examples import Examples, Planes
+from margrave.structures.examples import Examples
 
 # Outputs that are decoded at the same weights share their mistakes, so the weights move between batches of a round.
 _MIN_BATCHES = 16

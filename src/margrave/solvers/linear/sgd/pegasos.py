@@ -182,11 +182,11 @@ def averages(stream: Stream, threads: int) -> Array:
 
 
 def _block_members(problems: int, sparse_rows: bool, threads: int) -> list[list[int]]:
-    """The problems of each block. Each size is compiled anew, so the last problem is repeated to give all one size."""
+    """The problems of each block. Each size is compiled anew, so the last problem is repeated to give one even size."""
     size = 1
     if sparse_rows and problems >= _MIN_BLOCK:
         rounds = ceil(problems / (_MAX_BLOCK * threads))
-        size = max(ceil(problems / (rounds * threads)), 2)  # Lanes round alike, whatever their number.
+        size = 2 * ceil(problems / (2 * rounds * threads))  # Lanes round alike, whatever their number.
     return [[min(first + lane, problems - 1) for lane in range(size)] for first in range(0, problems, size)]
 
 
