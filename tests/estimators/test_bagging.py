@@ -38,3 +38,16 @@ def test_bagging_a_rare_class(model):
     assert any(not np.isin(50, sample) for sample in bag.estimators_samples_)
     assert bag.score(X[:50], Y[:50]) == 1
     assert np.isfinite(bag.decision_function(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [
+        (mg.AutoSVC(), X),
+        (mg.AutoSVC(kernel="linear", class_weight="balanced"), X),
+        (mg.TextClassifier(), [f"flower of {size} cm" for size in X[:, 2]]),
+    ],
+    ids=["auto", "balanced", "text"],
+)
+def test_an_auto_model_predicts_the_only_class_with_weight(model, rows):
+    assert (model.fit(rows, Y, sample_weight=Y == 1).predict(rows) == 1).all()

@@ -36,13 +36,9 @@ def test_several_columns_of_y_act_as_a_fit_for_each(name, Y, params, form):
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC"])
 @pytest.mark.parametrize("constant", [0, 1])
-def test_a_label_that_never_varies_is_predicted_as_it_is_or_named(name, constant):
+def test_a_label_that_never_varies_is_predicted_as_it_is(name, constant):
     Y = np.column_stack([TWO_CLASSES, np.full(60, constant)])
-    if name == "NuSVC":
-        with pytest.raises(ValueError, match="1 and the rest"):
-            margrave.NuSVC().fit(X, Y)
-    else:
-        assert (margrave.SVC().fit(X, Y).predict(NEW_ROWS)[:, 1] == constant).all()
+    assert (getattr(margrave, name)().fit(X, Y).predict(NEW_ROWS)[:, 1] == constant).all()
 
 
 @each(("SVC-2", "SVC-ovr", "NuSVC-2", "OneClassSVM"))

@@ -82,8 +82,9 @@ class AutoSVC(ClassifierMixin, AutoModel):
         if isinstance(asked, dict):
             asked = _by_place(asked, labels.classes, "class_weight")
         factors = class_factors(asked, np.arange(len(labels.classes)), np.bincount(labels.codes, weights))
-        if not factors.all():
+        if isinstance(asked, dict) and not factors.all():
             raise ValueError("class_weight gives a class no weight. To leave a class out, drop its rows.")
+        factors = np.where(factors > 0, factors, 1.0)  # "balanced" gives 0 to a class whose rows have no weight.
         self.classes_, self.class_weight_ = labels.classes, factors
         _costs(self.costs, labels.classes)  # A mistake in them should not wait for the first prediction.
         # A user's own scorer may name a label. The built-in ones take the second class as the positive.

@@ -205,6 +205,9 @@ class AutoModel(TableModel, ABC):
         self.target_name_ = name or None
         weights = None if sample_weight is None else checked_weights(sample_weight, count)
         used = np.arange(count) if weights is None else np.flatnonzero(weights)
+        if is_classifier(self) and len(used) < count and len(set(y[used].tolist())) == 1:
+            # As in a bootstrap sample. Against one weightless row of another class, the fit is a constant model.
+            used = np.union1d(used, np.flatnonzero(y != y[used[0]])[:1])
         if len(used) < 2:
             raise ValueError("X has 1 sample with any weight. A model needs at least two.")
         target = self.read_target(y[used], None if weights is None else weights[used])
@@ -263,7 +266,9 @@ class AutoModel(TableModel, ABC):
         fixed = {name: float(value) for name in self._searched if (value := getattr(self, name)) is not None}
         selection = self._selection(readings, target, validation, fixed)
         schedule = Schedule(validation, target.strata, self.random_state or 0, end)
-        choices, searched, notes = schedule.choose(selection, min(self.search_rows or len(readings), len(readings)))
+        choices, searched, notes = list[Choice](), np.empty(0, np.intp), ["Only one class has any weight."]
+        if target.weights is None or target.weights.all():
+            choices, searched, notes = schedule.choose(selection, min(self.search_rows or len(readings), len(readings)))
         # With no time or rows to choose by, a plain kernel is safer than a learned one.
         best = choices[0] if choices else Choice("rbf" if len(selection.kernels) > 1 else selection.kernels[0], fixed)
         self._refit(best, selection, schedule, validated=bool(choices))
