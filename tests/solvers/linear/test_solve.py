@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn import svm
 
+from margrave import LinearSVC
 from margrave.matrices.design.base import Design
 from margrave.problems.linear import CrammerSingerProblem, classification, one_class, regression
 from margrave.solvers.linear.plan import Stage
@@ -57,8 +58,12 @@ def test_every_route_reaches_the_same_optimum_and_is_recorded(name, form):
     problem, routes = PROBLEMS[name]
     design, goal = Design.of(form(ROWS), None, centred=name != "one class"), Goal(1e-4, 1e-4)
     chosen = solve(design, problem, goal, l1=name == "l1")
-    assert set(chosen.routes) <= set(routes)
+    assert set(chosen.route) <= set(routes)
     for route in routes:
         found = solve(design, problem, goal, l1=name == "l1", plan=[Stage(route, 1e-5, iterations=4000)])
-        assert (found.routes, found.certificate.converged) == ((route,), True)
+        assert (found.route, found.certificate.converged) == ((route,), True)
         assert found.certificate.objective == pytest.approx(chosen.certificate.objective, rel=2e-6)
+
+
+def test_a_fitted_model_records_its_route():
+    assert LinearSVC().fit(ROWS, SCORES > 1).fitted_.route == (Route.SMALL_NEWTON,)

@@ -58,13 +58,16 @@ class _Part:
     certificate: Certificate
     status: Status
     iterations: int
+    route: tuple[str, ...]
 
     @staticmethod
     def of(solution: LinearSolution) -> "_Part":
         weights, betas = np.atleast_2d(solution.weights, solution.beta)
         support = [np.flatnonzero(beta != 0) for beta in betas]
         values = [beta[rows] for beta, rows in zip(betas, support, strict=True)]
-        return _Part(weights, support, values, solution.certificate, solution.status, solution.iterations)
+        return _Part(
+            weights, support, values, solution.certificate, solution.status, solution.iterations, solution.route
+        )
 
 
 class ExactLinearModel(LinearModel, ABC):
@@ -78,6 +81,7 @@ class ExactLinearModel(LinearModel, ABC):
     _fingerprint: Fingerprint | None = None
     # The C at which `dual_coef_` was found.
     _last_cost: float | None = None
+    _route: tuple[str, ...] = ()
 
     @property
     def fitted_(self) -> FittedModel:
@@ -87,11 +91,12 @@ class ExactLinearModel(LinearModel, ABC):
             row_coefficients=vars(self).get("dual_coef_"),
             cost=self._last_cost,
             fingerprint=self._fingerprint,
+            route=self._route,
         )
 
     def install(self, fitted: FittedModel) -> Self:
         self.certificate_, self._last_cost, self._fingerprint = fitted.certificate, fitted.cost, fitted.fingerprint
-        self.dual_coef_ = fitted.row_coefficients
+        self.dual_coef_, self._route = fitted.row_coefficients, fitted.route
         if fitted.row_coefficients is None:
             del self.dual_coef_
         return super().install(fitted)
@@ -212,4 +217,5 @@ class ExactLinearModel(LinearModel, ABC):
             iterations=np.array([max(part.iterations for part in parts)]),
             row_coefficients=sparse.csr_array((*entries, starts), (len(coef), count)),
             cost=self._cost,
+            route=tuple(dict.fromkeys(str(method) for part in parts for method in part.route)),
         )

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import StrEnum
 from math import isfinite
 
 import numpy as np
@@ -17,17 +17,22 @@ _STALL_STEPS = 400  # A solver has stalled if `_STALL_STEPS` neither halve the g
 _PATIENCE = 12  # Rounds without progress after which float64 is taken to be exhausted.
 
 
-class Route(Enum):
+class Route(StrEnum):
     """A method for a linear problem. `plan.choose` says which to try."""
 
-    CLASS_BLOCKS = auto()  # Coordinate descent on many classes at once in float32, as a start.
-    SMALLER_C = auto()  # The same problem at a smaller C, as a start.
-    COORDINATE_DESCENT = auto()
-    SMALL_NEWTON = auto()  # Newton's method in one compiled call.
-    NEWTON = auto()
-    PROXIMAL_NEWTON = auto()  # For the L1 penalty.
-    HOMOTOPY = auto()  # The L1 penalty's regularisation path.
-    PROXIMAL_POINT = auto()  # Rounds of the other methods, with the large columns rescaled.
+    # Methods that give another its start.
+    CLASS_BLOCKS = "coordinate descent on blocks of classes"
+    SMALLER_C = "the optimum at a smaller C"
+
+    # For the L2 penalty.
+    COORDINATE_DESCENT = "dual coordinate descent"
+    SMALL_NEWTON = "Newton's method in one compiled call"
+    NEWTON = "Newton's method"
+    PROXIMAL_POINT = "proximal rounds on huge columns"
+
+    # For the L1 penalty.
+    PROXIMAL_NEWTON = "proximal Newton steps"
+    HOMOTOPY = "regularisation path"
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class LinearSolution:
     iterations: int
     threshold: float = np.inf
     # The methods that ran, in order.
-    routes: tuple[Route, ...] = ()
+    route: tuple[Route, ...] = ()
 
     @property
     def start(self) -> Start:

@@ -65,7 +65,7 @@ def solve_each(
     def one(number: int, near: Start | None = None) -> Kept:
         problem = problems[number]()
         solution = solve(design, problem, goal_of(number), near or start_of(number, problem), l1)
-        return keep(replace(solution, routes=(Route.CLASS_BLOCKS, *solution.routes)) if near else solution)
+        return keep(replace(solution, route=(Route.CLASS_BLOCKS, *solution.route)) if near else solution)
 
     @np.errstate(all="ignore")
     def block(goal: Goal, numbers: range) -> list[Kept]:
@@ -103,16 +103,16 @@ def _follow(
 
     Coordinate descent and the solve at a smaller C pass their result on to the next stage as its start.
     """
-    start, solutions, routes = given, list[LinearSolution](), list[Route]()
+    start, solutions, taken = given, list[LinearSolution](), list[Route]()
     for stage in plan:
         if stage.route is Route.SMALLER_C and stage.start_only:
             start = _regularised_start(design, problem, stage, l1)
-            routes.append(stage.route)
+            taken.append(stage.route)
             continue
         rescaled = stage.route is Route.PROXIMAL_POINT
         found = _run(stage, design, problem, replace(goal, aim=stage.aim), given if rescaled else start)
         if found or not rescaled:
-            routes.append(stage.route)
+            taken.append(stage.route)
         if found is None:
             continue
         if stage.route in (Route.COORDINATE_DESCENT, Route.SMALLER_C):
@@ -124,7 +124,7 @@ def _follow(
         solutions.append(found)
         if found.status in (Status.CONVERGED, Status.MAX_ITER):
             break
-    return replace(min(solutions, key=lambda solution: rank(solution.certificate)), routes=tuple(routes))
+    return replace(min(solutions, key=lambda solution: rank(solution.certificate)), route=tuple(taken))
 
 
 def _run(stage: Stage, design: Design, problem: Problem, goal: Goal, start: Start | None) -> LinearSolution | None:
