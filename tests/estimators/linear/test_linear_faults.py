@@ -116,6 +116,16 @@ def test_a_slice_is_predicted_and_checked_as_its_copy_is(order, part):
         model.predict(rows)
 
 
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, 1e4), (1e-30, 0), (1e30, 0)])
+def test_float32_rows_get_the_classes_that_float64_gives(scale, offset):
+    random, model = np.random.default_rng(0), LinearSVC().fit(X, THREE_CLASSES)
+    model.coef_ = np.array([[1.0, 0.3, 0.1], [1.0, 0.3 + 1e-8, 0.1 - 1e-8], [-1.0, 2.0, 0.4]]) / scale
+    model.intercept_ = -offset * model.coef_.sum(axis=1)
+    rows = (scale * random.normal(size=(2000, 3)) + offset).astype(np.float32)
+    assert_array_equal(model.predict(rows), model.predict(rows.astype(float)))
+    assert len(set(model.predict(rows))) == 3
+
+
 @each_of(EVERY)
 def test_unsorted_and_repeated_sparse_entries_add_up_and_stay_untouched(case):
     halves = np.hstack([ROWS[:, ::-1], ROWS]).ravel() / 2

@@ -61,16 +61,17 @@ def sweep(
         curvature = squares[i] + rows[0] ** 2 + 1e-300
         # The best β has the sign of the unconstrained minimum.
         unconstrained = residual + curvature * old
-        bound = upper[i] if unconstrained > 0 else lower[i]
+        low, high = lower[i], upper[i]
+        bound = high if unconstrained > 0 else low
         excess = max(abs(unconstrained) - epsilon, 0.0)
         if squared:
             new = 2 * bound * excess / (1 + 2 * abs(bound) * curvature)
         else:
-            new = min(excess / curvature, abs(bound)) * (1.0 if unconstrained > 0 else -1.0)
+            new = np.copysign(min(excess * (1 / curvature), abs(bound)), unconstrained)
         if new != old:
             add_row(rows, i, new - old, weights)
             beta[i] = new
-        elif _kkt_slack(residual, old, lower[i], upper[i], epsilon) > threshold:
+        elif _kkt_slack(residual, old, low, high, epsilon) > threshold:
             continue
         order[kept], violations[kept] = i, ((new - old) * curvature) ** 2
         kept += 1

@@ -57,10 +57,19 @@ def _dense_dot(rows: Any, i: int, vector: Any) -> float:
 
 def _sparse_dot(rows: Any, i: int, vector: Any) -> float:
     constant, data, indices, indptr = rows
-    total = 0.0
-    for entry in range(indptr[i], indptr[i + 1]):
-        total += data[entry] * vector[indices[entry]]
-    return total + constant * vector[-1]
+    # Four sums run side by side, since on a short row each addition would wait for the last.
+    entry, stop, one, two, three = np.uintp(indptr[i]), np.uintp(indptr[i + 1]), np.uintp(1), np.uintp(2), np.uintp(3)
+    a, b, c, d = constant * vector[-1], 0.0, 0.0, 0.0
+    while entry + three < stop:
+        a += data[entry] * vector[indices[entry]]
+        b += data[entry + one] * vector[indices[entry + one]]
+        c += data[entry + two] * vector[indices[entry + two]]
+        d += data[entry + three] * vector[indices[entry + three]]
+        entry += two + two
+    while entry < stop:
+        a += data[entry] * vector[indices[entry]]
+        entry += one
+    return (a + b) + (c + d)
 
 
 def _dense_add(rows: Any, i: int, scale: float, vector: Any) -> None:

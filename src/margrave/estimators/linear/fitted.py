@@ -157,6 +157,16 @@ class LinearClassifier(Classifier, LinearModel):
     @where_the_rows_are
     def predict(self, X: Any) -> Array:
         """The class of each row; after a multilabel fit, an indicator matrix."""
+        if (
+            "coef_" in vars(self)
+            and not self._multilabel
+            and self._source is None
+            and (model := self._decision()).ranks_in_float32(X)
+        ):
+            with np.errstate(all="ignore"):
+                best, finite = model.highest(checked_rows(self, X, fitting=False, either_order=True, scan=False))
+            if finite:
+                return self.classes_.take(best)
         values = self.decision_values(X)
         if self._multilabel:
             return (values > 0).astype(np.intp)

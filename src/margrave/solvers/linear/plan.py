@@ -48,8 +48,7 @@ _MAX_MULTICLASS_C = 1e7  # Beyond this C‖x‖², a separated row's α is too s
 _PATH_ROWS = 300  # The path takes this number of rows of any width.
 _PATH_ROWS_EACH = 4  # It also takes up to this number of rows for each column.
 _PATH_ENTRIES = 1 << 24  # It copies the entries, so it takes no more.
-_PATH_FIRST_ROWS = 2000  # Up to this number of rows, it goes first if the columns are more and C is large.
-_QUICK_PATH = 2e-3  # It also goes first if it takes fewer seconds than this.
+_QUICK_PATH = 2e-3  # It goes first if it takes fewer seconds than this, or if the rows are wide and C is large.
 _NEWTON_SHARE = 0.5  # Otherwise Newton's method gets this fraction of the path's time first.
 
 # Fits that `max_iter` may cut short.
@@ -137,7 +136,7 @@ def _l1_stages(design: Design, problem: LinearProblem, goal: Goal, warm: bool) -
     rows = max(_PATH_ROWS, min(_PATH_ROWS_EACH * design.width, MAX_ORDER))
     if not (design.in_memory and design.count <= rows and design.X.size <= _PATH_ENTRIES and goal.max_iter > 0):
         return [newton]
-    wide = design.count <= max(_PATH_ROWS, min(design.width, _PATH_FIRST_ROWS))
+    wide = design.count <= max(_PATH_ROWS, design.width)
     if not warm and (path_time(design) < _QUICK_PATH or (wide and effective_l1_c(design, problem) >= NEARLY_SEPARABLE)):
         return [path, newton]
     return [replace(newton, seconds=_NEWTON_SHARE * path_time(design)), path, newton]

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg.lapack import dpotrs
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.matrices.design.base import Design
@@ -14,6 +14,7 @@ from margrave.runtime import costs
 from margrave.runtime.threads import checkpoint
 
 MAX_ORDER = 4096  # The largest matrix to factor: 134 MB, and half a second during which Ctrl-C waits.
+_SCIPY_ORDER = 400  # Up to this order SciPy factors three times as fast as NumPy. It holds the GIL, so no further.
 MAX_ITERATIONS = 1000  # Of conjugate gradients, for one step.
 # The losses' share in the preconditioner. All of it would scatter the many eigenvalues that the penalty
 # alone makes equal (Hsia, Chiang and Lin, 2018).
@@ -42,18 +43,27 @@ def symmetrised(lower: Array) -> Array:
 
 
 def cholesky(matrix: Array) -> Array | None:
-    """The factor of a lower triangle, or None if it is far from definite. Where rounding has hidden the smallest
-    eigenvalues, the diagonal is raised in place, which keeps a Newton step going downhill."""
+    """The factor of a lower triangle, or None if it is far from definite.
+
+    Where rounding has hidden the smallest eigenvalues, the diagonal is raised in place, which keeps a Newton step going
+    downhill.
+    """
     damping = 16 * _ROUNDING
-    while True:
-        try:
-            return np.linalg.cholesky(matrix)
-        except np.linalg.LinAlgError:
-            if damping > len(matrix):
-                return None
-            diagonal = np.einsum("ii->i", matrix)
-            diagonal[:] = np.abs(diagonal) * (1 + damping) + np.finfo(float).tiny
-            damping *= 32
+    while (factor := _factor(matrix)) is None and damping <= len(matrix):
+        diagonal = np.einsum("ii->i", matrix)
+        diagonal[:] = np.abs(diagonal) * (1 + damping) + np.finfo(float).tiny
+        damping *= 32
+    return factor
+
+
+def _factor(matrix: Array) -> Array | None:
+    if 0 < len(matrix) <= _SCIPY_ORDER:
+        upper, failed = dpotrf(matrix.T)
+        return None if failed else upper.T
+    try:
+        return np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return None
 
 
 def solve_definite(matrix: Array, right: Array) -> Array:
