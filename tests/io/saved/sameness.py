@@ -11,6 +11,7 @@ from margrave.structures.vocabulary import Vocabulary
 
 # Made again from the rest, or laid out by the thread count; and a structured model's warm start, which no file keeps.
 REBUILT = {"_resumable", "_table", "_stream", "scorer_", "_curve_scorer", "_checked_cv_orig", "_sklearn_output_config"}
+ROUTES = {"route", "_route"}  # How a model was solved is not saved.
 BY_STATE = Structure, Vocabulary
 
 
@@ -44,6 +45,8 @@ def assert_same(one, other, where="model"):
 
 def _state(value):
     if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    known = {name: item for name, item in vars(value).items() if name not in REBUILT}
+        return {
+            field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.name not in ROUTES
+        }
+    known = {name: item for name, item in vars(value).items() if name not in REBUILT | ROUTES}
     return {name: item for name, item in known.items() if not isinstance(getattr(type(value), name, None), Published)}
