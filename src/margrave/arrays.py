@@ -15,6 +15,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 # An array whose element type or number of dimensions varies with the caller.
 Array: TypeAlias = NDArray[Any]
 # Checked rows: a float32 or float64 matrix, C-ordered or canonical CSR. For a callable kernel, any sequence.
+# Many rows of bits, for a kernel that packs them, are uint8.
 Rows: TypeAlias = Any
 
 

@@ -95,6 +95,8 @@ def common_kernel_models():
 
 def other_kernel_models():
     kernel_models(["laplacian", "chi2", "cosine", "tanimoto"])
+    bits = np.random.default_rng(0).random((1100, 1024)) < 0.2
+    use(mg.SVC(kernel="tanimoto"), bits, bits[:, 0])
 
 
 def linear_tables():

@@ -6,8 +6,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from margrave.compiled.support.lanes import PADDING, padded
-from margrave.matrices.gram.build import WHOLE, gram_of
+from margrave.matrices.gram.build import gram_of
 from margrave.matrices.gram.cached import CachedGram
+from margrave.matrices.gram.computed import computed_gram
 from margrave.matrices.gram.supplied import CallableGram, StoredGram
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.matrices.kernels.table import KERNELS
@@ -165,10 +166,6 @@ def test_a_function_is_called_on_tiles_that_fit_the_memory(memory, kind):
     assert max(sizes) <= memory
 
 
-def test_a_function_on_many_rows_is_never_called_on_them_all():
-    assert isinstance(gram_of(Kernel(np.inner), table(WHOLE + 1, 2), 1, 1 << 40), CallableGram)
-
-
 @pytest.mark.parametrize("count", [100, 2500])
 @pytest.mark.parametrize("name", ["rbf", "linear"])
 def test_a_symmetric_product_equals_the_plain_one_on_any_threads(name, count):
@@ -205,19 +202,19 @@ AWKWARD = {
 
 @pytest.mark.parametrize("layout", AWKWARD)
 @pytest.mark.parametrize("name", IN_FLOAT32)
-def test_rounding_times_reach_bounds_the_float32_error_of_sums(name, layout):
+def test_rounding_times_the_norms_bounds_the_float32_error_of_sums(name, layout):
     X, random, shares = AWKWARD[layout], np.random.default_rng(4), []
     rows = np.resize(np.arange(X.shape[0]), padded(X.shape[0]))
     for gamma in (1e-4, 0.03, 1.0, 5.0):
-        exact = gram_of(Kernel(name, gamma / X.shape[1], 3, 0.5), X, 1, MEMORY)
-        if (rough := exact.float32) is None:
+        exact = computed_gram(Kernel(name, gamma / X.shape[1], 3, 0.5), X, 1)
+        if (single := exact.float32) is None:
             continue
         for count in (1, 5, 96, 200):
             columns = np.resize(random.permutation(X.shape[0]), count)
             for coefficients in (np.full(count, 0.7), random.normal(size=count)):
-                error = sums_of(rough, rows, columns, coefficients) - sums_of(exact, rows, columns, coefficients)
-                bound = rough.worst_rounding_of(rough.points.norms)[rows] * (
-                    rough.norm_bounds[columns] @ np.abs(coefficients)
+                error = sums_of(single, rows, columns, coefficients) - sums_of(exact, rows, columns, coefficients)
+                bound = single.worst_rounding_of(single.points.norms)[rows] * (
+                    single.norm_bounds[columns] @ np.abs(coefficients)
                 )
                 shares.append(np.abs(error / bound).max())
     assert 0 < max(shares) <= 1

@@ -24,8 +24,15 @@ ANCHORS = 8
 SameSVM = TypeVar("SameSVM", bound=SVM)
 
 
-def fingerprint_of(kernel: Any, X: Rows, targets: Array, weights: Array, n_jobs: int | None = 1) -> Fingerprint | None:
-    """Of checked rows, with the targets and weights that the estimator made of its input. None if they are remote."""
+def fingerprint_of(
+    kernel: Any, X: Rows, targets: Array, weights: Array, n_jobs: int | None = 1, matrix: Array | None = None
+) -> Fingerprint | None:
+    """Of checked rows, with the targets and weights that the estimator made of its input. None if they are remote.
+
+    A kernel function is not called again if its `matrix` is given.
+    """
+    if callable(kernel) and matrix is not None and len(matrix) == row_count(X):
+        return Fingerprint.of(np.ascontiguousarray(matrix[:, :ANCHORS]), targets, weights, n_jobs=n_jobs)
     at_hand = isinstance(X, np.ndarray) or sparse.issparse(X) or callable(kernel)
     return Fingerprint.of(_numbers(kernel, X), targets, weights, n_jobs=n_jobs) if at_hand else None
 

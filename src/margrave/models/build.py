@@ -57,7 +57,9 @@ def support_vectors_of(kernel: Kernel, X: Rows, support: Indices) -> Rows:
     """A copy of the rows `support`. A precomputed kernel has none to give."""
     if kernel.name == "precomputed":
         return np.empty((0, 0))
-    return deepcopy(take(X, support)) if callable(kernel.function) else X[support]
+    if callable(kernel.function):
+        return deepcopy(take(X, support))
+    return X[support].astype(np.float32) if X.dtype == np.uint8 else X[support]
 
 
 def model_of(kernel: Kernel, vectors: Rows, support: Indices, coefficients: Coefficients, intercepts: Vector) -> Model:

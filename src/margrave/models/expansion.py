@@ -12,6 +12,7 @@ from margrave.arrays import Array, Indices, Rows, Vector, row_count, take
 from margrave.compiled.kernel.collapse import fill_weights
 from margrave.compiled.kernel.expansion import Weights
 from margrave.compiled.support.lanes import padded
+from margrave.matrices.gram.bits import BitGram, suits_bits
 from margrave.matrices.gram.computed import ComputedGram
 from margrave.matrices.gram.supplied import LARGEST_TILE, call_diagonal, call_kernel
 from margrave.matrices.kernels.kernel import Kernel
@@ -50,7 +51,8 @@ class Expansion(Model):
 
     @cached_property
     def _gram(self) -> ComputedGram:
-        return ComputedGram.of(self.kernel, self.vectors, threads=1)
+        kind = BitGram if suits_bits(self.kernel, self.vectors) else ComputedGram.of
+        return kind(self.kernel, self.vectors, 1)
 
     @cached_property
     def _terms(self) -> tuple[Indices, Weights, int]:

@@ -41,7 +41,7 @@ class Fingerprint:
 
 
 def _as_rows(matrix: Rows) -> Rows:
-    if not isinstance(matrix, np.ndarray) or (matrix.ndim == 2 and matrix.dtype == np.float32):
+    if not isinstance(matrix, np.ndarray) or (matrix.ndim == 2 and matrix.dtype in (np.float32, np.uint8)):
         return matrix
     return matrix.astype(np.float64, copy=False).reshape(len(matrix), -1)
 
@@ -60,4 +60,5 @@ def _sums(rows: Rows, n_jobs: int | None = 1) -> Vector:
 
 def _slack(matrix: Rows) -> Vector:
     rows = _as_rows(matrix)
-    return _sums(abs(rows)) * max(REORDERING, ROUNDING * float(np.finfo(rows.dtype).eps) / sqrt(rows.shape[0]))
+    precision = 0.0 if rows.dtype == np.uint8 else float(np.finfo(rows.dtype).eps)
+    return _sums(abs(rows)) * max(REORDERING, ROUNDING * precision / sqrt(rows.shape[0]))

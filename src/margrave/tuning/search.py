@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from margrave.estimators.estimator import Estimator, PublicPath
 from margrave.estimators.validation.parameters import CONSTRAINTS
 from margrave.matrices.canonical import canonical
+from margrave.matrices.gram.memo import remembering
 from margrave.runtime.cluster import current_client, is_dask
 from margrave.runtime.progress import counting_bar
 from margrave.runtime.threads import thread_count
@@ -33,6 +34,7 @@ from margrave.tuning.callbacks import Callbacks
 from margrave.tuning.cluster import ClusterTrials
 from margrave.tuning.folds import Data
 from margrave.tuning.local_search import LocalSearch
+from margrave.tuning.memoised import memoised
 from margrave.tuning.plan import paths_of, stages_of
 from margrave.tuning.plot import plot_scores
 from margrave.tuning.scoring import Scoring
@@ -140,11 +142,16 @@ class SVMSearchCV(PublicPath, BaseSearchCV):
         with counting_bar(type(self).__name__, bool(self.verbose)) as progress:
             threads = thread_count(self.n_jobs)
             kind = Trials if self.n_jobs == 1 or current_client() is None else ClusterTrials
-            trials = kind(self.estimator, data, splits, scoring, self.return_train_score, threads, keeps, progress, end)
+            estimator, searched, memo = (
+                memoised(self.estimator, self.param_grid, data, scoring)
+                if kind is Trials
+                else (self.estimator, data, None)
+            )
+            trials = kind(estimator, searched, splits, scoring, self.return_train_score, threads, keeps, progress, end)
             with callbacks.searching(trials):
                 kept = self._explore(trials) if self.param_grid is None else self._sweep(trials)
         # Nothing is set until all is done, so that an error or Ctrl-C leaves the search as it was.
-        with callbacks.refitting():
+        with callbacks.refitting(), remembering(memo):
             fitted = self._report(trials, kept, replace(data, X=given) if stays_remote else data)
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)

@@ -12,7 +12,18 @@ from numba.extending import overload
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import compiled, inner
-from margrave.compiled.kernel.terms import Pairing, SquaredDifference, Transform, add_entry, add_term, finish
+from margrave.compiled.kernel.bits import count_as_float
+from margrave.compiled.kernel.terms import (
+    EXPONENTIAL,
+    ROOT_EXPONENTIAL,
+    CommonBits,
+    Pairing,
+    SquaredDifference,
+    Transform,
+    add_entry,
+    add_term,
+    finish,
+)
 from margrave.compiled.support.lanes import (
     aligned,
     fma,
@@ -154,34 +165,44 @@ def _squared_distance(left: Points, row: int, right: Points, column: int, panel:
     return total
 
 
-def _complete(
-    pairing: Pairing, sums: Any, row_norms: Any, left: Points, rows: Any, count: int, right: Points, column: int,
-    panel: Any, slots: Any, spare: Any,
-) -> Any:  # fmt: skip
-    """The sums of `_pair` as `finish` takes them: for sparse rows, products become any squared distances.
+def _complete(pairing: Pairing, strip: Any, place: int, row_norms: Any, right: Points, column: int, laid: Any) -> None:
+    """Make the sums at `place` what `finish` takes: counts of bits become floats, and sparse products distances."""
 
-    The few that cancel, between equal or nearly equal rows, are computed again, as a root would magnify their error.
-    """
+
+def _distances(pairing: Any, strip: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> None:
+    """The few that cancel, between nearly equal rows, are computed again, since a root would magnify their error."""
+    left, rows, count, panel, slots, spare = laid
+    both = row_norms + pointer(right.norms)[column]
+    squares = fma(load(strip, place, both), -2.0, both)
+    excess = fma(both, -CANCELLATION, squares)
+    store(strip, place, squares)
+    if least(excess) < 0:
+        store(spare, 0, excess)
+        for lane in range(count):
+            if spare[lane] < 0:
+                strip[place + lane] = _squared_distance(left, rows[lane], right, column, panel, slots, lane)
+
+
+def _counts(pairing: Any, strip: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> None:
+    store(strip, place, count_as_float(load(strip, place, row_norms)))
 
 
 @overload(_complete, strict=False, jit_options={"forceinline": True, "error_model": "numpy"})
-def _(pairing, sums, row_norms, left, rows, count, right, column, panel, slots, spare):  # type: ignore[no-untyped-def]
-    def from_products(pairing, sums, row_norms, left, rows, count, right, column, panel, slots, spare):  # type: ignore[no-untyped-def]
-        both = row_norms + pointer(right.norms)[column]
-        squares = fma(sums, -2.0, both)
-        excess = fma(both, -CANCELLATION, squares)
-        if not least(excess) < 0:
-            return squares
-        store(spare, 0, squares)
-        store(spare, width(sums), excess)
-        for lane in range(count):
-            if spare[width(sums) + lane] < 0:
-                spare[lane] = _squared_distance(left, rows[lane], right, column, panel, slots, lane)
-        return load(spare, 0, sums)
+def _(pairing: Any, strip: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> Any:
+    if pairing.instance_class is SquaredDifference and right.types[1] != types.none:
+        return _distances
+    return _counts if pairing.instance_class is CommonBits else _complete
 
-    if pairing.instance_class is SquaredDifference and left.types[1] != types.none:
-        return from_products
-    return lambda pairing, sums, row_norms, left, rows, count, right, column, panel, slots, spare: sums
+
+@inner
+def _strip_sum(kind: int, transform: Transform, terms: Any) -> Any:
+    """A sum plus a whole strip's weighted kernel values, for a `kind` that is known when it is compiled."""
+    strip, added, row_terms, norms, column, weight, first, entry = terms
+    for offset in range(STRIP):
+        column_term = transform.column_factor * norms[column[first + offset]]
+        value = finish(kind, transform, load(strip, offset * width(added), added), row_terms, column_term)
+        added = fma(value, weight[entry + offset], added)
+    return added
 
 
 @inner
@@ -209,6 +230,10 @@ def expand(
     weight, output, spans = pointer(sinks.weights.values), pointer(sinks.weights.outputs), pointer(sinks.weights.starts)
     starts, norms, matrix = pointer(left.starts), pointer(right.norms), pointer(sinks.matrix)
     keeps, stride, totals = len(sinks.matrix) > 0, sinks.matrix.shape[1], len(sinks.column_sums) > 0
+    by_rows, run = sinks.by_rows, RUN * (1 + outputs // 32)
+    # Most of a fit is one weighted sum of exponentials, which gets a loop with no branches.
+    plain = outputs == 1 and not keeps and not totals and spans[end] - spans[begin] == end - begin
+    plain = plain and (transform.kind == EXPONENTIAL or transform.kind == ROOT_EXPONENTIAL)
     for target in range(outputs):
         store(sums, target * lanes, zero)
     for at in range(top, bottom, lanes):
@@ -217,7 +242,8 @@ def expand(
         for lane in range(lanes):
             strip[lane] = transform.row_factor * pointer(left.norms)[row[min(lane, filled - 1)]]
             strip[lanes + lane] = pointer(sinks.row_weights)[at + lane] if totals and lane < filled else 0.0
-        row_terms, row_weights = load(strip, 0, zero), load(strip, lanes, zero)
+        row_terms, row_weights, due = load(strip, 0, zero), load(strip, lanes, zero), begin + run - 1
+        laid = left, row, filled, panel, slot, spare
         for first in range(begin, end, STRIP):
             last = min(first + STRIP, end) - 1
             _pair(
@@ -225,25 +251,32 @@ def expand(
                 column, first, last, panel, slot, strip, zero,
             )  # fmt: skip
             for position in range(first, last + 1):
-                place, column_term = (position - first) * lanes, transform.column_factor * norms[column[position]]
-                paired = _complete(
-                    pairing, load(strip, place, zero), row_terms, left, row, filled, right, column[position],
-                    panel, slot, spare,
-                )  # fmt: skip
-                value = finish(transform, paired, row_terms, column_term)
-                if keeps:
-                    store(strip if sinks.by_rows else matrix, place if sinks.by_rows else position * stride + at, value)
-                if totals:
-                    pointer(sinks.column_sums)[position] += total(value * row_weights)
-                if outputs:
-                    for entry in range(spans[position], spans[position + 1]):
-                        place = output[entry] * lanes
-                        store(sums, place, fma(value, weight[entry], load(sums, place, zero)))
-            if keeps and sinks.by_rows:
+                _complete(pairing, strip, (position - first) * lanes, row_terms, right, column[position], laid)
+            if plain and last == first + STRIP - 1:
+                terms = strip, load(sums, 0, zero), row_terms, norms, column, weight, first, spans[first]
+                if transform.kind == EXPONENTIAL:
+                    added = _strip_sum(EXPONENTIAL, transform, terms)
+                else:
+                    added = _strip_sum(ROOT_EXPONENTIAL, transform, terms)
+                store(sums, 0, added)
+            else:
+                for position in range(first, last + 1):
+                    place, column_term = (position - first) * lanes, transform.column_factor * norms[column[position]]
+                    value = finish(transform.kind, transform, load(strip, place, zero), row_terms, column_term)
+                    if keeps:
+                        store(strip if by_rows else matrix, place if by_rows else position * stride + at, value)
+                    if totals:
+                        pointer(sinks.column_sums)[position] += total(value * row_weights)
+                    if outputs:
+                        for entry in range(spans[position], spans[position + 1]):
+                            place = output[entry] * lanes
+                            store(sums, place, fma(value, weight[entry], load(sums, place, zero)))
+            if keeps and by_rows:
                 for lane in range(filled):
                     for offset in range(STRIP):
                         offset = min(offset, last - first)
                         matrix[(at + lane) * stride + first + offset] = strip[offset * lanes + lane]
-            if last == end - 1 or (last + 1 - begin) % (RUN * (1 + outputs // 32)) == 0:
+            if last == end - 1 or last == due:
+                due += run
                 _flush(sums, outputs, pointer(sinks.row_sums), sinks.row_sums.shape[1], at, zero)
         _free_slots(pointer(left.indices), starts, row, filled, slot)

@@ -6,6 +6,7 @@ from numba.extending import overload
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import inner
+from margrave.compiled.kernel.bits import add_common_bits
 from margrave.compiled.support.lanes import absolute, exp2, fma, if_less, minimum, square_root
 
 # What becomes of the sum s over features, given the norms r and c of the row and the column.
@@ -44,13 +45,19 @@ class ChiSquared(NamedTuple):
     registers: tuple[int, ...]
 
 
-Pairing = Product | SquaredDifference | AbsoluteDifference | ChiSquared
+# The product of rows of bits that are packed into words.
+class CommonBits(NamedTuple):
+    registers: tuple[int, ...]
+
+
+Pairing = Product | SquaredDifference | AbsoluteDifference | ChiSquared | CommonBits
 
 _TERMS = {
     Product: lambda pairing, so_far, a, b: fma(a, b, so_far),
     SquaredDifference: lambda pairing, so_far, a, b: fma(a - b, a - b, so_far),
     AbsoluteDifference: lambda pairing, so_far, a, b: so_far + absolute(a - b),
     ChiSquared: lambda pairing, so_far, a, b: fma(a - b, if_less(0.0, a + b, (a - b) / (a + b), 0.0), so_far),
+    CommonBits: lambda pairing, so_far, a, b: add_common_bits(so_far, a, b),
 }
 
 
@@ -86,19 +93,19 @@ def _(pairing: Any, so_far: Any, a: Any, b: Any) -> Any:
 
 
 @inner
-def finish(transform: Transform, sums: Any, row_terms: Any, column_term: float) -> Any:
-    """Kernel values from the sums over features."""
-    if transform.kind == EXPONENTIAL:
+def finish(kind: int, transform: Transform, sums: Any, row_terms: Any, column_term: float) -> Any:
+    """Kernel values from the sums over features. `kind` is the transform's, apart so that it can be a constant."""
+    if kind == EXPONENTIAL:
         return exp2(minimum(0.0, fma(sums, transform.slope, row_terms + column_term)))
-    if transform.kind == ROOT_EXPONENTIAL:
+    if kind == ROOT_EXPONENTIAL:
         return exp2(square_root(sums) * transform.slope)
-    if transform.kind == TANIMOTO:
+    if kind == TANIMOTO:
         union = row_terms + column_term - sums
         return if_less(0.0, union, sums / union, 1.0)
-    if transform.kind == NORMALISED:
+    if kind == NORMALISED:
         return sums * row_terms * column_term
     base = fma(sums, transform.slope, transform.shift)
-    if transform.kind == TANH:
+    if kind == TANH:
         decay = exp2(0.0 - absolute(base))
         return if_less(base, 0.0, decay - 1.0, 1.0 - decay) / (1.0 + decay)
     power = fma(sums, 0.0, 1.0)

@@ -73,7 +73,7 @@ def _row(kernel: Array, source: OnDemand | None, i: int) -> Any:
             for line in range(0, source.features.size, size):
                 sums = add_term(source.pairing, sums, features[line + i], load(features, line + at, zero))
             row_terms = load(norms, at, zero) * transform.row_factor
-            store(row, at, finish(transform, sums, row_terms, transform.column_factor * norms[i]))
+            store(row, at, finish(transform.kind, transform, sums, row_terms, transform.column_factor * norms[i]))
     return pointer(kernel[slots[i]])
 
 

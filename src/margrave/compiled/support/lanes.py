@@ -25,9 +25,6 @@ _CHECKED = bool(targets.config.BOUNDSCHECK)
 # Padding a length to this many elements makes it a whole number of vectors of any shape in use.
 PADDING = 64
 
-# The rows of a dual problem's state, which has a column for each variable. Padding has bounds of zero.
-GRADIENT, BETA, LOWER, UPPER, GROUP = range(5)
-
 _INT32 = ir.IntType(32)
 # An intrinsic is called without its first parameter, which a type checker cannot follow.
 intrinsic: Any = extending.intrinsic
@@ -59,7 +56,7 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) 
     return builder.shuffle_vector(first, blank, ir.VectorType(_INT32, lanes.count)(None))
 
 
-def _lanewise(build: Callable[..., Any]) -> Callable[..., Any]:
+def lanewise(build: Callable[..., Any]) -> Callable[..., Any]:
     """A code generator that broadcasts scalar arguments, then calls `build(builder, *vectors)`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -70,7 +67,7 @@ def _lanewise(build: Callable[..., Any]) -> Callable[..., Any]:
     return generate
 
 
-def _llvm(builder: Any, name: str, result: Any, *vectors: Any) -> Any:
+def llvm_call(builder: Any, name: str, result: Any, *vectors: Any) -> Any:
     vector = vectors[-1].type
     suffix = f"v{vector.count}{vector.element.intrinsic_name}"
     kind = ir.FunctionType(result, [value.type for value in vectors])
@@ -80,7 +77,7 @@ def _llvm(builder: Any, name: str, result: Any, *vectors: Any) -> Any:
 
 
 def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return _llvm(builder, "fmuladd", a.type, a, b, c)
+    return llvm_call(builder, "fmuladd", a.type, a, b, c)
 
 
 def _smaller(builder: Any, a: Any, b: Any) -> Any:
@@ -94,7 +91,7 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 def _define(operation: Any, build: Callable[..., Any]) -> None:
     type_callable(operation)(lambda context: lambda a, b: _widest(a, b))
     for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
-        lower_builtin(operation, *kinds)(_lanewise(build))
+        lower_builtin(operation, *kinds)(lanewise(build))
 
 
 _define(operator.add, ir.IRBuilder.fadd)
@@ -106,33 +103,33 @@ _define(operator.truediv, ir.IRBuilder.fdiv)
 @intrinsic
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a × b + c."""
-    return _widest(a, b, c)(a, b, c), _lanewise(_fma)
+    return _widest(a, b, c)(a, b, c), lanewise(_fma)
 
 
 @intrinsic
 def minimum(typing: Any, a: Any, b: Any) -> Any:
-    return _widest(a, b)(a, b), _lanewise(_smaller)
+    return _widest(a, b)(a, b), lanewise(_smaller)
 
 
 @intrinsic
 def maximum(typing: Any, a: Any, b: Any) -> Any:
-    return _widest(a, b)(a, b), _lanewise(_larger)
+    return _widest(a, b)(a, b), lanewise(_larger)
 
 
 @intrinsic
 def absolute(typing: Any, a: Any) -> Any:
-    return a(a), _lanewise(lambda builder, x: _llvm(builder, "fabs", x.type, x))
+    return a(a), lanewise(lambda builder, x: llvm_call(builder, "fabs", x.type, x))
 
 
 @intrinsic
 def square_root(typing: Any, a: Any) -> Any:
-    return a(a), _lanewise(lambda builder, x: _llvm(builder, "sqrt", x.type, x))
+    return a(a), lanewise(lambda builder, x: llvm_call(builder, "sqrt", x.type, x))
 
 
 @intrinsic
 def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`np.where(a < b, then, otherwise)`."""
-    generate = _lanewise(lambda builder, x, y, u, v: builder.select(builder.fcmp_ordered("<", x, y), u, v))
+    generate = lanewise(lambda builder, x, y, u, v: builder.select(builder.fcmp_ordered("<", x, y), u, v))
     return _widest(a, b, then, otherwise)(a, b, then, otherwise), generate
 
 
@@ -146,7 +143,7 @@ def _reduction(combine: Callable[..., Any]) -> Any:
         return builder.extract_element(vector, _INT32(0))
 
     def reduce(typing: Any, a: Any) -> Any:
-        return a.dtype(a), _lanewise(build)
+        return a.dtype(a), lanewise(build)
 
     return intrinsic(reduce)
 
@@ -154,10 +151,26 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 least, greatest, total = _reduction(_smaller), _reduction(_larger), _reduction(ir.IRBuilder.fadd)
 
 
+def _exp2_series(terms: int) -> list[float]:
+    """The coefficients of a polynomial for 2 ** x on ±½ that is exact at 0.
+
+    It is Taylor's, with the terms beyond these folded into them by Chebyshev's economisation.
+    """
+    tail = [0.0] * (terms - 1) + [log(2) ** power / factorial(power) / 2 ** (power - 1) for power in range(terms, 20)]
+    folded = np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.poly2cheb(tail)[: terms - 1])
+    return [
+        1.0,
+        *(
+            log(2) ** power / factorial(power) + float(folded[power - 1]) * 2 ** (power - 1)
+            for power in range(1, terms)
+        ),
+    ]
+
+
 @intrinsic
 def exp2(typing: Any, a: Any) -> Any:
     """2 ** a for a ≤ 0, to the last bit or two. Tiny results stop short of the subnormals, which are slow."""
-    digits, terms, floor = (23, 7, -60.0) if a.dtype.bitwidth == 32 else (52, 13, -500.0)
+    digits, terms, floor = (23, 6, -60.0) if a.dtype.bitwidth == 32 else (52, 12, -500.0)
 
     def build(builder: Any, x: Any) -> Any:
         number = x.type
@@ -167,13 +180,14 @@ def exp2(typing: Any, a: Any) -> Any:
         rounder = number(1.5 * 2.0**digits + 2 ** (a.dtype.bitwidth - digits - 2) - 1)
         whole = builder.fadd(x, rounder)
         fraction = builder.fsub(x, builder.fsub(whole, rounder))
-        series = number(log(2) ** (terms - 1) / factorial(terms - 1))
-        for power in reversed(range(terms - 1)):
-            series = _fma(builder, series, fraction, number(log(2) ** power / factorial(power)))
+        highest, *others = reversed(_exp2_series(terms))
+        series = number(highest)
+        for coefficient in others:
+            series = _fma(builder, series, fraction, number(coefficient))
         scale = builder.shl(builder.bitcast(whole, integer), integer(digits))
         return builder.fmul(series, builder.bitcast(scale, number))
 
-    return a(a), _lanewise(build)
+    return a(a), lanewise(build)
 
 
 @intrinsic
@@ -193,7 +207,7 @@ def zeros_for(typing: Any, items: Any) -> Any:
 @intrinsic
 def positions(typing: Any, like: Any) -> Any:
     """0, 1, 2 and so on."""
-    return like(like), _lanewise(lambda builder, x: x.type([float(lane) for lane in range(like.count)]))
+    return like(like), lanewise(lambda builder, x: x.type([float(lane) for lane in range(like.count)]))
 
 
 @intrinsic

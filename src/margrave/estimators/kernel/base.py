@@ -87,7 +87,9 @@ class KernelSVM(KernelModel, ABC):
             self._adopt(training, solved)
             if not self._only_scored:
                 targets = training.targets
-                fingerprint = fingerprint_of(self.kernel, training.X, targets.values, targets.weights)
+                fingerprint = fingerprint_of(
+                    self.kernel, training.X, targets.values, targets.weights, matrix=training.gram.matrix
+                )
                 self.install(replace(self._fitted, fingerprint=fingerprint))
         return self
 

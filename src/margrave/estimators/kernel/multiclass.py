@@ -23,6 +23,7 @@ from margrave.estimators.validation.inputs import Labels, checked_labels
 from margrave.matrices.gram.base import Gram
 from margrave.models import voting
 from margrave.models.calibration import Calibration
+from margrave.models.expansion import CallableExpansion, PrecomputedExpansion
 from margrave.models.fitted import Classes, FittedModel
 from margrave.models.warm_start import Start
 from margrave.problems.dual import Dual
@@ -113,7 +114,21 @@ class KernelClassifier(Classifier, KernelSVM, Probabilistic):
         if (scores := pairs.scores(folds) if pairs else None) is None:
             jobs = self._jobs(targets, training.merger, training.gram)
             scores = kernel_scores(training, jobs, folds, solved, replace(training.settings(self), polish=False))
-        return calibrated(fitted, scores, training.X, training.unseen, training.threads)
+        X, decision, matrix = training.X, fitted.decision, training.gram.matrix
+        if (
+            isinstance(decision, CallableExpansion)
+            and matrix is not None
+            and len(matrix) == len(training.targets.values)
+        ):
+            assert fitted.support is not None  # The training rows' values are read, and the function is spared.
+            X, fitted = (
+                matrix,
+                replace(
+                    fitted,
+                    decision=PrecomputedExpansion(fitted.support.rows, decision.coefficients, decision.intercepts),
+                ),
+            )
+        return replace(calibrated(fitted, scores, X, training.unseen, training.threads), decision=decision)
 
     @property
     def probA_(self) -> Vector:

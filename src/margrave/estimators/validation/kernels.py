@@ -13,7 +13,8 @@ from margrave.estimators.advice import overflow_error
 from margrave.estimators.validation.inputs import checked_rows
 from margrave.matrices.canonical import canonical
 from margrave.matrices.centres import distant_centre
-from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA, NON_NEGATIVE_KERNELS, Kernel
+from margrave.matrices.gram.layout import SPARSE_FROM
+from margrave.matrices.kernels.kernel import BIT_KERNELS, KERNELS_WITH_GAMMA, NON_NEGATIVE_KERNELS, Kernel
 from margrave.matrices.kernels.table import KERNELS
 from margrave.matrices.moments import Moments, moments
 
@@ -25,6 +26,8 @@ ASYMMETRY = 1e-4
 # A matrix of up to SYMMETRY_WHOLE rows is compared with its transpose whole, and a larger one on SYMMETRY_ROWS rows.
 SYMMETRY_WHOLE = 1000
 SYMMETRY_ROWS = 32
+# An array of this many bits or more is not converted to floats.
+MANY_BITS = 1 << 20
 
 
 class ScalingWarning(UserWarning):
@@ -36,12 +39,22 @@ def is_supplied(kernel: Any) -> bool:
     return callable(kernel) or kernel == "precomputed"
 
 
+def stays_in_bytes(kernel: Any, X: Any) -> bool:
+    """Whether these are many rows of bits for a kernel that packs them. As floats they would take eight times more."""
+    if kernel not in BIT_KERNELS or type(X) is not np.ndarray or X.ndim != 2 or X.dtype.kind not in "biu":
+        return False
+    return X.size >= MANY_BITS and len(X) >= SPARSE_FROM and X.min() >= 0 and X.max() <= 1
+
+
 def rows_for_kernel(estimator: Any, kernel: Any, X: Any, *, fitting: bool) -> Rows:
     """`checked_rows` that suit the kernel. A callable gets them as they are, as only it knows what they may be."""
     if callable(kernel):
         return canonical(X)
     if kernel == "precomputed" and sparse.issparse(X):
         raise TypeError("Sparse precomputed kernels are not supported. Pass the matrix with .toarray().")
+    if stays_in_bytes(kernel, X):
+        checked_rows(estimator, X[:1], fitting=fitting)
+        return np.ascontiguousarray(X.view(np.uint8) if X.itemsize == 1 else X, np.uint8)
     X = checked_rows(estimator, X, fitting=fitting)
     if kernel in NON_NEGATIVE_KERNELS:
         check_not_negative(X)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from margrave.estimators.validation.kernels import stays_in_bytes
 from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA
 from margrave.runtime.memory import free_bytes
 from margrave.runtime.messages import parameter
@@ -29,7 +30,11 @@ def least_bytes(svm: Any, X: Any) -> dict[str, int]:
     needs = {"Use fewer rows, or StreamingSVC or StreamingSVR": ROW_BYTES * int(count)}
     if isinstance(X, np.ndarray) and not (X.dtype in (np.float32, np.float64) and X.flags.c_contiguous):
         advice = "Pass X in C order as float32 or float64, which is not copied"
-        needs[advice] = 0 if kernel == "precomputed" else (4 if X.dtype == np.float32 else 8) * entries_in(X)
+        needs[advice] = (
+            0
+            if kernel == "precomputed" or stays_in_bytes(kernel, X)
+            else (4 if X.dtype == np.float32 else 8) * entries_in(X)
+        )
     if landmarks is not None:
         needs[f"Lower {parameter('n_landmarks')}"] = 8 * LANDMARK_MATRICES * min(int(landmarks), count) ** 2
     elif str(kernel) in KERNELS_WITH_GAMMA and (isinstance(X, np.ndarray) or sparse.issparse(X)):

@@ -29,6 +29,9 @@ from margrave.runtime.threads import LONGEST_TASK, SHORTEST_TASK, run_all, run_i
 
 # Registers in a panel: six columns of them leave a quarter of the registers free.
 PANEL = (0,) * (REGISTERS // 8)
+# Sparse rows meet one column at a time, so any processor has room for these, which share each entry's look-ups.
+# The items differ from PANEL's so that the list of signatures never takes one for the other.
+SPARSE_PANEL = (False,) * 4
 # A symmetric product is cut into this many bands at a time.
 BANDS = 32
 # A symmetric product that takes fewer seconds than this gains nothing from bands.
@@ -61,7 +64,8 @@ class ComputedGram(Gram):
         self._longest_row = _longest_row(points)
         # The number of entries that take as long as putting one row in a panel.
         self._layout_cost = costs.row_layout(self._terms, layout.sparse) / self.seconds_per_entry
-        self.lanes = lane_count(self.dtype, len(PANEL))
+        self._panel = SPARSE_PANEL if layout.sparse else PANEL
+        self.lanes = lane_count(self.dtype, len(self._panel))
 
     @classmethod
     def of(cls, kernel: Kernel, X: Rows, threads: int, layout: Layout | None = None) -> "ComputedGram":
@@ -85,7 +89,7 @@ class ComputedGram(Gram):
         """All of the matrix: each band of rows against themselves and those after them, and its mirror image."""
         rows = np.arange(self.size)
         matrix = np.empty((len(rows), len(rows)))
-        panel = PANEL if len(rows) > PADDING else (0,)  # On few and long rows, a wide one would leave the cache.
+        panel = self._panel if len(rows) > PADDING else (0,)  # On few and long rows, a wide one would leave the cache.
 
         def fill(top: int) -> None:
             own, band = rows[top : top + PADDING], np.empty((len(rows) - top, PADDING))
@@ -122,7 +126,7 @@ class ComputedGram(Gram):
     def compiled_source(self, spare: int) -> Computed:
         formula, counting = self.formula, np.arange(self.size + spare)
         arrays = np.zeros_like(counting), counting, *self.scratch(self.points, 1, self.lanes), self._nothing_kept
-        return Computed(formula.pairing(PANEL), formula.transform, self._points_in_dtype, *arrays)
+        return Computed(formula.pairing(self._panel), formula.transform, self._points_in_dtype, *arrays)
 
     @cached_property
     def _points_in_dtype(self) -> Points:
@@ -190,7 +194,7 @@ class ComputedGram(Gram):
         """For new rows, their sums of weighted kernel values, a row for each output; and their norms."""
         points = self._points_of(X)
         count = len(points.norms)
-        panel = PANEL if count > 3 * lane_count(self.dtype, 1) else (0,)
+        panel = self._panel if count > 3 * lane_count(self.dtype, 1) else (0,)
         out = np.zeros((outputs, padded(count, lane_count(self.dtype, len(panel)))))
         sinks = Sinks(weights, out, _NOTHING, _NOTHING, self._nothing_kept, False)
         self._evaluate(points, np.arange(count), columns, sinks, threads, panel)
@@ -222,8 +226,9 @@ class ComputedGram(Gram):
 
     def _evaluate(
         self, left: Points, rows: Indices, columns: Indices, sinks: Sinks, threads: int,
-        panel: tuple[int, ...] = PANEL,
+        panel: tuple[int, ...] | None = None,
     ) -> None:  # fmt: skip
+        panel = panel or self._panel
         lanes = lane_count(self.dtype, len(panel))
         problem = self.formula.pairing(panel), self.formula.transform, left, rows, self.points, columns
 

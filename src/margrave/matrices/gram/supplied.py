@@ -1,6 +1,7 @@
 """Gram matrices that the user supplies: whole, or as a function of two sets of rows."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from threading import RLock
 from typing import Any
 
@@ -15,6 +16,14 @@ from margrave.runtime.threads import checkpoint, run_in_parts
 
 # Rows and columns in one call of the user's function: enough to hide the call, few enough to bound memory.
 LARGEST_TILE = 1024
+# The whole matrix comes in up to this many bands. More waste fewer entries on the diagonal, and take more calls.
+BANDS = 8
+# A band has at least about this many rows.
+BAND_ROWS = 128
+# A band has no more entries than this, which bounds the function's temporary arrays.
+LARGEST_CALL = 1 << 24
+# Columns of a band that are mirrored at a time, so that they stay in the cache.
+MIRROR_TILE = 64
 # The diagonal comes from square tiles of this side, the rest of which is wasted.
 DIAGONAL_TILE = 32
 # A negative eigenvalue under this share of the largest entry is put down to rounding, perhaps in float32.
@@ -43,6 +52,21 @@ def call_diagonal(function: Callable[[Any, Any], Any], X: Rows, count: int) -> V
         tile = take(X, rows)
         diagonal[rows] = call_kernel(function, tile, tile, (len(rows), len(rows))).diagonal()
     return diagonal
+
+
+def call_symmetric(function: Callable[[Any, Any], Any], X: Rows, count: int) -> Array:
+    """The user's kernel among all the rows. Each band of them meets only itself and the rows after it."""
+    bands = max(min(count // BAND_ROWS, BANDS), 1 + (count >= BAND_ROWS), count**2 // LARGEST_CALL)
+    matrix, edges = np.empty((count, count)), np.linspace(0, count, bands + 1).astype(int).tolist()
+    for top, bottom in pairwise(edges):
+        checkpoint()
+        band = call_kernel(
+            function, take(X, slice(top, bottom)), take(X, slice(top, count)), (bottom - top, count - top)
+        )
+        matrix[top:bottom, top:] = band
+        for left in range(bottom, count, MIRROR_TILE):
+            matrix[left : left + MIRROR_TILE, top:bottom] = matrix[top:bottom, left : left + MIRROR_TILE].T
+    return matrix
 
 
 def copy_stored(matrix: Array, rows: Indices, columns: Indices, out: Array, threads: int) -> None:
@@ -87,26 +111,29 @@ class SuppliedGram(Gram):
 
 
 class StoredGram(SuppliedGram):
-    """A symmetric kernel matrix in memory, or mapped to it."""
+    """A symmetric kernel matrix in memory, or mapped to it; or a `subset` of its rows, which is not copied."""
 
     matrix: Array
     seconds_per_entry = costs.READ
 
-    def __init__(self, matrix: Array, threads: int) -> None:
-        self.matrix, self.threads = read_only(matrix), threads
+    def __init__(self, matrix: Array, threads: int, subset: Indices | None = None) -> None:
+        self.matrix, self.threads, self._subset = read_only(matrix), threads, subset
         self._bound_rounding_by(self.diagonal())
 
     def worth_keeping(self, count: int) -> bool:
         return 3 * count < len(self.matrix)  # Picking out a few entries drags in all their neighbours.
 
     def diagonal(self) -> Vector:
-        return self.matrix.diagonal().astype(np.float64)
+        return self.matrix.diagonal()[slice(None) if self._subset is None else self._subset].astype(np.float64)
 
     def block(self, rows: Indices, columns: Indices, out: Array) -> None:
-        copy_stored(self.matrix, rows, columns, out, self.threads)
+        copy_stored(self.matrix, self._places(rows), self._places(columns), out, self.threads)
 
     def apply(self, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
-        apply_stored(self.matrix, rows, columns, coefficients, out, self.threads)
+        apply_stored(self.matrix, self._places(rows), self._places(columns), coefficients, out, self.threads)
+
+    def _places(self, rows: Indices) -> Indices:
+        return rows if self._subset is None else self._subset[rows]
 
 
 class CallableGram(SuppliedGram):

@@ -9,6 +9,7 @@ from margrave.matrices.kernels.table import KERNELS, KernelType
 
 KERNELS_WITH_GAMMA = frozenset(name for name, row in KERNELS.items() if row.gamma_power)
 NON_NEGATIVE_KERNELS = tuple(name for name, row in KERNELS.items() if row.non_negative)
+BIT_KERNELS = tuple(name for name, row in KERNELS.items() if row.packs_bits)
 KERNEL_NAMES = frozenset({*KERNELS, "precomputed"})
 
 

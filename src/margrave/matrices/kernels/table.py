@@ -19,6 +19,8 @@ class KernelType:
     float32: bool = True
     # Whether the kernel is defined only on rows with no negative entry.
     non_negative: bool = False
+    # Whether rows of zeros and ones are worth packing into words.
+    packs_bits: bool = False
     # Whether gamma="scale" is 1 / the rows' RMS distance from their mean, and not scikit-learn's formula.
     scale_from_radius: bool = False
 
@@ -42,7 +44,7 @@ KERNELS = {
     "poly": KernelType(Product, links.Power(), gamma_power=2),
     "sigmoid": KernelType(Product, links.Tanh(), gamma_power=2),
     "cosine": KernelType(Product, links.Normalised(), float32=False),
-    "tanimoto": KernelType(Product, links.Tanimoto()),
+    "tanimoto": KernelType(Product, links.Tanimoto(), packs_bits=True),
     "rbf": KernelType(SquaredDifference, links.Exponential(), gamma_power=2),
     "exponential": KernelType(SquaredDifference, links.RootExponential(), gamma_power=1, scale_from_radius=True),
     "laplacian": KernelType(AbsoluteDifference, links.Exponential(), gamma_power=1),
