@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from margrave import SVC, SVR, AutoSVC, LinearSVC, NoveltyDetector, SVMSearchCV, from_sklearn
+from margrave import SVC, SVR, AutoSVC, LinearSVC, MetricLearner, NoveltyDetector, SVMSearchCV, from_sklearn
 from margrave.operations.evaluation import Evaluation
 from margrave.operations.report.findings import findings_of
 
@@ -81,6 +81,10 @@ def test_a_model_that_ranks_well_is_not_called_a_constant_for_never_predicting_t
     said = found(LinearSVC(C=0.01), X, RARE)
     assert "finds 0 of the" in said
     assert "constant" not in said
+
+
+def test_the_scales_that_a_metric_learned_are_no_fault():
+    assert "unscaled" not in found(make_pipeline(MetricLearner(), SVC(kernel="exponential")), X, X[:, 0] > 0)
 
 
 def test_a_tie_with_an_inner_cell_is_no_edge():

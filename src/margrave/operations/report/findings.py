@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import dense
+from margrave.estimators.metric import MetricLearner
 from margrave.operations import subject
 from margrave.operations.column_names import encoded_columns
 from margrave.operations.evaluation import Evaluation
@@ -16,6 +17,7 @@ from margrave.operations.given import at_most, matrix_of
 from margrave.runtime.messages import listed, parameter
 from margrave.tuning.plot import metrics_in
 from margrave.workflows.auto.summary import CROWDED
+from margrave.workflows.parts import Parts
 
 # Columns are unscaled when one has `UNSCALED_RATIO` times the spread and the range of a quarter of them.
 UNSCALED_RATIO = 10
@@ -57,7 +59,7 @@ def checked(evaluation: Evaluation) -> str:
     applies = {
         "the fit's summary": hasattr(parts.workflow, "summary_"),
         "convergence": parts.workflow is None and subject.kept_certificate(parts.svm),
-        "the columns' scales": parts.workflow is None and subject.has_columns(parts.svm),
+        "the columns' scales": parts.workflow is None and _needs_scaling(parts),
         "the score against a constant's": _has_baseline(evaluation),
         "the recall of rare classes": evaluation.scheme not in ("regression", "outliers"),
         "calibration": evaluation.reliability,
@@ -83,8 +85,13 @@ def _unconverged(evaluation: Evaluation) -> Iterator[Finding]:
         )
 
 
+def _needs_scaling(parts: Parts) -> bool:
+    """A `MetricLearner` gives the columns different scales on purpose."""
+    return subject.has_columns(parts.svm) and not any(isinstance(step, MetricLearner) for step in parts.preprocessors)
+
+
 def _unscaled(evaluation: Evaluation) -> Iterator[Finding]:
-    if not subject.has_columns(evaluation.parts.svm):
+    if not _needs_scaling(evaluation.parts):
         return
     rows = matrix_of(at_most(evaluation.rows, SCALING_ROWS))
     low, high = (dense(ends).ravel() for ends in (rows.min(0), rows.max(0)))
