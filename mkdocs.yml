@@ -62,5 +62,6 @@ plugins:
           options:
             docstring_options: {warnings: false}
             docstring_style: numpy
+            extensions: [tools/defining_modules.py]
             force_inspection: true  # The estimators share parts of their docstrings, which are joined on import.
             show_source: false
