@@ -161,6 +161,13 @@ def test_sparse_rows_have_the_dense_ones_reasons(model):
     )
 
 
+def test_an_auto_model_of_a_wide_sparse_matrix_credits_only_the_cells_that_a_row_holds():
+    wide = sparse.random_array((60, 1100), density=0.05, rng=0, format="csr")
+    model = AutoSVR(C=1, cv=2).fit(wide, TARGET[:60])
+    assert_adds_up(found := explain(model, wide[:1], n_permutations=2), model, wide[:1])
+    assert_array_equal(np.flatnonzero(np.abs(found.values) > 1e-12), np.sort(wide[:1].indices))
+
+
 def test_an_explanation_prints_plots_and_converts(monkeypatch):
     frame = pd.DataFrame(X, columns=["$a_$", "b", "c", "d"])
     model = LinearSVC().fit(frame, np.array(["low", "mid", "high"])[y3])

@@ -89,9 +89,9 @@ def _function_of(model: Any) -> Any:
 def _of_table(model: AutoModel, X: Any, background: Any) -> Game:
     schema, readings = model.schema_, model.read(X)
     if background is None and (other := typical_readings(model)) is not None:
-        note = "typical training rows"
+        note = "a row of zeros" if sparse.issparse(other.numbers) else "typical training rows"
     else:
-        other, note = model.read(at_most(_or_own_rows(background, X), MAX_BACKGROUND)), _note(background)
+        other, note = model.read(_background_rows(background, X)), _note(background)
     categories = (
         Factor([*first.values, *second.values], np.r_[first.codes, second.codes + len(first.values)])
         for first, second in zip(readings.categories, other.categories, strict=True)
@@ -137,7 +137,7 @@ def _of_svm(parts: Parts, X: Any, background: Any) -> Game:
 
 def _of_pipeline(model: Any, X: Any, background: Any) -> Game:
     """The rows are mixed before any step sees them, since a step may combine columns."""
-    other, frame = at_most(_or_own_rows(background, X), MAX_BACKGROUND), nw.from_native(X, pass_through=True)
+    other, frame = _background_rows(background, X), nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         if not isinstance(other := nw.from_native(other, pass_through=True), nw.DataFrame):
             raise ValueError("X is a frame, so the background must be one too, with the same columns.")
@@ -151,10 +151,12 @@ def _of_pipeline(model: Any, X: Any, background: Any) -> Game:
     return Game(_function_of(model), pool, row_count(X), _note(background), names, np.arange(len(names)), data)
 
 
-def _or_own_rows(background: Any, X: Any) -> Any:
-    if background is None and row_count(X) < 2:
+def _background_rows(background: Any, X: Any) -> Any:
+    if background is not None:
+        return at_most(background, MAX_BACKGROUND)
+    if row_count(X) < 2:
         raise ValueError("This model keeps no rows to compare one row with. Pass some training rows as background.")
-    return X if background is None else background
+    return at_most(X, TYPICAL_ROWS)
 
 
 def _note(background: Any) -> str:

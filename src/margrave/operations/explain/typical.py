@@ -3,6 +3,7 @@
 from math import sqrt
 
 import numpy as np
+from scipy import sparse
 
 from margrave.arrays import Array
 from margrave.models.drift_reference import LEVELS, OUTWARDS, Distributions
@@ -19,7 +20,9 @@ TYPICAL_ROWS = 32
 def typical_readings(model: AutoModel) -> Readings | None:
     """Each column is drawn by itself, evenly over its quantiles, and texts are empty. None if there is no summary."""
     schema, reference = model.schema_, getattr(model, "drift_reference_", None)
-    if reference is None or reference.columns is None or isinstance(schema, SparseSchema):
+    if isinstance(schema, SparseSchema):
+        return Readings(sparse.csr_array((1, len(schema.kept))), (), ())
+    if reference is None or reference.columns is None:
         return None
     columns, random = reference.columns, np.random.default_rng(0)
 
