@@ -43,7 +43,13 @@ DUALS = {name: state(ROWS, SIGNS, COSTS) for name, state in CLASSIFIERS.items()}
 ENGINES = Route.TABLE_ROUNDS, Route.FLOAT32_ROUNDS, Route.FLOAT64_ROUNDS, Route.FLOAT32_BLOCKS, Route.FLOAT64_BLOCKS
 # The routes that need a kernel of low rank, and those that take only some of the problems.
 LINEAR = Route.LINEAR_START, Route.LANDMARK_START, Route.PROXIMAL
-TAKES = {Route.BATCH: CLASSIFIERS, Route.SCREENING: ["C-SVC", "squared hinge"], Route.LINEAR_START: list(DUALS)[:5]}
+TAKES = {
+    Route.SAMPLE: [name for name in DUALS if name != "least squares"],
+    Route.COARSE_START: [name for name in DUALS if name not in ("least squares", "SVR", "squared SVR")],
+    Route.BATCH: CLASSIFIERS,
+    Route.SCREENING: ["C-SVC", "squared hinge"],
+    Route.LINEAR_START: list(DUALS)[:5],
+}
 TAKES[Route.CONJUGATE_GRADIENTS] = ["least squares"]
 
 

@@ -14,12 +14,10 @@ from margrave.runtime.progress import Report
 from margrave.runtime.threads import run_all
 from margrave.solvers.kernel.plan import SMALL, worth_screening, worth_storing
 from margrave.solvers.kernel.screening import EarlierFit
-from margrave.solvers.kernel.settings import Accuracy, Settings
+from margrave.solvers.kernel.settings import Settings
 from margrave.solvers.kernel.solution import Solution
-from margrave.solvers.kernel.solve import solve
+from margrave.solvers.kernel.solve import solve, solve_roughly
 
-# The tolerance of a solve that is only to count the support vectors.
-TRIAL_TOL = 0.1
 # Small problems that are timed to find out whether threads would help.
 TRIALS = 3
 
@@ -38,13 +36,7 @@ class Job:
 
 def shared_out(gram: Gram, jobs: Sequence[Job], settings: Settings) -> tuple[Settings, int]:
     """Make what the jobs share. Returns the settings with each one's memory, and how many should run at once."""
-
-    def trial(dual: Dual) -> Solution:
-        return solve(
-            gram, dual, replace(settings, tol=TRIAL_TOL, polish=False, screening=False, accuracy=Accuracy.SCORES)
-        )
-
-    if worth_storing(gram, [job.state for job in jobs], settings, trial):
+    if worth_storing(gram, [job.state for job in jobs], settings, lambda dual: solve_roughly(gram, dual, settings)):
         gram.whole = gram.stored()
     if gram.whole is not None:
         gram, settings = gram.whole, replace(settings, memory=settings.memory - 8 * gram.size**2)

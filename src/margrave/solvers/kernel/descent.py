@@ -40,6 +40,8 @@ DEEPEST_GAIN = {np.float32: 1e-4, np.float64: 1e-11}
 SHRINK_AT = 0.5
 # It shrinks only if a round's pass over the rows takes this many seconds.
 WORTH_SHRINKING = 1e-4
+# The likely support vectors are solved for to this many times the goal, as the other rows will disturb them.
+LIKELY_GOAL = 30
 # A shrunken problem goes on until it has cost this many times the pass that brings the other rows up to date.
 PERSISTENCE = 8.0
 
@@ -75,7 +77,11 @@ class Descent:
     def solve(self, problem: Subproblem) -> None:
         if self.gram.dtype is np.float64:
             self._stiff_at = self.progress.steps + STIFF_STEPS * problem.count
-        self._descend(problem, Level(self.gram, self.settings.memory - 3 * self._block_bytes, self.run.goal))
+        level = Level(self.gram, self.settings.memory - 3 * self._block_bytes, self.run.goal)
+        if self.run.likely is not None:
+            problem.kkt_violation()
+            self._shrink(problem, self.run.likely, level, LIKELY_GOAL * level.goal(problem), 0.0)
+        self._descend(problem, level)
 
     def _descend(self, problem: Subproblem, level: Level) -> None:
         if level.gram.remote and problem.distinct_count <= level.gram.least_block:

@@ -5,7 +5,7 @@ from math import isclose
 
 import numpy as np
 
-from margrave.arrays import Vector
+from margrave.arrays import Mask, Vector
 from margrave.problems.dual import Dual
 from margrave.solvers.kernel.start import feasible, snapped
 from margrave.solvers.kernel.subproblem import Subproblem
@@ -18,6 +18,8 @@ class Iterate:
     error: Vector
     # A change of the coefficients whose kernel values have yet to be added to the gradient.
     pending: Vector | None
+    # The variables to solve for first, if some are known to be the likely support vectors.
+    likely: Mask | None = None
 
     @staticmethod
     def near(dual: Dual, guess: Vector | None) -> "Iterate":

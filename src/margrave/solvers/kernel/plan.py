@@ -5,7 +5,7 @@ They go by what the `Gram` can do and what it costs, the shape of the problem, a
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import isfinite
+from math import inf, isfinite
 
 import numpy as np
 
@@ -39,6 +39,10 @@ TALL = 20
 ROWS_PER_LANDMARK = 3
 # It is also faster on up to this many rows in all.
 FEW_LANDMARK_ROWS = 2000
+# A sample's solution repays its cost as a start on this many rows.
+LEAST_COARSE_ROWS = 40_000
+# The same for a ν problem, where it also spares the columns of arbitrary first support vectors.
+LEAST_COARSE_NU_ROWS = 6000
 # More huge columns than this are costly to shrink, and often part the classes with coefficients too small to need it.
 FEW_HUGE_COLUMNS = 64
 # A lower `max_iter` than this affords no sample worth fitting.
@@ -116,7 +120,7 @@ def plan_for(
         fallbacks.append(Route.INTERIOR_POINT)
     clipped, gram = dual if shrunken and not dual.hard else clip_bounds(gram, dual), gram.whole or gram
     start = _start(gram, dual, settings, warm, clipped is dual)
-    if start is Route.COLD_START and (settings.max_iter or 0) >= LEAST_SAMPLE_STEPS:
+    if start in (Route.COLD_START, Route.COARSE_START) and (settings.max_iter or 0) >= LEAST_SAMPLE_STEPS:
         fallbacks.append(Route.SAMPLE)
     engines = _path_engines(gram, clipped, settings, tabled) if follows_path(dual, settings) else None
     engines = _engines(gram, clipped, settings) if engines is None else engines
@@ -137,7 +141,14 @@ def _start(gram: Gram, dual: Dual, settings: Settings, warm: bool, resolvable: b
         return Route.CONJUGATE_GRADIENTS
     if warm:
         return Route.WARM_START
-    return Route.LINEAR_START if affordable and resolvable and suits_linear_solver(gram, dual) else Route.COLD_START
+    if not affordable or not resolvable:
+        return Route.COLD_START
+    if suits_linear_solver(gram, dual):
+        return Route.LINEAR_START
+    # A regression has too many support vectors to gain from solving for the likely ones first.
+    least = LEAST_COARSE_NU_ROWS if any(dual.sums) else LEAST_COARSE_ROWS if dual.copies == 1 else inf
+    coarse = gram.fused and not gram.linear and settings.shrinking and not (dual.hard or settings.on_path)
+    return Route.COARSE_START if coarse and rows >= least else Route.COLD_START
 
 
 def suits_linear_solver(gram: Gram, dual: Dual) -> bool:

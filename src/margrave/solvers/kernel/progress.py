@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import sqrt
 
+from margrave.arrays import Mask
 from margrave.solvers.certificate import Status
 from margrave.solvers.kernel.subproblem import Moves, Subproblem
 
@@ -56,6 +57,8 @@ class Run:
     # The engine's mean rounding on the problem's rows, and the moves that it has multiplied.
     rounding: float
     moves: Moves
+    # As in `Iterate`.
+    likely: Mask | None = None
 
     @property
     def rms_error(self) -> float:

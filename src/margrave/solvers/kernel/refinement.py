@@ -104,6 +104,7 @@ class Refinement:
         typical = self._float64_rounding if engine.exact else engine.mean_rounding(self.dual.rows)
         goal_moves = self.dual.margin is not None or self._goal(problem, 1.0) < self.settings.target
         run = Run(lambda part: self._goal(part, share), goal_moves, self._watch, self.progress, typical, Moves())
+        run.likely, iterate.likely = iterate.likely, None
         if iterate.pending is not None:
             rows, changes = problem.net(iterate.pending)
             if len(rows):

@@ -13,6 +13,7 @@ class Route(StrEnum):
 
     # Where the descent starts.
     COLD_START = "cold start"
+    COARSE_START = "start from a sample"
     WARM_START = "warm start"
     LINEAR_START = "linear solver"
     LANDMARK_START = "Newton's method on landmarks"

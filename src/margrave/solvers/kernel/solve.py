@@ -8,6 +8,7 @@ from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.exponents import DistanceTable
 from margrave.problems.dual import Dual
 from margrave.solvers.certificate import Status
+from margrave.solvers.kernel.coarse_start import coarse_start
 from margrave.solvers.kernel.engines import Engine, engine_for
 from margrave.solvers.kernel.iterate import Iterate
 from margrave.solvers.kernel.landmark_start import landmark_guess
@@ -20,6 +21,11 @@ from margrave.solvers.kernel.sample import best_within
 from margrave.solvers.kernel.screening import EarlierFit, solve_screened
 from margrave.solvers.kernel.settings import Accuracy, Settings
 from margrave.solvers.kernel.solution import Solution
+
+# The tolerance of a rough solution.
+ROUGH_TOL = 0.1
+# The most steps for each variable of a rough solution.
+ROUGH_STEPS = 20
 
 # Hears the violation as a multiple of `tol`.
 Report = Callable[[float], None]
@@ -38,6 +44,13 @@ def solve(
     solution, _ = Solver(gram, settings, None, report).follow(plan, dual, guess, earlier)
     report(0.0)
     return solution
+
+
+def solve_roughly(gram: Gram, dual: Dual, settings: Settings) -> Solution:
+    """A solution that shows which rows are support vectors, and little more."""
+    limit = ROUGH_STEPS * len(dual.rows)
+    rough = replace(settings, tol=ROUGH_TOL, max_iter=limit, polish=False, screening=False, accuracy=Accuracy.SCORES)
+    return Solver(gram, rough).follow(replace(plan_for(gram, dual, rough), fallbacks=()), dual)[0]
 
 
 class Solver:
@@ -83,6 +96,8 @@ class Solver:
         if plan.start is Route.LANDMARK_START:
             assert self.gram.nystrom is not None
             return Iterate.near(dual, landmark_guess(self.gram.nystrom, dual, self.settings.tol, self.report))
+        if plan.start is Route.COARSE_START:
+            return coarse_start(self.gram, dual, lambda sample: solve_roughly(self.gram, sample, self.settings))
         if plan.start is Route.LINEAR_START:
             return Iterate.near(dual, linear_guess(self.gram, dual))
         if plan.start is Route.CONJUGATE_GRADIENTS:

@@ -6,14 +6,18 @@ from margrave.arrays import Vector
 from margrave.problems.dual import Dual
 
 
-def feasible(dual: Dual, guess: Vector | None) -> Vector:
-    """A point within the bounds and with the right sums: near `guess`, or with few nonzero coefficients."""
+def feasible(dual: Dual, guess: Vector | None, turns: Vector | None = None) -> Vector:
+    """A point within the bounds and with the right sums: near `guess`, or with few nonzero coefficients.
+
+    Variables make up a shortfall in the order of their `turns`.
+    """
     if guess is None and not any(dual.sums):
         return np.zeros(len(dual.rows))
     beta = np.zeros(len(dual.rows)) if guess is None else guess.clip(dual.lower, dual.upper)
-    # Support vectors make up a shortfall first, then rows from all over the data.
-    turns = dual.rows * 0.6180339887498949
-    order = (turns - np.floor(turns) + (beta == 0)).argsort()
+    if turns is None:  # Support vectors go first, then rows from all over the data.
+        turns = dual.rows * 0.6180339887498949
+        turns += (beta == 0) - np.floor(turns)
+    order = turns.argsort()
     for group, required in enumerate(dual.sums):
         members = order if dual.groups is None else order[dual.groups[order] == group]
         own = beta[members]
