@@ -129,7 +129,7 @@ class _Batch:
         X = X if getattr(parts.owner, "window", None) else at_most(X, MOST_ROWS)  # A window needs the rows before.
         owner, svm, readings, strays = parts.owner, parts.svm, None, {}
         if owner is not svm:
-            readings, strays, _ = owner._read(parts.owners_rows(X))
+            readings, strays = owner.read_quietly(parts.owners_rows(X))
             rows = owner.encode_readings(readings)
         else:
             rows = parts.encode(X)

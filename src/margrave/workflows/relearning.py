@@ -43,7 +43,7 @@ def _keep_fields(old: TableModel, new: TableModel, absent: set[int]) -> None:
     """Give the columns at the positions `absent` their old reasons for being dropped."""
     if absent:
         fields = (old.schema_.fields[at] if at in absent else one for at, one in enumerate(new.schema_.fields))
-        new._adopt_schema(replace(new.schema_, fields=tuple(fields)))
+        new.adopt_schema(replace(new.schema_, fields=tuple(fields)))
 
 
 def _in_training_order(schema: Schema, table: Table) -> tuple[Table, set[int]]:

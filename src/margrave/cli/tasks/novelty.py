@@ -102,7 +102,7 @@ class _Chunks(Task):
         return {
             "prediction": np.where(own < model.offset_, -1, 1),
             "score": own - model.offset_,
-            "p_value": model._p_values(own),
+            "p_value": model.p_values_of(own),
             "columns": columns,
         }
 

@@ -40,5 +40,5 @@ def _encoded(model: AutoModel, pieces: Sequence[Piece], empty: Rows) -> Any:
 
 
 def _encode(model: AutoModel, read: Callable[[], Any]) -> tuple[Rows, dict[str, Counter[str]]]:
-    readings, unknown, _ = model._read(read())
+    readings, unknown = model.read_quietly(read())
     return model.encode_readings(readings), unknown

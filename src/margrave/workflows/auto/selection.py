@@ -118,7 +118,7 @@ class Selection:
             share = perf_counter() + (end - perf_counter()) / (len(self.kernels) - turn)
             if best and self.training.readings.texts and not self._curves(kernel, best["linear"], splits, share):
                 break
-            best[kernel] = self._tuned(Choice(kernel, self.fixed), splits, share)
+            best[kernel] = self.tune(Choice(kernel, self.fixed), splits, share)
             yield best[kernel]
         heavy_tails = len(Scaling.learn(self.training.readings[rows], asinh=True).asinh_columns) > 0
         for plain in reversed(list(best.values())) if heavy_tails else ():
@@ -126,7 +126,7 @@ class Selection:
             # does better at the same settings.
             trial = replace(plain, asinh=True, held_out=None)
             if not plain.learns_metric and self.judged(trial, splits).score > plain.score:
-                tuned = self._tuned(Choice(plain.kernel, self.fixed, asinh=True), splits, end)
+                tuned = self.tune(Choice(plain.kernel, self.fixed, asinh=True), splits, end)
                 if beats(tuned.scores, plain.scores):
                     best[plain.kernel] = tuned
                     yield tuned
@@ -141,7 +141,7 @@ class Selection:
         svm = self.model(choice, False)
         return getattr(svm, "loss", "").endswith("epsilon_insensitive") and svm.quantile is None
 
-    def _tuned(self, choice: Choice, splits: list[Split], end: float) -> Choice:
+    def tune(self, choice: Choice, splits: list[Split], end: float) -> Choice:
         """The best settings for the kernel and the scaling of `choice`."""
         if not choice.learns_metric:
             choice = self._search(choice, self._grid(choice.kernel), splits, end)
@@ -153,7 +153,7 @@ class Selection:
         """Whether the columns other than text call for `kernel`. On text it is slow, and no better than `linear`."""
         table = self.training
         rest = replace(self, training=replace(table, readings=replace(table.readings, texts=()), _by_fold={}))
-        flat, curved = (rest._tuned(Choice(one, self.fixed, True), splits, end) for one in ("linear", kernel))
+        flat, curved = (rest.tune(Choice(one, self.fixed, True), splits, end) for one in ("linear", kernel))
         from_text = linear.score - flat.score
         return beats(curved.scores, flat.scores) and curved.score - flat.score > CURVE_SHARE * from_text
 

@@ -42,7 +42,7 @@ class Calendar:
         if self.unit == "number":
             return times.astype(np.int64) if self.origin % 1 == self.step % 1 == 0 else times
         if self.unit == "month":
-            times = self._days(times.astype(np.int64).astype("M8[M]")).astype(np.int64) * DAY + self.clock
+            times = self.days_in(times.astype(np.int64).astype("M8[M]")).astype(np.int64) * DAY + self.clock
         moments = np.round(times * 1e6).astype(np.int64).astype("M8[us]")
         if self.zone is None:
             whole_days = self.clock == 0 if self.unit == "month" else self.origin % DAY == self.step % DAY == 0
@@ -50,7 +50,7 @@ class Calendar:
         zone = _zone(self.zone)
         return np.array([one.replace(tzinfo=zone if self.local else UTC).astimezone(zone) for one in moments.tolist()])
 
-    def _days(self, months: Array) -> Array:
+    def days_in(self, months: Array) -> Array:
         last = months + np.timedelta64(1, "M") - np.timedelta64(1, "D")
         days = np.minimum(months + np.timedelta64(self.day - 1, "D"), last)
         return np.busday_offset(days, 0, "modifiedfollowing") if self.business else days
@@ -121,8 +121,8 @@ def _of_days(wall: Vector) -> tuple[Calendar, Indices, int]:
         for business in (False, True)
         for day in (31, usual_day)
     ]
-    best = max(rules, key=lambda rule: np.count_nonzero(rule._days(months) == dates))
-    if np.ptp(gaps) == 0 and (best._days(months) != dates).any():  # Every 30 days, say.
+    best = max(rules, key=lambda rule: np.count_nonzero(rule.days_in(months) == dates))
+    if np.ptp(gaps) == 0 and (best.days_in(months) != dates).any():  # Every 30 days, say.
         return of_numbers(days * DAY + clock, "second")
     return best, np.round((months - months[0]).astype(np.int64) / best.step).astype(np.intp), uneven
 

@@ -104,7 +104,7 @@ class ImageClassifier(AutoSVC):
         return network_named(os.fspath(self.features)).fingerprint
 
     def _read_training(self, table: Table, target: str | None) -> tuple[Readings, list[str]]:
-        self._adopt_schema(Schema((Field("image", "image"),), named=False))
+        self.adopt_schema(Schema((Field("image", "image"),), named=False))
         self.n_features_in_, self.network_mark_ = 1, self._network_mark()
         return self._features(table, self.verbose), []
 

@@ -248,9 +248,10 @@ class NoveltyDetector(OutlierMixin, TableModel):
 
     def p_values(self, X: Any) -> Vector:
         """For each row, the chance that a normal row scores as low. Those up to `false_alarm_rate_` are alerts."""
-        return self._p_values(self.score_samples(X))
+        return self.p_values_of(self.score_samples(X))
 
-    def _p_values(self, scores: Vector) -> Vector:
+    def p_values_of(self, scores: Vector) -> Vector:
+        """`p_values`, from what `score_samples` gave."""
         return (self.held_out_scores_.searchsorted(scores, "right") + 1) / (len(self.held_out_scores_) + 1)
 
     def explain(self, X: Any, top: int = 3, *, rows: Any = None) -> list[dict[str, float]]:

@@ -34,11 +34,12 @@ class TableModel(Estimator):
     def _schema(self, table: Table, target: str | None) -> Schema:
         return Schema.of(table, self.kinds or {}, self.drop, target)
 
-    def _adopt_schema(self, schema: Schema) -> None:
+    def adopt_schema(self, schema: Schema) -> None:
+        """Read tables by `schema` from now on. It is for Margrave's own use."""
         self.schema_, self.dropped_columns_ = schema, schema.dropped
 
     def _read_training(self, table: Table, target: str | None) -> tuple[Readings, list[str]]:
-        self._adopt_schema(self._schema(table, target))
+        self.adopt_schema(self._schema(table, target))
         self.n_features_in_ = table.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.pop("compression_", None)
@@ -70,6 +71,10 @@ class TableModel(Estimator):
         if (notes := later_notes(unknown, doubts)) and not already_said(self, unknown, doubts):
             warn_of(notes, stacklevel=4)
         return readings
+
+    def read_quietly(self, X: Any) -> tuple[Readings, dict[str, Counter[str]]]:
+        """`read` and `unknown_values` together, with no warning. It is for Margrave's own use."""
+        return self._read(X)[:2]
 
     def table_of(self, X: Any) -> Table:
         """New rows as a table. It is for Margrave's own use."""

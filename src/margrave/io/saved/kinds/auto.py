@@ -64,7 +64,7 @@ def write(model: Any) -> dict[str, Any]:
 
 def read(model: Any, record: Record) -> None:
     model.estimator_ = fitted_model(record, "estimator", ClassifierMixin if is_classifier(model) else RegressorMixin)
-    model._adopt_schema(read_schema(record.record("schema"), model.n_features_in_))
+    model.adopt_schema(read_schema(record.record("schema"), model.n_features_in_))
     model.encoding_ = read_encoding(record.record("encoding"), model.schema_)
     model.metric_learner_ = (
         fitted_model(record, "metric_learner", MetricLearner) if "metric_learner" in record else None

@@ -44,7 +44,7 @@ def write(model: Any) -> dict[str, Any]:
 
 def read(model: Any, record: Record) -> None:
     model.estimator_ = fitted_model(record, "estimator", OneClassSVM, SVDD)
-    model._adopt_schema(schema := read_schema(record.record("schema"), model.n_features_in_))
+    model.adopt_schema(schema := read_schema(record.record("schema"), model.n_features_in_))
     encoding = read_encoding(record.record("encoding"), schema)
     numbers = len(encoding.scaling.fills)
     constants = tuple(record.indices("constants", None, below=numbers).tolist())
