@@ -1,7 +1,7 @@
 """Tells, without labels, whether new rows still look like those that a model was fitted on."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from textwrap import fill
 from typing import Any
@@ -26,6 +26,7 @@ from margrave.workflows.tables.frames import NUMERIC, Table
 from margrave.workflows.tables.notes import TableWarning
 from margrave.workflows.tables.profile import columns_of, followed_numbers
 from margrave.workflows.tables.schema import Readings, Schema
+from margrave.workflows.text.terms import Vocabulary
 
 # The chance of an alarm on a batch that has not drifted is at most about this, however many tests are made.
 FALSE_ALARMS = 0.02
@@ -142,6 +143,10 @@ class _Batch:
             matrix = validate_data(svm, rows, reset=False, accept_sparse="csr", dtype=float, ensure_all_finite=False)
         return _Batch(parts, X, schema, readings, strays, rows, matrix)
 
+    @property
+    def vocabularies(self) -> Sequence[Vocabulary] | None:
+        return getattr(getattr(self.parts.owner, "encoding_", None), "vocabularies", None)
+
     def values(self) -> tuple[Array | None, str]:
         """The decision values of the rows that have any; or None, and the reason."""
         svm, rows = self.parts.svm, self.rows
@@ -169,7 +174,11 @@ def _schema_of(reference: Any, svm: SVM) -> Schema | None:
 
 
 def _reference_of(batch: _Batch) -> tuple[DriftReference, list[str]]:
-    columns = None if batch.schema is None or batch.readings is None else columns_of(batch.schema, batch.readings)
+    columns = (
+        None
+        if batch.schema is None or batch.readings is None
+        else columns_of(batch.schema, batch.readings, None, batch.vocabularies)
+    )
     values, why = batch.values()
     if values is None:
         return DriftReference(None, columns), [f"Only the columns were compared. In the reference: {why}."]
@@ -200,12 +209,16 @@ def _column_checks(old: Columns, batch: _Batch) -> Iterator[tuple[str, Check]]:
         names, numbers = encoded_columns(batch.parts)[0], batch.matrix
         in_units = not batch.parts.preprocessors
     else:
-        names = [field.name for kind in ("number", "date", "text") for field in schema.used[kind]]
-        numbers, in_units = followed_numbers(schema, readings), True
-    texts = len(names) - (0 if readings is None else len(readings.texts))
+        names = [field.name for kind in ("number", "date", "text", "text") for field in schema.used[kind]]
+        numbers, in_units = followed_numbers(schema, readings, batch.vocabularies), True
+    texts = 0 if readings is None else len(readings.texts)
     found = shifts.number_checks(old.numbers, old.rows, columns_at(numbers, old.positions), in_units)
     for at, (values, gaps) in zip(old.positions.tolist(), found, strict=True):
-        if at >= texts:
+        if at >= len(names) - texts:
+            words = "has texts with another share of unfamiliar words, as texts on other topics do"
+            yield names[at], replace(values, description=words)
+            continue
+        if at >= len(names) - 2 * texts:
             values = replace(values, description="has texts of other lengths than the reference's")
         if names[at] in batch.strays:
             gaps = replace(

@@ -116,8 +116,11 @@ def is_quantity(y: Array) -> bool:
     return len(values) > min(FEW_VALUES, max(len(y) / 2, 2))
 
 
-def classes_of(y: Array) -> Classes:
-    """Labels that differ only in type, padding or letter case are one class, under their commonest spelling."""
+def classes_of(y: Array, few_shot: bool = False) -> Classes:
+    """Labels that differ only in type, padding or letter case are one class, under their commonest spelling.
+
+    `few_shot` allows most classes to have a single row.
+    """
     factor = columns.Factor.of(y)
     _refuse_gaps(label_gaps(factor))
     fractions = any(isinstance(label, float) and not label.is_integer() for label in factor.values)
@@ -126,7 +129,7 @@ def classes_of(y: Array) -> Classes:
             f"Unknown label type: {parameter('y')} is continuous, with {len(factor.values)} values. "
             f"Use {parameter('AutoSVR')}."
         )
-    if len(factor.values) > max(FEW_VALUES, len(y) / 2):
+    if len(factor.values) > max(FEW_VALUES, len(y) / 2) and not few_shot:
         raise ValueError(
             f"{parameter('y')} has {len(factor.values)} classes in {len(y)} rows, so most have nothing to be "
             f"learned from. For a quantity, use {parameter('AutoSVR')}; "

@@ -89,7 +89,7 @@ def test_an_auto_model_of_text_alone_is_the_same_model():
 
 
 @pytest.mark.parametrize("best", [0.1, 1.0, 10.0, 100.0])
-def test_the_search_walks_to_the_best_cost(best, monkeypatch):
+def test_the_search_moves_to_the_best_cost(best, monkeypatch):
     def path(X, codes, classes, weights, costs, held_out, *gap):
         return (np.full((1, held_out.shape[0]), cost) for cost in costs)
 
@@ -166,6 +166,16 @@ def test_splits_by_time_score_only_later_rows(times):
     splits = later_splits(times.astype(float), np.arange(40) % 2, 5)
     assert all(times[train].max() < times[test].min() for train, test in splits)
     assert 39 in splits[-1][1]
+
+
+@pytest.mark.parametrize("held_out", [False, True], ids=["own reference", "given reference"])
+def test_drift_notices_a_batch_that_is_partly_off_topic(held_out):
+    random, (batch, _) = np.random.default_rng(0), messages(200, 2, seed=2)
+    model = TextClassifier(C=1).fit(*messages(300, 2))
+    reference = messages(300, 2, seed=3)[0] if held_out else None
+    other = [" ".join([*random.choice(["sun", "rain", "goal", "match", "bake"], 5), "card"]) for _ in range(60)]
+    assert not margrave.drift(model, batch, reference=reference)
+    assert "unfamiliar words" in str(margrave.drift(model, batch[:140] + other, reference=reference))
 
 
 def test_top_features_are_the_topics_words(model):

@@ -14,11 +14,13 @@ from margrave.workflows.auto.held_out import HeldOut
 
 # The simpler of two models wins unless it trails by this many standard errors: the linear one, or the smaller C.
 ALLOWANCE = 0.5
+# The parameters that belong to the encoding, and not to the SVM.
+ENCODING_SETTINGS = ("idf_power", "term_weight")
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A model's settings, and what they scored. `asinh` and any `idf_power` are settings of the encoding."""
+    """A model's settings, and what they scored. `asinh` and any `ENCODING_SETTINGS` belong to the encoding."""
 
     kernel: str
     parameters: dict[str, float]
@@ -48,7 +50,7 @@ class Choice:
         return replace(self, parameters={**self.parameters, "n_landmarks": count})
 
     def applied_to(self, svm: SVM) -> SVM:
-        svm.set_params(**{name: value for name, value in self.parameters.items() if name != "idf_power"})
+        svm.set_params(**{name: value for name, value in self.parameters.items() if name not in ENCODING_SETTINGS})
         return svm if self.start is None else self.start(svm)
 
     @staticmethod

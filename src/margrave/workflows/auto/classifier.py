@@ -77,8 +77,13 @@ class AutoSVC(ClassifierMixin, AutoModel):
     ) -> None:
         self._set_parameters(locals())
 
+    @property
+    def _few_shot(self) -> bool:
+        """Whether the features are good enough to learn a class from one row."""
+        return False
+
     def read_target(self, y: Array, weights: Vector | None) -> Target:
-        labels, asked = classes_of(y), self.class_weight
+        labels, asked = classes_of(y, self._few_shot), self.class_weight
         if isinstance(asked, dict):
             asked = _by_place(asked, labels.classes, "class_weight")
         factors = class_factors(asked, np.arange(len(labels.classes)), np.bincount(labels.codes, weights))

@@ -49,7 +49,8 @@ class Training:
     def features(self, choice: Choice, rows: Indices, spelled: bool = True) -> Features:
         """What these rows alone teach. `spelled` is as in `Vocabulary.learn`."""
         own, target = self.readings if len(rows) == len(self.readings) else self.readings[rows], self.target
-        encoding = Encoding.learn(own, choice.asinh, choice.parameters.get("idf_power", 1.0), spelled=spelled)
+        power, weight = choice.parameters.get("idf_power", 1.0), choice.parameters.get("term_weight", 0.0)
+        encoding = Encoding.learn(own, choice.asinh, power, spelled=spelled, term_weight=weight)
         if not choice.learns_metric:
             return Features(encoding, None)
         sources = None if own.features is not None else encoded_features(self.schema, encoding).sources

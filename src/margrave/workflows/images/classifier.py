@@ -17,12 +17,10 @@ from margrave.workflows.auto.classifier import AutoSVC
 from margrave.workflows.auto.manual import ATTRIBUTES, CLASS_ATTRIBUTES, PARAMETERS
 from margrave.workflows.auto.summary import Summary
 from margrave.workflows.auto.target import Target
+from margrave.workflows.embeddings import is_same_network, other_features
 from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.tables.schema import Readings, Schema
-
-# A network is the same one if its fingerprint has moved by less than this share of its length.
-SAME_NETWORK = 0.01
 
 OWN_PARAMETERS = {
     "features": """"hog", str, path or callable, default="hog"
@@ -96,6 +94,10 @@ class ImageClassifier(AutoSVC):
             rows = features_of(table.cells[0], self.features, thread_count(self.n_jobs), progress)
         return Readings(np.empty((len(rows), 0)), (), (), rows)
 
+    @property
+    def _few_shot(self) -> bool:
+        return bool(self.features != "hog")
+
     def _network_mark(self) -> Array | None:
         if callable(self.features) or self.features == "hog":
             return None
@@ -110,15 +112,11 @@ class ImageClassifier(AutoSVC):
 
     def _read(self, X: Any) -> tuple[Readings, dict[str, Counter[str]], list[str]]:
         check_is_fitted(self)
-        now, then = (np.zeros(1) if one is None else one for one in (self._network_mark(), self.network_mark_))
-        if now.shape == then.shape and np.linalg.norm(now - then) <= SAME_NETWORK * np.linalg.norm(then):
+        if is_same_network(self._network_mark(), self.network_mark_):
             readings = self._features(self._table(X), verbose=False)
             if readings.features is not None and readings.features.shape[1] == self.estimator_.n_features_in_:
                 return readings, {}, []
-        raise ValueError(
-            f"features={self.features!r} does not give the features that the model was fitted on. Use the same network "
-            "or function on the same kind of images, or fit again."
-        )
+        raise other_features(self.features, "image")
 
     def _kernels(self, readings: Readings) -> list[str]:
         if self.kernel == "auto" and self.gamma is None:

@@ -1,7 +1,5 @@
-"""Frozen pretrained networks, from the Hugging Face Hub or a folder. Only their weights and settings are read."""
+"""Embeddings of images from a frozen pretrained network."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from inspect import signature
@@ -14,6 +12,7 @@ from PIL import Image
 
 from margrave.arrays import Array
 from margrave.runtime.extras import needs
+from margrave.workflows.networks import pretrained
 
 with needs("networks", "A pretrained network"):
     import torch
@@ -72,26 +71,14 @@ class Network:
 
 @lru_cache(maxsize=1)
 def network_named(name: str) -> Network:
-    """No code comes with the weights: not in a pickle, nor a module of the network's, nor an attention kernel."""
-    try:
-        with _quietly():
-            processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-            model, loading = transformers.AutoModel.from_pretrained(
-                name, trust_remote_code=False, use_safetensors=True, attn_implementation="eager",
-                dtype=torch.float32, output_loading_info=True,
-            )  # fmt: skip
-    except (OSError, ValueError) as error:
-        raise ValueError(
-            f"The network {name!r} cannot be loaded: {str(error).strip().splitlines()[0]} features is 'hog', a "
-            "function, or the name or folder of an image model of Transformers that has safetensors weights."
-        ) from error
-    # Weights that a file lacks are drawn at random. A classifier's file often has none for the pooling layer.
-    if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
-        raise ValueError(f"The network {name!r} has no weights for {missing[0]}. Choose another.")
-    model = getattr(model, "vision_model", model).eval()
+    """The image encoder of this name or in this folder."""
+    processor, model, pools = pretrained(
+        name, transformers.AutoImageProcessor, "'hog', a function, or the name or folder of an image model"
+    )
+    model = getattr(model, "vision_model", model)
     if hasattr(model.config, "mask_ratio"):  # A masked autoencoder would hide most of the picture, as in training.
         model.config.mask_ratio = 0.0
-    return _checked(Network(processor, model, not loading["missing_keys"]), name)
+    return _checked(Network(processor, model, pools), name)
 
 
 def _checked(network: Network, name: str) -> Network:
@@ -111,14 +98,3 @@ def _checked(network: Network, name: str) -> Network:
     if not np.linalg.norm(again - first) <= ROUNDING * np.linalg.norm(first):
         raise ValueError(f"{refusal} its output for one picture changes from call to call. {remedy}")
     return network
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Transformers would report that a classifier's last layer goes unused, which is as meant."""
-    level = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        transformers.logging.set_verbosity(level)

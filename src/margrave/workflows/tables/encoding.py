@@ -30,16 +30,26 @@ class Encoding:
     # The sorted categories of each column. A gap is one of them, if the training rows had any.
     levels: tuple[tuple[str, ...], ...]
     vocabularies: tuple[Vocabulary, ...]
+    # For texts that have embeddings: the embeddings' width, and the length of the terms before them, which may be zero.
+    embedding_width: int = 0
+    term_weight: float = 0.0
 
     @staticmethod
     def learn(
-        readings: Readings, asinh: bool = False, idf_power: float = 1.0, spelled: bool = True, clip: bool = True
+        readings: Readings,
+        asinh: bool = False,
+        idf_power: float = 1.0,
+        spelled: bool = True,
+        clip: bool = True,
+        term_weight: float = 0.0,
     ) -> "Encoding":
         """`asinh` and `clip` are as in `Scaling.learn`, and `spelled` is as in `Vocabulary.learn`."""
         return Encoding(
             Scaling.learn(readings, asinh, clip),
             tuple(tuple(sorted(factor.counts())) for factor in readings.categories),
             tuple(Vocabulary.learn(counts, idf_power, spelled) for counts in readings.texts),
+            readings.features.shape[1] if readings.texts and readings.features is not None else 0,
+            term_weight,
         )
 
     @cached_property
@@ -65,9 +75,12 @@ class Encoding:
 
     def apply(self, readings: Readings) -> Rows:
         """The encoded rows. A category that the training rows lacked sets none of its columns."""
-        if readings.features is not None:
+        if readings.features is not None and not self.term_weight:
             return readings.features
         texts = [vocabulary.apply(counts) for vocabulary, counts in zip(self.vocabularies, readings.texts, strict=True)]
+        if readings.features is not None:
+            terms = [np.float32(self.term_weight) * one for one in texts]
+            return sparse.hstack([*terms, sparse.csr_array(readings.features)], format="csr")
         if texts and not self._starts[-1]:
             return texts[0] if len(texts) == 1 else sparse.hstack(texts, format="csr")
         numbers = self.scaling.apply(readings.numbers)

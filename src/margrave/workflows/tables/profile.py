@@ -1,5 +1,6 @@
 """A table's columns as `drift` follows them, and what each of its encoded features stands for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,21 +10,30 @@ from margrave.models.drift_reference import Columns, Sample, rows_for
 from margrave.workflows.tables.cycles import DATE_FEATURES, DATE_WIDTH
 from margrave.workflows.tables.encoding import Encoding
 from margrave.workflows.tables.schema import Readings, Schema
+from margrave.workflows.text.terms import Vocabulary, unknown_words
 
 
-def followed_numbers(schema: Schema, readings: Readings) -> Rows:
-    """A column for each number, date and text. Dates always move on, so only their gaps count; of texts, the length."""
+def followed_numbers(schema: Schema, readings: Readings, vocabularies: Sequence[Vocabulary] | None = None) -> Rows:
+    """A column for each number, date and text, and then another for each text.
+
+    Dates always move on, so only their gaps count. A text gives its length, and the fraction of its words that its
+    vocabulary lacks. With no `vocabularies`, these are the training texts, and each is compared with all the others.
+    """
     count = len(schema.used["number"])
     if count == readings.numbers.shape[1] and not readings.texts:
         return readings.numbers
     lengths = [np.log(np.where(own.lengths > 0, own.lengths, np.nan)) for own in readings.texts]
-    return np.column_stack([readings.numbers[:, :count], 0 * readings.numbers[:, count::DATE_WIDTH], *lengths])
+    unknown = [unknown_words(own, vocabularies[at] if vocabularies else None) for at, own in enumerate(readings.texts)]
+    numbers = readings.numbers
+    return np.column_stack([numbers[:, :count], 0 * numbers[:, count::DATE_WIDTH], *lengths, *unknown])
 
 
-def columns_of(schema: Schema, readings: Readings, weights: Vector | None = None) -> Columns:
+def columns_of(
+    schema: Schema, readings: Readings, weights: Vector | None = None, vocabularies: Sequence[Vocabulary] | None = None
+) -> Columns:
     """Categories are counted on all the rows, so that a rare one is not taken for new."""
     weights = np.ones(len(readings)) if weights is None else weights
-    numbers = followed_numbers(schema, readings)
+    numbers = followed_numbers(schema, readings, vocabularies)
     levels, counts = [], []
     for factor in readings.categories:
         names, codes = np.unique(np.array(factor.values, object), return_inverse=True)
@@ -51,6 +61,8 @@ def encoded_features(schema: Schema, encoding: Encoding) -> Features:
     roles[scaling.binary[scaling.binary < numbers]], roles[list(schema.years)] = "indicator", "time"
     levels = [len(levels) for levels in encoding.levels]
     terms = [max(len(vocabulary.terms), 1) for vocabulary in encoding.vocabularies]
+    if encoding.embedding_width:
+        terms = [terms[0] * bool(encoding.term_weight) + encoding.embedding_width]
     others = numbers + dates + np.repeat(np.arange(len(levels + terms)), np.array(levels + terms, np.intp))
     other_roles = np.array(["indicator", "term"], object).repeat([len(scaling.flagged) + sum(levels), sum(terms)])
     sources = np.r_[np.delete(sources, scaling.omitted), sources[scaling.flagged], others]
@@ -70,5 +82,7 @@ def encoded_names(schema: Schema, encoding: Encoding) -> list[tuple[str, str]]:
     for name, vocabulary in zip(used["text"], encoding.vocabularies, strict=True):
         lead = f"{name}: " * (len(schema.fields) > 1)
         terms = (f"…{term[1:]}…" if term.startswith(" ") else term for term in vocabulary.terms or ("no words",))
-        names += [(lead + term, name) for term in terms]
+        if encoding.term_weight or not encoding.embedding_width:
+            names += [(lead + term, name) for term in terms]
+        names += [(f"embedding {at}", name) for at in range(encoding.embedding_width)]
     return names

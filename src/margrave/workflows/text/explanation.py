@@ -1,18 +1,22 @@
-"""A linear model of text, read back as words."""
+"""A model of text, read back as words."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Vector
+from margrave.arrays import Array, Vector
 from margrave.runtime.plots import PLAIN, new_figure
 from margrave.workflows.text.terms import Counts, Vocabulary, as_written, words
 
 # The terms that are printed or drawn.
 SHOWN = 12
+# A model on embeddings must embed a text for each word that it judges, so it takes the first or the commonest.
+MAX_OCCLUDED = 100
+MAX_RANKED = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,7 +24,8 @@ class Explanation:
     """Why a text is, or is not, of the class `label`.
 
     `terms` has what each word and pair of words adds to the class's decision value, the strongest first. A word's share
-    includes that of its character n-grams. With `intercept`, they sum to the SVM's decision value.
+    includes that of its character n-grams. With embeddings, it is what leaving the word out takes away.
+    With `intercept`, they sum to the SVM's decision value.
     """
 
     label: Any
@@ -62,11 +67,26 @@ def strongest(terms: Sequence[str], weights: Vector, count: int) -> dict[str, fl
 
 def shares(text: str, vocabulary: Vocabulary, weights: Vector) -> dict[str, float]:
     """Each term's product with its weight, shared among the words that hold the term, by how often they occur."""
-    row, spoken = vocabulary.apply(Counts.of([text])), Counter(words(text))
+    row, word_counts = vocabulary.apply(Counts.of([text])), Counter(words(text))
     products = row.data * weights[row.indices]
-    held = vocabulary.apply(Counts.of(list(spoken)))[:, row.indices].sign()
-    times = np.array(list(spoken.values()), float)
-    holders = times @ held
-    found = dict(zip(spoken, (times * (held @ (products / np.maximum(holders, 1)))).tolist(), strict=True))
-    found |= {vocabulary.terms[row.indices[at]]: float(products[at]) for at in np.flatnonzero(holders == 0)}
+    held = vocabulary.apply(Counts.of(list(word_counts)))[:, row.indices].sign()
+    times = np.array(list(word_counts.values()), float)
+    occurrences = times @ held
+    found = dict(zip(word_counts, (times * (held @ (products / np.maximum(occurrences, 1)))).tolist(), strict=True))
+    found |= {vocabulary.terms[row.indices[at]]: float(products[at]) for at in np.flatnonzero(occurrences == 0)}
     return {as_written(term): found[term] for term in sorted(found, key=lambda term: -abs(found[term])) if found[term]}
+
+
+def commonest_words(vocabulary: Vocabulary) -> list[str]:
+    terms = (vocabulary.terms[at] for at in np.argsort(vocabulary.rarity, kind="stable"))
+    return [term for term in terms if " " not in term][:MAX_RANKED]
+
+
+def occlusions(text: str, values_of: Callable[[list[str]], Array]) -> tuple[dict[str, float], float]:
+    """How much the decision value falls without each word of `text`, and what those falls leave unexplained."""
+    distinct = list(dict.fromkeys(words(text.lower())))[:MAX_OCCLUDED]
+    # Scripts with no spaces have no word boundaries either.
+    patterns = [rf"\b{re.escape(word)}\b" if len(word) > 1 or word.isascii() else re.escape(word) for word in distinct]
+    whole, *without = values_of([text, *(re.sub(pattern, "", text, flags=re.IGNORECASE) for pattern in patterns)])
+    falls = {word: float(whole - value) for word, value in zip(distinct, without, strict=True) if value != whole}
+    return dict(sorted(falls.items(), key=lambda item: -abs(item[1]))), float(whole - sum(falls.values()))

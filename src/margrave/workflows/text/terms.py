@@ -21,7 +21,7 @@ from margrave.runtime.threads import run_all, thread_count
 GRAM_SIZES = (3, 4)
 # A term of one training text tells nothing about another. Among fewer texts than this, all terms are kept.
 FEW_TEXTS = 200
-# Texts are counted in batches of about so many characters, whose tables stay in a core's cache.
+# Texts are counted in batches of about `BATCH_CHARACTERS`, whose tables stay in a core's cache.
 BATCH_CHARACTERS = 1 << 19
 # The entries that one compiled call weighs. More would delay Ctrl-C.
 RUN_ENTRIES = 1 << 23
@@ -76,7 +76,7 @@ def words(text: str) -> list[str]:
     return _decoded(_split([text])[0]).split()
 
 
-def _room(rows: int, entries: int) -> tuple[Array, Array, Indices]:
+def _csr_arrays(rows: int, entries: int) -> tuple[Array, Array, Indices]:
     """The arrays of a CSR matrix to fill. Memory that is never written costs nothing."""
     return np.empty(entries, np.float32), np.empty(entries, np.int32), np.zeros(rows + 1, np.intp)
 
@@ -131,7 +131,7 @@ def _counted(texts: Sequence[str]) -> Counts:
     order = keys[first].argsort()
     ranks, first = np.empty(len(order), np.int32), first[order]
     ranks[order] = np.arange(len(order))
-    values, columns, ends = _room(len(texts), len(GRAM_SIZES) * len(stream) + 2 * len(spelled))
+    values, columns, ends = _csr_arrays(len(texts), len(GRAM_SIZES) * len(stream) + 2 * len(spelled))
     tokens.tally(ranks[terms], offsets, spelled, firsts, len(order), (values, columns, ends))
     matrix = values[: ends[-1]], columns[: ends[-1]], ends
     return Counts(
@@ -145,7 +145,7 @@ def _joined(parts: Sequence[Counts], threads: int) -> Counts:
     keys.sort()  # Several times as fast as `np.unique`.
     keys = keys[np.append(True, keys[1:] != keys[:-1])]
     shifts, entry_starts = np.cumsum([(0, 0), *((len(one.stream), len(one.matrix[0])) for one in parts)], axis=0).T
-    values, terms, _ = _room(0, entry_starts[-1])
+    values, terms, _ = _csr_arrays(0, entry_starts[-1])
 
     def renumber(at: int) -> Array:
         places, own = tokens.places(parts[at].keys, keys), slice(entry_starts[at], entry_starts[at + 1])
@@ -176,9 +176,9 @@ class Vocabulary:
     @staticmethod
     def learn(counts: Counts, idf_power: float = 1.0, spelled: bool = True) -> "Vocabulary":
         """Unless `spelled`, it has no `terms`: they take long to list, and a fold's are never shown."""
-        holders = tokens.holders(*counts.matrix[1:], counts.rows, len(counts.keys))
-        kept = np.flatnonzero(holders > (len(counts.rows) >= FEW_TEXTS))
-        rarity = (1 + np.log((1 + len(counts.rows)) / (1 + holders[kept]))) ** idf_power
+        document_counts = tokens.holders(*counts.matrix[1:], counts.rows, len(counts.keys))
+        kept = np.flatnonzero(document_counts > (len(counts.rows) >= FEW_TEXTS))
+        rarity = (1 + np.log((1 + len(counts.rows)) / (1 + document_counts[kept]))) ** idf_power
         return Vocabulary(counts.names(kept) if spelled else (), rarity, np.append(counts.keys[kept], _LAST_KEY))
 
     @staticmethod
@@ -195,10 +195,28 @@ class Vocabulary:
         """The tf-idf matrix, in float32. A row that has any known term has length 1."""
         columns, rows = tokens.places(counts.keys, self.keys), counts.rows
         first_gram = int(self.keys.searchsorted(tokens.GRAM))
-        data, indices, indptr = _room(len(rows), counts.lengths.sum())
+        data, indices, indptr = _csr_arrays(len(rows), counts.lengths.sum())
         step = max(len(rows) * RUN_ENTRIES // max(len(data), 1), 1)
         for start in range(0, len(rows), step):
             out = data, indices, indptr[start:]
             tokens.weigh(counts.matrix, rows[start : start + step], columns, self.rarity, first_gram, out)
         entries = data[: indptr[-1]], indices[: indptr[-1]], indptr.astype(np.int32) if indptr[-1] < 2**31 else indptr
         return sparse.csr_array(entries, shape=(len(rows), max(len(self.rarity), 1)))
+
+
+def unknown_words(counts: Counts, vocabulary: Vocabulary | None) -> Vector:
+    """For each text, the fraction of its words and pairs of words that `vocabulary` lacks; NaN if it has none.
+
+    With no vocabulary, each text is compared with the one that the other texts would give.
+    """
+    if vocabulary is None:
+        others = tokens.holders(*counts.matrix[1:], counts.rows, len(counts.keys)) - 1
+        unknown = others <= (len(counts.rows) >= FEW_TEXTS)
+    else:
+        unknown = tokens.places(counts.keys, vocabulary.keys) < 0
+    is_word = counts.keys < tokens.GRAM
+    matrix = sparse.csr_array(counts.matrix, (len(counts.matrix[2]) - 1, max(len(counts.keys), 1)))
+    columns = np.zeros((matrix.shape[1], 2), np.float32)
+    columns[: len(is_word)] = np.column_stack([unknown & is_word, is_word])
+    lacking, every = (matrix @ columns)[counts.rows].T.astype(np.float64)
+    return np.divide(lacking, every, out=np.full(len(every), np.nan), where=every > 0)

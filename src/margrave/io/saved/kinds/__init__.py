@@ -10,7 +10,7 @@ that a file lacks takes its default.
 """
 
 _MODULES = {
-    "auto": "AutoSVC AutoSVR TextClassifier",
+    "auto": "AutoSVC AutoSVR",
     "images": "ImageClassifier",
     "forecast": "Forecaster",
     "kernel": "SVC NuSVC SVR NuSVR OneClassSVM SVDD",
@@ -22,6 +22,7 @@ _MODULES = {
     "search": "SVMSearchCV GridSearchCV RandomizedSearchCV",
     "streaming": "StreamingSVC StreamingSVR",
     "structured": "StructuredSVM",
+    "text": "TextClassifier",
     "thresholds": "FixedThresholdClassifier TunedThresholdClassifierCV",
 }
 KINDS = {kind: module for module, kinds in _MODULES.items() for kind in kinds.split()}

@@ -1,4 +1,4 @@
-"""`AutoSVC`, `AutoSVR` and `TextClassifier`."""
+"""`AutoSVC` and `AutoSVR`."""
 
 from typing import Any
 
@@ -21,9 +21,8 @@ from margrave.workflows.auto.intervals import Intervals
 from margrave.workflows.auto.regressor import AutoSVR
 from margrave.workflows.auto.summary import Summary
 from margrave.workflows.targets import TargetScale
-from margrave.workflows.text.classifier import TextClassifier
 
-CLASSES = (AutoSVC, AutoSVR, TextClassifier)
+CLASSES = (AutoSVC, AutoSVR)
 _SUMMARY = """kernel parameters metric score spread baseline rivals rows searched_rows fitted_rows support_share columns
 log_scale dropped findings other_scores other_baselines criterion scored_rows time_column importances"""
 

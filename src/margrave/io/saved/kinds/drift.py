@@ -35,7 +35,8 @@ def _column_fields(columns: Columns) -> dict[str, Any]:
 
 
 def read_reference(model: BaseEstimator, record: Record) -> None:
-    model.drift_reference_ = reference_in(record, len(getattr(model, "classes_", ())), model.n_features_in_)
+    width = 2 * model.n_features_in_  # A column of text is followed by two numbers.
+    model.drift_reference_ = reference_in(record, len(getattr(model, "classes_", ())), width)
 
 
 def reference_in(record: Record, classes: int, width: int) -> DriftReference | None:

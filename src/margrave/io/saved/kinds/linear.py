@@ -47,6 +47,7 @@ def write(model: LinearModel) -> dict[str, Any]:
     return write_hyperplane(fitted) | {
         "dual_coefficients": fitted.row_coefficients,
         "cost": fitted.cost,
+        "route": list(fitted.route),
         "certificate": write_certificate(fitted.certificate),
         "fingerprint": write_fingerprint(fitted.fingerprint),
         "source": fitted.source and {"order": fitted.source.order and fitted.source.order.classes},
@@ -55,6 +56,8 @@ def write(model: LinearModel) -> dict[str, Any]:
 
 def read(model: LinearModel, record: Record) -> None:
     fitted = replace(read_hyperplane(model, record), certificate=read_certificate(record.record("certificate")))
+    if "route" in record:
+        fitted = replace(fitted, route=tuple(record.texts("route")))
     if "dual_coefficients" in record:
         coefficients = record.csr("dual_coefficients", fitted.problems, None)
         fitted = replace(fitted, row_coefficients=coefficients, cost=record.number("cost"))

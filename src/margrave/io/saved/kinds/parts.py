@@ -1,14 +1,17 @@
 """Fields that several kinds share."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from margrave.arrays import Array
 from margrave.io.saved.kinds.drift import reference_fields, reference_in
 from margrave.io.saved.models import is_fitted
 from margrave.io.saved.record import Record, fields_of
+from margrave.io.saved.settings import UserFunction
 from margrave.models.calibration import Calibration
 from margrave.models.fingerprint import SUMS, Fingerprint
 from margrave.models.fitted import Classes, FittedModel
@@ -61,6 +64,18 @@ def read_fitted_rows(model: BaseEstimator, record: Record) -> None:
     model.fitted_rows_ = np.flatnonzero(np.unpackbits(bits, count=model.n_samples_fit_))
     count = svm.fitted_.training_rows
     record.check(count in (None, len(model.fitted_rows_)), "fitted_rows", "as many as the SVM was fitted on")
+
+
+def write_features(features: Any, network_mark: Array | None) -> dict[str, Any]:
+    """A network is named and not stored, and a function has to be given again."""
+    saved = UserFunction("features", features) if callable(features) else features and os.fspath(features)
+    return {"features": saved, "network_mark": network_mark}
+
+
+def read_features(record: Record) -> tuple[Any, Array | None]:
+    features = record.value("features") if "features" in record else None
+    record.check(isinstance(features, str | None) or callable(features), "features", "a name or a function")
+    return features, record.floats("network_mark", None) if "network_mark" in record else None
 
 
 def write_classes(fitted: FittedModel) -> dict[str, Any]:

@@ -67,6 +67,7 @@ def write_encoding(encoding: Encoding) -> dict[str, Any]:
         **fields_of(encoding.scaling, "fills flagged asinh_columns knees centres factors lows highs binary omitted"),
         "categories": [{"levels": list(levels)} for levels in encoding.levels],
         "texts": [{"terms": list(one.terms), "rarity": one.rarity} for one in encoding.vocabularies],
+        "embeddings": fields_of(encoding, "embedding_width term_weight") if encoding.embedding_width else None,
     }
 
 
@@ -86,7 +87,10 @@ def read_encoding(record: Record, schema: Schema) -> Encoding:
     vocabularies = tuple(map(_read_vocabulary, record.records("texts")))
     record.check(len(levels) == len(used["category"]), "categories", "one for each column of categories")
     record.check(len(vocabularies) == len(used["text"]), "texts", "one for each column of text")
-    return Encoding(scaling, levels, vocabularies)
+    if "embeddings" not in record:
+        return Encoding(scaling, levels, vocabularies)
+    own = record.record("embeddings")
+    return Encoding(scaling, levels, vocabularies, own.count("embedding_width", 1), own.number("term_weight"))
 
 
 def migrate_table_from_1(fields: Fields) -> None:

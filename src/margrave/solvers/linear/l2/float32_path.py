@@ -25,13 +25,18 @@ def float32_path(
 ) -> Iterator[Array]:
     """For each of the rising `costs`, the decision values of `held_out` as `LinearSVC` would give them, by problem.
 
-    Both matrices are CSR in float32. Rows of weight 0 are left out.
+    Both matrices are CSR in float32. `codes` and `weights` may have a column for each label. Rows of weight 0 are left
+    out.
     """
     design, outputs = Design.of(X, None, centred=False), np.array(outputs_of(codes, classes))
-    path = _block_path if len(outputs) > 1 else _single_path
-    paths = (
-        path(design, codes == outputs[block, None], weights, costs, held_out, gap) for block in blocks_of(len(outputs))
-    )
+
+    def path(block: Indices) -> Iterator[Array]:
+        positive, own = (
+            (codes.T[block] == 1, weights.T[block]) if codes.ndim == 2 else (codes == block[:, None], weights)
+        )
+        return (_block_path if len(outputs) > 1 else _single_path)(design, positive, own, costs, held_out, gap)
+
+    paths = (path(outputs[block]) for block in blocks_of(len(outputs)))
     for parts in zip(*paths, strict=True):
         yield np.hstack(parts).T.astype(np.float64)
 
@@ -51,7 +56,10 @@ def _block_path(
     design: Design, positive: Mask, weights: Vector, costs: Sequence[float], held_out: Rows, gap: float
 ) -> Iterator[Array]:
     """The same for a block of problems, which each have a row of `positive`. Each C starts where the last ended."""
-    lanes, signed = ClassBlock(design, len(positive), np.flatnonzero(weights)), np.where(positive, weights, -weights)
+    lanes, signed = (
+        ClassBlock(design, len(positive), np.flatnonzero(np.atleast_2d(weights).any(axis=0))),
+        np.where(positive, weights, -weights),
+    )
     for cost in costs:
         lanes.signed_costs[:] = cost * signed
         lanes.descend(gap, MAX_SWEEPS)
