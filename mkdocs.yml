@@ -36,6 +36,7 @@ nav:
       - Benchmarks: benchmarks.md
       - Benchmarks of reports: benchmarks/report.md
       - Benchmarks of linear models: benchmarks/linear.md
+      - Benchmarks of text: benchmarks/text.md
       - Benchmarks of structured outputs: benchmarks/structured.md
       - Benchmarks of files, refits and ONNX: benchmarks/saved.md
       - Benchmarks of probabilities and drift: benchmarks/probabilities.md

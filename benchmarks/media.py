@@ -18,8 +18,11 @@ from benchmarks.datasets import Data, fashion, raw_text
 from benchmarks.measure import one_row_time
 from benchmarks.report import duration, table
 from margrave import ImageClassifier, TextClassifier
+from margrave.workflows.text.embedding import embedded as text_embeddings
 
 CORPORA = ("banking77", "newsgroups20")
+PEER_COSTS = 1, 10, 100
+SENTENCE_NETWORK = "sentence-transformers/all-MiniLM-L6-v2"
 NETWORK, IMAGES_A_CLASS, TEST_IMAGES = "facebook/dinov2-small", 20, 1000
 
 
@@ -73,15 +76,43 @@ def few_shots() -> list[list[str]]:
     return [[name, f"{score:.3f}"] for name, score in scores.items()]
 
 
+def sentence_shots(folder: Path, draws: int = 5) -> list[list[str]]:
+    """The mean accuracy on banking77 over some draws of a few texts of each class, and then with all the texts."""
+    data = raw_text(folder, "banking77")
+    texts, tests, y = np.array(data.X, object), list(data.X_test), np.asarray(data.y)
+    vectors = dict(zip([*texts, *tests], text_embeddings([*texts, *tests], SENTENCE_NETWORK), strict=True))
+
+    def scores(rows: np.ndarray) -> list[float]:
+        X, X_test = (np.array([vectors[text] for text in part]) for part in (texts[rows], tests))
+        peers = [LogisticRegression(C=C, max_iter=1000).fit(X, y[rows]).score(X_test, data.y_test) for C in PEER_COSTS]
+        return [TextClassifier(vectors.get).fit(texts[rows], y[rows]).score(tests, data.y_test), *peers]
+
+    def drawn(shots: int, seed: int) -> np.ndarray:
+        random = np.random.default_rng(seed)
+        return np.concatenate(
+            [random.choice(np.flatnonzero(y == label), shots, replace=False) for label in np.unique(y)]
+        )
+
+    means = {
+        str(shots): np.mean([scores(drawn(shots, 100 + at)) for at in range(draws)], axis=0) for shots in (1, 5, 10)
+    }
+    return [
+        [name, *(f"{score:.4f}" for score in own)] for name, own in (means | {"all": scores(np.arange(len(y)))}).items()
+    ]
+
+
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.media", description=__doc__)
-    parser.add_argument("job", choices=["text", "hog", "network"])
+    parser.add_argument("job", choices=["text", "sentences", "hog", "network"])
     parser.add_argument("--data", type=Path, default=Path(), metavar="FOLDER", help="the folder of the corpora")
     parser.add_argument("--no-peers", action="store_true", help="leave out scikit-learn, which takes five minutes")
     options = parser.parse_args(argv)
 
     header = ["Accuracy", "Macro-F1", "Fit", "Predict the test set", "Predict one"]
-    if options.job == "network":
+    if options.job == "sentences":
+        peers = [f"Logistic regression, C={C}" for C in PEER_COSTS]
+        print(table(["Texts a class", "`TextClassifier`", *peers], sentence_shots(options.data)))
+    elif options.job == "network":
         print(table(["Model", "Accuracy"], few_shots()))
     elif options.job == "hog":
         data = images()

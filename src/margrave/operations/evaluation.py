@@ -60,6 +60,7 @@ class Evaluation:
     @staticmethod
     def of(model: Any, X: Any, y: Any, job: str) -> "Evaluation":
         parts, X = Parts.of(model, job), X.compute() if is_dask(X) else X
+        parts.require_one_class(job)
         svm, scheme, workflow = parts.svm, subject.scheme_of(parts.svm), parts.workflow
         inputs = workflow.read(parts.owners_rows(X)) if workflow else sliceable(parts.encode(X))
         rows = workflow.encode(inputs) if workflow else inputs

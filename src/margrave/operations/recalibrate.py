@@ -65,6 +65,7 @@ def recalibrate(model: BaseEstimator, X: Any, y: Any, sample_weight: Any = None)
 def calibrated_parts(model: BaseEstimator) -> Parts:
     """The parts of a model that can have probabilities."""
     parts = Parts.of(model, "recalibrate")
+    parts.require_one_class("recalibrate")
     if not isinstance(parts.svm, Probabilistic):
         raise TypeError(
             f"recalibrate does not take this {type(parts.owner).__name__}, which gives no "

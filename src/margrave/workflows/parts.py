@@ -60,6 +60,11 @@ class Parts:
         """What the pipelines do before their last steps, in order."""
         return [step for one in self.wrappers if isinstance(one, Pipeline) for step in working_steps(one.steps[:-1])]
 
+    def require_one_class(self, job: str) -> None:
+        """Refuse a text model that gives several labels, for a `job` that reads the true class of each row."""
+        if getattr(self.workflow, "label_form_", None) is not None:
+            raise ValueError(f"{job} does not take a model with several labels for each text. Use its score method.")
+
     def owners_rows(self, X: Any) -> Any:
         """The rows of `X` as they reach the `owner`."""
         return Parts(tuple(takewhile(lambda one: not _is_workflow(one), self.wrappers)), self.svm).encode(X)

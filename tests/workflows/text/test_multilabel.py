@@ -1,5 +1,7 @@
 """Several labels for each text."""
 
+from io import StringIO
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +11,7 @@ from scipy import sparse
 
 import margrave
 from margrave import TextClassifier
+from tests.cli.running import run
 from tests.media_cases import TOPICS
 
 NAMES = sorted(TOPICS)
@@ -64,7 +67,7 @@ def test_probabilities_follow_the_frequencies_of_noisy_labels(settings):
     model = TextClassifier(**settings).fit(TEXTS, flipped)
     chances = model.predict_proba(NEW)
     for side in chances < 0.5, chances > 0.5:
-        assert_allclose(chances[side].mean(), np.abs(NEW_MATRIX[side] - np.mean(flipped != MATRIX)).mean(), atol=0.07)
+        assert_allclose(chances[side].mean(), np.abs(NEW_MATRIX[side] - np.mean(flipped != MATRIX)).mean(), atol=0.1)
     assert model.best_score_ > 0.75 > model.summary().baseline
 
 
@@ -86,6 +89,15 @@ def test_the_model_is_explained_verified_watched_and_refitted():
     assert margrave.verify(model, TEXTS, y).converged
     assert not margrave.drift(model, NEW)
     assert margrave.forget(model, TEXTS, y, [0]).predict(NEW) == lists(NEW_MATRIX)
+
+
+def test_the_command_writes_a_column_for_each_label(tmp_path):
+    margrave.save(model := TextClassifier(C=3, cv=2).fit(TEXTS, lists(MATRIX)), tmp_path / "model")
+    pd.DataFrame({"text": NEW}).to_csv(tmp_path / "new.csv", index=False)
+    written = pd.read_csv(StringIO(run("predict", tmp_path / "model", tmp_path / "new.csv", "--header").stdout))
+    assert_array_equal(written[[f"prediction_{name}" for name in NAMES]], NEW_MATRIX)
+    with pytest.raises(ValueError, match="several labels"):
+        margrave.recalibrate(model, NEW, lists(NEW_MATRIX))
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ KERNELS = ("auto", "linear", "rbf", "exponential", "laplacian", "poly")
 @heading("Text, images and sentences")
 @click.option("--text", metavar="COLUMN", help="Text: classify this column, and use no other.")
 @click.option("--dates", metavar="COLUMN", help="Text: score models only on texts later than their own.")
-@click.option("--features", metavar="NAME", help="Images: hog, the default, or a pretrained network.")
+@click.option("--features", metavar="NAME", help="Text or images: a pretrained network. Images: hog by default.")
 @click.option("--tol", metavar="PERCENT", type=options.POSITIVE, help="Tag or parse: the duality gap to stop at.")
 @heading("With --task novelty")
 @click.option(

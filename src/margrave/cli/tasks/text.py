@@ -6,12 +6,15 @@ import click
 from sklearn.base import BaseEstimator
 
 import margrave
+from margrave.arrays import Array
 from margrave.cli.columns import column
 from margrave.cli.data import training_data
 from margrave.cli.output import Printout, grid
 from margrave.cli.tasks.request import Request
 from margrave.cli.tasks.supervised import Supervised, class_labels, groups_in
+from margrave.workflows.parts import Parts
 from margrave.workflows.tables.frames import cells_of
+from margrave.workflows.text.multilabel import indicators
 
 # The words that are shown for each class.
 TOP_WORDS = 5
@@ -29,6 +32,19 @@ class Text(Supervised):
         model.fit(texts, class_labels(data.y), groups=groups_in(request, data), dates=dates)
         vars(model).update(data.conventions)
         return model, self.describe(model)
+
+    def answers(self, model: BaseEstimator, X: Any) -> dict[str, Array]:
+        """For several labels, a column of 0 and 1 for each, and then their probabilities."""
+        if model.label_form_ is None:
+            return super().answers(model, X)
+        readings, labels = model.read(X), model.classes_.tolist()
+        decided = indicators(model.predict(readings), model.classes_, model.label_form_)
+        columns = {"prediction": decided, "probability": model.predict_proba(readings)}
+        return {f"{kind}_{label}": own[:, at] for kind, own in columns.items() for at, label in enumerate(labels)}
+
+    def evaluate(self, model: BaseEstimator, data: str, target: str | None) -> Printout:
+        Parts.of(model, "evaluate").require_one_class("evaluate")
+        return super().evaluate(model, data, target)
 
     def describe(self, model: BaseEstimator) -> Printout:
         top = model.top_features(TOP_WORDS)

@@ -3,7 +3,7 @@
 Stochastic gradient descent needs its rows in random order. On a sorted stream it mostly learns the last chunks.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -24,24 +24,24 @@ class StreamOrder:
 
     def __init__(self, labels: bool) -> None:
         self.labels, self.chunks, self.rows, self.entries = labels, 0, 0, 0
-        # The sum of squares within the chunks, and for each output the sum of the targets and of their squares.
-        self.within, self.sums, self.squares = 0.0, Counter[Any](), 0.0
+        # The sum of squares within the chunks and in all, and the sum of the targets for each output.
+        self.within, self.squares = 0.0, 0.0
+        self.sums: defaultdict[Any, float] = defaultdict(float)
         self.origin: Array | None = None
 
     def add(self, X: Rows, y: Any) -> None:
         y = np.asarray(dense(y)).reshape(X.shape[0], -1)
         if self.labels and y.shape[1] == 1:
-            (outputs, sums), squares = np.unique(y, return_counts=True), float(len(y))
+            outputs, sums = np.unique(y, return_counts=True)
+            squares = float(len(y))
         else:
             y = y.astype(np.float64)
-            self.origin = y[0] if self.origin is None else self.origin  # It keeps the digits of distant targets.
-            outputs, sums, squares = (
-                np.arange(y.shape[1]),
-                (y - self.origin).sum(axis=0),
-                np.square(y - self.origin).sum(),
-            )
-        self.sums.update(dict(zip(outputs.tolist(), sums.tolist(), strict=True)))
-        self.within, self.squares = self.within + squares - sums @ sums / len(y), self.squares + squares
+            self.origin = y[0].copy() if self.origin is None else self.origin  # It keeps distant targets' digits.
+            y -= self.origin
+            outputs, sums, squares = np.arange(y.shape[1]), y.sum(axis=0), float(np.vdot(y, y))
+        for output, own in zip(outputs.tolist(), sums.tolist(), strict=True):
+            self.sums[output] += own
+        self.within, self.squares = self.within + float(squares - sums @ sums / len(y)), self.squares + squares
         self.chunks, self.rows, self.entries = self.chunks + 1, self.rows + len(y), self.entries + X.size
 
     @property

@@ -87,6 +87,8 @@ def _function_of(model: Any) -> Any:
 
 
 def _of_table(model: AutoModel, X: Any, background: Any) -> Game:
+    if model.encoding_.embedding_width:
+        raise ValueError("explain needs X to have columns. For a text, use the explain method of the TextClassifier.")
     schema, readings = model.schema_, model.read(X)
     if background is None and (other := typical_readings(model)) is not None:
         note = "a row of zeros" if sparse.issparse(other.numbers) else "typical training rows"

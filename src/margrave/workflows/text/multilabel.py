@@ -22,7 +22,8 @@ FORMS = (*COLLECTIONS, "matrix", "sparse", "pandas", "polars", "pyarrow")
 def form_of(y: Any) -> str | None:
     """Which of `FORMS` the labels are in, or None if each text has one class."""
     frame = nw.from_native(y, pass_through=True, eager_only=True)
-    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
+    shape: tuple[int, ...] = getattr(y, "shape", ())
+    if len(shape) == 2 and shape[1] > 1:
         if isinstance(frame, nw.DataFrame):
             return frame.implementation.name.lower()
         return "sparse" if sparse.issparse(y) else "list" if y.dtype.kind in "USO" else "matrix"

@@ -20,6 +20,10 @@ SAMPLES = {
         lambda: mg.TextClassifier(C=1, cv=2).fit(TEXTS, ["card"] * 3 + ["refund"] * 3),
         chances(["lost cards", "丢了 😡", "refunded", ""]),
     ),
+    "text-labels": Sample(
+        lambda: mg.TextClassifier(C=1, cv=2).fit(TEXTS, np.array([[1, 0], [1, 0], [1, 1], [0, 1], [0, 1], [0, 0]])),
+        chances(["lost cards", "refunded", ""]),
+    ),
     "images": Sample(
         lambda: mg.ImageClassifier(kernel="linear", C=1, cv=2).fit(DIGITS.images[:8], DIGITS.target[:8]),
         chances(DIGITS.images[8:12]),
