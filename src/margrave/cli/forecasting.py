@@ -16,6 +16,7 @@ from margrave.cli.output import Printout, on_terminal, show, write_table
 from margrave.cli.tasks import task_of
 from margrave.io.atomic import writing
 from margrave.runtime.extras import needs
+from margrave.workflows.forecast.drivers import Drivers
 from margrave.workflows.forecast.history import History
 from margrave.workflows.forecast.results import Forecast
 
@@ -32,6 +33,7 @@ class Job:
     horizon: int
     season: tuple[float, ...]
     drivers: tuple[str, ...]
+    holidays: str | None
     level: float
     n_origins: int | None
     output: str | None
@@ -46,7 +48,7 @@ class Job:
             self._forecast(*self._loaded(self.model), draw)
             return
         series, drivers, future = self._read()
-        model = margrave.Forecaster(list(self.season) or None)
+        model = margrave.Forecaster(list(self.season) or None, holidays=self.holidays)
         if self.n_origins:
             self._report(
                 margrave.backtest(model, series, self.horizon, self.n_origins, drivers, level=self.level), draw
@@ -57,18 +59,24 @@ class Job:
                 f"{self.horizon}. Add rows with the drivers and an empty target, or lower --horizon."
             )
         else:
-            self._forecast(model.fit(series, drivers), future, draw)
+            self._forecast(
+                model.fit(series, drivers),
+                None if future is None else future[: self.horizon],
+                draw,
+                len(History.of(series).notes),
+            )
 
-    def _forecast(self, model: Any, future: Any, draw: Callable[[Any], None]) -> None:
-        future = None if future is None else future[: self.horizon]
+    def _forecast(self, model: Any, future: Any, draw: Callable[[Any], None], warned: int = 0) -> None:
+        """The model's first `warned` notes have already come as warnings."""
         forecast = model.forecast(self.horizon, self.level, future)
         if self.save:
             margrave.save(model, self.save)
         draw(lambda ax: model.plot(self.horizon, self.level, future, ax=ax))
         if on_terminal():
             click.echo(task_of(model).describe(model), err=True)
-        elif np.isnan(model.values_).any():  # The last note counts the gaps. Any others have come as warnings.
-            click.echo(f"Note: {model.notes_[-1]}", err=True)
+        else:
+            for note in model.notes_[warned:]:
+                click.echo(f"Note: {note}", err=True)
         write_table([_table(forecast)], self.output, self.as_json)
 
     def _loaded(self, path: str) -> tuple[Any, Any]:
@@ -79,7 +87,11 @@ class Job:
                 "has no drivers, so leave out DATA" if self.data else "has drivers, so give their next rows as DATA"
             )
             raise ValueError(f"The saved model {remedy}.")
-        return model, self.data and read_for(model, self.data, None, labelled=False).X
+        if not self.data:
+            return model, None
+        data = read_for(model, self.data, None, labelled=False)
+        keys = Drivers.of(data.frame, model.time_name_).keys
+        return model, data.X.with_columns(data.frame.select(keys)) if keys else data.X[: self.horizon]
 
     def _read(self) -> tuple[pl.DataFrame, Any, Any]:
         """The series up to its last value, its drivers, and the drivers of the steps that follow."""

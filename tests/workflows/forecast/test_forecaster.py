@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
 
 from margrave import SVR, Forecaster, LinearSVR, backtest
-from margrave.workflows.forecast.member import Form, Member, Past
+from margrave.workflows.forecast.autoregression import Autoregression, Observations, Specification
 
 STEPS = np.arange(132)
 NOISE = np.random.default_rng(0).normal(size=132)
@@ -122,11 +122,14 @@ def test_intervals_nest_and_those_of_a_random_walk_widen_as_they_should():
     assert (higher - lower)[[0, 15, 63]] / 2 == pytest.approx(1.645 * np.array([1, 4, 8]), rel=0.3)
 
 
-@pytest.mark.parametrize("form", [Form((), True, (12.0,)), Form((1, 12), False, (12.0,)), Form((12,), False, (12.0,))])
+@pytest.mark.parametrize(
+    "form",
+    [Specification((), True, (12.0,)), Specification((1, 12), False, (12.0,)), Specification((12,), False, (12.0,))],
+)
 @pytest.mark.parametrize("svm", [LinearSVR(fit_intercept=False), SVR()])
 def test_a_path_from_an_earlier_origin_sees_nothing_after_it(form, svm):
-    past = Past(SALES.to_numpy(), np.ones(132, bool), np.empty((200, 0)))
-    member = Member.prepare(form, past.before(80)).taught(svm)
+    past = Observations(SALES.to_numpy(), np.ones(132, bool), np.empty((200, 0)))
+    member = Autoregression.prepare(form, past.before(80)).fitted(svm)
     together = member.paths(past, np.array([80, 97]), 30)
     np.testing.assert_allclose(together[1], member.paths(past.before(97), np.array([97]), 30)[0])
 
@@ -180,3 +183,90 @@ def test_bad_arguments_are_named(model):
         Forecaster().predict(1)
     with pytest.warns(UserWarning, match="season 52.0, which is left out"):
         assert Forecaster([4, 52]).fit(NOISE[:30]).seasons_ == (4,)
+
+
+@pytest.mark.parametrize(("at", "factor"), [(-1, 5), (-1, 1e6), (-1, 0.01), (-2, 5), (-40, 1e6)])
+def test_a_one_off_spike_hardly_moves_the_forecast(model, at, factor):
+    spiked = SALES[:120].copy()
+    spiked.iloc[at] *= factor
+    fitted = Forecaster().fit(spiked)
+    assert fitted.predict(12) == pytest.approx(model.predict(12), abs=8)
+    assert "outlier" in fitted.notes_[0]
+    assert fitted.values_[at] == spiked.iloc[at]
+
+
+@pytest.mark.parametrize("length", [2, 3, 5])
+def test_a_late_change_of_level_does_not_run_away(length):
+    values = 100 + 8 * NOISE[:60] + 400 * (STEPS[:60] >= 60 - length)
+    found = Forecaster().fit(pd.Series(values, MONTHS[:60])).forecast(24)
+    assert 80 < found.values.min() <= found.values.max() < 700
+
+
+def test_spikes_that_recur_or_that_a_driver_explains_are_kept():
+    december = pd.Series(100 + NOISE + 300 * (STEPS % 12 == 11), MONTHS)[:30]
+    assert Forecaster().fit(december).predict(6)[-1] > 300
+    offer = np.isin(STEPS, [20, 70, 121]) * 1.0
+    assert Forecaster(1).fit((100 + NOISE + 300 * offer)[:120], offer[:120]).predict(2, offer[120:122])[1] > 300
+
+
+@pytest.mark.parametrize("values", [np.r_[np.zeros(59), 3], np.full(40, 7.0), np.r_[NOISE[:20], np.ones(50)]])
+def test_a_flat_series_still_has_an_interval(values):
+    lower, upper = Forecaster().fit(values).predict_interval(3)
+    assert (upper - lower > 0.01).all()
+    assert (lower <= np.median(values)).all()
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda random: random.poisson(0.2, 700),
+        lambda random: (random.random(700) < 0.3) * random.integers(1, 30, 700),
+        lambda random: random.lognormal(0, 1, 700),
+    ],
+)
+def test_skewed_demand_is_forecast_at_its_mean(draw):
+    demand = draw(np.random.default_rng(0))
+    assert Forecaster(7).fit(demand).predict(28).mean() == pytest.approx(demand.mean(), rel=0.2)
+
+
+@pytest.mark.parametrize(("end", "text"), [("03-27", False), ("03-30", True), ("10-30", False), ("11-02", False)])
+def test_a_daily_pattern_keeps_to_the_local_clock_when_it_changes(end, text):
+    times = pd.date_range(end=pd.Timestamp(f"2021-{end} 12:00", tz="Europe/Paris"), periods=400, freq="h")
+    times = times.append(times[-48:] + pd.Timedelta(hours=48))
+    load = 10 + 50.0 * times.hour.isin(range(8, 17)) + np.resize(NOISE, 448)
+    found = Forecaster(24).fit(
+        {"t": times[:400].astype(str), "y": load[:400]} if text else pd.Series(load, times)[:400]
+    )
+    assert found.predict(48) == pytest.approx(load[400:], abs=8)
+    assert found.future_times(48).tolist() == times[400:].tolist()
+
+
+def test_a_daily_pattern_that_keeps_to_the_sun_is_not_moved_with_the_clock():
+    times = pd.date_range("2021-03-15", periods=448, freq="h", tz="Europe/Paris")
+    sun = pd.Series(50.0 * times.tz_convert("UTC").hour.isin(range(8, 17)) + np.resize(NOISE, 448), times)
+    assert Forecaster(24).fit(sun[:400]).predict(48) == pytest.approx(sun[400:], abs=8)
+
+
+@pytest.mark.parametrize("dates", ["index", "column"])
+def test_drivers_are_matched_by_their_dates_and_refused_where_those_disagree(dates):
+    days = pd.date_range("2022", periods=80, name="date")
+    X = pd.DataFrame({"price": NOISE[:80]}, days)
+    X, sales = X if dates == "index" else X.reset_index(), pd.Series(5 * NOISE[:80], days)[10:70]
+    model = Forecaster(1).fit(sales, X)
+    assert model.predict(3, X) == pytest.approx(5 * NOISE[70:73], abs=0.1)
+    with pytest.raises(ValueError, match="no row for '2022-03-12'"):
+        model.predict(3, X[:3])
+    with pytest.raises(ValueError, match="no row for '2022-01-11'"):
+        Forecaster().fit(sales, X[11:71])
+
+
+def test_holidays_are_learned_from_past_dates_and_applied_to_future_ones():
+    days = pd.date_range("2019-01-01", "2022-11-30")
+    thanksgiving = (days.month == 11) & (days.day_of_week == 3) & (days.day > 21) & (days.day < 29)
+    sales = pd.Series(100 - 60 * thanksgiving + np.resize(NOISE, len(days)), days)
+    model = Forecaster(7, holidays="US").fit(sales[:-14])
+    assert model.predict(14) == pytest.approx(sales[-14:], abs=10)
+    with pytest.raises(ValueError, match="holidays='Narnia'"):
+        Forecaster(holidays="Narnia").fit(sales)
+    with pytest.raises(ValueError, match="needs a series with dates"):
+        Forecaster(holidays="US").fit(NOISE)

@@ -143,3 +143,70 @@ def test_a_repeated_hour_is_averaged_and_several_series_are_refused():
 def test_what_is_no_series_is_named(series, cause):
     with pytest.raises(ValueError, match=cause):
         History.of(series)
+
+
+PAYDAYS = pd.date_range("2015-01", periods=80, freq="SME").map(pd.offsets.BDay().rollback)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        *(pd.date_range("2015-01", periods=80, freq=one) for one in ("SMS", "SME", "SMS-16", "WOM-3FRI", "LWOM-TUE")),
+        pd.date_range("2015-01", periods=120, freq="WOM-3FRI")[2::3],
+        pd.date_range("2015-01", periods=40, freq="WOM-1MON").union(pd.date_range("2015", periods=40, freq="WOM-3MON")),
+        pd.DatetimeIndex(
+            [f"{one}-{day}" for one in pd.period_range("2015-01", "2016-12", freq="M") for day in (1, 11, 21)]
+        ),
+        PAYDAYS,
+        *(pd.date_range("2015-01", periods=80, freq=one) for one in ("10D", "14D", "15D", "28D")),
+    ],
+)
+def test_days_that_follow_a_rule_of_the_month_go_on_by_it(times):
+    history = History.of(dated(times[:-12].delete(9)))
+    assert not history.notes
+    assert np.flatnonzero(np.isnan(history.values)).tolist() == [9]
+    assert following(history, 12).tolist() == times[-12:].tolist()
+
+
+@pytest.mark.parametrize("form", ["%G%V", "%G-%V", "%GW%V", "%G/%V", "W%V %G", "%G wk %V", "%V/%G"])
+def test_year_weeks_are_weeks_however_they_are_spelled(form):
+    weeks = pd.date_range("2019-06-03", periods=100, freq="7D")
+    history = History.of(pd.DataFrame({"t": weeks[:-1].strftime(form), "y": range(99)}))
+    assert history.values.tolist() == list(range(99))
+    assert following(history, 1)[0] == weeks[-1]
+
+
+def test_the_first_weeks_of_a_year_are_told_from_months_by_the_column_s_name():
+    cells = np.arange(202101, 202110)
+    assert following(History.of({"week": cells, "y": range(9)}), 1)[0] == pd.Timestamp("2021-03-08")
+    assert following(History.of({"t": cells, "y": range(9)}), 1)[0] == pd.Timestamp("2021-10-01")
+
+
+@pytest.mark.parametrize(("start", "form"), [("1960", "%m/%d/%y"), ("1962", "%b-%y"), ("1995", "%d.%m.%y")])
+def test_two_digit_years_stay_together_and_in_the_past(start, form):
+    months = pd.date_range(start, periods=121, freq="MS")
+    assert following(History.of({"t": months[:-1].strftime(form), "y": range(120)}), 1)[0] == months[-1]
+
+
+HOURS = pd.date_range("2021-03-01 01:00", periods=73, freq="h")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        *(HOURS.as_unit(unit).asi8 for unit in ("s", "ms", "ns")),
+        HOURS.as_unit("s").asi8.astype(str),
+        HOURS.strftime("%Y%m%d%H").astype(int),
+        HOURS.strftime("%Y%m%d%H%M"),
+        [f"{1 + at // 24}.3.2021 {1 + at % 24:02}:00" for at in range(73)],
+    ],
+)
+def test_hours_may_be_unix_times_or_packed_or_end_at_24(cells):
+    history = History.of(pd.DataFrame({"t": cells[:-1], "y": range(72)}))
+    assert history.calendar.seasons()[0] == 24
+    assert following(history, 1)[0] == HOURS[-1]
+
+
+def test_fiscal_years_are_not_months():
+    history = History.of({"t": [f"{year}-{year - 1999:02}" for year in range(2001, 2011)], "y": range(10)})
+    assert following(history, 1)[0] == pd.Timestamp("2011-01-01")

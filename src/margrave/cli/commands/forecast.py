@@ -20,6 +20,7 @@ from margrave.cli.paths import check_file, check_output
 @click.option(
     "--driver", "drivers", metavar="COLUMN", multiple=True, help=f"A column known in advance. {options.SEVERAL}"
 )
+@click.option("--holidays", metavar="CODE", help="Use the public holidays of a country or region, such as US or DE-BY.")
 @click.option(
     "--level", metavar="SHARE", type=options.SHARE, default=0.9, show_default=True, help="What the intervals cover."
 )
@@ -44,7 +45,7 @@ def command(**given: Any) -> None:
     """
     flags = {one.name: one.opts[-1] for one in click.get_current_context().command.params}
     for mode, others in (
-        ("model", ("time", "target", "season", "drivers", "n_origins", "save")),
+        ("model", ("time", "target", "season", "drivers", "holidays", "n_origins", "save")),
         ("n_origins", ("save",)),
     ):
         if given[mode] and (unused := [flags[name] for name in others if given[name]]):

@@ -1,1 +1,1 @@
-"""Forecasts of one series: SVRs on its lags, seasons and drivers, tuned and checked on rolling origins."""
+"""Forecasts of one series or many, from SVRs that are tuned and checked on rolling origins."""

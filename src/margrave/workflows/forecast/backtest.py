@@ -12,12 +12,13 @@ from margrave.arrays import Array, Indices, Mask, Vector
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.runtime.messages import parameter
 from margrave.runtime.threads import run_all
-from margrave.workflows.forecast import shape
-from margrave.workflows.forecast.contest import threads_for
-from margrave.workflows.forecast.forecaster import Forecaster, check_horizon, history_with_drivers
-from margrave.workflows.forecast.history import FEWEST_VALUES, History
+from margrave.workflows.forecast.drivers import Drivers
+from margrave.workflows.forecast.forecaster import Forecaster, check_horizon, read_series
+from margrave.workflows.forecast.history import MIN_VALUES, History
+from margrave.workflows.forecast.preprocessing import ROUNDING
 from margrave.workflows.forecast.results import Forecast, plot_forecasts, shown_steps
-from margrave.workflows.tables.frames import Table
+from margrave.workflows.forecast.seasons import naive_errors
+from margrave.workflows.forecast.selection import threads_for
 
 # Origins come closer together than a horizon, rather than leave the first fit less than this share of the series.
 FIRST_SHARE = 0.5
@@ -77,9 +78,9 @@ def backtest(
     if not isinstance(forecaster, Forecaster):
         raise TypeError(f"backtest takes a Forecaster first, not a {type(forecaster).__name__}.")
     check_parameters(forecaster)
-    history, table = history_with_drivers(series, X)
+    history, drivers = read_series(series, X)
     origins = _origins(history.values, check_horizon(horizon), n_origins)
-    replay = partial(_replay, forecaster, history, table, horizon, level)
+    replay = partial(_replay, forecaster, history, drivers, horizon, level)
     replays = run_all(replay, origins.tolist(), threads_for(origins[0], forecaster.n_jobs))
     forecasts, seasons, errors, inside = zip(*replays, strict=True)
     (mase, baseline), coverage = np.hstack(errors).mean(axis=1).tolist(), float(np.hstack(inside).mean())
@@ -87,16 +88,16 @@ def backtest(
 
 
 def _replay(
-    forecaster: Forecaster, history: History, table: Table | None, horizon: int, level: float, origin: int
+    forecaster: Forecaster, history: History, drivers: Drivers | None, horizon: int, level: float, origin: int
 ) -> tuple[Forecast, int, Array, Mask]:
     """The forecast from one origin; the naive season; both methods' scaled errors; and which intervals held."""
     ahead, before, order = origin + np.arange(horizon), history.before(origin), history.steps.argsort(kind="stable")
-    fitted = clone(forecaster).fit(before, table and table.take(np.flatnonzero(history.steps < origin)))
+    fitted = clone(forecaster).fit(before, drivers and drivers.take(np.flatnonzero(history.steps < origin)))
     # A step with no row of its own is not scored, and takes the drivers of the row before it.
     rows = order[history.steps[order].searchsorted(ahead, "right") - 1]
-    forecast, truth = fitted.forecast(horizon, level, table and table.take(rows)), history.values[ahead]
-    season, unit = shape.naive_errors(before.values, fitted.seasons_)
-    known, rounding = ~np.isnan(truth), shape.ROUNDING * fitted.scale_.size
+    forecast, truth = fitted.forecast(horizon, level, drivers and drivers.take(rows)), history.values[ahead]
+    season, unit = naive_errors(before.values, fitted.seasons_)
+    known, rounding = ~np.isnan(truth), ROUNDING * fitted.scale_.size
     errors = np.abs(truth - [forecast.values, _naive(before.values, season, horizon)]) / max(unit, rounding)
     inside = (forecast.lower - rounding <= truth) & (truth <= forecast.upper + rounding)
     return forecast, season, errors[:, known], inside[known]
@@ -108,10 +109,10 @@ def _origins(values: Vector, horizon: int, count: Any) -> Indices:
     known, count = np.flatnonzero(~np.isnan(values)), int(count)
     last = int(known[-1]) + 1 - horizon
     stride = np.clip((last - int(known[int(FIRST_SHARE * len(known))])) // max(count - 1, 1), 1, horizon)
-    if last - (count - 1) * int(stride) <= known[FEWEST_VALUES - 1]:
+    if last - (count - 1) * int(stride) <= known[MIN_VALUES - 1]:
         raise ValueError(
             f"The series has {len(known)} values, too few for {count} origins and a horizon of {horizon}, "
-            f"with {FEWEST_VALUES} to fit on. Lower {parameter('n_origins')} or {parameter('horizon')}."
+            f"with {MIN_VALUES} to fit on. Lower {parameter('n_origins')} or {parameter('horizon')}."
         )
     return last - stride * np.arange(count)[::-1]
 

@@ -11,8 +11,9 @@ from margrave.runtime.plots import PLAIN, new_figure
 
 # A long forecast prints this many steps at each end.
 PRINTED = 10
-# A picture shows this many steps of the past for each one forecast, and at least so many.
-CONTEXT, LEAST_SHOWN = 3, 48
+# A picture shows `CONTEXT` steps of the past for each one forecast, and at least `MIN_SHOWN`.
+CONTEXT = 3
+MIN_SHOWN = 48
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +37,7 @@ class Forecast:
 
 def shown_steps(count: int, horizon: int, seasons: Sequence[float]) -> Indices:
     """The last of `count` steps, as many as put a forecast in context."""
-    shown = max(CONTEXT * horizon, round(CONTEXT * min(seasons, default=0)), LEAST_SHOWN)
+    shown = max(CONTEXT * horizon, round(CONTEXT * min(seasons, default=0)), MIN_SHOWN)
     return np.arange(max(count - shown, 0), count)
 
 
