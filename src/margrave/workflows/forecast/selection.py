@@ -153,7 +153,7 @@ class RollingValidation:
         return [np.unique(fold[(spaced * len(fold)).astype(np.intp)]) for fold in folds]
 
     def _weights(self, candidates: list[Candidate]) -> Array:
-        """By candidate and step ahead, with 1 for the best. The more independent forecasts, the faster they fall off."""
+        """By candidate and step ahead, with 1 for the best. They fall off faster on more evidence."""
         sizes = np.array([np.nansum(np.abs(one.errors) ** self._power, axis=0) for one in candidates])
         sizes = sizes ** (1 / self._power) + 1e-11
         ahead = np.arange(1, self.horizon + 1)
