@@ -51,6 +51,31 @@ def test_drivers_come_from_the_last_rows_and_a_saved_model_forecasts_alike():
     assert "known for 3 steps" in failure("forecast", "sales.csv", *ASKED[:-1], 4, "--driver", "price")
 
 
+def test_a_saved_model_matches_its_drivers_by_their_dates():
+    table = rows("forecast", "sales.csv", *ASKED, "--driver", "price", "--save", "model")
+    assert rows("forecast", "sales.csv", "--model", "model", "--horizon", 3) == table
+    SALES[:3].to_csv("old.csv", index=False)
+    assert "no row for '2019-01-31'" in failure("forecast", "old.csv", "--model", "model", "--horizon", 3)
+
+
+@pytest.mark.parametrize("time", [["--time", "month"], ["--season", 12]])
+def test_many_series_are_forecast_saved_and_backtested_though_one_is_bad(time):
+    doubled = SALES.assign(store="=b", **{"$units$": 2 * SALES["$units$"]})
+    stores = pd.concat([SALES.assign(store="007"), SALES[:3].assign(store="new"), doubled])
+    stores.to_csv("stores.csv", index=False)
+    asked = ["stores.csv", "--id", "Store", *time, *ASKED[2:], "--driver", "price"]
+    table = rows("forecast", *asked, "--save", "model", "--plot", "one.svg")
+    assert [row["store"] for row in table] == ["007"] * 3 + ["'=b"] * 3
+    truth = np.arange(48, 51) - 8 * SALES["price"][48:]
+    assert numbers(table, "forecast") == pytest.approx([*truth, *2 * truth], rel=0.05)
+    stores[stores["$units$"].isna()].drop(columns=[] if "--time" in time else "Month").to_csv("next.csv", index=False)
+    assert rows("forecast", "next.csv", "--model", "model", "--horizon", 3) == table
+    assert "has 3 values" in facts("inspect", "model")["failures"]["new"]
+    found = facts("forecast", *asked, "--backtest", 2, "-o", "tried.json", "--plot", "tried.svg")
+    assert found["mase"] < found["baseline_mase"]
+    assert pd.read_json("tried.json")["actual"].tolist()[-3:] == pytest.approx(doubled["$units$"][45:48].tolist())
+
+
 def test_a_backtest_gives_scores_and_its_forecasts_beside_the_truth():
     found = facts("forecast", "sales.csv", *ASKED, "--backtest", 2, "-o", "tried.json")
     assert found["mase"] < found["baseline_mase"]

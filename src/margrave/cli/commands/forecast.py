@@ -13,6 +13,7 @@ from margrave.cli.paths import check_file, check_output
 @click.argument("data", required=False, type=click.Path(exists=True, allow_dash=True))
 @click.option("--time", metavar="COLUMN", help="The column of dates or times. Without it, the rows are in order.")
 @click.option("--target", metavar="COLUMN", help="The column to forecast.")
+@click.option("--id", "id_column", metavar="COLUMN", help="For many series: the column that tells them apart.")
 @click.option("--horizon", metavar="H", type=click.IntRange(1), required=True, help="How many steps to forecast.")
 @click.option(
     "--season", metavar="STEPS", type=float, multiple=True, help="A season's length, if not the dates'; 1 for none."
@@ -32,7 +33,7 @@ from margrave.cli.paths import check_file, check_output
 @options.as_json
 @options.table_format
 def command(**given: Any) -> None:
-    """Forecast a series, and write CSV.
+    """Forecast a series, or with --id many, and write CSV.
 
     Each step ahead has its time, its forecast, and the bounds of an interval. With --driver, DATA ends in H rows that
     have the drivers and no target. With --model, DATA is those H rows alone, or is left out if there are no drivers.
@@ -41,11 +42,12 @@ def command(**given: Any) -> None:
     Examples:
       margrave forecast sales.csv --time month --target units --horizon 12 --plot sales.png
       margrave forecast sales.csv --time month --target units --horizon 12 --backtest 5
+      margrave forecast stores.csv --id store --time day --target units --holidays US --horizon 28
       margrave forecast load.csv --time hour --target mw --driver temperature --horizon 48 -o next.csv
     """
     flags = {one.name: one.opts[-1] for one in click.get_current_context().command.params}
     for mode, others in (
-        ("model", ("time", "target", "season", "drivers", "holidays", "n_origins", "save")),
+        ("model", ("time", "target", "id_column", "season", "drivers", "holidays", "n_origins", "save")),
         ("n_origins", ("save",)),
     ):
         if given[mode] and (unused := [flags[name] for name in others if given[name]]):

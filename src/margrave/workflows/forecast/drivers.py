@@ -10,7 +10,7 @@ from margrave.arrays import Array, Indices
 from margrave.runtime.messages import listed, parameter
 from margrave.workflows.forecast.calendar import Calendar
 from margrave.workflows.forecast.history import unreadable_time
-from margrave.workflows.forecast.times import Column, Times, holds_dates, index_times, read_times
+from margrave.workflows.forecast.times import Column, Times, holds_dates, index_times, read_distinct
 from margrave.workflows.tables.encoding import Encoding
 from margrave.workflows.tables.frames import Table, plain_name
 from margrave.workflows.tables.notes import fitting_notes, later_notes, unknown_cells, warn_of
@@ -32,6 +32,8 @@ class Drivers:
     times: Times | None = None
     # The columns that only say where a row belongs.
     keys: tuple[str, ...] = ()
+    # Whether the rows have been matched with their steps already.
+    aligned: bool = False
 
     @staticmethod
     def of(X: Any, time_name: str | None) -> "Drivers":
@@ -46,8 +48,10 @@ class Drivers:
         own = column_named(time_name, table)
         usual = (one for name in TIME_NAMES if (one := column_named(name, table)) and holds_dates(one.cells))
         key = own or next(usual, None)
-        if (column := key or index_times(X)) is None or (not (times := read_times(column)).dated and not time_name):
+        if (column := key or index_times(X)) is None or not (time_name or holds_dates(column.cells)):
             return Drivers(table)
+        distinct, codes = read_distinct(column)
+        times = distinct[codes]
         if np.isnan(times.values).any():
             row = int(np.isnan(times.values).argmax())
             raise ValueError(f"The time of row {row + 1} of {parameter('X')} is {unreadable_time(column.cells[row])}")
@@ -55,13 +59,7 @@ class Drivers:
 
     def take(self, rows: Indices) -> "Drivers":
         """These rows, from now on matched by position."""
-        return Drivers(self.table.take(rows), None, self.keys)
-
-    def in_order_of_time(self) -> "Drivers":
-        if self.times is None:
-            return self
-        order = self.times.values.argsort(kind="stable")
-        return Drivers(self.table.take(order), self.times[order], self.keys)
+        return Drivers(self.table.take(rows), None, self.keys, aligned=True)
 
     def rows_for(self, calendar: Calendar, steps: Indices, count_reason: str) -> Indices:
         """The row for each of `steps`: by its time if the drivers and the series have times, or else by position."""

@@ -43,21 +43,21 @@ class History:
         read = columns.numbers(cells)
         if read.strays:
             raise ValueError(unreadable_values(list(read.strays)))
-        _require_enough(read.values)
+        require_enough(read.values)
         notes = (THOUSANDS_NOTE,) * (read.spelling is None)
         if column is None:
             return History(name, None, Calendar(), read.values, np.arange(len(cells)), np.zeros(len(cells), int), notes)
         times = read_times(column)
         calendar, steps, uneven = steps_of(times, column.cells)
         values, merging_notes = merge_rows(calendar, steps, read.values, uneven)
-        _require_enough(values)
+        require_enough(values)
         notes += ambiguity_notes(times, calendar, steps) + merging_notes
         order = steps.argsort(kind="stable")
         shifts = calendar.clock_shifts(times.offsets[order[steps[order].searchsorted(np.arange(len(values)))]])
         return History(name, column.name, calendar, values, steps, shifts, notes)
 
     def before(self, step: int) -> "History":
-        _require_enough(values := self.values[:step])
+        require_enough(values := self.values[:step])
         return replace(self, values=values, steps=self.steps[self.steps < step], shifts=self.shifts[:step], notes=())
 
 
@@ -79,8 +79,13 @@ def unreadable_time(cell: Any) -> str:
     return f"{str(cell)!r}, which is not a date or a number like the rest. Write it like 2021-03-14, or remove the row."
 
 
-def _require_enough(values: Vector) -> None:
-    if (count := np.count_nonzero(~np.isnan(values))) < MIN_VALUES:
+def has_enough(values: Vector) -> bool:
+    return np.count_nonzero(~np.isnan(values)) >= MIN_VALUES
+
+
+def require_enough(values: Vector) -> None:
+    if not has_enough(values):
+        count = np.count_nonzero(~np.isnan(values))
         raise ValueError(f"The series has {count} values, but a forecast needs at least {MIN_VALUES}.")
 
 

@@ -1,7 +1,9 @@
 """A forecast, and pictures of forecasts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,8 @@ import numpy as np
 from margrave.arrays import Array, Indices, Vector
 from margrave.runtime.plots import PLAIN, new_figure
 
+COLUMNS = ("time", "forecast", "lower", "upper")
+LIBRARIES = ("pandas", "polars")
 # A long forecast prints this many steps at each end.
 PRINTED = 10
 # A picture shows `CONTEXT` steps of the past for each one forecast, and at least `MIN_SHOWN`.
@@ -18,21 +22,54 @@ MIN_SHOWN = 48
 
 @dataclass(frozen=True, repr=False)
 class Forecast:
-    """For each step ahead: its time, the forecast, and the bounds that hold the truth with the chance `level`."""
+    """For each step ahead: its time, the forecast, and the bounds that hold the truth with the chance `level`.
+
+    A forecast of many series has the steps of each in turn, and says whose each is in `ids`.
+    """
 
     times: Array
     values: Vector
     lower: Vector
     upper: Vector
     level: float
+    ids: Array | None = None
+    id_name: str = "id"
+    # The library of the frame that the forecaster was fitted on, if it was one.
+    library: str | None = None
+
+    def __getitem__(self, rows: slice | Indices) -> "Forecast":
+        parts = {name: getattr(self, name) for name in ("times", "values", "lower", "upper", "ids")}
+        return replace(self, **{name: part[rows] for name, part in parts.items() if part is not None})
+
+    def columns(self) -> dict[str, Array]:
+        ids = {} if self.ids is None else {self.id_name: self.ids}
+        return ids | dict(zip(COLUMNS, (self.times, self.values, self.lower, self.upper), strict=True))
+
+    def to_frame(self, library: str | None = None) -> Any:
+        """A frame with any id, `time`, `forecast`, `lower` and `upper`.
+
+        `library` is "pandas" or "polars". By default it is that of the frame that was fitted, or else pandas if that
+        is installed.
+        """
+        library = library or self.library or ("pandas" if find_spec("pandas") else "polars")
+        if library not in LIBRARIES:
+            raise ValueError(f"library={library!r}, but it must be 'pandas' or 'polars'.")
+        cells = {name: one.tolist() if one.dtype == object else one for name, one in self.columns().items()}
+        return import_module(library).DataFrame(cells)
 
     def __repr__(self) -> str:
-        rows = zip(self.times.tolist(), self.values, self.lower, self.upper, strict=True)
-        lines = [f"{time!s:<26}" + "".join(f"{number:>13.6g}" for number in numbers) for time, *numbers in rows]
-        if len(lines) > 3 * PRINTED:
-            lines[PRINTED:-PRINTED] = ["..."]
+        count = len(self.values)
+        shown = self[np.r_[:PRINTED, count - PRINTED : count]] if count > 3 * PRINTED else self
+        rows = zip(shown.times.tolist(), shown.values, shown.lower, shown.upper, strict=True)
         bounds = "".join(f"{f'{side} {self.level:.0%}':>13}" for side in ("lower", "upper"))
-        return "\n".join([f"{'time':<26}{'forecast':>13}{bounds}", *lines])
+        lines = [f"{'time':<26}{'forecast':>13}{bounds}"]
+        lines += [f"{time!s:<26}" + "".join(f"{number:>13.6g}" for number in numbers) for time, *numbers in rows]
+        if shown.ids is not None:
+            names = [self.id_name, *map(str, shown.ids)]
+            lines = [name.ljust(max(map(len, names)) + 2) + line for name, line in zip(names, lines, strict=True)]
+        if shown is not self:
+            lines.insert(PRINTED + 1, "...")
+        return "\n".join(lines)
 
 
 def shown_steps(count: int, horizon: int, seasons: Sequence[float]) -> Indices:

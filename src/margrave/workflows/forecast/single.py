@@ -10,6 +10,7 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.runtime.messages import listed
 from margrave.workflows.forecast.autoregression import Autoregression, Observations
 from margrave.workflows.forecast.calendar import Calendar
+from margrave.workflows.forecast.drivers import Drivers
 from margrave.workflows.forecast.history import History, interpolate_rows
 from margrave.workflows.forecast.holidays import Holidays
 from margrave.workflows.forecast.intervals import ForecastErrors, error_floor, extended
@@ -103,6 +104,15 @@ class SeriesModel:
 
     def future_steps(self, horizon: int) -> Indices:
         return self.start + len(self.values) + np.arange(horizon)
+
+    def future_times(self, horizon: int) -> Array:
+        return self.calendar.times(self.future_steps(horizon))
+
+    def driver_rows(self, drivers: Drivers, horizon: int) -> Indices:
+        """The row of `drivers` for each step ahead. If the series has no times, theirs still give their order."""
+        if drivers.times is None or drivers.times.dated == self.calendar.dated:
+            return drivers.rows_for(self.calendar, self.future_steps(horizon), "the horizon is {} steps")
+        return drivers.times.values.argsort(kind="stable")[self.driver_rows(Drivers(drivers.table), horizon)]
 
     def forecast(self, horizon: int, level: float, drivers: Array) -> Forecast:
         """`drivers` has a row for each step ahead."""

@@ -84,6 +84,14 @@ def read_times(column: Column) -> Times:
     return Times(read.values, True, zone, offsets, ambiguous)
 
 
+def read_distinct(column: Column) -> tuple[Times, Indices]:
+    """The distinct times of a column that repeats them, and each row's position among those."""
+    factor = columns.Factor.of(column.cells)
+    rows = np.empty(len(factor.values), np.intp)
+    rows[factor.codes] = np.arange(len(factor.codes))
+    return read_times(Column(column.name, column.cells[rows])), factor.codes
+
+
 def column_cells(column: Any) -> Array:
     """The cells of an array or a Narwhals Series. A pandas period becomes its start."""
     if isinstance(column, np.ndarray):

@@ -6,6 +6,16 @@ import numpy as np
 
 from margrave.estimators.kernel.regressors import SVR
 from margrave.estimators.linear.regressor import LinearSVR
+from margrave.io.saved.kinds.forecast_parts import (
+    read_calendar,
+    read_errors,
+    read_holidays,
+    read_seasons,
+    write_calendar,
+    write_errors,
+    write_holidays,
+)
+from margrave.io.saved.kinds.panel import read_panel, write_panel
 from margrave.io.saved.kinds.parts import fitted_model
 from margrave.io.saved.kinds.tables import (
     migrate_table_from_1,
@@ -17,12 +27,12 @@ from margrave.io.saved.kinds.tables import (
 from margrave.io.saved.migration import Fields
 from margrave.io.saved.record import Record, fields_of
 from margrave.workflows.forecast.autoregression import Autoregression, Specification
-from margrave.workflows.forecast.calendar import DAY_RULES, EVERY_DAY, ROLLS, TOLERANCE, WEEKDAYS, Calendar
+from margrave.workflows.forecast.calendar import EVERY_DAY, ROLLS, TOLERANCE, WEEKDAYS
 from margrave.workflows.forecast.features import MAX_LAG, Filters
 from margrave.workflows.forecast.forecaster import Forecaster
-from margrave.workflows.forecast.holidays import Holidays
-from margrave.workflows.forecast.intervals import LEVELS, ForecastErrors
+from margrave.workflows.forecast.panel.model import PanelModel
 from margrave.workflows.forecast.preprocessing import BoxCox
+from margrave.workflows.forecast.results import LIBRARIES
 from margrave.workflows.forecast.single import SeriesModel
 
 CLASSES = (Forecaster,)
@@ -56,29 +66,21 @@ def write(model: Forecaster) -> dict[str, Any]:
         "time_name": model.time_name_,
         "schema": model.schema_ and write_schema(model.schema_),
         "encoding": model.encoding_ and write_encoding(model.encoding_),
-        **_write_series(model.model_),
+        "library": model.library_,
+        **({"panel": write_panel(fitted)} if isinstance(fitted := model.model_, PanelModel) else _write_series(fitted)),
     }
 
 
 def _write_series(model: SeriesModel) -> dict[str, Any]:
     return {
         **fields_of(model, "start values cleaned follows_clock drivers weights level_uncertainty bounded notes"),
-        "calendar": _write_calendar(model.calendar),
+        "calendar": write_calendar(model.calendar),
         "seasons": np.array(model.seasons, np.float64),
-        "holidays": _write_holidays(model.holidays),
+        "holidays": write_holidays(model.holidays),
         "scale": fields_of(model.scale, "size power floored bias_adjusted"),
         "members": [_write_member(member) for member in model.members],
-        "errors": fields_of(model.errors, "sizes growth tails count optimism"),
+        "errors": write_errors(model.errors),
     }
-
-
-def _write_calendar(calendar: Calendar) -> dict[str, Any]:
-    fields = fields_of(calendar, "unit origin step cycle weekmask roll clock zone local tolerance")
-    return fields | {"open": np.array(calendar.open), "days": np.array(calendar.days)}
-
-
-def _write_holidays(holidays: Holidays | None) -> dict[str, Any] | None:
-    return None if holidays is None else {"code": holidays.code, "names": list(holidays.names)}
 
 
 def _write_member(member: Autoregression) -> dict[str, Any]:
@@ -95,23 +97,24 @@ def read(model: Forecaster, record: Record) -> None:
     model.time_name_ = record.value("time_name", str, type(None))
     model.schema_ = read_schema(record.record("schema")) if "schema" in record else None
     model.encoding_ = None if model.schema_ is None else read_encoding(record.record("encoding"), model.schema_)
-    model.model_ = _read_series(record)
+    model.library_ = record.text("library", *LIBRARIES) if "library" in record else None
+    model.model_ = read_panel(record.record("panel")) if "panel" in record else _read_series(record)
 
 
 def _read_series(record: Record) -> SeriesModel:
     values, cleaned = (record.floats(name, None, finite=False) for name in ("values", "cleaned"))
     record.check(np.isfinite(values).any() and np.isfinite(cleaned).any(), "values", "a series")
     members = [_read_member(one, len(cleaned)) for one in record.records("members")]
-    scale, errors = record.record("scale"), _read_errors(record.record("errors"))
+    scale, errors = record.record("scale"), read_errors(record.record("errors"))
     return SeriesModel(
-        calendar=_read_calendar(record.record("calendar")),
-        seasons=_read_seasons(record),
+        calendar=read_calendar(record.record("calendar")),
+        seasons=read_seasons(record),
         start=record.count("start"),
         values=values,
         cleaned=cleaned,
         follows_clock=record.flag("follows_clock"),
         drivers=record.floats("drivers", len(cleaned), None),
-        holidays=_read_holidays(record),
+        holidays=read_holidays(record),
         scale=BoxCox(scale.number("size"), scale.number("power"), scale.flag("floored"), scale.flag("bias_adjusted")),
         members=members,
         weights=record.floats("weights", len(members), len(errors.sizes)),
@@ -119,44 +122,6 @@ def _read_series(record: Record) -> SeriesModel:
         level_uncertainty=record.number("level_uncertainty"),
         bounded=record.flag("bounded"),
         notes=record.texts("notes"),
-    )
-
-
-def _read_errors(record: Record) -> ForecastErrors:
-    record.check(len(sizes := record.floats("sizes", None)), "sizes", "filled")
-    tails = record.floats("tails", len(LEVELS))
-    return ForecastErrors(sizes, record.number("growth"), tails, record.count("count"), record.number("optimism"))
-
-
-def _read_holidays(record: Record) -> Holidays | None:
-    if "holidays" not in record:
-        return None
-    holidays = record.record("holidays")
-    return Holidays(holidays.text("code"), tuple(holidays.texts("names")))
-
-
-def _read_seasons(record: Record) -> tuple[float, ...]:
-    record.check(((seasons := record.floats("seasons", None)) >= 2).all(), "seasons", "each at least 2")
-    return tuple(seasons.tolist())
-
-
-def _read_calendar(record: Record) -> Calendar:
-    cycle = record.count("cycle", 1)
-    record.check(len(ticks := record.indices("open", None, below=cycle)), "open", "filled")
-    record.check(len(days := record.indices("days", None, below=32)), "days", "filled")
-    return Calendar(
-        unit=record.text("unit", "number", "second", "month"),
-        origin=record.number("origin"),
-        step=record.number("step"),
-        cycle=cycle,
-        open=tuple(ticks.tolist()),
-        days=tuple(days.tolist()),
-        weekmask=record.text("weekmask", *(rule[0] for rule in DAY_RULES)),
-        roll=record.text("roll", *ROLLS),
-        clock=record.number("clock"),
-        zone=record.value("zone", str, float, type(None)),
-        local=record.flag("local"),
-        tolerance=record.number("tolerance"),
     )
 
 
@@ -168,7 +133,7 @@ def _read_member(record: Record, count: int) -> Autoregression:
     svm = fitted_model(record, "svm", LinearSVR, SVR)
     return Autoregression(
         form=Specification(
-            tuple(differences.tolist()), record.flag("trend"), _read_seasons(record), record.flag("lagged")
+            tuple(differences.tolist()), record.flag("trend"), read_seasons(record), record.flag("lagged")
         ),
         centre=record.number("centre"),
         slope=record.number("slope"),
