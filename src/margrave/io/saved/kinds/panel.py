@@ -22,7 +22,7 @@ from margrave.workflows.forecast.panel.model import PanelModel
 from margrave.workflows.forecast.panel.pooling import Pool
 from margrave.workflows.forecast.panel.smoothing import MEMBERS, Smoothers
 
-_SMOOTHERS = "sizes weights levels slopes indices sigmas alphas coefficients means"
+_SMOOTHERS = "sizes weights levels slopes indices last_cycles sigmas alphas coefficients means"
 _BY_SERIES = "positions pool_of ends origins trailing_gaps follows_clock positive level_uncertainty latest"
 # No series has more steps than this after its last value.
 _MAX_TRAILING_GAPS = 1 << 27
@@ -93,7 +93,17 @@ def _read_smoothers(record: Record, count: int | None) -> Smoothers:
     weights, levels, slopes = (record.floats(name, count, MEMBERS) for name in ("weights", "levels", "slopes"))
     indices, means = record.floats("indices", count, MEMBERS, None), record.floats("means", count, None)
     record.check(indices.shape[2], "indices", "filled")
+    cycles = record.floats("last_cycles", count, indices.shape[2])
     sigmas, alphas = record.floats("sigmas", count), record.floats("alphas", count)
     return Smoothers(
-        sizes, weights, levels, slopes, indices, sigmas, alphas, record.floats("coefficients", *means.shape), means
+        sizes,
+        weights,
+        levels,
+        slopes,
+        indices,
+        cycles,
+        sigmas,
+        alphas,
+        record.floats("coefficients", *means.shape),
+        means,
     )

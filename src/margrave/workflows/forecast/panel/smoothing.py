@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from functools import cache
 
 import numpy as np
-from scipy.signal import lfilter
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.features.smoothing import MIN_DIVISOR, fill_seasonal_indices, smooth
@@ -40,6 +39,8 @@ class Smoothers:
     levels: Array
     slopes: Array
     indices: Array
+    # The last cycle, from the next step's place on, which seasonal naive repeats.
+    last_cycles: Array
     # The standard deviation of the next step's error, and the smoothing rate of the level.
     sigmas: Vector
     alphas: Vector
@@ -55,16 +56,17 @@ class Smoothers:
         return Smoothers(*(getattr(self, one.name)[rows] for one in fields(self)))
 
     def paths(self, regressors: Array) -> Array:
-        """Forecasts by series, member and step ahead, given the regressors by series and step ahead."""
+        """Forecasts by series, member and step ahead, given the regressors. Seasonal naive's follow the members'."""
         ahead, half = np.arange(regressors.shape[1]), len(TRENDS)
         damped = np.cumsum(np.tile([phi for _, phi, _ in TRENDS], 2)[:, None] ** (ahead + 1), axis=1)
         paths, indices = self.levels[..., None] + self.slopes[..., None] * damped, self._indices(ahead)
         paths[:, :half] *= indices[:, :half]
         paths[:, half:] += indices[:, half:]
+        paths = np.concatenate([paths, self.last_cycles[:, None, ahead % self.last_cycles.shape[1]]], axis=1)
         return paths + np.einsum("shr,sr->sh", regressors - self.means[:, None], self.coefficients)[:, None]
 
     def mean(self, paths: Array) -> Array:
-        return np.einsum("sm,smh->sh", self.weights, paths)
+        return np.einsum("sm,smh->sh", self.weights, paths[:, :MEMBERS])
 
     def deviations(self, horizon: int) -> Array:
         """The errors' standard deviations by series and step ahead, if the level is a random walk."""
@@ -138,7 +140,8 @@ def fit_smoother(values: Vector, regressors: Array, seasonality: Seasonality) ->
     weights /= weights.sum()
     sigma, alpha = np.sqrt(weights @ states[1]), weights @ within @ settings[0, : within.shape[1]]
     indices = states[4 + (count + np.arange(seasonality.periods[-1])) % period].T
-    parts = size, weights, states[2], states[3], indices, sigma if sigma > 1e-9 else FLAT_ERROR, alpha
+    cycle = np.resize(values[-period:], seasonality.periods[-1])
+    parts = size, weights, states[2], states[3], indices, cycle, sigma if sigma > 1e-9 else FLAT_ERROR, alpha
     return Smoothers(*(np.asarray(part)[None] for part in (*parts, coefficients, means)))
 
 
@@ -160,6 +163,8 @@ def _regression(values: Vector, regressors: Array, period: int) -> Vector:
     Each column is replaced by its one-step errors under simple smoothing, at the rate that leaves the least residual.
     The penalty then shrinks each coefficient by as much as it is uncertain, and those that noise explains to nothing.
     """
+    from scipy.signal import lfilter  # Slow to import, and most forecasts do without it.
+
     count, columns = len(values), np.vstack([regressors.T, values])
     places = np.arange(count) % period
     fits = []
