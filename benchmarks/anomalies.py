@@ -1,4 +1,4 @@
-"""Runs `NoveltyDetector` beside isolation forest, on sensor runs and on tables, and prints Markdown tables."""
+"""Runs `NoveltyDetector` on sensor runs and tables, beside isolation forest and nearest neighbours."""
 
 import argparse
 from collections.abc import Iterator
@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks.datasets import arrays
 from benchmarks.measure import best_time
@@ -18,9 +21,12 @@ from benchmarks.report import duration, table
 from margrave import NoveltyDetector
 from margrave.workflows.novelty.evaluation import score_alerts
 
-# SKAB's own protocol: fit on so many rows at the start of each run, and score the rest.
+# SKAB's own protocol: fit on this many rows at the start of each run, and score the rest.
 SKAB_ROWS = 400
-RATE, SPLITS = 0.01, 5
+RATE = 0.01
+SPLITS = 3
+# The most normal rows in each half of a split, and the most anomalies.
+MAX_ROWS = 3000
 DETECTORS = {"Margrave": NoveltyDetector(RATE), "isolation forest": IsolationForest(contamination=RATE, random_state=0)}
 
 
@@ -32,7 +38,7 @@ def skab(folder: Path) -> str:
     ]
     labels = [y.to_numpy(bool)[SKAB_ROWS:] for _, y in runs]
     anomalous, run_of = np.concatenate(labels), np.repeat(np.arange(len(runs)), list(map(len, labels)))
-    detectors = {f"Margrave, `window={rows}`": NoveltyDetector(RATE, window=rows) for rows in (5, 10, 20)} | DETECTORS
+    detectors = DETECTORS | {f"Margrave, `window={rows}`": NoveltyDetector(RATE, window=rows) for rows in (5, 10, 20)}
     margins = {
         name: np.concatenate([clone(one).fit(X[:SKAB_ROWS]).decision_function(X[SKAB_ROWS:]) for X, _ in runs])
         for name, one in detectors.items()
@@ -53,47 +59,94 @@ def skab(folder: Path) -> str:
     return table(["SKAB", "F1", "False alarms", "Missed", "Episodes caught", "Median delay, rows"], lines)
 
 
-def halves(folder: Path) -> Iterator[tuple[str, list[tuple[np.ndarray, np.ndarray, np.ndarray]]]]:
-    """Splits into half of the normal rows, and the other half with the anomalies.
+def healthy(folder: Path) -> str:
+    """False alarms on SKAB's one run with no faults, whose sensors drift for hours."""
+    X = (
+        pd.read_csv(folder / "skab.csv.gz")
+        .query("run == 'anomaly-free'")
+        .drop(columns=["run", "anomaly", "changepoint"])
+    )
+    detectors = {"Margrave": NoveltyDetector(RATE), "`time_series=False`": NoveltyDetector(RATE, time_series=False)}
+    counts = 400, 1400, 4000
+    lines = [
+        [name, *(f"{np.mean(one.fit(X[:count]).predict(X[count:]) < 0):.1%}" for count in counts)]
+        for name, one in detectors.items()
+    ]
+    return table(["Fitted on", *(f"{count:,} rows" for count in counts)], lines)
 
-    Shuttle's anomalies are all but its two largest classes, and the second largest is left out.
-    """
-    mammography, shuttle = arrays(folder, "mammography"), arrays(folder, "shuttle")
-    sets = {"mammography": (mammography.X, mammography.y == 1)}
-    X, y = np.vstack([shuttle.X, shuttle.X_test]), np.r_[shuttle.y, shuttle.y_test]
-    largest, second = pd.Series(y).value_counts().index[:2]
-    sets["shuttle"] = X[y != second], y[y != second] != largest
-    for name, (X, anomalous) in sets.items():
-        trains = [~anomalous & (np.random.default_rng(seed).random(len(X)) < 0.5) for seed in range(SPLITS)]
-        yield name, [(X[train], X[~train], anomalous[~train]) for train in trains]
+
+def labelled_tables(folder: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each table, and which of its rows count as anomalies. Those after "dna" had no part in choosing the method."""
+    rules = {
+        **dict.fromkeys(["mammography", "covtype_2v4", "spambase", "skin", "ijcnn1"], lambda y: y == 1),
+        "phishing": lambda y: y == y.min(),
+        "shuttle": lambda y: y != np.bincount(y).argmax(),
+        "pendigits": lambda y: y == 0,
+        "letter": lambda y: y < 3,
+        "usps": lambda y: y == y.max(),
+        "dna": lambda y: y == y.min(),
+        "adult": lambda y: y == 1,
+        "scene": lambda y: y[:, 1] == 1,
+        "abalone": lambda y: (y < 5) | (y > 17),
+        "cpu_act": lambda y: y < 60,
+    }
+    for name, rule in rules.items():
+        data = arrays(folder, name)
+        yield name, data.X, rule(data.y)
+    X, y = load_digits(return_X_y=True)
+    yield "digits", X, y == 8
+
+
+def halves(anomalous: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Splits into half of the normal rows, and the other half with the anomalies."""
+    for seed in range(SPLITS):
+        normal, faulty = (
+            np.random.default_rng(seed).permutation(np.flatnonzero(one)) for one in (~anomalous, anomalous)
+        )
+        count = min(len(normal) // 2, MAX_ROWS)
+        yield normal[:count], np.r_[normal[count : 2 * count], faulty[:MAX_ROWS]]
+
+
+def neighbour_distances(X: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The distances to the five nearest training rows, with the columns standardised."""
+    scaler = StandardScaler().fit(X)
+    return (
+        NearestNeighbors(n_neighbors=5, algorithm="brute").fit(scaler.transform(X)).kneighbors(scaler.transform(new))[0]
+    )
 
 
 def tables(folder: Path) -> str:
-    lines = []
-    for data, splits in halves(folder):
-        for name, detector in DETECTORS.items():
-            figures = []
-            for X, new, anomalous in splits:
-                found = score_alerts(margins := clone(detector).fit(X).decision_function(new), anomalous, None, None)
-                ranking = roc_auc_score(anomalous, -margins), found.pr_auc, found.precision_at_k
-                figures.append([*ranking, found.recall, found.false_alarm_rate])
-            *means, rate = np.mean(figures, axis=0)
-            lines.append([data, name, *(f"{one:.3f}" for one in means), f"{rate:.2%}"])
-    return table(["Table", "Detector", "ROC-AUC", "PR-AUC", "Precision@k", "Recall", "False alarms"], lines)
+    rows = {}
+    for name, X, anomalous in labelled_tables(folder):
+        figures = []
+        for train, test in halves(anomalous):
+            ours, forest = (-clone(one).fit(X[train]).decision_function(X[test]) for one in DETECTORS.values())
+            distances = neighbour_distances(X[train], X[test])
+            aucs = [
+                roc_auc_score(anomalous[test], one) for one in (ours, distances[:, 0], distances.mean(axis=1), forest)
+            ]
+            figures.append([*aucs, np.mean(ours[~anomalous[test]] > 0)])
+        rows[name] = np.mean(figures, axis=0)
+    rows["mean"] = np.mean(list(rows.values()), axis=0)
+    lines = [[name, *(f"{one:.3f}" for one in aucs), f"{rate:.2%}"] for name, (*aucs, rate) in rows.items()]
+    return table(["ROC-AUC", "Margrave", "nearest", "five nearest", "isolation forest", "Our false alarms"], lines)
 
 
 def short(folder: Path) -> str:
     """False alarms, asked for 5%, after short stretches of three autoregressive sensors."""
     lines, counts = [], (25, 50, 100)
-    for likeness in 0.0, 0.5, 0.8, 0.95:
-        runs = lfilter([1], [1, -likeness], np.random.default_rng(7).normal(size=(30, 900, 3)), axis=1)[:, 200:]
+    for correlation in 0.0, 0.5, 0.8, 0.95:
+        runs = lfilter([1], [1, -correlation], np.random.default_rng(7).normal(size=(30, 900, 3)), axis=1)[:, 200:]
         alerts = ([NoveltyDetector(0.05).fit(X[:n]).predict(X[n : n + 600]) < 0 for X in runs] for n in counts)
-        lines.append([f"{likeness:g}", *(f"{np.mean(own):.1%}" for own in alerts)])
+        lines.append([f"{correlation:g}", *(f"{np.mean(own):.1%}" for own in alerts)])
     return table(["Correlation from row to row", *(f"{n} rows" for n in counts)], lines)
 
 
 def speed(folder: Path) -> str:
-    sets = {name: splits[0][:2] for name, splits in halves(folder)}
+    sets = {
+        name: np.array_split(np.random.default_rng(0).permutation(arrays(folder, name).X), 2)
+        for name in ("mammography", "shuttle")
+    }
     sets["normal, 10 columns"] = np.random.default_rng(0).normal(size=(2, 1_000_000, 10))
     lines = []
     for data, (X, new) in sets.items():
@@ -105,7 +158,7 @@ def speed(folder: Path) -> str:
     return table(["Fit, predict", "Rows", *DETECTORS], lines)
 
 
-SUITES = {"skab": skab, "tables": tables, "short": short, "speed": speed}
+SUITES = {"skab": skab, "healthy": healthy, "tables": tables, "short": short, "speed": speed}
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -140,3 +140,13 @@ def test_windows_run_on_across_the_chunks_of_a_file(monkeypatch):
     assert numbers(rows("predict", "model", "pump.csv"), "score") == pytest.approx(expected, abs=1e-6)
     assert facts("evaluate", "model", "pump.csv")["outliers"] == np.count_nonzero(expected < 0)
     assert facts("verify", "model", "pump.csv")["converged"]
+
+
+def test_a_detector_reads_the_time_of_each_row():
+    hours = pd.date_range("2021-03-01", periods=24 * 15, freq="h")
+    load = pd.DataFrame({"Time": hours.strftime("%d/%m/%Y %H:%M"), "kw": 50 * (hours.hour > 7) + PUMP["heat"][:360]})
+    load.to_csv("load.csv", index=False)
+    assert facts("fit", "load.csv", "--task", "novelty", "-o", "model")["seasonal"] == ["kw"]
+    pd.DataFrame({"kw": 50, "time": ["01/04/2021 04:00", "01/04/2021 12:00"]}).to_csv("new.csv", index=False)
+    assert [row["prediction"] for row in rows("predict", "model", "new.csv")] == ["-1", "1"]
+    assert facts("verify", "model", "load.csv")["converged"]

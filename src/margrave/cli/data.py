@@ -20,6 +20,7 @@ from margrave.io.tables import DataFile, ReadOptions, open_data
 from margrave.io.tables.header import are_generated
 from margrave.models.imported import from_libsvm_file, resized
 from margrave.runtime.messages import listed
+from margrave.workflows.tables.frames import plain_name
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.targets import as_classes
 
@@ -182,6 +183,9 @@ def _fields(model: BaseEstimator, frame: pl.DataFrame, excluded: Sequence[str], 
         fields = [Field(name, "number") for name in (model.feature_names_in_ if named else [""] * model.n_features_in_)]
     if named:
         used = [one for one in fields if one.kind != "dropped"]
+        # A detector reads the time, though it is no feature, if the file has it.
+        if (clock := getattr(model, "clock_", None)) and plain_name(clock.name or "") in map(plain_name, frame.columns):
+            used.append(Field(clock.name, "date", clock.order))
         return dict(zip(column_names(frame, [one.name for one in used], source, commas=False), used, strict=True))
     spare = set(column_names(frame, excluded, source)) if frame.width > len(fields) else set()
     if len(rest := [name for name in frame.columns if name not in spare]) != len(fields):

@@ -127,11 +127,13 @@ class _Batch:
 
     @staticmethod
     def of(parts: Parts, schema: Schema | None, X: Any) -> "_Batch":
-        X = X if getattr(parts.owner, "window", None) else at_most(X, MOST_ROWS)  # A window needs the rows before.
+        in_order = getattr(parts.owner, "window", None) or getattr(parts.owner, "baseline_", None)
+        X = X if in_order else at_most(X, MOST_ROWS)  # A detector of a time series needs the rows before each.
         owner, svm, readings, strays = parts.owner, parts.svm, None, {}
         if owner is not svm:
             readings, strays = owner.read_quietly(parts.owners_rows(X))
-            rows = owner.encode_readings(readings)
+            with quietly(TableWarning):  # A detector takes the season and the drift off the cells first.
+                rows = owner.encode(parts.owners_rows(X) if in_order else readings)
         else:
             rows = parts.encode(X)
             if schema is not None:

@@ -11,7 +11,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import margrave
 from margrave import NoveltyDetector, TableWarning
 from margrave.workflows.novelty import boundary, space
-from margrave.workflows.novelty.folds import follow_on
+from margrave.workflows.novelty.density import Density
+from margrave.workflows.novelty.folds import autocorrelated
 
 MIXING = np.random.default_rng(0).normal(size=(4, 60))
 NORMAL = {
@@ -79,36 +80,36 @@ def test_scores_follow_the_kernel_sum_even_where_it_underflows():
     X = np.random.default_rng(4).normal(size=(100, 2))
     for svm in margrave.OneClassSVM(nu=0.1, gamma=0.5).fit(X), margrave.SVDD(nu=0.1, gamma=0.5).fit(X):
         points = np.array([[0.0, 1], [4, 0], [20, 0], [1e4, 0]])
-        distances = -boundary.scores_of(svm, points) - boundary.CENTRAL * np.linalg.norm(points, axis=1)
+        distances = -boundary.scores_of(svm, points) - boundary.CENTRE_WEIGHT * np.linalg.norm(points, axis=1)
         mean = rbf_kernel(points[:3], svm.support_vectors_, gamma=0.5) @ svm.dual_coef_[0] / svm.dual_coef_.sum()
         np.testing.assert_allclose(np.exp(-0.5 * distances[:3] ** 2), mean, rtol=1e-5)
         assert distances[3] == pytest.approx(1e4, abs=5)
 
 
-def test_the_hole_in_a_ring_is_flagged_without_hugging_the_rows():
+def test_the_hole_in_a_ring_is_flagged_without_overfitting():
     random = np.random.default_rng(5)
     ring = np.exp(2j * np.pi * random.random(600)) * random.normal(1, 0.05, 600)
     model = NoveltyDetector().fit(X := np.c_[ring.real, ring.imag])
     assert model.predict([[0, 0], [1, 0]]).tolist() == [-1, 1]
     assert len(model.estimator_.support_) <= 0.25 * 600
-    with pytest.warns(UserWarning, match="hugs its rows"):
+    with pytest.warns(UserWarning, match="overfits"):
         NoveltyDetector(gamma=1e4).fit(X)
 
 
 @pytest.mark.parametrize("kind", NORMAL)
-def test_only_rows_that_follow_on_are_taken_for_a_series(kind):
+def test_only_rows_that_are_autocorrelated_are_taken_for_a_series(kind):
     X = NORMAL[kind](np.random.default_rng(10), 400)
-    assert follow_on(X) == (kind == "series")
-    assert not follow_on(X[X[:, 0].argsort()]) or kind == "many columns"
+    assert autocorrelated(X) == (kind == "series")
+    assert not autocorrelated(X[X[:, 0].argsort()]) or kind == "many columns"
 
 
-@pytest.mark.parametrize(("count", "likeness"), [(28, 0.8), (50, 0.9), (90, 0.95)])
-def test_a_short_series_keeps_to_its_rate(count, likeness):
-    runs = lfilter([1], [1, -likeness], np.random.default_rng(0).normal(size=(8, 700, 3)), axis=1)[:, 100:]
+@pytest.mark.parametrize(("count", "correlation"), [(28, 0.8), (50, 0.9), (90, 0.95)])
+def test_a_short_series_keeps_to_its_rate(count, correlation):
+    runs = lfilter([1], [1, -correlation], np.random.default_rng(0).normal(size=(8, 700, 3)), axis=1)[:, 100:]
     assert np.mean([NoveltyDetector(0.05).fit(X[:count]).predict(X[count:]) < 0 for X in runs]) < 0.08
 
 
-def test_a_wandering_sensor_is_not_taken_at_its_word():
+def test_a_wandering_sensor_raises_few_false_alarms():
     runs = np.random.default_rng(11).normal(size=(8, 800, 4))
     runs[..., 0] = runs[..., 0].cumsum(axis=1)
     trusting, wary = (
@@ -131,7 +132,7 @@ def test_later_dates_are_not_new(model):
     assert (model.predict(machines(2000, 1)) < 0).mean() < 0.03
 
 
-def test_a_constant_that_changes_and_columns_that_part_company_are_flagged(model):
+def test_a_constant_that_changes_and_a_broken_correlation_are_flagged(model):
     usual = {"load": 0.0, "heat": 60.0, "noise": 0.0, "limit": 5.0, "mode": " Run", "site": "ely"}
     rows = [usual, usual | {"limit": 6}, usual | {"load": 1.0, "heat": 55.0}]
     assert model.predict(rows).tolist() == [1, -1, -1]
@@ -160,7 +161,7 @@ def test_many_columns_are_reduced_but_a_step_off_their_subspace_is_seen():
     random = np.random.default_rng(7)
     model = NoveltyDetector().fit(NORMAL["many columns"](random, 400))
     off = NORMAL["many columns"](random, 50) + random.normal(size=(50, 60)) / 2
-    assert model.encode(off).shape[1] <= space.MOST_DIMENSIONS + 1
+    assert model.encode(off).shape[1] <= space.MAX_DIMENSIONS + 1
     assert (model.predict(off) == -1).all()
 
 
@@ -217,3 +218,22 @@ def test_the_plot_marks_the_alerts(model):
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learn_s_checks_pass():
     check_estimator(NoveltyDetector(0.1, gamma=0.2))
+
+
+@pytest.mark.parametrize("width", [2, 30])
+def test_the_kernel_sum_leaves_out_a_row_itself_and_its_only_copy(width):
+    X = np.random.default_rng(0).normal(size=(60, width))
+    X[1], X[3], X[4] = X[0], X[2], X[2]
+    density, kernel = Density(X, 1.5), rbf_kernel(X, gamma=1.5) * (1 - np.eye(60))
+    as_new = kernel.sum(axis=1) + (np.arange(60) < 5)
+    kernel[[0, 1], [1, 0]] = 0
+    for own, sums in (True, kernel.sum(axis=1)), (False, as_new):
+        np.testing.assert_allclose(density.distances(X, 1, own), np.sqrt(-np.log(sums / 60) / 1.5), rtol=1e-6)
+
+
+def test_a_gap_between_thin_clusters_is_flagged_as_are_outliers_among_the_training_rows():
+    random = np.random.default_rng(0)
+    X = np.c_[random.integers(8, size=800) + random.normal(0, 0.03, 800), random.uniform(-1, 1, 800)]
+    assert NoveltyDetector().fit(X).predict([[3, 0], [3.5, 0]]).tolist() == [1, -1]
+    X = random.normal(size=(1000, 12)) * np.where(np.arange(1000) % 200, 1, 3)[:, None]
+    assert (NoveltyDetector().fit_predict(X)[::200] == -1).all()

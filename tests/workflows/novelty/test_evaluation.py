@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from margrave import NoveltyDetector, evaluate_novelty
 from margrave.workflows.novelty.evaluation import anomalies_of, score_alerts
+from margrave.workflows.novelty.fitting import Settings
 
 
 def test_the_figures_are_those_worked_by_hand():
@@ -35,6 +36,7 @@ class Spy(NoveltyDetector):
     """Its rows hold their own numbers. It alerts on none, and checks that none was in its training."""
 
     fits = []  # noqa: RUF012
+    settings_ = Settings(1.0, False, (), ())
 
     def fit(self, X):
         self.fits.append((set(X.column(0)), set()))

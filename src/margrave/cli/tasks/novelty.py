@@ -17,10 +17,11 @@ from margrave.runtime.messages import listed
 from margrave.runtime.quiet import quietly
 from margrave.workflows.novelty.detector import NoveltyDetector
 from margrave.workflows.novelty.evaluation import AlertScores, anomalies_of, evaluate_novelty
+from margrave.workflows.novelty.reading import take_rows
 from margrave.workflows.tables.frames import Table
 
-# An alert names the columns that have at least this share of the largest one's blame.
-TELLING = 0.25
+# An alert names the columns that have at least this share of the largest one's contribution.
+MIN_SHARE = 0.25
 
 
 class Novelty(Task):
@@ -30,7 +31,7 @@ class Novelty(Task):
         model = request.estimator(NoveltyDetector, "groups", **column_settings(request, data))
         table, groups = Table.of(data.X), groups_in(request, data)
         anomalous = np.zeros(table.shape[0], bool) if request.target is None else anomalies_of(data.y, table.shape[0])
-        vars(model.fit(table.take(np.flatnonzero(~anomalous)))).update(data.conventions)
+        vars(model.fit(take_rows(table, np.flatnonzero(~anomalous)))).update(data.conventions)
         account = self.describe(model)
         if anomalous.any():
             with quietly():  # The fit has given those that concern the model.
@@ -47,7 +48,7 @@ class Novelty(Task):
         return Data(take(rows.X, np.flatnonzero(~out)), None, rows.frame.filter(~out), left_out=rows.frame.filter(out))
 
     def predictions(self, model: Any, data: str, target: str | None, keep: Sequence[str]) -> Iterator[pl.DataFrame]:
-        return Task.predictions(_Chunks(), model, data, target, keep)
+        return Task.predictions(_Streaming(model), model, data, target, keep)
 
     def evaluate(self, model: Any, data: str, target: str | None) -> Printout:
         rows = read_for(model, data, target or getattr(model, "target_name_", None))
@@ -59,11 +60,15 @@ class Novelty(Task):
     def describe(self, model: Any) -> Printout:
         svm, used, dropped = model.estimator_, model.schema_.listing(), model.dropped_columns_
         held_out = f"{len(model.held_out_scores_):,} held-out rows" + ", in blocks" * model.settings_.time_series
+        profile = model.baseline_ and model.baseline_.profile
+        seasonal = [used["number"][at] for at in profile.positions] if profile else []
         lines = [
             ("Task", f"novelty, by NoveltyDetector{f', with a window of {model.window} rows' * bool(model.window)}"),
             ("Model", f"{type(svm).__name__}, nu={svm.nu:.3g}, gamma={svm.gamma_:.3g}"),
             ("Alerts", f"on about {model.false_alarm_rate_:.2%} of normal rows, by a threshold from {held_out}"),
             ("Support", f"{len(svm.support_):,} of the {len(model.fitted_rows_):,} fitted rows are support vectors"),
+            *[("Holds", f"all {len(model.fitted_rows_):,} fitted rows, encoded")] * (model.density_ is not None),
+            *[("Seasonal", f"{listed(seasonal, 12)}, judged against their hour and day")] * bool(seasonal),
             *((kind.capitalize(), listed(names, 12)) for kind, names in used.items() if names),
             *[("Dropped", ", ".join(f"{name!r} ({why})" for name, why in dropped.items()))] * bool(dropped),
             ("Solution", svm.certificate_),
@@ -77,6 +82,8 @@ class Novelty(Task):
             "rows": model.n_samples_fit_,
             "columns": used,
             "dropped": dropped,
+            "seasonal": seasonal,
+            "rows_held": len(svm.support_ if model.density_ is None else model.fitted_rows_),
             "n_features": model.n_features_in_,
             "n_support": len(svm.support_),
             "certificate": svm.certificate_,
@@ -84,25 +91,23 @@ class Novelty(Task):
         return Printout(titled(*lines), facts)
 
 
-class _Chunks(Task):
-    """Answers the chunks of one file in turn. The last rows of each fill the windows of the next."""
+class _Streaming(Task):
+    """Answers the chunks of one file in turn, as one stream."""
 
-    earlier: Any = None
+    def __init__(self, model: NoveltyDetector) -> None:
+        self._stream = model.stream()
 
     def answers(self, model: Any, X: Any) -> dict[str, Array]:
-        count = X.shape[0]
-        if model.window:
-            X = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X.toarray(), list(map(str, range(X.shape[1]))))
-            X = X if self.earlier is None else pl.concat([self.earlier, X], how="vertical_relaxed")
-            self.earlier = X.tail(model.window - 1)
-        own = model.score_samples(X)[-count:]
-        alerts, columns = np.flatnonzero(own < model.offset_), np.full(count, None)
-        for row, shares in zip(alerts, model.explain(X, rows=alerts + X.shape[0] - count), strict=True):
-            columns[row] = "; ".join(name for name, share in shares.items() if share >= TELLING * max(shares.values()))
+        alerts = self._stream.update(X)
+        named = (
+            "; ".join(name for name, share in shares.items() if share >= MIN_SHARE * max(shares.values())) or None
+            for shares in alerts.columns
+        )
+        columns = np.fromiter(named, object)
         return {
-            "prediction": np.where(own < model.offset_, -1, 1),
-            "score": own - model.offset_,
-            "p_value": model.p_values_of(own),
+            "prediction": alerts.predictions,
+            "score": alerts.scores,
+            "p_value": alerts.p_values,
             "columns": columns,
         }
 

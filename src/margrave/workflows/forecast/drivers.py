@@ -10,9 +10,9 @@ from margrave.arrays import Array, Indices
 from margrave.runtime.messages import listed, parameter
 from margrave.workflows.forecast.calendar import Calendar
 from margrave.workflows.forecast.history import unreadable_time
-from margrave.workflows.forecast.times import Column, Times, holds_dates, index_times, read_distinct
+from margrave.workflows.forecast.times import Times, column_named, holds_dates, index_times, read_distinct
 from margrave.workflows.tables.encoding import Encoding
-from margrave.workflows.tables.frames import Table, plain_name
+from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.notes import fitting_notes, later_notes, unknown_cells, warn_of
 from margrave.workflows.tables.schema import Schema
 
@@ -71,14 +71,6 @@ class Drivers:
                 "Give one row of drivers for each."
             )
         return np.arange(len(steps))
-
-
-def column_named(name: str | None, table: Table) -> Column | None:
-    """From the frame itself where there is one, since the table's copy has lost any time zone."""
-    for at, own in enumerate(table.names or () if name else ()):
-        if plain_name(own) == plain_name(str(name)):
-            return Column(own, table.column(at) if table.frame is None else table.frame[:, at])
-    return None
 
 
 def rows_at(calendar: Calendar, steps: Indices, times: Times) -> Indices:

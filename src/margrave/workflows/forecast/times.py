@@ -14,7 +14,7 @@ import numpy as np
 from margrave.arrays import Array, Indices, Mask, Vector
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.cells import DAY, YEAR, parse_date
-from margrave.workflows.tables.frames import cells_of
+from margrave.workflows.tables.frames import Table, cells_of, plain_name
 
 # A time zone's name, or a fixed offset from UTC in seconds.
 Zone = str | float | None
@@ -60,28 +60,31 @@ class Times:
     zone: Zone
     # For each time, the seconds by which its local clock is ahead of `values`.
     offsets: Vector
-    # Whether day and month could be swapped.
+    # "mdy" or "dmy", if the cells have day and month in such an order; and whether they could be swapped.
+    order: str = ""
     ambiguous: bool = False
 
     def __getitem__(self, rows: Indices | Mask) -> "Times":
         return replace(self, values=self.values[rows], offsets=self.offsets[rows])
 
 
-def read_times(column: Column) -> Times:
-    """The column's name may say what its numbers mean."""
+def read_times(column: Column, order: str = "") -> Times:
+    """The column's name may say what its numbers mean. `order` is that of day and month, if it is known."""
     cells = _as_dates(column_cells(column.cells), column.name or "")
     if not _are_dates(cells):
         return Times(columns.numbers(cells).values, False, None, np.zeros(len(cells)))
-    read, ambiguous = columns.moments(cells), False
-    if read.spelling is None:  # As in 01/02/2020 and 01/03/2020. The reading with the more even steps is meant.
-        read, other = sorted((read, columns.moments(cells, "dmy")), key=lambda one: _unevenness(one.values))
+    read, ambiguous = columns.moments(cells, order), False
+    if read.spelling is None and not order:
+        # As in 01/02/2020 and 01/03/2020. The reading with the more even steps is meant.
+        readings = (replace(columns.moments(cells, one), spelling=one) for one in ("mdy", "dmy"))
+        read, other = sorted(readings, key=lambda one: _unevenness(one.values))
         ambiguous = _unevenness(other.values) < _unevenness(read.values) + CLEARLY_UNEVEN
     zone = _zone_of(column.cells[int(np.nan_to_num(read.values, nan=-np.inf).argmax())])
     if isinstance(zone, float) and cells.dtype.kind != "M":  # Each cell states an offset of its own.
         offsets = np.array([zone if (own := _offset_of(cell)) is None else own for cell in cells])
     else:
         offsets = utc_offsets(read.values, zone)
-    return Times(read.values, True, zone, offsets, ambiguous)
+    return Times(read.values, True, zone, offsets, read.spelling or order, ambiguous)
 
 
 def read_distinct(column: Column) -> tuple[Times, Indices]:
@@ -90,6 +93,16 @@ def read_distinct(column: Column) -> tuple[Times, Indices]:
     rows = np.empty(len(factor.values), np.intp)
     rows[factor.codes] = np.arange(len(factor.codes))
     return read_times(Column(column.name, column.cells[rows])), factor.codes
+
+
+def column_named(name: str | None, table: Table) -> Column | None:
+    """From the table's frame, if that has the same rows, since the table's own copy has lost any time zone."""
+    for at, own in enumerate(table.names or () if name else ()):
+        if plain_name(own) == plain_name(str(name)):
+            frame = table.frame
+            whole = frame is not None and len(frame) == table.shape[0] and own in frame.columns
+            return Column(own, frame[own] if frame is not None and whole else table.column(at))
+    return None
 
 
 def column_cells(column: Any) -> Array:

@@ -1,49 +1,34 @@
 """`NoveltyDetector`: learn what is normal, and alert on the rest at a known rate of false alarms."""
 
 import warnings
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from math import ceil
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
+from sklearn.utils.validation import check_is_fitted
 
-from margrave.arrays import Array, Indices, Vector
-from margrave.estimators.kernel.outliers import SVDD, OneClassSVM
+from margrave.arrays import Array, Vector
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.models.drift_reference import Decisions, DriftReference
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.messages import listed, parameter
-from margrave.runtime.threads import run_all, thread_count
 from margrave.sklearn_private import Interval, StrOptions, constraints_of
 from margrave.workflows.auto.model import AutoModel
-from margrave.workflows.novelty import boundary, folds, reading
+from margrave.workflows.novelty import folds, reading
+from margrave.workflows.novelty.baseline import Baseline
+from margrave.workflows.novelty.boundary import MAX_EXTRA_SUPPORT
 from margrave.workflows.novelty.evaluation import AlertScores, anomalies_of, score_alerts
+from margrave.workflows.novelty.fitting import MIN_ROWS, Fitter, Scorer
 from margrave.workflows.novelty.plot import plot_alerts
-from margrave.workflows.novelty.space import Space, Watched
-from margrave.workflows.splits import Split
+from margrave.workflows.novelty.stream import Stream, p_values_of
 from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.model import TableModel
 from margrave.workflows.tables.notes import warn_of
 from margrave.workflows.tables.profile import columns_of
 from margrave.workflows.tables.schema import Readings, ReadProblems, Schema
-
-# The fewest rows to fit on; with a window, so many windows.
-FEWEST_ROWS = 5
-# An SVM that is fitted only to be looked at may be off by this much in its mean kernel value.
-ROUGH = 1e-4
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What a fit chooses before it fits the SVM. The positions are those of `folds.fixed_columns`."""
-
-    gamma: float
-    time_series: bool
-    constants: tuple[int, ...]
-    closed_categories: tuple[int, ...]
 
 
 class NoveltyDetector(OutlierMixin, TableModel):
@@ -56,14 +41,14 @@ class NoveltyDetector(OutlierMixin, TableModel):
     nu : float in (0, 1], default=0.05
         The share of the training rows that may be anomalies, and that the boundary may leave out.
     gamma : float, optional
-        The RBF kernel's coefficient on the encoded rows. By default, the largest that does not hug them.
+        The RBF kernel's coefficient on the encoded rows. By default, the largest that does not overfit them.
     method : "one-class" or "svdd", default="one-class"
         `OneClassSVM` or `SVDD`. With the RBF kernel both draw the same boundary.
     window : int, optional
         For sensors: also judge each row by the mean and spread of this many rows up to it.
     time_series : bool, optional
-        Whether rows are held out in blocks. By default they are if there is a window or a column of times, or if
-        neighbouring rows are alike.
+        Whether the rows are a time series, whose season and slow drift are allowed for. By default they are if there
+        is a window or a column of times, or if neighbouring rows are alike.
     max_rows : int, default=5000
         Given over twice this many rows, the SVM takes this many, and the others set the threshold.
     drop, kinds, random_state, n_jobs
@@ -79,6 +64,8 @@ class NoveltyDetector(OutlierMixin, TableModel):
         The threshold on `score_samples`.
     false_alarm_rate_ : float
         The rate to expect: about the one asked for, or more if there were too few rows.
+    baseline_, clock_, density_
+        For a time series, its season and drift and where its times are; for other rows, a narrow kernel sum.
     settings_, schema_, encoding_, dropped_columns_
         What was chosen, what each column holds, what was learned of them, and the columns left out.
 
@@ -128,8 +115,7 @@ class NoveltyDetector(OutlierMixin, TableModel):
             table = self._enough(Table.of(X))
             readings, notes = self._read_training(table, None)
             warn_of(notes, stacklevel=2)
-            self.settings_ = self._choose(readings, reading.is_timed(self.schema_, table))
-            self._learn(readings)
+            self._learn(readings, table)
             self._warn()
         return self
 
@@ -147,7 +133,7 @@ class NoveltyDetector(OutlierMixin, TableModel):
         return readings, replace(problems, doubts=problems.doubts + disorder)
 
     def _enough(self, table: Table) -> Table:
-        if table.shape[0] < (fewest := FEWEST_ROWS * self._span):
+        if table.shape[0] < (fewest := MIN_ROWS * (self.window or 1)):
             window = parameter("window", self.window)
             why = f" for {window}. Add rows, or shorten the window" if self.window else ". Add normal rows"
             raise ValueError(
@@ -155,66 +141,56 @@ class NoveltyDetector(OutlierMixin, TableModel):
             )
         return table
 
-    @property
-    def _span(self) -> int:
-        return self.window or 1
-
-    def _sample(self, readings: Readings, ordered: bool) -> tuple[Indices, list[Split]]:
-        seed, most = self.random_state or 0, max(self.max_rows, FEWEST_ROWS * self._span)
-        rows = folds.fitted_rows(len(readings), most, ordered, self._span, seed)
-        if ordered:
-            return rows, folds.blocks_of(rows, readings.numbers, self._span)
-        return rows, folds.shuffled_folds(rows, seed)
-
-    def _choose(self, readings: Readings, timed: bool) -> Settings:
-        if self.window and (self.time_series is False or not readings.numbers.shape[1]):
+    def _learn(self, raw: Readings, table: Table) -> None:
+        if self.window and (self.time_series is False or not raw.numbers.shape[1]):
             raise ValueError("A window needs a time series with columns of numbers. Leave out window.")
-        timed = timed or bool(self.window)
-        ordered = (timed or folds.follow_on(readings.numbers)) if self.time_series is None else bool(self.time_series)
-        rows, splits = self._sample(readings, ordered)
-        fixed = folds.fixed_columns(readings, splits, self.false_alarm_rate)
-        if self.gamma is not None:
-            return Settings(float(self.gamma), ordered, *fixed)
-        points = Space.learn(Watched.learn(readings[rows], *fixed), self._span * ordered, readings, rows)[1]
-        return Settings(boundary.choose_gamma(partial(self._svm, points, rough=True), points, self.nu), ordered, *fixed)
-
-    def _svm(self, points: Array, gamma: float, rough: bool) -> Any:
-        svm = (SVDD if self.method == "svdd" else OneClassSVM)(nu=self.nu, gamma=gamma, n_jobs=self.n_jobs)
-        svm.tol = max(svm.tol, rough * ROUGH * self.nu * len(points))
-        return svm.fit(points)
-
-    def _fitted(self, readings: Readings, rows: Indices, rough: bool) -> tuple[Space, Any]:
-        columns = Watched.learn(readings[rows], self.settings_.constants, self.settings_.closed_categories)
-        space, points = Space.learn(columns, self._span * self.settings_.time_series, readings, rows)
-        return space, self._svm(points, self.settings_.gamma, rough)
-
-    def _scores(self, readings: Readings, rows: Indices) -> Vector:
-        points = (self.encoding_.apply(readings, batch) for batch in self.encoding_.batches(rows))
-        return np.concatenate([boundary.scores_of(self.estimator_, own) for own in points])
-
-    def _held_out(self, readings: Readings, split: Split) -> Vector:
-        space, svm = self._fitted(readings, split[0], rough=True)
-        # Reduced axes fit the rows that chose them, and differ from fold to fold.
-        own = None if self.encoding_.projection.remainder_factor else self._scores(readings, split[1])
-        return boundary.held_out_scores(self.estimator_, own, svm, space.apply(readings, split[1]))
-
-    def _learn(self, readings: Readings) -> None:
-        """Fit with `settings_`, and score rows that were held out."""
-        rows, splits = self._sample(readings, self.settings_.time_series)
-        self.n_samples_fit_, self.fitted_rows_ = len(readings), rows
-        self.encoding_, self.estimator_ = self._fitted(readings, rows, rough=False)
-        if len(spare := folds.left_over(len(readings), rows, self._span, self.false_alarm_rate)):
-            scores = [self._scores(readings, spare)]
-        else:
-            scores = run_all(partial(self._held_out, readings), splits, thread_count(self.n_jobs))
-        self.held_out_scores_ = np.sort(np.concatenate(scores))
+        timed = self.time_series
+        if timed is None:
+            timed = bool(self.window) or reading.is_timed(self.schema_, table) or folds.autocorrelated(raw.numbers)
+        self.clock_, self.baseline_, readings, unseen, weights = None, None, raw, raw, None
+        if timed and raw.numbers.shape[1]:
+            self.clock_ = reading.Clock.find(self.schema_, table)
+            seconds = self._seconds(table)
+            self.baseline_, numbers, weights = Baseline.learn(raw.numbers, seconds, bool(self.window))
+            readings = replace(raw, numbers=self.baseline_.adjust(raw.numbers, seconds, self.baseline_.start()))
+            unseen = replace(raw, numbers=numbers)
+        fitter = Fitter(self.get_params(), readings, unseen, bool(timed), weights)
+        self.settings_, self.n_samples_fit_, self.fitted_rows_ = fitter.settings, len(raw), fitter.rows
+        self.encoding_, self.estimator_, self.density_ = final = fitter.final()
+        self.held_out_scores_ = np.sort(fitter.held_out_scores(final))
         count = len(self.held_out_scores_)
         # A fresh normal row is as likely to fall in any of the count + 1 spaces between held-out scores.
         rank = int(self.false_alarm_rate * (count + 1) + 1e-9)
         self.offset_ = float(self.held_out_scores_[max(rank, 1) - 1])
         self.false_alarm_rate_ = max(rank, 1) / (count + 1)
         decisions = Decisions.of("outliers", self.held_out_scores_[None] - self.offset_, float(count))
-        self.drift_reference_ = DriftReference(decisions, columns_of(self.schema_, readings))
+        self.drift_reference_ = DriftReference(decisions, columns_of(self.schema_, raw))
+
+    def _seconds(self, table: Table) -> Vector:
+        return np.full(table.shape[0], np.nan) if self.clock_ is None else self.clock_.seconds(table)
+
+    @property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.encoding_, self.estimator_, self.density_)
+
+    def read(self, X: Any, state: Array | None = None) -> Readings:
+        """The cells of `X` in typed form, without their season and drift. It is for Margrave's own use.
+
+        `state` is the drift so far in a stream, which is advanced.
+        """
+        check_is_fitted(self)
+        if isinstance(X, Readings) or self.baseline_ is None:
+            return super().read(X)
+        readings, seconds = super().read(table := self.table_of(X)), self._seconds(table)
+        if self.baseline_.profile and self.clock_ and (untimed := np.count_nonzero(np.isnan(seconds))):
+            place = f"the column {self.clock_.name!r}" if self.clock_.name else "the index"
+            note = (
+                f"{untimed:,} rows have no time in {place}, and are judged against the hour that they are most like. "
+                "Give their times, to catch what is normal only at other hours."
+            )
+            warn_of([note], stacklevel=3)
+        state = self.baseline_.start() if state is None else state
+        return replace(readings, numbers=self.baseline_.adjust(readings.numbers, seconds, state))
 
     def _warn(self) -> None:
         count, supports, rows = len(self.held_out_scores_), len(self.estimator_.support_), len(self.fitted_rows_)
@@ -225,18 +201,18 @@ class NoveltyDetector(OutlierMixin, TableModel):
                 f"{ceil(1 / self.false_alarm_rate) - 1} rows.",
                 stacklevel=3,
             )
-        if self.gamma is not None and supports > max(0.5, self.nu + boundary.HUGGING) * rows:
+        if self.gamma is not None and supports > max(0.5, self.nu + MAX_EXTRA_SUPPORT) * rows:
             warnings.warn(
-                f"With gamma={self.gamma} the boundary hugs its rows: {supports} of {rows} are support vectors. "
+                f"With gamma={self.gamma} the boundary overfits: {supports} of {rows} are support vectors. "
                 "Lower gamma, or leave it out.",
                 stacklevel=3,
             )
 
     def score_samples(self, X: Any) -> Vector:
-        """Higher is more normal. The score is minus a distance from the support vectors, and has no lower limit."""
+        """Higher is more normal. The score is minus a distance from the normal rows, and has no lower limit."""
         readings = self.read(X)
         with single_threaded_blas():
-            return self._scores(readings, np.arange(len(readings)))
+            return self._scorer.scores(readings, np.arange(len(readings)), self.n_jobs)
 
     def decision_function(self, X: Any) -> Vector:
         """Negative for an alert."""
@@ -248,11 +224,12 @@ class NoveltyDetector(OutlierMixin, TableModel):
 
     def p_values(self, X: Any) -> Vector:
         """For each row, the chance that a normal row scores as low. Those up to `false_alarm_rate_` are alerts."""
-        return self.p_values_of(self.score_samples(X))
+        return p_values_of(self.score_samples(X), self.held_out_scores_)
 
-    def p_values_of(self, scores: Vector) -> Vector:
-        """`p_values`, from what `score_samples` gave."""
-        return (self.held_out_scores_.searchsorted(scores, "right") + 1) / (len(self.held_out_scores_) + 1)
+    def stream(self) -> Stream:
+        """For rows that arrive a few at a time. Its `update(X)` judges them, and remembers windows and drift."""
+        check_is_fitted(self)
+        return Stream(self)
 
     def explain(self, X: Any, top: int = 3, *, rows: Any = None) -> list[dict[str, float]]:
         """For each row, the `top` columns that most set it apart, each with its share of the squared distance.
@@ -264,8 +241,7 @@ class NoveltyDetector(OutlierMixin, TableModel):
         readings, found = self.read(X), []
         names = [field.name for kind in ("number", "category") for field in self.schema_.used[kind]]
         for batch in self.encoding_.batches(np.unique(np.arange(len(readings))[... if rows is None else rows])):
-            offsets = boundary.offsets_of(self.estimator_, self.encoding_.apply(readings, batch))
-            shares = self.encoding_.blame(readings, batch, offsets)
+            shares = self._scorer.contributions(readings, batch)
             shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
             order = np.argsort(-shares, axis=1, kind="stable")[:, :top]
             pairs = zip(order.tolist(), np.take_along_axis(shares, order, 1).tolist(), strict=True)

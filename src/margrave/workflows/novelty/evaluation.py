@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score
 
 from margrave.arrays import Indices, Mask, Vector
 from margrave.runtime.messages import listed
+from margrave.workflows.novelty.reading import take_rows
 from margrave.workflows.splits import groups_of, splits_of
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.frames import Table
@@ -82,9 +83,11 @@ def evaluate_novelty(
     margins, runs = np.empty(count), np.zeros(count, np.intp) if runs is None else runs
     by_run = runs.argsort(kind="stable")
     for test in held_out:
-        fitted = clone(detector).fit(table.take(by_run[~anomalous[by_run] & ~np.isin(by_run, test)]))
-        for rows in (test[runs[test] == run] for run in np.unique(runs[test])) if detector.window else [test]:
-            margins[rows] = fitted.decision_function(table.take(rows))
+        fitted = clone(detector).fit(take_rows(table, by_run[~anomalous[by_run] & ~np.isin(by_run, test)]))
+        for rows in (
+            (test[runs[test] == run] for run in np.unique(runs[test])) if fitted.settings_.time_series else [test]
+        ):
+            margins[rows] = fitted.decision_function(take_rows(table, rows))
     return score_alerts(margins[by_run], anomalous[by_run], runs[by_run], k)
 
 

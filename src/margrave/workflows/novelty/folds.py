@@ -11,45 +11,58 @@ from margrave.workflows.splits import Split
 from margrave.workflows.tables.cells import GAP
 from margrave.workflows.tables.schema import Readings
 
-# With so many rows, half as many folds do: a fit to fewer of them draws much the same boundary.
-FOLDS, MANY_ROWS = 10, 2000
+FOLDS = 10
+# From this many rows, half as many folds do: a fit to fewer of them draws much the same boundary.
+MANY_ROWS = 2000
 # With this many times the rows that the SVM takes, those left over are enough to set the threshold.
-PLENTY = 2
-# A long series is fitted on so many stretches, spaced evenly.
+SPARE_FACTOR = 2
+# A long series is fitted on this many stretches, spaced evenly.
 STRETCHES = 50
-# The most rows that set the threshold, unless the rate asked for needs more to see so many false alarms.
-MOST_HELD_OUT, FALSE_ALARMS = 100_000, 100
-# Whether rows are a time series is judged on means of so many, in at most so many rows and columns.
-BLOCK, MOST_JUDGED = 10, 1000
+# The most rows that set the threshold, unless the rate asked for needs more to see `FALSE_ALARMS` false alarms.
+MAX_HELD_OUT = 100_000
+FALSE_ALARMS = 100
+# A column is sorted unless it rises, and also falls, on this share of the rows.
+MIN_TURNS = 0.1
+# Whether rows are a time series is judged on means of blocks of these sizes, in at most `MAX_JUDGED` rows and columns.
+# The long blocks count only if there are `MIN_LONG_BLOCKS` of them.
+BLOCKS = (10, 25)
+MIN_LONG_BLOCKS = 15
+MAX_JUDGED = 1000
 # With fewer rows than this there are too few blocks to tell by, and neighbouring rows are compared too.
 SHORT = 100
-# A series has forgotten a row after `MEMORY` times as long as its autocorrelation takes to fall to `FADED`.
-MEMORY, FADED = 3, 0.25
-# That is allowed for up to this share of the rows, and so many. `Windows.trust` sees to slower wandering.
-WIDEST_GAP, LONGEST_GAP = 0.35, 20
+# Held-out blocks are `GAP_FACTOR` times as far from the training rows as the autocorrelation takes to fall to `FADED`.
+GAP_FACTOR = 3
+FADED = 0.25
+# That gap is at most `MAX_GAP` rows, and `MAX_GAP_SHARE` of them all. The sensors' weights see to slower wandering.
+MAX_GAP = 20
+MAX_GAP_SHARE = 0.35
 
 
-def follow_on(numbers: Array) -> bool:
+def autocorrelated(numbers: Array) -> bool:
     """Whether the mean of some column moves from block to block by more than its changes from row to row explain.
 
     The typical move counts, so rows that are only grouped by kind do not pass. Nor does a column that is sorted.
     """
-    ranks = _ranks(numbers[:MOST_JUDGED, :MOST_JUDGED])
+    ranks = _ranks(numbers[:MAX_JUDGED, :MAX_JUDGED])
     steps = np.diff(ranks, axis=0)
-    unsorted = np.minimum((steps < 0).mean(axis=0), (steps > 0).mean(axis=0)) > 1 / BLOCK
-    ranks, steps, blocks = ranks[:, unsorted], steps[:, unsorted], len(ranks) // BLOCK
+    unsorted = np.minimum((steps < 0).mean(axis=0), (steps > 0).mean(axis=0)) > MIN_TURNS
+    ranks, steps = ranks[:, unsorted], steps[:, unsorted]
     if not ranks.size:
         return False
-    # In standard errors, against a bar that the likest of so many independent columns seldom passes.
-    likeness = (1 - steps.var(axis=0) / 2) * sqrt(len(ranks))
-    if len(ranks) < SHORT and likeness.max() > -ndtri(0.02 / len(likeness)):
+    # In standard errors, against a threshold that the most autocorrelated of as many independent columns seldom passes.
+    correlations = (1 - steps.var(axis=0) / 2) * sqrt(len(ranks))
+    if len(ranks) < SHORT and correlations.max() > -ndtri(0.02 / len(correlations)):
         return True
-    if blocks < 3:
+    return any(_block_means_move(ranks, steps.std(axis=0), size) for size in BLOCKS)
+
+
+def _block_means_move(ranks: Array, row_to_row: Array, size: int) -> bool:
+    if (blocks := len(ranks) // size) < (3 if size == BLOCKS[0] else MIN_LONG_BLOCKS):
         return False
-    moves = np.diff(ranks[: blocks * BLOCK].reshape(blocks, BLOCK, -1).mean(axis=1), axis=0)
-    # The median size of a move between independent rows, and a bar that chance seldom passes.
-    chance, bar = 0.675 * steps.std(axis=0) / sqrt(BLOCK), 1.3 + 5 / sqrt(blocks)
-    return bool((np.median(np.abs(moves), axis=0) > bar * chance).any())
+    moves = np.diff(ranks[: blocks * size].reshape(blocks, size, -1).mean(axis=1), axis=0)
+    # The median size of a move between independent rows, and a multiple of it that chance seldom passes.
+    chance, threshold = 0.675 * row_to_row / sqrt(size), 1.3 + 5 / sqrt(blocks)
+    return bool((np.median(np.abs(moves), axis=0) > threshold * chance).any())
 
 
 def _ranks(numbers: Array) -> Array:
@@ -58,18 +71,18 @@ def _ranks(numbers: Array) -> Array:
     return zscore(ranks[:, np.ptp(ranks, axis=0) > 0])
 
 
-def _memory(numbers: Array) -> int:
+def _decorrelation_time(numbers: Array) -> int:
     """After how many rows the slowest column is about as far from where it was as it ever gets."""
-    ranks, lag = _ranks(numbers[:MOST_JUDGED, :MOST_JUDGED]), 1
-    while MEMORY * lag < LONGEST_GAP and ((ranks[lag:] * ranks[:-lag]).sum(axis=0) > FADED * len(ranks)).any():
+    ranks, lag = _ranks(numbers[:MAX_JUDGED, :MAX_JUDGED]), 1
+    while GAP_FACTOR * lag < MAX_GAP and ((ranks[lag:] * ranks[:-lag]).sum(axis=0) > FADED * len(ranks)).any():
         lag += 1
-    return min(MEMORY * lag, LONGEST_GAP)
+    return min(GAP_FACTOR * lag, MAX_GAP)
 
 
 def fitted_rows(count: int, most: int, ordered: bool, window: int, seed: int) -> Indices:
     """The rows that the SVM takes. Of a series these are stretches, and have a full window."""
     rows = np.arange(window - 1, count)
-    if len(rows) <= PLENTY * most:
+    if len(rows) <= SPARE_FACTOR * most:
         return rows
     if not ordered:
         return np.sort(np.random.RandomState(seed).permutation(rows)[:most])
@@ -80,7 +93,7 @@ def fitted_rows(count: int, most: int, ordered: bool, window: int, seed: int) ->
 def left_over(count: int, fitted: Indices, window: int, rate: float) -> Indices:
     """Rows whose windows share nothing with those of the `fitted` ones, thinned evenly if they are very many."""
     rows = _apart(np.arange(window - 1, count), fitted, window)
-    return rows[:: len(rows) // max(MOST_HELD_OUT, int(FALSE_ALARMS / rate)) or 1]
+    return rows[:: len(rows) // max(MAX_HELD_OUT, int(FALSE_ALARMS / rate)) or 1]
 
 
 def shuffled_folds(rows: Indices, seed: int) -> list[Split]:
@@ -89,13 +102,13 @@ def shuffled_folds(rows: Indices, seed: int) -> list[Split]:
 
 def blocks_of(rows: Indices, numbers: Array, window: int) -> list[Split]:
     """Blocks of a series, each as far from its training rows as later rows will be, if enough are then left."""
-    memory = min(_memory(numbers[rows]), int(WIDEST_GAP * len(rows)))
+    memory = min(_decorrelation_time(numbers[rows]), int(MAX_GAP_SHARE * len(rows)))
     return _folds(rows, rows, max(window, memory, len(rows) // (2 * FOLDS)))
 
 
-def _folds(rows: Indices, dealt: Indices, gap: int) -> list[Split]:
+def _folds(rows: Indices, order: Indices, gap: int) -> list[Split]:
     count = min(FOLDS, len(rows)) if len(rows) < MANY_ROWS else FOLDS // 2
-    return [(_apart(rows, fold, gap), fold) for fold in map(np.sort, np.array_split(dealt, count))]
+    return [(_apart(rows, fold, gap), fold) for fold in map(np.sort, np.array_split(order, count))]
 
 
 def _apart(rows: Indices, others: Indices, window: int) -> Indices:

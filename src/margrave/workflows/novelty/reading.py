@@ -1,14 +1,15 @@
-"""Which of a table's columns a detector watches. Unlike a classifier, it keeps constants and leaves out the clock."""
+"""Which of a table's columns a detector watches. Unlike a classifier, it keeps constants, and sets the time apart."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Array
+from margrave.arrays import Array, Indices, Vector
 from margrave.runtime.messages import listed
+from margrave.workflows.forecast.times import Times, Zone, column_named, index_times, read_times, utc_offsets
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.frames import Table
 from margrave.workflows.tables.kinds import SAMPLE_CELLS, Field
@@ -63,3 +64,41 @@ def out_of_order(schema: Schema, table: Table) -> list[str]:
         for name, column in dated
         if np.mean(np.diff(columns.moments(column[:SAMPLE_CELLS]).values) < 0) > 0.25
     ]
+
+
+def take_rows(table: Table, rows: Indices) -> Table:
+    """`table.take`, which also keeps these rows' time zone and pandas index."""
+    return replace(table.take(rows), frame=None if table.frame is None else table.frame[rows])
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Where a table has its rows' times: in the column `name`, or if that is None, in a pandas index."""
+
+    name: str | None
+    # The order of day and month in the training rows, and their time zone.
+    order: str
+    zone: Zone
+
+    @staticmethod
+    def find(schema: Schema, table: Table) -> "Clock | None":
+        """Of several columns of dates, the one with the most distinct values."""
+        names = [*(field.name for field in schema.fields if field.reason == TIME), None]
+        found = [(name, times) for name in names if (times := _times(table, name, "")) is not None]
+        name, times = max(found, key=lambda pair: len(np.unique(pair[1].values)), default=(None, None))
+        return None if times is None else Clock(name, times.order, times.zone)
+
+    def seconds(self, table: Table) -> Vector:
+        """Each row's time on the local clock, in seconds since 1970, or NaN if it has none."""
+        if (times := _times(table, self.name, self.order)) is None:
+            return np.full(table.shape[0], np.nan)
+        named = isinstance(self.zone, str) and times.zone is not None
+        return times.values + (utc_offsets(times.values, self.zone) if named else times.offsets)
+
+
+def _times(table: Table, name: str | None, order: str) -> Times | None:
+    """The dates in a column, or else in a pandas index."""
+    column = column_named(name, table)
+    if column is None and table.frame is not None and len(table.frame) == table.shape[0]:
+        column = index_times(table.frame.to_native())
+    return times if column is not None and (times := read_times(column, order)).dated else None

@@ -10,8 +10,8 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.runtime.messages import listed, parameter
 from margrave.workflows.forecast import history
 from margrave.workflows.forecast.calendar import TOLERANCE, Calendar
-from margrave.workflows.forecast.drivers import Drivers, column_named, rows_at
-from margrave.workflows.forecast.times import Times, column_cells, read_distinct
+from margrave.workflows.forecast.drivers import Drivers, rows_at
+from margrave.workflows.forecast.times import Times, column_cells, column_named, read_distinct
 from margrave.workflows.tables import columns
 from margrave.workflows.tables.columns import Factor
 from margrave.workflows.tables.frames import plain_name

@@ -7,11 +7,12 @@ import numpy as np
 
 from margrave.arrays import Array, Indices
 from margrave.runtime.messages import parameter
-from margrave.workflows.forecast.drivers import Drivers, column_named
+from margrave.workflows.forecast.drivers import Drivers
 from margrave.workflows.forecast.panel.fitting import GroupFitter
 from margrave.workflows.forecast.panel.frame import DriverRows, Panel, failure_report, position_of
 from margrave.workflows.forecast.panel.group import GroupModel
 from margrave.workflows.forecast.results import Forecast
+from margrave.workflows.forecast.times import column_named
 from margrave.workflows.tables.notes import warn_of
 
 # About this many steps of all series together are forecast at a time.
