@@ -35,6 +35,7 @@ nav:
       - How an SVM works: how-it-works.md
       - Benchmarks: benchmarks.md
       - Benchmarks of reports: benchmarks/report.md
+      - Benchmarks of forecasts and anomalies: benchmarks/series.md
       - Benchmarks of linear models: benchmarks/linear.md
       - Benchmarks of text: benchmarks/text.md
       - Benchmarks of structured outputs: benchmarks/structured.md

@@ -46,7 +46,7 @@ def peer(name: str, series: list) -> np.ndarray:
 
 
 def competitions(names: list[str], peers: list[str], sample: int | None) -> str:
-    """Each cell has the MASE, the intervals' coverage and the time on one core."""
+    """Each cell has the MASE, the intervals' coverage and the processor time."""
     methods, lines = {"Margrave": ours} | {name: partial(peer, name) for name in peers}, []
     for name, series in competition_sets(names, sample):
         truth = np.array([one.xx for one in series], float)
@@ -54,9 +54,9 @@ def competitions(names: list[str], peers: list[str], sample: int | None) -> str:
         cells = []
         for method in methods.values():
             method(series[:2])  # Loads any compiled code.
-            start = time.perf_counter()
+            start = time.process_time()
             values, lower, upper = method(series)
-            seconds, mase = time.perf_counter() - start, np.mean(np.abs(values - truth).mean(axis=1) / units)
+            seconds, mase = time.process_time() - start, np.mean(np.abs(values - truth).mean(axis=1) / units)
             cells.append(f"{mase:.3f}, {np.mean((lower <= truth) & (truth <= upper)):.1%}, {duration(seconds)}")
         lines.append([name, f"{len(series):,}", *cells])
     return table(["MASE, coverage, time", "Series", *methods], lines)

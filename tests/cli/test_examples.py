@@ -50,6 +50,7 @@ def write_sales():
     units = 100 + 20 * np.sin(np.arange(120) * np.pi / 6) + np.random.default_rng(0).normal(size=120)
     months = pd.date_range("2015-01-01", periods=120, freq="MS")
     pd.DataFrame({"month": months, "units": units}).to_csv("sales.csv", index=False)
+    pd.DataFrame({"store": np.arange(120) // 60, "month": months, "units": units}).to_csv("stores.csv", index=False)
 
 
 def write_tickets():

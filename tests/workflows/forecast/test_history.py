@@ -198,11 +198,12 @@ HOURS = pd.date_range("2021-03-01 01:00", periods=73, freq="h")
         HOURS.as_unit("s").asi8.astype(str),
         HOURS.strftime("%Y%m%d%H").astype(int),
         HOURS.strftime("%Y%m%d%H%M"),
+        ((HOURS - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)).round(8),
         [f"{1 + at // 24}.3.2021 {1 + at % 24:02}:00" for at in range(73)],
     ],
 )
-def test_hours_may_be_unix_times_or_packed_or_end_at_24(cells):
-    history = History.of(pd.DataFrame({"t": cells[:-1], "y": range(72)}))
+def test_hours_may_be_unix_times_or_serials_or_packed_or_end_at_24(cells):
+    history = History.of(pd.DataFrame({"time": cells[:-1], "y": range(72)}))
     assert history.calendar.seasons()[0] == 24
     assert following(history, 1)[0] == HOURS[-1]
 

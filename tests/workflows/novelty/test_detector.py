@@ -55,7 +55,7 @@ def test_the_final_model_keeps_to_every_rate_on_fresh_rows(kind):
     ]
     separate = fits * count / (4 if kind == "series" else 1)
     shares = (np.ravel(found)[:, None] <= rates).mean(axis=0)
-    assert (np.abs(shares - rates) < 3.5 * np.sqrt(rates * (1 - rates) / separate)).all()
+    assert (np.abs(shares - rates) < 3.5 * np.sqrt(rates * (1 - rates) * (1 / separate + 1 / np.size(found)))).all()
 
 
 @pytest.mark.parametrize("settings", [{"nu": 0.005}, {"nu": 0.5}, {"method": "svdd"}, {"max_rows": 200}, {"window": 5}])

@@ -39,7 +39,7 @@ _PERIODS = (
 _PACKED = re.compile(rf"{_YEAR}(0[1-9]|1[0-2])([0-3]\d)(?:([01]\d|2[0-4])([0-5]\d)?([0-5]\d)?)?")
 _NAMED_MONTH = re.compile(r"(?P<month>[a-z]{3,9})[- ']+(?P<short>\d\d)|(?P<year>\d{4})[- ](?P<last>[a-z]{3,9})")
 _DATE_NAME = re.compile(r"(?i)date|day|week|month|quarter|period")
-_TIME_NAME = re.compile(rf"{_DATE_NAME.pattern}|time|epoch|^ts$")
+_TIME_NAME = re.compile(rf"{_DATE_NAME.pattern}|time|hour|epoch|^ts$")
 _WEEK_NAME = re.compile(r"(?i)week|wk")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -240,7 +240,9 @@ def _counts_as_dates(cells: Array, name: str) -> Array:
     if np.isnan(numbers).all():
         return cells
     middle = np.nanmedian(numbers)
-    if _DATE_NAME.search(name) and SERIAL_DAYS[0] <= middle <= SERIAL_DAYS[1]:
+    # Under a name such as "time", whole numbers are more likely to be a count.
+    named = _DATE_NAME.search(name) or (_TIME_NAME.search(name) and (numbers % 1 > 0).any())
+    if named and SERIAL_DAYS[0] <= middle <= SERIAL_DAYS[1]:
         return np.round((numbers - columns.SERIAL_1970) * DAY).astype("M8[s]")
     for per_second in columns.UNIX_UNITS.values():
         if UNIX_SECONDS[0] <= middle / per_second <= UNIX_SECONDS[1]:
