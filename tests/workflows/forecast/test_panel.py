@@ -191,3 +191,11 @@ def test_a_backtest_cuts_every_series_at_one_date(model):
     assert ["s5" in one.ids for one in ended.forecasts] == [True, False]
     assert {*ended.forecasts[0].times} == {*MONTHS[48:60].to_numpy("M8[D]")}
     assert len(ended.plot(series_id="s5", ax=Figure().add_subplot()).lines) == 3
+
+
+def test_a_backtest_of_flat_series_has_no_mase_and_one_before_any_series_is_refused():
+    flat = backtest(Forecaster(id_column="id"), long_frame(np.zeros((2, 30)), MONTHS[:30]), 2, 1)
+    assert (np.isnan(flat.mase), flat.coverage) == (True, 1)
+    apart = pd.concat([FRAME[:30], FRAME[-7:]])
+    with pytest.raises(ValueError, match="No series has 6 values before the origin"):
+        backtest(Forecaster(id_column="id"), apart, 2, 2)

@@ -99,12 +99,12 @@ class Autoregression:
         spread = max(float(np.sqrt(np.mean((changes - centre - slope * steps) ** 2))), ROUNDING)
         filters = Filters.of(len(changes), form.seasons) if form.lagged else NO_FILTERS
         model = Autoregression(form, float(centre), float(slope), spread, filters, np.inf, np.empty(0), np.empty(0))
-        # The first rows have no lags to speak of. As many go as can be spared.
+        # The first rows have incomplete lags, and are left out if the series can spare them.
         skipped = min(round(max(form.seasons, default=0)) + filters.width, len(steps) // 6) if form.lagged else 0
-        earlier = model._targets(observed)[: -min(RECENT, len(steps) // 4) or None]
+        earlier = model.targets_of(observed)[: -min(RECENT, len(steps) // 4) or None]
         model = replace(model, limit=CLIP_FACTOR * float(np.abs(earlier).max()))
-        targets, steps = model._targets(observed), _fitted_steps(steps[skipped:], observed.known)
-        rows = np.hstack([filters.at(targets, steps), model._exogenous(observed, steps)])
+        targets, steps = model.targets_of(observed), _fitted_steps(steps[skipped:], observed.known)
+        rows = np.hstack([filters.at(targets, steps), model.exogenous_at(observed, steps)])
         means, spreads = rows.mean(axis=0), rows.std(axis=0)
         # Lags are not centred, so that forecasts settle on the line and not on a drift of the SVM's own.
         means[: filters.width] = 0.0
@@ -112,14 +112,14 @@ class Autoregression:
         model = replace(model, means=means, factors=factors)
         return TrainingSet(model, (rows - means) * factors, targets[filters.max_lag + steps], steps)
 
-    def _targets(self, observed: Observations) -> Vector:
+    def targets_of(self, observed: Observations) -> Vector:
         """The target at every step, after `max_lag` zeros."""
         lost, changes = sum(self.form.differences), differenced(observed.values, self.form.differences)
         line = self.centre + self.slope * np.arange(lost, len(observed.values))
         targets = ((changes - line) / self.spread).clip(-self.limit, self.limit)
         return np.concatenate([np.zeros(self.filters.max_lag + lost), targets])
 
-    def _exogenous(self, observed: Observations, steps: Indices) -> Array:
+    def exogenous_at(self, observed: Observations, steps: Indices) -> Array:
         """The features that do not come from the series: Fourier terms, and drivers differenced as it is."""
         removed = [lag for lag in self.form.differences if lag > 1]
         seasons = tuple(one for one in self.form.seasons if not any(lag % round(one) == 0 for lag in removed))
@@ -133,9 +133,11 @@ class Autoregression:
         """For each origin, the forecasts of that step and those after it, from the values before it."""
         steps, max_lag = origins + np.arange(horizon)[:, None], self.filters.max_lag
         targets = np.empty((max_lag + horizon, len(origins)))
-        targets[:max_lag] = self._targets(observed)[origins + np.arange(max_lag)[:, None]]
+        targets[:max_lag] = self.targets_of(observed)[origins + np.arange(max_lag)[:, None]]
         values = (
-            self._predicted(targets, self._exogenous(observed, steps)) * self.spread + self.centre + self.slope * steps
+            self._predicted(targets, self.exogenous_at(observed, steps)) * self.spread
+            + self.centre
+            + self.slope * steps
         )
         for done, lag in reversed(list(enumerate(self.form.differences))):
             earlier = differenced(observed.values, self.form.differences[:done])
@@ -192,7 +194,7 @@ def _fitted_steps(steps: Indices, known: Mask) -> Indices:
 
 
 def _centre(changes: Vector, differences: tuple[int, ...]) -> float:
-    """The mean. Of differences it is a drift, kept as far as parts of the series agree; of second ones, none."""
+    """The mean of levels; for first differences, a drift that is shrunk as far as parts of the series disagree."""
     mean = float(changes.mean())
     if len(differences) != 1:
         return 0.0 if differences else mean

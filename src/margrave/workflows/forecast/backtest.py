@@ -58,6 +58,7 @@ class Backtest:
 
     def plot(self, *, series_id: Any = None, ax: Any = None) -> Any:
         """Draw each origin's forecast and interval over what happened: of many series, the first or `series_id`."""
+        name: str | None
         if isinstance(self.history, Panel):
             series_id = next(iter(self.by_series), None) if series_id is None else series_id
             (calendar, series), name = self.history.find(series_id), f"{self.history.name}, {series_id}"
@@ -108,8 +109,8 @@ def backtest(
         replays = run_all(replay, origins.tolist(), threads_for(origins[0], forecaster.n_jobs))
     forecasts, actuals, scores = (list(part) for part in zip(*replays, strict=True))
     every = [score for own in scores for score in own]
-    mase, baseline = np.hstack([one.errors for one in every]).mean(axis=1).tolist()
-    coverage = float(np.hstack([one.covered for one in every]).mean())
+    mase, baseline = map(_mean, np.hstack([one.errors for one in every]))
+    coverage = _mean(np.hstack([one.covered for one in every]))
     by_series = _by_series(forecasts, scores, horizon)
     return Backtest(
         mase, baseline, coverage, level, every[-1].season, origins, forecasts, actuals, history, by_series, horizon
@@ -156,6 +157,11 @@ def _replay_panel(forecaster: Forecaster, panel: Panel, horizon: int, level: flo
         return end if end < series.end else series.start
 
     before = replace(panel, failures={}, notes=()).cut(end_of)
+    if not before.groups:
+        raise ValueError(
+            f"No series has {MIN_VALUES} values before the origin {-origin} steps from the end, and goes on past it. "
+            f"Lower {parameter('n_origins')} or {parameter('horizon')}."
+        )
     fitted, whole = clone(forecaster).fit(before), {one.position: one for g in panel.groups for one in g.series}
     pasts = sorted((one for group in before.groups for one in group.series), key=lambda one: one.position)
     ahead = [(whole[one.position], len(one.values) + np.arange(horizon)) for one in pasts]
@@ -171,13 +177,17 @@ def _replay_panel(forecaster: Forecaster, panel: Panel, horizon: int, level: flo
 
 
 def _by_series(forecasts: list[Forecast], scores: list[list[Score]], horizon: int) -> dict[Any, float]:
-    errors = defaultdict(list)
+    errors: dict[Any, list[float]] = defaultdict(list)
     for forecast, own in zip(forecasts[::-1], scores[::-1], strict=True):
         for series_id, score in zip(
             [] if forecast.ids is None else forecast.ids[::horizon].tolist(), own, strict=False
         ):
             errors[series_id] += score.errors[0].tolist()
-    return {series_id: float(np.mean(own)) if own else np.nan for series_id, own in errors.items()}
+    return {series_id: _mean(own) for series_id, own in errors.items()}
+
+
+def _mean(values: Any) -> float:
+    return float(np.mean(values)) if len(values) else np.nan
 
 
 def _origins(values: Vector, horizon: int, count: Any) -> Indices:

@@ -77,7 +77,7 @@ def rows_at(calendar: Calendar, steps: Indices, times: Times) -> Indices:
     """For each of `steps`, the position of the nearest of `times` that is on it."""
     own, distances = calendar.locate(times)
     within = (own >= steps.min()) & (own <= steps.max()) & np.isfinite(distances)
-    if len(np.unique(times.values[within])) > MAX_TIMES_PER_STEP * max(len(steps), np.ptp(steps) + 1):
+    if len(np.unique(times.values[within])) > MAX_TIMES_PER_STEP * max(len(steps), int(np.ptp(steps)) + 1):
         raise ValueError(
             f"{parameter('X')} has several times within each step of the series. Sum or average them to its steps."
         )

@@ -12,6 +12,7 @@ from margrave.estimators.estimator import Estimator
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.messages import listed, parameter
+from margrave.sklearn_private import constraints_of
 from margrave.workflows.forecast.drivers import Drivers, encode, learn_encoding
 from margrave.workflows.forecast.history import History
 from margrave.workflows.forecast.panel.frame import Panel, failure_report
@@ -71,7 +72,7 @@ class Forecaster(Estimator):
     """
 
     _parameter_constraints: ClassVar = {
-        **Estimator._parameter_constraints,
+        **constraints_of(Estimator),
         "id_column": [str, None],
         "holidays": [str, None],
     }

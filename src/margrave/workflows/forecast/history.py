@@ -80,7 +80,7 @@ def unreadable_time(cell: Any) -> str:
 
 
 def has_enough(values: Vector) -> bool:
-    return np.count_nonzero(~np.isnan(values)) >= MIN_VALUES
+    return int(np.count_nonzero(~np.isnan(values))) >= MIN_VALUES
 
 
 def require_enough(values: Vector) -> None:

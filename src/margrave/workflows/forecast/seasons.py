@@ -29,7 +29,7 @@ def candidate_seasons(season: Any, calendar: Calendar, values: Vector) -> tuple[
         return tuple(calendar.seasons() if calendar.dated else seasons_in(fill_gaps(values, 1)))
     given = np.ravel(season).tolist()
     if not all(
-        isinstance(one, Real) and not isinstance(one, bool) and (one == 1 or 2 <= one < np.inf) for one in given
+        isinstance(one, Real) and not isinstance(one, bool) and (one == 1 or 2 <= float(one) < np.inf) for one in given
     ):
         raise ValueError(
             f"{parameter('season', season)}, but it must be the steps in a season, such as 12 or [7, 365.25], "

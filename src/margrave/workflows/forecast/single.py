@@ -133,7 +133,7 @@ class SeriesModel:
             least, most = np.nanmin(self.values), np.nanmax(self.values)
             values = values.clip(least, most)
             lower, upper = np.clip([lower, upper], 2 * least - most, 2 * most - least)
-        lower, upper = extended(lower, values, upper, self.level_uncertainty, np.nanmin(self.values) >= 0)
+        lower, upper = extended(lower, values, upper, self.level_uncertainty, bool(np.nanmin(self.values) >= 0))
         return Forecast(self.calendar.times(steps), values, lower, upper, level)
 
 

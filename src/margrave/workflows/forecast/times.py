@@ -119,7 +119,9 @@ def holds_dates(column: Any) -> bool:
     cells = column_cells(column[:SAMPLE])
     if cells.dtype.kind not in "MOU":
         return False
-    return _are_dates(cells) or (np.isnan(columns.numbers(cells).values).all() and _are_dates(_as_dates(cells, "")))
+    return _are_dates(cells) or (
+        bool(np.isnan(columns.numbers(cells).values).all()) and _are_dates(_as_dates(cells, ""))
+    )
 
 
 def index_times(frame: Any) -> Column | None:
@@ -192,7 +194,7 @@ def _matches(pattern: re.Pattern[str], cells: Array) -> list[Any]:
     """For each cell its match or None; or nothing, unless most cells match."""
     for some in cells[:SAMPLE], cells:
         matches = [pattern.fullmatch(str(cell).strip().casefold().removesuffix(".0")) for cell in some.tolist()]
-        if np.count_nonzero(matches) < MAJORITY * len(some):
+        if sum(map(bool, matches)) < MAJORITY * len(some):
             return []
     return matches
 

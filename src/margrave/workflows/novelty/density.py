@@ -52,7 +52,7 @@ class Density:
 
     @cached_property
     def _projections(self) -> tuple[Vector, Vector]:
-        direction = np.random.default_rng(0).normal(size=self.points.shape[1])
+        direction = np.random.default_rng(0).normal(size=(self.points.shape[1],))
         return direction, np.sort(self.points @ direction)
 
     def distances(self, points: Array, n_jobs: int | None, own: bool = False) -> Vector:

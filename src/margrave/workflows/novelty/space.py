@@ -86,7 +86,7 @@ class Projection:
 class NoveltyEncoding:
     """A table's encoding, changed so that what never varies in normal rows is still watched.
 
-    `closed` has the positions of the category columns in which a new value is a plain novelty.
+    `closed` has the positions of the category columns in which a new value is an alert.
     """
 
     encoding: Encoding
@@ -94,7 +94,7 @@ class NoveltyEncoding:
 
     @staticmethod
     def learn(readings: Readings, constants: tuple[int, ...], closed: tuple[int, ...]) -> "NoveltyEncoding":
-        """Any change in the number columns `constants` is a plain novelty. Other constants get a typical scale."""
+        """Any change in the number columns `constants` is an alert. Other constants get a typical scale."""
         encoding = Encoding.learn(readings, asinh=True, clip=False)
         scaling, fixed = encoding.scaling, list(constants)
         varying = scaling.factors[scaling.factors > 0]

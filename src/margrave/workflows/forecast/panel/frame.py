@@ -147,7 +147,10 @@ class _Reader:
         self._ids = [None if str(one).strip() in ("", "None", "nan", "<NA>", "NaT") else one for one in ids]
         self._cells = column_cells(self._value.cells)
         self._numbers = columns.numbers(self._cells)
-        self._times, self._codes = (None, np.arange(0)) if self._time is None else read_distinct(self._time)
+        self._times: Times | None = None
+        self._codes: Indices = np.arange(0)
+        if self._time is not None:
+            self._times, self._codes = read_distinct(self._time)
         self._drivers, self._finder = self._read_drivers(X)
         self._groups: list[Group] = []
         self._notes: list[tuple[Any, str]] = []

@@ -37,7 +37,7 @@ class PanelModel:
         kept = np.sort(np.concatenate([group.positions for group in groups]))
         groups = [replace(group, positions=kept.searchsorted(group.positions)) for group in groups]
         gaps = sum(int(np.isnan(one.values).sum()) for group in panel.groups for one in group.series)
-        note = f"{gaps:,} steps have no value. They are filled in, and not taken as zero."
+        note = f"Steps with no value, of which there are {gaps:,}, are filled in and not taken as zero."
         return PanelModel(panel.id_name, panel.ids[kept], groups, panel.failures, [*panel.notes, *[note] * bool(gaps)])
 
     @property
