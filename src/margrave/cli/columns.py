@@ -54,7 +54,7 @@ def labels_in(target: pl.Series) -> Array:
     labels = cells_of(target)
     factor = columns.Factor.of(labels)
     absent = label_gaps(factor)
-    if target.dtype == pl.String and not columns.numbers(labels).strays:
+    if target.dtype == pl.String and not columns.numbers(labels).unreadable:
         absent |= np.array([str(label).casefold() in _NOT_AVAILABLE for label in factor.values])[factor.codes]
     if len(gaps := np.flatnonzero(absent)):
         raise ValueError(

@@ -30,7 +30,7 @@ def _costs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     pairs = [one.rpartition("=")[::2] for one in given]
     if not all(label for label, _ in pairs):
         raise click.BadParameter("write CLASS=COST, as in late=20.")
-    return {label: POSITIVE.convert(cost, option, ctx) for label, cost in pairs}
+    return {label: POSITIVE(cost, option, ctx) for label, cost in pairs}
 
 
 def _scoring(ctx: click.Context, option: click.Parameter, given: str | None) -> str | None:

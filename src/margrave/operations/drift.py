@@ -120,7 +120,7 @@ class _Batch:
     X: Any
     schema: Schema | None
     readings: Readings | None
-    strays: dict[str, Counter[str]]
+    unreadable: dict[str, Counter[str]]
     rows: Rows
     # For an SVM that has columns, `rows` as a checked matrix, which may have gaps.
     matrix: Rows
@@ -129,21 +129,21 @@ class _Batch:
     def of(parts: Parts, schema: Schema | None, X: Any) -> "_Batch":
         in_order = getattr(parts.owner, "window", None) or getattr(parts.owner, "baseline_", None)
         X = X if in_order else at_most(X, MOST_ROWS)  # A detector of a time series needs the rows before each.
-        owner, svm, readings, strays = parts.owner, parts.svm, None, {}
+        owner, svm, readings, unreadable = parts.owner, parts.svm, None, {}
         if owner is not svm:
-            readings, strays = owner.read_quietly(parts.owners_rows(X))
+            readings, unreadable = owner.read_quietly(parts.owners_rows(X))
             with quietly(TableWarning):  # A detector takes the season and the drift off the cells first.
                 rows = owner.encode(parts.owners_rows(X) if in_order else readings)
         else:
             rows = parts.encode(X)
             if schema is not None:
                 readings, trouble = schema.read(Table.of(X))
-                strays = trouble.strays
+                unreadable = trouble.unreadable
         matrix = None
         if has_columns(svm):
             rows = canonical(rows)
             matrix = validate_data(svm, rows, reset=False, accept_sparse="csr", dtype=float, ensure_all_finite=False)
-        return _Batch(parts, X, schema, readings, strays, rows, matrix)
+        return _Batch(parts, X, schema, readings, unreadable, rows, matrix)
 
     @property
     def vocabularies(self) -> Sequence[Vocabulary] | None:
@@ -222,9 +222,9 @@ def _column_checks(old: Columns, batch: _Batch) -> Iterator[tuple[str, Check]]:
             continue
         if at >= len(names) - 2 * texts:
             values = replace(values, description="has texts of other lengths than the reference's")
-        if names[at] in batch.strays:
+        if names[at] in batch.unreadable:
             gaps = replace(
-                gaps, description=f"{gaps.description}; it has cells like {next(iter(batch.strays[names[at]]))!r}"
+                gaps, description=f"{gaps.description}; it has cells like {next(iter(batch.unreadable[names[at]]))!r}"
             )
         yield from ((names[at], values), (names[at], gaps))
     if schema is not None and readings is not None:

@@ -81,7 +81,7 @@ def _refuse_gaps(gaps: Array) -> None:
 def quantities_of(y: Array) -> Vector:
     """Regression targets in float64."""
     read = columns.numbers(y)
-    if words := [stray for stray in read.strays if stray.lstrip("-") != "inf"]:
+    if words := [cell for cell in read.unreadable if cell.lstrip("-") != "inf"]:
         raise ValueError(
             f"{parameter('y')} holds {listed(words)}, but a regression needs numbers. "
             f"For classes, use {parameter('AutoSVC')}."
@@ -103,7 +103,7 @@ def is_quantity(y: Array) -> bool:
     """Whether `y` looks like a regression target: numbers that have fractions, or that are seldom repeated."""
     read = columns.numbers(y)
     values = np.unique(read.values[~np.isnan(read.values)])
-    if read.strays:
+    if read.unreadable:
         return False
     if (values != np.round(values)).any():
         return len(values) > min(FEW_VALUES, len(y) / 2)

@@ -79,4 +79,4 @@ def test_a_long_column_is_read_as_a_short_one_is():
     for long in pl.Series([*some, "7,25"] * columns.LONG), np.array([*some, "7,25"] * columns.LONG, object):
         read = columns.numbers(long)
         np.testing.assert_array_equal(read.values, np.tile(short.values, columns.LONG))
-        assert (read.spelling, read.strays) == (",", {"word": columns.LONG})
+        assert (read.spelling, read.unreadable) == (",", {"word": columns.LONG})

@@ -34,10 +34,10 @@ def test_numbers_are_read_in_any_spelling(cell, value):
 @pytest.mark.parametrize(
     "cell", ["12 kg", "1.2.3", "e", "+", "1_000", "inf", np.inf, "1e999", "2020-01-01", "1,2,3", "2-"]
 )
-def test_what_is_no_number_is_counted_as_a_stray(cell):
+def test_what_is_no_number_is_counted_as_unreadable(cell):
     read = columns.numbers(column(1, cell, cell))
     assert np.isnan(read.values).tolist() == [False, True, True]
-    assert read.strays == {str(cell): 2}
+    assert read.unreadable == {str(cell): 2}
 
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA, pd.NaT, "", "  ", " ?", "NA", "n/a", "NULL", "#N/A"], ids=repr)
@@ -111,7 +111,7 @@ def test_two_digit_years_run_on_without_a_leap_of_a_century(first, last, form):
 def test_numbers_with_units_are_read_in_the_commonest(written, values):
     read = columns.numbers(column(*written), unit=units.commonest_unit(written))
     np.testing.assert_allclose(read.values, values)
-    assert read.strays.total() == np.isnan(values).sum()
+    assert read.unreadable.total() == np.isnan(values).sum()
 
 
 def test_a_column_shows_its_own_order_of_day_and_month_or_says_that_it_does_not():

@@ -111,8 +111,8 @@ def test_a_unit_that_training_lacked_is_named_and_its_numbers_are_read():
     fitted = Fitted(a=NORMAL)
     readings, trouble = fitted.schema.read(Table.of({"a": ["21.5 kg", "19 KG"]}))
     assert readings.numbers.tolist() == [[21.5], [19]]
-    assert "has the unit 'kg'" in trouble.doubts[0]
-    assert fitted.schema.read(Table.of({"a": ["21.5 kg", "19 g"]}))[1].strays
+    assert "has the unit 'kg'" in trouble.ambiguities[0]
+    assert fitted.schema.read(Table.of({"a": ["21.5 kg", "19 g"]}))[1].unreadable
 
 
 def mixed():

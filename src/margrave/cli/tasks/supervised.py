@@ -106,7 +106,7 @@ def task_in(target: pl.Series) -> str:
         return "classification"
     read = columns.numbers(cells_of(target))
     numbers = read.values[~np.isnan(read.values)]
-    mostly = len(np.unique(numbers)) > max(FEW_VALUES, 2 * len(read.strays)) or not read.strays
+    mostly = len(np.unique(numbers)) > max(FEW_VALUES, 2 * len(read.unreadable)) or not read.unreadable
     return "regression" if len(numbers) and mostly and is_quantity(numbers) else "classification"
 
 

@@ -136,4 +136,4 @@ def _replaced(frame: pl.DataFrame, columns: Mapping[str, pl.Series]) -> pl.DataF
 
 def _holds_numbers(column: pl.Series) -> bool:
     some = column.drop_nulls().gather_every(column.count() // SAMPLE_CELLS + 1).to_numpy()
-    return not numbers(some).strays or field_of("value", some, None, False, alone=True).kind == "number"
+    return not numbers(some).unreadable or field_of("value", some, None, False, alone=True).kind == "number"

@@ -109,5 +109,5 @@ def learn_encoding(drivers: Drivers, target: str | None) -> tuple[Schema, Encodi
 
 def encode(schema: Schema, encoding: Encoding, table: Table) -> Array:
     readings, trouble = schema.read(table, "Forecaster")
-    warn_of(later_notes(unknown_cells(schema, encoding, readings, trouble), trouble.doubts), stacklevel=5)
+    warn_of(later_notes(unknown_cells(schema, encoding, readings, trouble), trouble.ambiguities), stacklevel=5)
     return encoding.apply(readings)

@@ -41,8 +41,8 @@ class History:
             return series
         name, cells, column = _split(series)
         read = columns.numbers(cells)
-        if read.strays:
-            raise ValueError(unreadable_values(list(read.strays)))
+        if read.unreadable:
+            raise ValueError(unreadable_values(list(read.unreadable)))
         require_enough(read.values)
         notes = (THOUSANDS_NOTE,) * (read.spelling is None)
         if column is None:

@@ -125,12 +125,12 @@ class NoveltyDetector(OutlierMixin, TableModel):
     def _readings(self, table: Table) -> tuple[Readings, ReadProblems]:
         """Infinity is refused: taken as a gap, it would pass for a typical value."""
         readings, problems = super()._readings(table)
-        if infinite := [name for name, cells in problems.strays.items() if cells.keys() & {"inf", "-inf"}]:
+        if infinite := [name for name, cells in problems.unreadable.items() if cells.keys() & {"inf", "-inf"}]:
             raise ValueError(
                 f"{parameter('X')} has infinity in {listed(infinite)}. Put a large number there, or NaN for a gap."
             )
         disorder = reading.out_of_order(self.schema_, table) if self.window else []
-        return readings, replace(problems, doubts=problems.doubts + disorder)
+        return readings, replace(problems, ambiguities=problems.ambiguities + disorder)
 
     def _enough(self, table: Table) -> Table:
         if table.shape[0] < (fewest := MIN_ROWS * (self.window or 1)):

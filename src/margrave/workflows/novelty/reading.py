@@ -40,9 +40,9 @@ def _watched(field: Field, column: Array, chosen: bool) -> Field:
         return Field(field.name, "dropped", reason="free text")
     if field.reason != "constant":
         return replace(field, gap_codes=(), year=False)  # A far-off value is what a detector looks for.
-    if not columns.numbers(column[:1]).strays:
+    if not columns.numbers(column[:1]).unreadable:
         return Field(field.name, "number")
-    return Field(field.name, "category") if columns.moments(column[:1]).strays else replace(field, reason=TIME)
+    return Field(field.name, "category") if columns.moments(column[:1]).unreadable else replace(field, reason=TIME)
 
 
 def _counts_time(name: str, column: Array) -> bool:

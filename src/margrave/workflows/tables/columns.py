@@ -73,10 +73,10 @@ def _factor_of_series(series: nw.Series[Any]) -> Factor:
 
 @dataclass(frozen=True)
 class Quantities:
-    """A column as float64, with NaN for gaps and for the `strays` that could not be read."""
+    """A column as float64, with NaN for gaps and for the cells that are `unreadable`."""
 
     values: Vector
-    strays: Counter[str] = field(default_factory=Counter)
+    unreadable: Counter[str] = field(default_factory=Counter)
     # The decimal mark or the order of day and month that the cells show, or None if they leave it in doubt.
     spelling: str | None = ""
 
@@ -98,7 +98,7 @@ def numbers(column: Column, mark: str = "", unit: str = "") -> Quantities:
 
 
 def _measures(factor: Factor, mark: str, unit: str) -> Quantities:
-    """A cell in a unit that does not convert into `unit` is a stray."""
+    """A cell in a unit that does not convert into `unit` is unreadable."""
     bare, scales = np.fromiter(factor.values, object), np.ones(len(factor.values))
     for at, (text, own) in enumerate(map(units.split_unit, factor.values)):
         if scale := units.conversion(own, unit):
@@ -122,7 +122,7 @@ def timestamps(column: Column, unit: str) -> Quantities:
     """`moments` of a column of Unix timestamps in `unit`, in which any cell may also be a date."""
     read = numbers(column)
     seconds = read.values / UNIX_UNITS[unit]
-    if not read.strays:
+    if not read.unreadable:
         return Quantities(seconds)
     rest = np.flatnonzero(np.isnan(seconds))
     written = moments(column[rest])
@@ -133,12 +133,14 @@ def timestamps(column: Column, unit: str) -> Quantities:
 def dates(column: Column, order: str = "", first_year: int | None = None) -> Quantities:
     """`moments` of a column that is known to hold dates, where a number such as 44269 is a spreadsheet's day."""
     read = moments(column, order, first_year)
-    serials = [cell for cell in read.strays if _is_serial(cells.number(cell, "," if "," in cell else ".") or 0)]
+    serials = [cell for cell in read.unreadable if _is_serial(cells.number(cell, "," if "," in cell else ".") or 0)]
     if not serials:
         return read
     days = numbers(column).values
     values = np.where(np.isnan(read.values) & _is_serial(days), (days - SERIAL_1970) * cells.DAY, read.values)
-    return Quantities(values, read.strays - Counter({cell: read.strays[cell] for cell in serials}), read.spelling)
+    return Quantities(
+        values, read.unreadable - Counter({cell: read.unreadable[cell] for cell in serials}), read.spelling
+    )
 
 
 def _is_serial(days: Any) -> Any:
@@ -156,8 +158,8 @@ def _read(column: Column, kind: str, assumed: str, first_year: int | None = None
     shown = bulk.spelling(texts, kind)
     values = (bulk.numbers if kind == "number" else bulk.moments)(texts, shown or assumed)
     rest = np.flatnonzero(np.isnan(values))
-    values[rest], strays = _one_by_one(Factor.of(texts[rest]), kind, shown or assumed, first_year)
-    return Quantities(values, strays, shown)
+    values[rest], unreadable = _one_by_one(Factor.of(texts[rest]), kind, shown or assumed, first_year)
+    return Quantities(values, unreadable, shown)
 
 
 def _long_text(column: Column) -> Any:
@@ -180,13 +182,13 @@ def _one_by_one(factor: Factor, kind: str, spelling: str, first_year: int | None
     else:
         first, second = ",." if spelling == "," else ".,"
         read = [cells.number(v, second) if (one := cells.number(v, first)) is None else one for v in factor.values]
-    strays: Counter[str] = Counter()
+    unreadable: Counter[str] = Counter()
     if None in read:
         for value, result, count in zip(factor.values, read, np.bincount(factor.codes).tolist(), strict=True):
             if result is None:
-                strays[str(value).strip()] += count
+                unreadable[str(value).strip()] += count
         read = [nan if result is None else result for result in read]
-    return np.array(read)[factor.codes], strays
+    return np.array(read)[factor.codes], unreadable
 
 
 def texts(column: Column) -> list[str]:

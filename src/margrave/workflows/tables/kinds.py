@@ -133,11 +133,11 @@ def _guessed(name: str, column: Column, kind: str | None, categorical: bool, alo
 
 
 def _is_readable(read: columns.Quantities, distinct: int) -> bool:
-    """Whether a column is one of numbers or dates, of which it has `distinct` values, despite its strays."""
-    if read.strays.keys() <= {"inf", "-inf"}:
+    """Whether a column is one of numbers or dates, of which it has `distinct` values, despite its unreadable cells."""
+    if read.unreadable.keys() <= {"inf", "-inf"}:
         return True
     # A single stray word, such as "on request" among prices, loses nothing by becoming a gap.
-    return distinct > FEW_VALUES and (_share_read(read) >= READABLE or len(read.strays) == 1)
+    return distinct > FEW_VALUES and (_share_read(read) >= READABLE or len(read.unreadable) == 1)
 
 
 def _unit(sample: Array) -> str:
@@ -145,9 +145,9 @@ def _unit(sample: Array) -> str:
     if sample.dtype.kind not in "OU" or not (unit := units.commonest_unit(sample)):
         return ""
     plain, measured = columns.numbers(sample), columns.numbers(sample, unit=unit)
-    gained = plain.strays.total() - measured.strays.total()
+    gained = plain.unreadable.total() - measured.unreadable.total()
     distinct = len(np.unique(measured.values[np.isnan(plain.values) & ~np.isnan(measured.values)]))
-    return unit if distinct > 2 and gained >= READABLE * plain.strays.total() / 2 else ""
+    return unit if distinct > 2 and gained >= READABLE * plain.unreadable.total() / 2 else ""
 
 
 def _not_a_quantity(
@@ -207,13 +207,13 @@ def _words_of(name: str) -> str:
 
 
 def _share_read(read: columns.Quantities) -> float:
-    filled, strays = np.count_nonzero(~np.isnan(read.values)), read.strays.total()
-    return float(filled / (filled + strays)) if strays else 1.0
+    filled, unreadable = np.count_nonzero(~np.isnan(read.values)), read.unreadable.total()
+    return float(filled / (filled + unreadable)) if unreadable else 1.0
 
 
 def _are_dates(values: Vector) -> bool:
     """Whether sorted whole numbers are all like 20210314, apart from a placeholder such as 99991231."""
-    return 18991230 <= values[0] <= values[-2] <= 20991231 and not columns.moments(sample_of(values)).strays
+    return 18991230 <= values[0] <= values[-2] <= 20991231 and not columns.moments(sample_of(values)).unreadable
 
 
 def _are_serials(name: str, values: Vector) -> bool:

@@ -67,8 +67,8 @@ class TableModel(Estimator):
         """The cells of `X` in typed form, which any method takes in place of a table. It is for Margrave's own use."""
         if isinstance(X, Readings):
             return X
-        readings, unknown, doubts = self._read(X)
-        if (notes := later_notes(unknown, doubts)) and not already_said(self, unknown, doubts):
+        readings, unknown, ambiguities = self._read(X)
+        if (notes := later_notes(unknown, ambiguities)) and not already_said(self, unknown, ambiguities):
             warn_of(notes, stacklevel=4)
         return readings
 
@@ -86,7 +86,7 @@ class TableModel(Estimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         readings, problems = self._readings(self.table_of(X))
-        return readings, unknown_cells(self.schema_, self.encoding_, readings, problems), problems.doubts
+        return readings, unknown_cells(self.schema_, self.encoding_, readings, problems), problems.ambiguities
 
     def __sklearn_is_fitted__(self) -> bool:
         return "estimator_" in vars(self)

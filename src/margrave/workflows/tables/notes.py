@@ -32,7 +32,7 @@ def warn_of(notes: Iterable[str], stacklevel: int) -> None:
         warnings.warn(note, TableWarning, stacklevel + 1)
 
 
-def already_said(model: Any, unknown: Mapping[str, Counter[str]], doubts: list[str]) -> bool:
+def already_said(model: Any, unknown: Mapping[str, Counter[str]], ambiguities: list[str]) -> bool:
     """Whether the model has warned of all of this before, and the user's filters do not ask for every warning.
 
     Python shows a warning once by default, but forgets it whenever a library touches the filters. scikit-learn does
@@ -40,8 +40,8 @@ def already_said(model: Any, unknown: Mapping[str, Counter[str]], doubts: list[s
     """
     news = {(name, value) for name, counts in unknown.items() for value, _ in counts.most_common(REMEMBERED_VALUES)}
     said = _said.setdefault(model, set())
-    repeated = said >= {*news, *doubts}
-    said.update(news, doubts)
+    repeated = said >= {*news, *ambiguities}
+    said.update(news, ambiguities)
     actions = (action for action, _, category, *_ in warnings.filters if issubclass(TableWarning, category))
     return repeated and not {"always", "error"} & set(actions)
 
@@ -49,12 +49,12 @@ def already_said(model: Any, unknown: Mapping[str, Counter[str]], doubts: list[s
 def unknown_cells(schema: Schema, encoding: Any, readings: Readings, problems: ReadProblems) -> dict[str, Counter[str]]:
     """By column, the cells of new rows that cannot be read, or hold a category that `encoding` has not seen."""
     unseen = zip(schema.used["category"], encoding.unseen(readings), strict=True)
-    return problems.strays | {field.name: new for field, new in unseen if new}
+    return problems.unreadable | {field.name: new for field, new in unseen if new}
 
 
-def later_notes(unknown: Mapping[str, Counter[str]], doubts: list[str]) -> list[str]:
+def later_notes(unknown: Mapping[str, Counter[str]], ambiguities: list[str]) -> list[str]:
     """What to say of new rows."""
-    return [*doubts, unknown_note(unknown)] if unknown else doubts
+    return [*ambiguities, unknown_note(unknown)] if unknown else ambiguities
 
 
 def unknown_note(unknown: Mapping[str, Counter[str]]) -> str:
@@ -72,7 +72,7 @@ def fitting_notes(schema: Schema, table: Table, problems: ReadProblems) -> list[
     notes = [
         f"Column {name!r} has {counts.total()} cells that are not numbers or dates like the rest, and they are taken "
         f"as gaps: {listed(list(counts))}. Correct them, or pass {parameter('kinds', {name: 'category'})}."
-        for name, counts in problems.strays.items()
+        for name, counts in problems.unreadable.items()
     ]
     for at, field in enumerate(() if table.numeric else schema.fields):
         if field.kind == "category" and (merged := _merged_codes(table.stored(at))):
@@ -86,7 +86,7 @@ def fitting_notes(schema: Schema, table: Table, problems: ReadProblems) -> list[
                 f"numbers. To take those cells as gaps, pass {parameter('kinds', {field.name: 'number'})}."
             )
     coded = (field for field in (() if isinstance(schema, SparseSchema) else schema.fields) if field.gap_codes)
-    return [*problems.doubts, *notes, *_gap_code_notes(coded)]
+    return [*problems.ambiguities, *notes, *_gap_code_notes(coded)]
 
 
 def _gap_code_notes(fields: Iterable[Field]) -> Iterator[str]:
@@ -107,7 +107,7 @@ def _among_numbers(table: Table, position: int) -> list[str]:
     """The words in a column of which a third of the distinct values or more are numbers."""
     read = numbers(sample_of(table.stored(position)))
     distinct = len(np.unique(read.values[~np.isnan(read.values)]))
-    return list(read.strays) if distinct > max(FEW_VALUES, len(read.strays) / 2) else []
+    return list(read.unreadable) if distinct > max(FEW_VALUES, len(read.unreadable) / 2) else []
 
 
 def _merged_codes(column: Column) -> list[str]:

@@ -31,7 +31,7 @@ _NEW_UNIT = (
     "Column {!r} has the unit {!r}, which it lacked in training, and its numbers are read as they stand. "
     "If the training rows were in another unit, convert them."
 )
-_DOUBTS = {
+_AMBIGUITIES = {
     "number": "Column {!r} has numbers like 1,234 and none that shows its decimal mark, so commas are read as "
     "thousands. If they are decimal commas, convert the column to numbers first.",
     "date": "Column {!r} has dates like 03/04/2020 and none that shows which part is the day, so the month is read "
@@ -74,10 +74,10 @@ class Readings:
 
 @dataclass(frozen=True)
 class ReadProblems:
-    """What did not read cleanly: by column, the cells taken as gaps; and notes on spellings left in doubt."""
+    """What did not read cleanly: by column, the cells taken as gaps; and notes on spellings with two readings."""
 
-    strays: dict[str, Counter[str]]
-    doubts: list[str]
+    unreadable: dict[str, Counter[str]]
+    ambiguities: list[str]
 
 
 @dataclass(frozen=True)
@@ -184,21 +184,26 @@ class Schema:
 
         def quantities(field: Field) -> Array:
             read = field.read(column := next(remaining))
-            if read.strays and field.kind == "number" and not field.unit and (unit := units.shared_unit(read.strays)):
+            if (
+                read.unreadable
+                and field.kind == "number"
+                and not field.unit
+                and (unit := units.shared_unit(read.unreadable))
+            ):
                 read = dataclasses.replace(field, unit=unit).read(column)
-                problems.doubts.append(_NEW_UNIT.format(field.name, unit))
+                problems.ambiguities.append(_NEW_UNIT.format(field.name, unit))
             if field.kind == "number" and has_percent_signs(column):
                 signed.add(field.name)
-            if read.strays:
-                problems.strays[field.name] = read.strays
+            if read.unreadable:
+                problems.unreadable[field.name] = read.unreadable
             if read.spelling is None and not field.spelling:
-                problems.doubts.append(_DOUBTS[field.kind].format(field.name))
+                problems.ambiguities.append(_AMBIGUITIES[field.kind].format(field.name))
             return read.values
 
         if block is None:
             block = np.array([quantities(field) for field in used["number"]]).reshape(count, table.shape[0]).T
         if signed or self._has_percentages:
-            problems.doubts.extend(_percent_doubts(used["number"], block, signed))
+            problems.ambiguities.extend(_percent_ambiguities(used["number"], block, signed))
         if self._gap_codes:
             block = block.copy()  # It may be the user's own array.
             for at, codes in self._gap_codes.items():
@@ -260,7 +265,7 @@ def _worth_keeping(matrix: Rows, dropped: list[int]) -> Indices:
     return kept
 
 
-def _percent_doubts(fields: Sequence[Field], block: Array, signed: set[str]) -> Iterator[str]:
+def _percent_ambiguities(fields: Sequence[Field], block: Array, signed: set[str]) -> Iterator[str]:
     """A workbook's cell that shows 12% holds 0.12, while the text 12% is read as 12."""
     for field, values in zip(fields, block.T, strict=True):
         if field.name in signed and not field.percent:

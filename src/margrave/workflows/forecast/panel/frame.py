@@ -209,8 +209,8 @@ class _Reader:
         if series_id is None:
             raise ValueError(f"{len(rows):,} rows have no id. Give each row the id of its series.")
         values = self._numbers.values[rows]
-        if self._numbers.strays and (strays := columns.numbers(self._cells[rows[np.isnan(values)]]).strays):
-            raise ValueError(history.unreadable_values(list(strays)))
+        if self._numbers.unreadable and (unreadable := columns.numbers(self._cells[rows[np.isnan(values)]]).unreadable):
+            raise ValueError(history.unreadable_values(list(unreadable)))
         history.require_enough(values)
         group, steps, uneven = self._place(rows)
         values, notes = history.merge_rows(group.calendar, steps, values, uneven)
