@@ -1,4 +1,4 @@
-"""Times `report` and `drift` on large inputs, and prints a Markdown table."""
+"""Measures the processor time of `report` and `drift` on large inputs, and prints a Markdown table."""
 
 import time
 from pathlib import Path
@@ -27,11 +27,11 @@ def main() -> None:
         (train, X), (labels, y) = np.split(data.X, [count]), np.split(data.y, [count])
         model = kind(probability=True).fit(train, labels)
         with TemporaryDirectory() as folder:
-            start = time.perf_counter()
+            start = time.process_time()
             report(model, X, y, page := Path(folder, "page.html"))
-            middle, size = time.perf_counter(), page.stat().st_size
+            middle, size = time.process_time(), page.stat().st_size
             drift(model, X)
-            times = duration(middle - start), f"{size / 1000:.0f} kB", duration(time.perf_counter() - middle)
+            times = duration(middle - start), f"{size / 1000:.0f} kB", duration(time.process_time() - middle)
         lines.append([kind.__name__, *(f"{number:,}" for number in (count, fresh, columns, classes)), *times])
     print(table(["Model", "Training rows", "Rows", "Columns", "Classes", "report", "Page", "drift"], lines[1:]))
 
