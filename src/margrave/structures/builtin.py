@@ -172,10 +172,8 @@ class _BuiltinExamples(Examples):
     def __init__(self, structure: Builtin, inputs: Inputs, truth: Indices) -> None:
         self.structure, self.inputs, self.truth, self.decoded = structure, inputs, truth, np.empty_like(truth)
         self.features, self.size, self.exact = inputs.features, structure.weight_count, structure.exact
-        self.nonnegative, self.seconds = (
-            structure.extra_weights if inputs.graph else 0,
-            structure.decoding_seconds(inputs),
-        )
+        self.nonnegative = structure.extra_weights if inputs.graph else 0
+        self.seconds = structure.decoding_seconds(inputs)
         # Where an example has more positions than there are weights, its planes are shorter as dense vectors.
         self.densified = len(truth) > self.size * len(self)
 

@@ -137,10 +137,8 @@ def _finish_sweep(state: State, now: Any) -> None:
     """Update the threshold, the momentum and the lagging rows after a sweep over the active rows."""
     before, now.length = now.violation, now.kept
     now.violation = violation = _total(state.violations[: now.length])
-    now.threshold, now.first_violation = (
-        SHRINKING * sqrt(violation / max(now.length, 1)),
-        now.first_violation or violation,
-    )
+    now.threshold = SHRINKING * sqrt(violation / max(now.length, 1))
+    now.first_violation = now.first_violation or violation
     now.slow = slow_sweeps(now.slow, before, violation)
     now.lagging = (
         lagging_rows(state.order, state.violations[: now.length], state.lagging_order)

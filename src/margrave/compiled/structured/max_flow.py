@@ -16,7 +16,9 @@ from margrave.arrays import Array, Vector
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.support.lanes import pointer
 
-FREE, SINK, SOURCE = -1, 0, 1
+FREE = -1
+SINK = 0
+SOURCE = 1
 # In place of the arc to a parent.
 _TERMINAL = -1
 _ORPHAN = -2

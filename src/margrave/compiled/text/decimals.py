@@ -14,12 +14,13 @@ from margrave.arrays import Array, Vector
 from margrave.compiled.jit import compiled, inner
 from margrave.compiled.support.internals import leading_zeros
 
-# So many significant digits tell any two floats apart.
+# This number of significant digits tells any two floats apart.
 EXACT = 17
 # Powers of ten within ±this keep every product of 19 digits among the normal floats.
 WIDEST = 280
 # The largest power of ten, and the count of whole numbers, that float64 holds exactly.
-EXACT_POWER, EXACT_DIGITS = 22, np.uint64(1 << 53)
+EXACT_POWER = 22
+EXACT_DIGITS = np.uint64(1 << 53)
 # Digits are gathered while they are below this, so that they fit 64 bits.
 ROOM = np.uint64(10**18)
 

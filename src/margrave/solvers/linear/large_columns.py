@@ -69,10 +69,8 @@ def proximal_point(
         return None
     square = rest + 10 / (problem.mean_cost * design.count) if rest else _RESCALED_C / problem.mean_cost
     centred = design.free and not (isinstance(problem, LinearProblem) and problem.total)
-    rescaled, violation = (
-        _Rescaled(design, columns, np.full(design.count, 1 / (design.count * square)), centred),
-        np.inf,
-    )
+    rescaled = _Rescaled(design, columns, np.full(design.count, 1 / (design.count * square)), centred)
+    violation = np.inf
     for _ in range(_ROUNDS):
         aim = max(min(violation / 100, _FIRST_AIM), goal.aim / 4)
         found = rescaled.round(solver, problem, replace(goal, tol=max(aim, goal.tol / 4), aim=aim), start)

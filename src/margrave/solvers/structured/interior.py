@@ -35,10 +35,8 @@ def seconds(planes: int, size: int) -> float:
 def solve(planes: Array, losses: Vector, starts: Indices, cost: Vector, nonnegative: int) -> tuple[Vector, Vector]:
     """The weights, and each plane's α, its fraction of its example's cost."""
     (count, size), counts = planes.shape, np.diff(starts)
-    planes, losses = (
-        np.vstack([planes, np.eye(nonnegative, size, size - nonnegative)]),
-        np.pad(losses, (0, nonnegative)),
-    )
+    planes = np.vstack([planes, np.eye(nonnegative, size, size - nonnegative)])
+    losses = np.pad(losses, (0, nonnegative))
     owners = sparse.csr_array((np.ones(count), np.arange(count), starts), (len(cost), len(planes)))
     hinges = 2 * np.maximum.reduceat(losses, starts[:-1]) + 1
     duals = np.pad(np.repeat(cost / counts, counts), (0, nonnegative), constant_values=cost.mean())

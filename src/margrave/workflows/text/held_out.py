@@ -44,11 +44,9 @@ class HeldOutLabels(HeldOut):
         return replace(self, values=values, calibration=Calibration("multilabel", ones, 0 * ones))
 
     def scores(self, scorer: Any, target: Target) -> Vector:
-        model, y, weights = (
-            _Labeller(self.log_probabilities(), target),
-            target.y[self.rows],
-            target.weights_of(self.rows),
-        )
+        model = _Labeller(self.log_probabilities(), target)
+        y = target.y[self.rows]
+        weights = target.weights_of(self.rows)
         given = ({} if target.weights is None else {"sample_weight": weights[part]} for part in self.parts)
         return np.array(
             [scorer(model, part[:, None], y[part], **own) for part, own in zip(self.parts, given, strict=True)]

@@ -66,10 +66,8 @@ class _Iterate:
         if not decrement > 0:
             return 0.0, 0.0
         change = matmat(design, direction)
-        slope_of_rest, curvature_of_rest = (
-            float(np.vdot(penalty_gradient, direction)),
-            float((design.penalised * direction**2).sum()),
-        )
+        slope_of_rest = float(np.vdot(penalty_gradient, direction))
+        curvature_of_rest = float((design.penalised * direction**2).sum())
         step = line_search(
             lambda step: self._line_derivatives(change, step), slope_of_rest, curvature_of_rest, decrement
         )
@@ -83,10 +81,8 @@ class _Iterate:
 def newton(design: Design, problem: CrammerSingerProblem, start: Start, goal: Goal) -> LinearSolution:
     """An iteration is one Newton step."""
     monitor = Monitor(goal, start.iterations)
-    at, lagrangian = (
-        _Iterate(design, problem, start),
-        AugmentedLagrangian(1.0, effective_c(design, problem), start.threshold),
-    )
+    at = _Iterate(design, problem, start)
+    lagrangian = AugmentedLagrangian(1.0, effective_c(design, problem), start.threshold)
     at.begin_round(lagrangian)
     while True:
         lagrangian.run_round(at.step, at.dual_increase, monitor)

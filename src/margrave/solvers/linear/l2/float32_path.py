@@ -56,10 +56,8 @@ def _block_path(
     design: Design, positive: Mask, weights: Vector, costs: Sequence[float], held_out: Rows, gap: float
 ) -> Iterator[Array]:
     """The same for a block of problems, which each have a row of `positive`. Each C starts where the last ended."""
-    lanes, signed = (
-        ClassBlock(design, len(positive), np.flatnonzero(np.atleast_2d(weights).any(axis=0))),
-        np.where(positive, weights, -weights),
-    )
+    lanes = ClassBlock(design, len(positive), np.flatnonzero(np.atleast_2d(weights).any(axis=0)))
+    signed = np.where(positive, weights, -weights)
     for cost in costs:
         lanes.signed_costs[:] = cost * signed
         lanes.descend(gap, MAX_SWEEPS)
