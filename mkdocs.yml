@@ -34,6 +34,8 @@ nav:
       - LIBSVM and LIBLINEAR: libsvm.md
       - How an SVM works: how-it-works.md
       - Benchmarks: benchmarks.md
+      - Benchmarks of searches: benchmarks/search.md
+      - Benchmarks of large data: benchmarks/large.md
       - Benchmarks of reports: benchmarks/report.md
       - Benchmarks of forecasts and anomalies: benchmarks/series.md
       - Benchmarks of linear models: benchmarks/linear.md

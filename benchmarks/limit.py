@@ -18,7 +18,7 @@ from margrave.matrices.gram.computed import ComputedGram
 
 SLOWEST = ("news-2", "fashion-2", "adult", "california", "w8a")
 # The multiply-adds for each value after its product: the exponent, the series and its scale, and the weighted sum.
-FINISH = {np.float32: 9, np.float64: 15}
+FINISH = {np.float32: 8, np.float64: 14}
 
 
 def peak_rate(dtype: type) -> float:

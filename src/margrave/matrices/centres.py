@@ -9,8 +9,10 @@ from margrave.runtime.cluster import ShardedRows
 
 # Rows looked at to place the centre. A rough one serves; the count is odd so that the median is a true value.
 SAMPLE = 63
-# Rows are distant when a few of them are this many times further from zero than from each other.
-PROBES, DISTANT = 9, 10
+# The rows that are compared to find out whether the data is distant.
+PROBES = 9
+# Rows are distant when they are this many times further from zero than from each other.
+DISTANT = 10
 # The share of an entry that centring may round away. It takes more where most of a column is a huge code for a gap.
 LOSS = 1e-10
 

@@ -7,8 +7,10 @@ import numpy as np
 from margrave.arrays import Array, Vector
 from margrave.compiled.jit import compiled, inner
 
-# It ends when Qp is level to within this over the number of classes, or after so many sweeps.
-LEVEL, SWEEPS = 0.005, 100
+# It ends when Qp is level to within this over the number of classes.
+LEVEL = 0.005
+# The most sweeps.
+SWEEPS = 100
 
 
 @inner

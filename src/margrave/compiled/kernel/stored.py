@@ -9,7 +9,7 @@ from margrave.compiled.support.lanes import pointer
 def add_stored(matrix: Array, rows: Indices, columns: Indices, coefficients: Vector, out: Vector) -> None:
     """`out += coefficients @ matrix[columns][:, rows]`. Four columns are read at once, which keeps memory busy."""
     row, result, last = pointer(rows), pointer(out), len(columns) - 1
-    run = 0  # So many rows at the start are neighbours, and need no look-up.
+    run = 0  # The first `run` rows are neighbours, and need no look-up.
     while run < len(rows) and row[run] == row[0] + run:
         run += 1
     for at in range(0, len(columns), 4):

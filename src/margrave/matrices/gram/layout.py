@@ -19,8 +19,10 @@ SPARSE_SHARE = 0.3
 SPARSE_FROM = 200
 # Sparse rows give distances as differences of norms, which lose digits beyond this γ‖x‖².
 LARGEST_EXPONENT = 1e4
-# Beyond this one they lose so many that a sparse matrix of up to so many cells is made dense.
-RUINOUS_EXPONENT, MOST_CELLS = 1e10, 1 << 26
+# Beyond this one they lose most of their digits, so the matrix is made dense.
+RUINOUS_EXPONENT = 1e10
+# It is not if it would have more cells than this.
+MOST_CELLS = 1 << 26
 # Entries converted at a time, which bounds the temporary arrays. A prediction's chunk of rows takes one go.
 CHUNK = 1 << 19
 

@@ -15,24 +15,30 @@ from margrave.matrices.nystrom.guide import Guide
 from margrave.matrices.nystrom.landmarks import LandmarkGram
 from margrave.runtime.blas import single_threaded_blas
 
-# A batch adds this share of the landmarks, from a pool that is so many times its size, or at least so large.
-BATCH, POOL, LEAST_POOL = 1 / 16, 8, 128
-# The rows that are drawn to fill the pools: so many for each landmark, or at least so many.
-QUEUE, LEAST_QUEUE = 16, 16_384
+# A batch adds this share of the landmarks.
+BATCH = 1 / 16
+# It is drawn from a pool that is this many times its size.
+POOL = 8
+# The fewest rows in a pool.
+LEAST_POOL = 128
+# The rows that are drawn to fill the pools, for each landmark.
+QUEUE = 16
+# The fewest such rows.
+LEAST_QUEUE = 16_384
 # A row that has under this share of its K(x, x) unexplained adds only rounding.
 EXPLAINED = 1e-10
 # Pools with rows that seem unexplained but add no landmark, after which the matrix has no more rank to give.
-BARREN = 8
+MOST_EMPTY_POOLS = 8
 
 
 @single_threaded_blas()
 def landmark_gram(source: Gram, weights: Vector, most: int, memory: int, guide: Guide | None = None) -> LandmarkGram:
-    """`source` through at most so many of the rows, drawn by their weights. Fewer, if they explain all the rest."""
+    """`source` through at most `most` of the rows, drawn by their weights. Fewer, if they explain all the rest."""
     random, diagonal, rows = np.random.default_rng(0), source.diagonal(), weights.nonzero()[0]
     most = min(most, len(rows))
     queue = rows[_drawn(weights[rows], max(QUEUE * most, LEAST_QUEUE), random)]
-    gram, barren = LandmarkGram(source, queue[:0], np.empty((0, 0)), memory), 0
-    while gram.rank < most and len(queue) and barren < BARREN:
+    gram, empty_pools = LandmarkGram(source, queue[:0], np.empty((0, 0)), memory), 0
+    while gram.rank < most and len(queue) and empty_pools < MOST_EMPTY_POOLS:
         guide = guide if guide and gram.rank < guide.most else None
         goal = min(guide.most, most) if guide else most
         batch = int(BATCH * goal) + 1
@@ -48,7 +54,7 @@ def landmark_gram(source: Gram, weights: Vector, most: int, memory: int, guide: 
         )
         queue, before = np.append(queue, np.delete(pool, drawn)), gram.rank
         gram = _extended(gram, pool[drawn], features[drawn], diagonal[pool[drawn]], guide)
-        barren += gram.rank == before
+        empty_pools += gram.rank == before
     if not gram.rank:
         raise ValueError(
             "Landmarks must be rows whose K(x, x) is positive, and there are none. Check X for rows of zeros, "

@@ -16,7 +16,7 @@ from margrave.solvers.kernel.plan import SMALL, worth_screening, worth_storing
 from margrave.solvers.kernel.screening import EarlierFit
 from margrave.solvers.kernel.settings import Settings
 from margrave.solvers.kernel.solution import Solution
-from margrave.solvers.kernel.solve import solve, solve_roughly
+from margrave.solvers.kernel.solve import solve, solve_loosely
 
 # Small problems that are timed to find out whether threads would help.
 TRIALS = 3
@@ -36,7 +36,7 @@ class Job:
 
 def shared_out(gram: Gram, jobs: Sequence[Job], settings: Settings) -> tuple[Settings, int]:
     """Make what the jobs share. Returns the settings with each one's memory, and how many should run at once."""
-    if worth_storing(gram, [job.state for job in jobs], settings, lambda dual: solve_roughly(gram, dual, settings)):
+    if worth_storing(gram, [job.state for job in jobs], settings, lambda dual: solve_loosely(gram, dual, settings)):
         gram.whole = gram.stored()
     if gram.whole is not None:
         gram, settings = gram.whole, replace(settings, memory=settings.memory - 8 * gram.size**2)

@@ -16,13 +16,13 @@ STRIDE = 8
 NEAREST = 0.7
 
 
-def coarse_start(gram: Gram, dual: Dual, rough_solution: Callable[[Dual], Solution]) -> Iterate:
+def coarse_start(gram: Gram, dual: Dual, loose_solution: Callable[[Dual], Solution]) -> Iterate:
     """A first iterate for `dual`.
 
     A ν problem must start with its sums made up, and the sample says by which rows. Any other starts at zero, and
     the sample says which rows to solve for first, so that most never need a second look.
     """
-    found, rows = rough_solution(dual.thinned(STRIDE)), np.ascontiguousarray(dual.rows[:: dual.copies])
+    found, rows = loose_solution(dual.thinned(STRIDE)), np.ascontiguousarray(dual.rows[:: dual.copies])
     gradient = (gram.float32 or gram).product(rows, found.support, found.coefficients).repeat(dual.copies) + dual.linear
     # Negative where a variable would leave zero.
     slopes = np.where(dual.upper > 0, 1, -1) * (gradient - found.multipliers[0])

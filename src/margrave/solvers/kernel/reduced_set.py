@@ -24,16 +24,17 @@ from margrave.solvers.linear.l2.systems import solve_definite
 # The penalty on the squared coefficients, for each unit of K(x, x)². It keeps them from growing to cancel,
 # which matches the given rows better and new rows worse.
 RIDGE = 1e-5
-# Choosing and moving may each take about so many floating-point operations: a few seconds' worth.
+# Choosing and moving may each take about this many floating-point operations: a few seconds' worth.
 WORK = 2.5e11
-# Moving vectors soon learn their rows by heart, so one row in so many is held out, with its copies, to judge them.
+# Moving vectors soon overfit, so one row in HELD_OUT is held out, with its copies, to judge them.
 HELD_OUT = 8
-# They move for up to so many steps, or until the other rows' squared error has fallen by this factor with no gain
-# on those. Slow steps alone are no sign, as a plateau can last for dozens.
-STEPS, OVERFIT = 150, 2.0
+# They move for up to this many steps. Slow steps are no reason to stop, as a plateau can last for dozens.
+STEPS = 150
+# They stop once the other rows' squared error has fallen by this factor with no gain on the held-out rows.
+OVERFIT = 2.0
 # Vectors with more entries than this in all, zeros included, are too wide to move.
 MOST_ENTRIES = 1 << 23
-# More functions than this give way to so many random mixtures of them, which have about the same squared error.
+# More functions than this give way to as many random mixtures of them, which have about the same squared error.
 MOST_OUTPUTS = 100
 # Rows in a task.
 TILE = 1024
@@ -54,8 +55,8 @@ class Task:
 
 
 @single_threaded_blas()
-def reduced(task: Task, candidates: int, most: int, tether: float) -> tuple[Indices, Rows, Array]:
-    """Up to `most` of the first so many rows; the vectors that they have become; and those vectors' coefficients."""
+def reduced(task: Task, candidates: int, most: int, move_penalty: float) -> tuple[Indices, Rows, Array]:
+    """Up to `most` of the first `candidates` rows, the vectors that they have become, and their coefficients."""
     gram, targets, count = task.gram(task.rows), task.targets, len(task.weights)
     if targets.shape[1] > MOST_OUTPUTS:
         targets = targets @ np.random.default_rng(0).normal(0, MOST_OUTPUTS**-0.5, (targets.shape[1], MOST_OUTPUTS))
@@ -65,7 +66,7 @@ def reduced(task: Task, candidates: int, most: int, tether: float) -> tuple[Indi
     steps = min(STEPS, int(WORK / (count * len(places) * (len(places) + 4 * width + 6 * targets.shape[1]))))
     if not 0 < len(places) * width <= MOST_ENTRIES or steps < 3:
         return places, vectors, _fit(task, gram, places)[0]
-    vectors = _Moving(search, vectors, tether).best(steps)
+    vectors = _Moving(search, vectors, move_penalty).best(steps)
     return places, vectors, _fit(task, *_beside_the_rows(task, vectors))[0]
 
 
@@ -78,18 +79,18 @@ def _chosen(task: Task, gram: Gram, candidates: int, most: int) -> Indices:
 
 
 class _Overfit(Exception):
-    """Ends a descent that now only learns its rows by heart."""
+    """Ends a descent that now only overfits."""
 
 
 class _Moving:
     """Moves the vectors of an RBF kernel by L-BFGS, on the error that least squares leaves.
 
-    The error's logarithm is traded against `tether` times the mean squared move, in the kernel's widths.
+    The error's logarithm is traded against `move_penalty` times the mean squared move, in the kernel's widths.
     Entries that their sparse layout leaves out stay as they are, so that each vector costs a prediction no more.
     """
 
-    def __init__(self, task: Task, vectors: Rows, tether: float) -> None:
-        self.start, self.tether, self.unit = dense(vectors), tether, (task.kernel.gamma or 1.0) ** -0.5
+    def __init__(self, task: Task, vectors: Rows, move_penalty: float) -> None:
+        self.start, self.move_penalty, self.unit = dense(vectors), move_penalty, (task.kernel.gamma or 1.0) ** -0.5
         layout = Layout.of(task.kernel, vectors)
         left_out = 0.0 if layout.offset is None else layout.offset
         self.free = self.start != left_out if layout.sparse else np.ones(self.start.shape, bool)
@@ -100,7 +101,7 @@ class _Moving:
         self.vectors, self.least, self.fitted = self.start, inf, inf
 
     def best(self, steps: int) -> Rows:
-        """The vectors that best match the held rows, after up to so many steps."""
+        """The vectors that best match the held rows, after up to `steps` steps."""
         limits = {"maxiter": steps, "maxfun": steps}
         with suppress(_Overfit):
             minimize(self._loss, np.zeros(self.free.sum()), method="L-BFGS-B", jac=True, options=limits)
@@ -124,7 +125,7 @@ class _Moving:
         squares, slope = add_all(sums, tiles, task.threads)
         squares += RIDGE * np.square(coefficients).sum() + 1e-300
         self._judge(vectors, gram.entries(self.held, places).T @ coefficients, squares)
-        penalty = self.tether / len(vectors) * shifts
+        penalty = self.move_penalty / len(vectors) * shifts
         return np.log(squares) + penalty @ shifts, 4 / self.unit / squares * slope[self.free] + 2 * penalty
 
     def _judge(self, vectors: Array, held_values: Array, fitted: float) -> None:

@@ -22,10 +22,10 @@ from margrave.solvers.kernel.screening import EarlierFit, solve_screened
 from margrave.solvers.kernel.settings import Accuracy, Settings
 from margrave.solvers.kernel.solution import Solution
 
-# The tolerance of a rough solution.
-ROUGH_TOL = 0.1
-# The most steps for each variable of a rough solution.
-ROUGH_STEPS = 20
+# The tolerance of a loose solution.
+LOOSE_TOL = 0.1
+# The most steps for each variable of a loose solution.
+LOOSE_STEPS = 20
 
 # Hears the violation as a multiple of `tol`.
 Report = Callable[[float], None]
@@ -46,11 +46,11 @@ def solve(
     return solution
 
 
-def solve_roughly(gram: Gram, dual: Dual, settings: Settings) -> Solution:
+def solve_loosely(gram: Gram, dual: Dual, settings: Settings) -> Solution:
     """A solution that shows which rows are support vectors, and little more."""
-    limit = ROUGH_STEPS * len(dual.rows)
-    rough = replace(settings, tol=ROUGH_TOL, max_iter=limit, polish=False, screening=False, accuracy=Accuracy.SCORES)
-    return Solver(gram, rough).follow(replace(plan_for(gram, dual, rough), fallbacks=()), dual)[0]
+    limit = LOOSE_STEPS * len(dual.rows)
+    loose = replace(settings, tol=LOOSE_TOL, max_iter=limit, polish=False, screening=False, accuracy=Accuracy.SCORES)
+    return Solver(gram, loose).follow(replace(plan_for(gram, dual, loose), fallbacks=()), dual)[0]
 
 
 class Solver:
@@ -97,7 +97,7 @@ class Solver:
             assert self.gram.nystrom is not None
             return Iterate.near(dual, landmark_guess(self.gram.nystrom, dual, self.settings.tol, self.report))
         if plan.start is Route.COARSE_START:
-            return coarse_start(self.gram, dual, lambda sample: solve_roughly(self.gram, sample, self.settings))
+            return coarse_start(self.gram, dual, lambda sample: solve_loosely(self.gram, sample, self.settings))
         if plan.start is Route.LINEAR_START:
             return Iterate.near(dual, linear_guess(self.gram, dual))
         if plan.start is Route.CONJUGATE_GRADIENTS:

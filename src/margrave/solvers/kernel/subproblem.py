@@ -145,7 +145,7 @@ class Subproblem:
             self.beta[:] = bounds
 
     def cancel_twins(self) -> None:
-        """Where a row's two variables pull against each other, keep only their sum. That spares them some ridge."""
+        """Where a row's two variables are both nonzero, keep only their sum, which lowers the ridge's term."""
         up, down = slice(0, self.count, 2), slice(1, self.count, 2)
         overlap = np.minimum(self.beta[up], -self.beta[down])
         for side, change in (up, -overlap), (down, overlap):
