@@ -322,6 +322,14 @@ def test_one_class_beside_a_timestamp_flags_the_earliest_rows(form):
     assert_array_equal(model.predict(form(rows)) < 0, rows[:, 0].argsort().argsort() < 31)
 
 
+@dense_and_sparse
+def test_one_class_takes_rows_with_a_huge_code_for_normal_ones(form):
+    huge, tame = (np.where((np.arange(60) % 20 == 0)[:, None] & [True, False, False], code, ROWS) for code in (1e9, 99))
+    model = LinearOneClassSVM().fit(form(huge))
+    assert verify(model, form(huge)).converged
+    assert_allclose(model.coef_, LinearOneClassSVM().fit(tame).coef_, rtol=1e-3)
+
+
 def test_one_class_learns_from_the_other_columns_if_a_huge_one_surrounds_the_origin():
     column = np.random.default_rng(0).normal(size=60)
     huge, tame = (LinearOneClassSVM().fit(np.c_[size * column, ROWS]) for size in (1e15, 1e3))

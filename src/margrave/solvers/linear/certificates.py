@@ -18,7 +18,7 @@ def effective_c(design: Design, problem: Problem) -> float:
 
 
 def is_huge(squares: Vector) -> Mask:
-    """Which columns, given their mean squares, are over `HUGE_COLUMN` times the lower quartile of the non-empty."""
+    """Which of these squared sizes are over `HUGE_COLUMN` times the lower quartile of those that are not zero."""
     filled = squares[squares > 0]
     quartile = (len(filled) - 1) // 4
     return squares > HUGE_COLUMN * (np.partition(filled, quartile)[quartile] if len(filled) else 0.0)
@@ -68,7 +68,9 @@ def certify(
     dual_weights, rounding_shows = design.rmatvec(beta), effective_c(design, problem) > ROUNDING_SHOWS
     if rounding_shows and not (problem.squared or problem.total):
         # A row on its margin may owe its lack of loss to rounding, which another order of sums would not repeat.
-        residuals = residuals + np.finfo(float).eps * np.sqrt(weights**2 @ design.column_squares) * np.sign(beta)
+        support = np.flatnonzero(beta != 0)
+        squares = design.gram_diagonal(support, np.ones(len(support))) / max(len(support), 1)
+        residuals = residuals + np.finfo(float).eps * np.sqrt(weights**2 @ squares) * np.sign(beta)
     certificate = certificate_of(design, problem, weights, beta, residuals, dual_weights, tol)
     if rounding_shows or not certificate.converged:
         dual_weights = nearest_rmatvec(design, beta, dual_weights, weights)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from margrave.arrays import Vector
+from margrave.arrays import Indices, Vector
 from margrave.matrices.design.base import Design
 from margrave.problems.linear import LinearProblem
 from margrave.solvers.certificate import Status
@@ -47,7 +47,7 @@ def with_unique_intercept(
 
     if not problem.total:
         return candidate if (candidate := shifted(shift)).certificate.converged else solution
-    rounding = 16 * np.finfo(float).eps * _largest_terms(design, solution.weights)
+    rounding = 16 * np.finfo(float).eps * _largest_terms(design, solution.weights, np.flatnonzero(beta))
     if least > -np.inf and (candidate := shifted(max(shift, least + rounding))).certificate.converged:
         return candidate
     # β does not say which rows are on the boundary. The best intercept for these weights leaves out a share ν.
@@ -55,8 +55,7 @@ def with_unique_intercept(
     return shifted(residuals[order[upper[order].cumsum()[:-1].searchsorted(problem.total, "right")]] + rounding)
 
 
-def _largest_terms(design: Design, weights: Vector) -> float:
-    """A bound on Σ |wx| over a row, which the rounding of its score is proportional to."""
-    squares = design.gram_diagonal(np.arange(design.count), np.ones(design.count))
-    by_rows = np.sqrt(design.row_squares.max()) * np.linalg.norm(weights[:-1])
-    return float(min(by_rows, np.sqrt(squares[:-1]) @ np.abs(weights[:-1])))
+def _largest_terms(design: Design, weights: Vector, rows: Indices) -> float:
+    """A bound on Σ |wx| over each of these rows, which the rounding of its score is proportional to."""
+    by_columns = np.sqrt(design.gram_diagonal(rows, np.ones(len(rows)))[:-1]) @ np.abs(weights[:-1])
+    return float(min(by_columns, np.sqrt(design.row_squares[rows].max(initial=0)) * np.linalg.norm(weights[:-1])))

@@ -4,7 +4,7 @@ import numpy as np
 
 from margrave.matrices.design.base import Design
 from margrave.problems.linear import LinearProblem
-from margrave.solvers.linear.certificates import effective_c
+from margrave.solvers.linear.certificates import effective_c, is_huge
 from margrave.solvers.linear.l1.newton import NEARLY_SEPARABLE, Budget, effective_l1_c, proximal_newton
 from margrave.solvers.linear.l2.newton import newton
 from margrave.solvers.linear.solution import Goal, Start
@@ -22,6 +22,11 @@ def cold(design: Design, problem: LinearProblem) -> Start:
     if problem.total:
         beta = problem.upper * (problem.total / problem.upper.sum())
         weights[:-1] = design.rmatvec(beta)[:-1]
+        if is_huge(design.row_squares).any():  # A few huge rows would decide the mean, so take the lowest rows.
+            lowest = np.argsort(design.matvec(weights), kind="stable")
+            bounds = problem.upper[lowest]
+            beta[lowest] = np.clip(problem.total - (bounds.cumsum() - bounds), 0, bounds)
+            weights[:-1] = design.rmatvec(beta)[:-1]
         weights[-1] = -np.quantile(design.matvec(weights), problem.total / problem.upper.sum())
         return Start(weights, beta)
     if design.free:

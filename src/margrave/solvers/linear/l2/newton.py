@@ -147,7 +147,7 @@ def _typical_residual(design: Design, problem: LinearProblem, residuals: Vector)
     sample = np.abs(residuals[:: -(-len(residuals) // 1024)])
     typical = np.partition(sample, len(sample) // 2)[len(sample) // 2]
     if problem.total:
-        typical = max(typical, 1e-2 * problem.total * design.typical_square)
+        return float(max(typical, 1e-2 * problem.total * np.median(design.row_squares)) or sample.max() or 1.0)
     # Beside a few wild targets the usual residual can be tiny, and so it can after a close fit.
     return float(max(typical, 0.1 * sample.mean()) or np.abs(residuals).max() or 1.0)
 
