@@ -77,7 +77,7 @@ class Calibration:
             kept = np.flatnonzero(np.isin(pairs_of(class_count(len(slopes))), kept).all(axis=0))
             if len(kept) == 1:  # A pair's value is positive for its first class, and a binary model's for the second.
                 return replace(self, scheme="binary", slopes=slopes[kept], offsets=-offsets[kept])
-        elif len(kept) == 2:  # The two one-vs-rest values become one value and its negative.
+        elif self.scheme == "ovr" and len(kept) == 2:  # The two values become one value and its negative.
             slope, offset = slopes[kept].sum(keepdims=True), np.diff(offsets[kept])
             bends = None if self.bends is None else self.bends + self.bends[::-1]
             return replace(self, scheme="binary", slopes=slope, offsets=offset, bends=bends)

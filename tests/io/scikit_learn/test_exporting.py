@@ -1,6 +1,7 @@
 """`to_sklearn`, whose results LIBSVM and LIBLINEAR's wrappers must predict with."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import margrave as mg
+from margrave.estimators.svm import amended
 
 random = np.random.default_rng(0)
 X, NEW = random.normal(size=(150, 4)), random.normal(size=(400, 4))
@@ -122,3 +124,11 @@ def test_what_it_cannot_hold_is_named(model, y, named):
         mg.to_sklearn(model)
     with pytest.raises((TypeError, ValueError), match=named):
         mg.to_sklearn(make_pipeline(model).fit(X, y))
+
+
+def test_probabilities_that_are_no_plain_sigmoid_are_refused():
+    svm = mg.SVC(probability=True).fit(X, TWO)
+    bent = amended(svm, calibration=replace(svm.calibration_, bends=np.ones(2)))
+    with pytest.raises(ValueError, match="probability=False"):
+        mg.to_sklearn(bent)
+    assert_same_answers(bent.set_params(probability=False), NEW)

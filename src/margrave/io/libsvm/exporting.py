@@ -97,7 +97,7 @@ def _in_pairs(fitted: FittedModel, layout: ModelLayout, counts: Indices | None) 
         layout.svm_type, layout.kernel, vectors, layout.support[places], coefficients, layout.rho[problems] * signs,
         labels[order.classes], np.bincount(owners, minlength=classes),
     )  # fmt: skip
-    if (fit := fitted.calibration) is None:
+    if (fit := fitted.calibration) is None or fit.bends is not None:  # LIBSVM has only plain sigmoids.
         return layout
     return replace(layout, prob_a=-fit.slopes[problems], prob_b=-fit.offsets[problems] * signs)
 

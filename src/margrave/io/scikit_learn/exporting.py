@@ -136,6 +136,8 @@ def _copy_expansion(svm: SVM, theirs: BaseEstimator) -> None:
     support, kernel, training_input = fitted.support, fitted.kernel, None
     if not callable(kernel) and kernel not in KERNELS.values():
         raise _refusal(svm, f"no {kernel} kernel. Use margrave.save, or ONNX")
+    if hasattr(svm, "predict_proba") and fitted.calibration and fitted.calibration.bends is not None:
+        raise _refusal(svm, "no probabilities like an Auto model's. To do without, call set_params(probability=False)")
     if getattr(theirs, "break_ties", False) and theirs.decision_function_shape == "ovo":
         if fitted.scheme == "ovo":
             raise _refusal(svm, "no break_ties=True with decision_function_shape='ovo'. Change either with set_params")
