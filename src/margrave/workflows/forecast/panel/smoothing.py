@@ -104,8 +104,7 @@ class Seasonality:
         blocks = [np.empty((*steps.shape, 0))]
         for at, season in enumerate(self.seasons):
             if at or season not in self.periods:
-                # A later season follows one of length 1, which has no terms, so that it gets the fewer harmonics.
-                terms = fourier_terms(steps, (1.0,) * bool(at) + (season,))
+                terms = fourier_terms(steps, (season,))
                 unused = count is not None and (MIN_CYCLES * season > count or self.period(count) % season == 0)
                 blocks.append(0 * terms if unused else terms)
         return np.concatenate(blocks, axis=-1)
