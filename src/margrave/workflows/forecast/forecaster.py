@@ -54,7 +54,7 @@ class Forecaster(Estimator):
     ids_, failures_
         For many series: the ids of those that are forecast, and by id, why each other one was left out.
     members_, weights_
-        For one series only, like the next two entries. The models whose weighted mean is the forecast, each with a `form`
+        For one series, like the next two entries. The models whose weighted mean is the forecast, each with a `form`
         and a fitted `svm`; and their weights by step ahead. The last weights hold for any later steps.
     values_ : ndarray
         The series on even steps, with NaN for gaps. Of a very long one, only the latest part.
