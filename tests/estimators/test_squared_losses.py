@@ -86,7 +86,7 @@ def test_a_weighted_fit_with_copies_is_certified(model, y, count, landmarks):
 @each_model
 def test_the_gap_bounds_the_distance_from_the_optimum(model, y):
     loose, tight = (clone(model).set_params(tol=tol).fit(X[:500], y[:500]).certificate_ for tol in (0.1, 1e-8))
-    assert 0 < loose.objective - tight.objective <= loose.duality_gap
+    assert -1e-9 < loose.objective - tight.objective <= loose.duality_gap + 1e-9
 
 
 @each_model

@@ -55,6 +55,8 @@ class TrainingSet:
         gram = gram_of(kernel, X, threads, memory, device, in_place=estimator.n_landmarks is not None)
         if gram.matrix is not None:
             check_kernel_matrix(gram.matrix)
+            if callable(kernel.function):  # Its matrix counts against the cache, but leaves room for blocks.
+                memory = max(memory - gram.matrix.nbytes, memory // 4)
         if not gram.worst_rounding + gram.max_norm < 1e150:
             raise overflow_error()
         merger = Merger(None) if is_supplied(kernel.function) else Merger.of(X, targets.values, targets.used)

@@ -18,8 +18,8 @@ from margrave.matrices.kernels.kernel import Kernel
 from margrave.runtime.cluster import ShardedRows
 from margrave.runtime.device import Device
 
-# The user's function is called for the whole matrix if that takes no more than this share of the memory.
-STORED_SHARE = 0.75
+# The user's function is called for the whole matrix if that leaves this many bytes of the memory for the solver.
+LEAST_SPARE = 1 << 20
 # With landmarks, it is only on up to this many rows.
 FEW_ROWS = 2048
 # Rows are many from this many bytes.
@@ -49,7 +49,7 @@ def gram_of(
 
 def fits_whole(count: int, memory: int) -> bool:
     """Whether the matrix of a user's function on `count` rows is to be stored."""
-    return 8 * count**2 <= STORED_SHARE * memory
+    return 8 * count**2 + LEAST_SPARE <= memory
 
 
 def _of_function(function: Callable[[Any, Any], Any], X: Rows, threads: int, memory: int, few_columns: bool) -> Gram:
