@@ -61,6 +61,7 @@ def assert_same_optimum(model, rows, y, weights=None):
         (SVC(), "two"),
         (SVC(kernel="poly", class_weight="balanced"), "three"),
         (NuSVC(kernel="laplacian"), "two"),
+        (SVC(kernel="exponential", loss="squared_hinge"), "two"),
         (SVR(), "real"),
         (NuSVR(nu=0.2), "real"),
         (OneClassSVM(nu=0.1), "none"),

@@ -59,7 +59,8 @@ def support_vectors_of(kernel: Kernel, X: Rows, support: Indices) -> Rows:
         return np.empty((0, 0))
     if callable(kernel.function):
         return deepcopy(take(X, support))
-    return X[support].astype(np.float32) if X.dtype == np.uint8 else X[support]
+    vectors = X[support]
+    return vectors.astype(np.float32) if vectors.dtype == np.uint8 else vectors
 
 
 def model_of(kernel: Kernel, vectors: Rows, support: Indices, coefficients: Coefficients, intercepts: Vector) -> Model:

@@ -74,7 +74,7 @@ class BitGram(ComputedGram):
         return False
 
     def apply_from(self, X: Rows, coefficients: Vector, rows: Indices) -> Vector:
-        return (super() if is_binary(X) else self._unpacked).apply_from(X, coefficients, rows)
+        return ComputedGram.apply_from(self if is_binary(X) else self._unpacked, X, coefficients, rows)
 
     def expand(self, X: Rows, columns: Indices, weights: Weights, outputs: int, threads: int) -> tuple[Array, Vector]:
-        return (super() if is_binary(X) else self._unpacked).expand(X, columns, weights, outputs, threads)
+        return ComputedGram.expand(self if is_binary(X) else self._unpacked, X, columns, weights, outputs, threads)

@@ -15,8 +15,8 @@ def feasible(dual: Dual, guess: Vector | None, turns: Vector | None = None) -> V
         return np.zeros(len(dual.rows))
     beta = np.zeros(len(dual.rows)) if guess is None else guess.clip(dual.lower, dual.upper)
     if turns is None:  # Support vectors go first, then rows from all over the data.
-        turns = dual.rows * 0.6180339887498949
-        turns += (beta == 0) - np.floor(turns)
+        spread = np.multiply(dual.rows, 0.6180339887498949, dtype=np.float64)
+        turns = np.asarray(spread - np.floor(spread) + (beta == 0))
     order = turns.argsort()
     for group, required in enumerate(dual.sums):
         members = order if dual.groups is None else order[dual.groups[order] == group]
