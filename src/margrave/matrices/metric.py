@@ -21,7 +21,7 @@ class Metric:
     warped: Indices
     knots: Array
     heights: Array
-    # Places among the warped columns, and the square matrix that multiplies them.
+    # Places among the warped columns, and the matrix that gives their new values from all the result's columns.
     mixed: Indices
     mixing: Array
     # The other columns, and the factor on each.
@@ -35,7 +35,8 @@ class Metric:
         mix(cells, read_only(self.mixed), read_only(self.mixing), np.empty(len(self.mixed)))
         if not len(self.scaled):
             return cells
-        rest = sparse.csr_array(X[:, self.scaled]).multiply(self.scales)
+        rest = sparse.csr_array(sparse.csr_array(X[:, self.scaled]).multiply(self.scales))
+        cells[:, self.mixed] += rest @ self.mixing[len(self.warped) :]
         return sparse.hstack([sparse.csr_array(cells), rest], format="csr")
 
 

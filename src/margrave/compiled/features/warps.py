@@ -43,12 +43,16 @@ def add_to_knots(positions: Array, values: Array, sums: Array) -> None:
 
 @compiled
 def mix(cells: Array, columns: Indices, mixing: Array, room: Array) -> None:
-    """`cells[:, columns] @= mixing`. Unlike BLAS, it gives a row the same bits whatever rows are beside it."""
+    """`cells[:, columns] = cells @ mixing`, less any spare rows of `mixing`.
+
+    Unlike BLAS, it gives a row the same bits whatever rows are beside it.
+    """
     for i in range(len(cells)):
         room[:] = 0.0
-        for j in range(len(columns)):
-            cell = cells[i, columns[j]]
-            for k in range(len(columns)):
-                room[k] += cell * mixing[j, k]
+        for j in range(cells.shape[1]):
+            cell = cells[i, j]
+            if cell != 0:
+                for k in range(len(columns)):
+                    room[k] += cell * mixing[j, k]
         for k in range(len(columns)):
             cells[i, columns[k]] = room[k]

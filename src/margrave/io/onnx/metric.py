@@ -13,10 +13,10 @@ def mapped(rows: Value, metric: Metric) -> Value:
     for start, width, rise in zip(knots, np.diff(knots, axis=0), np.diff(metric.heights.T, axis=0), strict=False):
         if rise.any():
             warped = warped + ((cells - start) / np.where(width > 0, width, 1.0)).Clip(0.0, 1.0) * rise
-    if len(metric.mixed):
-        changes = np.zeros((len(metric.mixed), len(metric.warped)))
-        changes[:, metric.mixed] = metric.mixing - np.eye(len(metric.mixed))
-        warped = warped + warped.Gather(metric.mixed, axis=1) @ changes
-    if not len(metric.scaled):
+    if len(metric.scaled):
+        warped = rows.graph.joined([warped, rows.Gather(metric.scaled, axis=1) * metric.scales])
+    if not len(metric.mixed):
         return warped
-    return rows.graph.joined([warped, rows.Gather(metric.scaled, axis=1) * metric.scales])
+    sources = np.arange(len(metric.mixing))
+    sources[metric.mixed] = len(sources) + np.arange(len(metric.mixed))
+    return rows.graph.joined([warped, warped @ metric.mixing]).Gather(sources, axis=1)

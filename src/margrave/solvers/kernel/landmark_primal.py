@@ -25,6 +25,8 @@ from margrave.solvers.linear.l2.systems import RunningGram, solve_definite
 # The Hessian comes from a sample of the variables in the zone: this many for each landmark, or as many as take the
 # time of a pass over the rows.
 HESSIAN_ROWS = 6
+# Under a squared loss most rows are in the zone for good, so one larger sample serves every step and saves many.
+SQUARED_HESSIAN_ROWS = 25
 # It is summed this many rows at a time, or one for each landmark.
 TILE = 1024
 # A pass over this many rows for each landmark costs less than the rest of a step, so no fewer take part.
@@ -164,7 +166,8 @@ class Primal:
     def _direction(self, steepest: Vector) -> Vector:
         checkpoint()
         pass_rows = self.count * self._source.source.seconds_per_entry / (costs.FLOP * self.rank)
-        share = min(max(HESSIAN_ROWS * self.rank, pass_rows) / max(len(self.smoothed), 1), 1.0)
+        each = HESSIAN_ROWS if self.dual.ridge is None else SQUARED_HESSIAN_ROWS
+        share = min(max(each * self.rank, pass_rows) / max(len(self.smoothed), 1), 1.0)
         sampled = self.smoothed[self._draws[self.smoothed] < share]
         self._scratch[:] = 0.0
         self._scratch[sampled] = self._hessian_weights[sampled]

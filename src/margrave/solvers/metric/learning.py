@@ -2,7 +2,7 @@
 
 Each step takes a neighbourhood of rows, fits exp(−‖x − z‖) to one part of it, and scores the other part. A
 neighbourhood shows the fine structure that a fit on all the rows will see, which a random batch of the same size does
-not. Since the loss is always that of rows outside the fit, the metric gains nothing by letting the model memorise.
+not. Every row is scored in some step, so the metric can still overfit them, which its priors hold back.
 """
 
 from dataclasses import dataclass

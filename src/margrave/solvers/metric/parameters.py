@@ -27,6 +27,13 @@ MIXING_RATE = 0.15
 SCALE_PRIOR = 1.5
 WARP_PRIOR = 6.0
 MIXING_PRIOR = 150.0
+# Each level of a category has a code, by which it moves its rows along this many of the widest columns. Levels with
+# like effects then lie near each other. A category is a group of at least `MIN_LEVELS` two-valued columns.
+CODE_LENGTH = 6
+MIN_LEVELS = 4
+# The step length and the prior of the codes, in units of those columns' spread.
+CODE_RATE = 0.02
+CODE_PRIOR = 1000.0
 
 
 class Parameters:
@@ -47,6 +54,9 @@ class Parameters:
         self.by_group = Adam(groups.max() + 1, SCALE_RATE / sqrt(2), SCALE_PRIOR / count)
         self.slopes = Adam(self.rises.shape, WARP_RATE, WARP_PRIOR / count)
         self.mixed, self.mixing = plain.mixed, Adam((0, 0), 0.0)
+        self.coded, self.codes, self.code_unit = plain.mixed, Adam((len(groups), 0), 0.0), 0.0
+        two_valued = np.r_[np.count_nonzero(self.rises, axis=1) == 1, np.ones(len(plain.scaled), bool)]
+        self.is_level = two_valued & (np.bincount(self.groups)[self.groups] >= MIN_LEVELS)
         self.overall.values[0] = log(FIRST_RADIUS / (np.linalg.norm(self.deviations()) or 1.0))
         self.log_ridge.values[0] = log(FIRST_RIDGE)
 
@@ -56,12 +66,25 @@ class Parameters:
 
     def _scales(self) -> tuple[Array, Vector]:
         """The rise of each warp over each of its pieces, and the factors on the columns that are only scaled."""
-        scales = np.exp(self.overall.values + self.by_column.values + self.by_group.values[self.groups])
-        warped = len(self.rises)
+        scales, warped = self._factors(), len(self.rises)
         return scales[:warped, None] * self.rises * np.exp(self.slopes.values), scales[warped:] * self.plain.scales
 
     def _heights(self) -> Array:
         return np.hstack([np.zeros((len(self.rises), 1)), self._scales()[0].cumsum(axis=1)])
+
+    def _factors(self) -> Vector:
+        return np.exp(self.overall.values + self.by_column.values + self.by_group.values[self.groups])
+
+    def _code_factors(self) -> Vector:
+        """What turns each column's code into its row of the mixing. It undoes the column's own scale."""
+        return self.is_level * self.code_unit * np.exp(self.overall.values) / self._factors()
+
+    def _mixing(self) -> Array:
+        """What multiplies all the columns to give the mixed ones."""
+        mixing = np.zeros((len(self.groups), len(self.mixed)))
+        mixing[self.mixed] = self._matrix()
+        mixing[:, self.mixed.searchsorted(self.coded)] += self._code_factors()[:, None] * self.codes.values
+        return mixing
 
     def _matrix(self) -> Array:
         return np.eye(len(self.mixed)) + self.mixing.values
@@ -88,6 +111,10 @@ class Parameters:
         self.mixed = self.widest(rank)
         size = len(self.mixed)
         self.mixing = Adam((size, size), MIXING_RATE / sqrt(max(size, 1)), MIXING_PRIOR / len(self.positions))
+        if size:
+            self.coded = self.widest(min(size, CODE_LENGTH))
+            self.codes = Adam((len(self.groups), len(self.coded)), CODE_RATE, CODE_PRIOR / len(self.positions))
+            self.code_unit = float(np.median(self.deviations()[self.coded])) / exp(self.overall.values[0])
 
     def forward(self, rows: Indices) -> tuple[Array, Array, Indices]:
         """The rows after the metric; the same before the mixing; and the rare columns among theirs."""
@@ -97,12 +124,16 @@ class Parameters:
             unmixed = np.hstack([unmixed, rare[:, present].toarray() * self._scales()[1][present]], dtype=np.float32)
         points = unmixed.copy()
         points[:, self.mixed] = unmixed[:, self.mixed] @ self._matrix().astype(np.float32)
+        columns = np.r_[: len(self.rises), len(self.rises) + present]
+        points[:, self.coded] += unmixed @ (self._code_factors()[:, None] * self.codes.values)[columns].astype(np.float32)
         return points, unmixed, present
 
     def step(self, rows: Indices, unmixed: Array, present: Indices, found: tuple[Array, float], pace: float) -> None:
         """Descend, given the gradients with respect to the points of `forward` and to the ridge's logarithm."""
         (gradient, by_ridge), warped, rises = found, len(self.rises), self._scales()[0]
         by_mixing = unmixed[:, self.mixed].T @ gradient[:, self.mixed]
+        by_code, columns = np.zeros_like(self.codes.values), np.r_[:warped, warped + present]
+        by_code[columns] = unmixed.T @ gradient[:, self.coded] * self._code_factors()[columns, None]
         gradient[:, self.mixed] = gradient[:, self.mixed] @ self._matrix().T.astype(np.float32)
         by_height = np.zeros_like(self.plain.heights)
         add_to_knots(self.positions[rows], np.ascontiguousarray(gradient[:, :warped]), by_height)
@@ -110,11 +141,12 @@ class Parameters:
         by_column = np.zeros(len(self.groups))
         by_column[:warped] = by_slope.sum(axis=1)
         by_column[warped + present] = np.einsum("ij,ij->j", gradient[:, warped:], unmixed[:, warped:])
-        self.overall.step(by_column.sum(), pace)
+        self.overall.step(by_column.sum() + (by_code * self.codes.values).sum(), pace)
         self.by_column.step(by_column, pace)
         self.by_group.step(np.bincount(self.groups, by_column), pace)
         self.slopes.step(by_slope * self.bendable, pace)
         self.mixing.step(by_mixing, pace)
+        self.codes.step(by_code, pace)
         self.log_ridge.step(by_ridge, pace)
         self.log_ridge.values.clip(log(MIN_RIDGE), log(MAX_RIDGE), out=self.log_ridge.values)
 
@@ -122,12 +154,13 @@ class Parameters:
         """As in the plain metric, each warp is zero at its column's median, which keeps sparse rows sparse."""
         heights, origins = self._heights(), self.origins.copy()
         interpolate(origins, read_only(heights))
-        changes = {"mixed": self.mixed, "mixing": self._matrix(), "scales": self._scales()[1]}
+        changes = {"mixed": self.mixed, "mixing": self._mixing(), "scales": self._scales()[1]}
         return replace(self.plain, heights=heights - origins.T, **changes)
 
     def importances(self) -> Vector:
         """Each column's share in the spread of the mapped rows, in the order of `X`."""
         spreads, shares = self.deviations(), np.empty(len(self.groups))
-        spreads[self.mixed] *= np.linalg.norm(self._matrix(), axis=1)
+        unmixed = ~np.isin(np.arange(len(spreads)), self.mixed)
+        spreads *= np.sqrt(unmixed + np.square(self._mixing()).sum(axis=1))
         shares[np.r_[self.plain.warped, self.plain.scaled]] = spreads / (spreads.sum() or 1.0)
         return shares

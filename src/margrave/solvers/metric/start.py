@@ -28,7 +28,7 @@ def plain_metric(X: Rows) -> Metric:
     largest = dense(abs(X[:, scaled]).max(axis=0)).ravel().astype(np.float64) if len(scaled) else np.empty(0)
     scales = BINARY_GAP / np.where(largest > 0, largest, np.inf)
     knots, heights = map(np.array, zip(*map(_plain_warp, dense(X[:, warped]).T.astype(np.float64)), strict=True))
-    return Metric(warped, knots, heights, columns[:0], np.empty((0, 0)), scaled, scales)
+    return Metric(warped, knots, heights, columns[:0], np.empty((len(columns), 0)), scaled, scales)
 
 
 def _plain_warp(column: Vector) -> tuple[Vector, Vector]:

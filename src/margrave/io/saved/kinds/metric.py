@@ -22,6 +22,6 @@ def read(model: MetricLearner, record: Record) -> None:
     knots = record.floats("knots", len(warped), None)
     record.check(knots.shape[1] > 1 and (knots[:, 1:] >= knots[:, :-1]).all(), "knots", "in rising order")
     mixed, scaled = record.indices("mixed", None, below=len(warped)), np.setdiff1d(np.arange(width), warped)
-    heights, mixing = record.floats("heights", *knots.shape), record.floats("mixing", len(mixed), len(mixed))
+    heights, mixing = record.floats("heights", *knots.shape), record.floats("mixing", width, len(mixed))
     model.metric_ = Metric(warped, knots, heights, mixed, mixing, scaled, record.floats("scales", len(scaled)))
     model.C_, model.n_iter_ = record.number("cost"), record.count("steps")
