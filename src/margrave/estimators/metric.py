@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Rows, sampled
 from margrave.estimators.estimator import Estimator
 from margrave.estimators.validation.inputs import checked_rows, checked_targets, checked_weights, one_for_each_row
 from margrave.estimators.validation.parameters import check_parameters
+from margrave.sklearn_private import Interval, StrOptions
 from margrave.solvers.metric.learning import learn_metric
 from margrave.solvers.metric.losses import LogLoss, Loss, SquaredError
 

@@ -18,7 +18,7 @@ from margrave.sklearn_private import BaseSearchCV, GroupsConsumerMixin
 from margrave.tuning.folds import last_step
 from margrave.tuning.trials import FOLDS_AT_ONCE, TASK_BYTES
 from margrave.workflows.auto.model import AutoModel
-from margrave.workflows.auto.projection import Estimate, Pilot, pilots_of, projected, timed
+from margrave.workflows.auto.projection import Estimate, Pilot, landmarks_on_metric, pilots_of, projected, timed
 from margrave.workflows.parts import Parts
 from margrave.workflows.splits import stratified_sample
 from margrave.workflows.tables.columns import Factor
@@ -32,6 +32,8 @@ HELD_OUT = 20_000
 PILOT_ROWS = 2000
 # The time of that search grows as this power of the rows.
 SEARCH_POWER = 1.2
+# With a learned metric it grows more slowly, since a larger table needs fewer folds.
+METRIC_SEARCH_POWER = 0.3
 
 
 def _fitted(model: BaseEstimator, data: FitInput, rows: Indices) -> BaseEstimator:
@@ -123,17 +125,30 @@ def _of_auto(model: BaseEstimator, data: FitInput, strata: Indices) -> Estimate:
     """The search, from a small one; and the final fit, with the settings that the small one chose."""
     count, pilot = len(strata), timed(partial(_fitted, model, data), stratified_sample(strata, PILOT_ROWS, 0))
 
+    svm, learned = clone(pilot.svm), pilot.model.metric_learner_ is not None
+    if learned and model.n_landmarks == "auto":
+        X = pilot.model.encode(data[stratified_sample(strata, PILOT_ROWS, 1)].X)
+        values, classes = (
+            pilot.svm.decision_values(X).reshape(X.shape[0], -1).T,
+            len(getattr(pilot.svm, "classes_", [0])),
+        )
+        svm.set_params(n_landmarks=landmarks_on_metric(X, count, classes, values))
+    if is_classifier(svm) and pilot.svm.fitted_.scheme != "ovo":  # The search's held-out rows calibrate it.
+        svm.set_params(probability=False)
+
     def final(rows: Indices) -> Any:
         own, auto = data[rows], pilot.model
         y = target_column(own.y, len(rows), type(model).__name__)[0]
-        return clone(pilot.svm).fit(auto.encode(own.X), auto.svm_targets(y), own.weights)
+        return clone(svm).fit(auto.encode(own.X), auto.svm_targets(y), own.weights)
 
     small, large = pilots_of(final, strata)
     found = projected(small, large, count)
     seconds = found.seconds
-    if found.n_landmarks and model.n_landmarks == "auto":
+    if model.n_landmarks == "auto" and learned and not large.landmarks:
+        found = replace(found, recommendation="exact", n_landmarks=None)
+    elif model.n_landmarks == "auto" and found.n_landmarks and not learned:
         seconds *= large.work(count, 0, found.n_landmarks) / large.work(count, found.n_support, None)
     searched = min(count, model.search_rows or count)
-    seconds += pilot.seconds * (searched / PILOT_ROWS) ** SEARCH_POWER
+    seconds += pilot.seconds * (searched / PILOT_ROWS) ** (METRIC_SEARCH_POWER if learned else SEARCH_POWER)
     memory = found.memory + _search_bytes(pilot, data, searched)
     return replace(found, seconds=min(seconds, model.time_limit or seconds), memory=memory)

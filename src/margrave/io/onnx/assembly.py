@@ -29,7 +29,11 @@ def serialised(parts: Parts) -> bytes:
     values, problems = decision_values(rows, fitted, getattr(svm, "n_features_in_", 1)), fitted.problems
     if is_regressor(svm):
         scale = auto and auto.target_scale_
-        _output("prediction", values.Identity() * scale.spread + scale.centre if scale else values, problems)
+        _output(
+            "prediction",
+            (values.Identity() + auto.offset_) * scale.spread + scale.centre if scale else values,
+            problems,
+        )
     elif auto and fitted.calibration:
         chances = classes.probabilities(values, fitted.calibration, len(auto.classes_))
         _label(classes.highest(chances * auto.decision_weights_), auto.classes_)

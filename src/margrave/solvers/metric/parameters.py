@@ -4,6 +4,7 @@ from dataclasses import replace
 from math import exp, log, sqrt
 
 import numpy as np
+from scipy.fft import dct
 
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.compiled.features.warps import add_to_knots, interpolate
@@ -125,7 +126,9 @@ class Parameters:
         points = unmixed.copy()
         points[:, self.mixed] = unmixed[:, self.mixed] @ self._matrix().astype(np.float32)
         columns = np.r_[: len(self.rises), len(self.rises) + present]
-        points[:, self.coded] += unmixed @ (self._code_factors()[:, None] * self.codes.values)[columns].astype(np.float32)
+        points[:, self.coded] += unmixed @ (self._code_factors()[:, None] * self.codes.values)[columns].astype(
+            np.float32
+        )
         return points, unmixed, present
 
     def step(self, rows: Indices, unmixed: Array, present: Indices, found: tuple[Array, float], pace: float) -> None:
@@ -151,10 +154,15 @@ class Parameters:
         self.log_ridge.values.clip(log(MIN_RIDGE), log(MAX_RIDGE), out=self.log_ridge.values)
 
     def metric(self) -> Metric:
-        """As in the plain metric, each warp is zero at its column's median, which keeps sparse rows sparse."""
+        """As in the plain metric, each warp is zero at its column's median, which keeps sparse rows sparse.
+
+        The mixed columns are also rotated, which changes no distance. They then have like spreads, so an SVM does not
+        take them for columns that the user forgot to scale.
+        """
+        mixing = dct(self._mixing(), norm="ortho") if len(self.mixed) else self._mixing()
         heights, origins = self._heights(), self.origins.copy()
         interpolate(origins, read_only(heights))
-        changes = {"mixed": self.mixed, "mixing": self._mixing(), "scales": self._scales()[1]}
+        changes = {"mixed": self.mixed, "mixing": mixing, "scales": self._scales()[1]}
         return replace(self.plain, heights=heights - origins.T, **changes)
 
     def importances(self) -> Vector:

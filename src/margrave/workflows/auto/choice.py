@@ -25,6 +25,8 @@ class Choice:
     kernel: str
     parameters: dict[str, float]
     asinh: bool = False
+    # Whether the model sees the time itself, in a table that runs in time, and not only its cycles.
+    trend: bool = True
     scores: Vector = field(default_factory=lambda: np.empty(0))
     held_out: HeldOut | None = None
     # The `cv_results_` of the search over C and γ.
@@ -53,9 +55,8 @@ class Choice:
         svm.set_params(**{name: value for name, value in self.parameters.items() if name not in ENCODING_SETTINGS})
         return svm if self.start is None else self.start(svm)
 
-    @staticmethod
-    def among(kernel: str, asinh: bool, results: dict[str, Any], splits: int, dropped: list[Any]) -> "Choice":
-        """The best candidate in a search's `cv_results_`. The search also tried the candidates `dropped`."""
+    def best_of(self, results: dict[str, Any], splits: int, dropped: list[Any]) -> "Choice":
+        """The choice with the best parameters in a search's `cv_results_`. It also tried those `dropped`."""
         scores = np.array([results[f"split{split}_test_score"] for split in range(splits)]).T
         best = defined(scores[np.argmin(results["rank_test_score"])])
         # Scores often level off along a ridge of ever larger C, whose near end is faster and no worse.
@@ -65,7 +66,9 @@ class Choice:
         tried = {name: {one[f"svm__{name}"] for one in results["params"] + dropped} for name in parameters}
         edges = (name for name, own in tried.items() if len(own) > 1 and parameters[name] in (min(own), max(own)))
         on_edge = tuple(edges) if len(level) == 1 and splits > 1 else ()
-        return Choice(kernel, parameters, asinh, scores[chosen], results=results, on_edge=on_edge)
+        return replace(
+            self, parameters=parameters, scores=scores[chosen], held_out=None, results=results, on_edge=on_edge
+        )
 
 
 def defined(scores: Vector) -> Vector:

@@ -1,7 +1,7 @@
 """All that is learned between a table's cells and its SVM: the encoding, and for the exponential kernel a metric."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -44,6 +44,8 @@ class Training:
     target: Target
     groups: Indices
     learner: MetricLearner
+    # The places, among the numbers of `readings`, of the times that move on with the validation's.
+    trends: Indices
     _by_fold: dict[Any, Features] = field(default_factory=dict)
 
     def features(self, choice: Choice, rows: Indices, spelled: bool = True) -> Features:
@@ -51,6 +53,10 @@ class Training:
         own, target = self.readings if len(rows) == len(self.readings) else self.readings[rows], self.target
         power, weight = choice.parameters.get("idf_power", 1.0), choice.parameters.get("term_weight", 0.0)
         encoding = Encoding.learn(own, choice.asinh, power, spelled=spelled, term_weight=weight)
+        if not choice.trend:
+            factors = encoding.scaling.factors.copy()
+            factors[self.trends] = 0.0
+            encoding = replace(encoding, scaling=replace(encoding.scaling, factors=factors))
         if not choice.learns_metric:
             return Features(encoding, None)
         sources = None if own.features is not None else encoded_features(self.schema, encoding).sources
@@ -60,7 +66,7 @@ class Training:
 
     def of_fold(self, choice: Choice, rows: Indices) -> Features:
         """`features`, kept for the next search on the same fold."""
-        key = choice.asinh, choice.parameters.get("idf_power", 1.0), choice.learns_metric, rows.tobytes()
+        key = choice.asinh, choice.trend, choice.parameters.get("idf_power", 1.0), choice.learns_metric, rows.tobytes()
         if key not in self._by_fold:
             self._by_fold[key] = self.features(choice, rows, spelled=False)
         return self._by_fold[key]

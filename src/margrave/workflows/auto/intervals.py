@@ -4,7 +4,7 @@ A small model says how large an error to expect at a row. The held-out errors, e
 rows, so their quantiles give an interval that is wider where the model is less sure (Papadopoulos and others, 2008).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, floor
 
 import numpy as np
@@ -14,7 +14,7 @@ from margrave.runtime.messages import parameter
 
 # The expected error is piecewise linear in the prediction, with knots at these quantiles of it.
 KNOT_QUANTILES = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
-# It also depends on this many of the encoded columns that vary most: on their values and their distances from the mean.
+# It also depends on the values, and the distances from the mean, of this many encoded columns that go with the errors.
 COLUMNS = 24
 # Standardised columns are clipped to this, so that an odd row does not get an absurd interval.
 MAX_STANDARDISED = 3.0
@@ -35,26 +35,30 @@ class Intervals:
     centres: Vector
     spreads: Vector
     weights: Vector
+    # The least and the greatest logarithm that is used, and the least target that there can be.
+    limits: Vector
     # The held-out errors over the expected ones, in rising order.
     ratios: Vector
 
     @staticmethod
-    def fit(X: Rows, predictions: Vector, errors: Vector, rows: Indices) -> "Intervals":
+    def fit(X: Rows, predictions: Vector, errors: Vector, rows: Indices, least: float) -> "Intervals":
         """From held-out rows. `rows` numbers them, so that one which comes twice stays within a fold."""
-        means = np.ravel(X.mean(axis=0))
+        sizes, means = np.abs(errors) + 1e-3 * np.abs(errors).mean() + 1e-300, np.ravel(X.mean(axis=0))
         deviations = np.sqrt(np.maximum(np.ravel((X * X).mean(axis=0)) - means**2, 0.0))
-        columns = np.argsort(-deviations, kind="stable")[: min(COLUMNS, np.count_nonzero(deviations))]
+        covariances = np.abs((np.sqrt(sizes) - np.sqrt(sizes).mean()) @ X) * (deviations > 1e-6)
+        columns = np.argsort(-covariances, kind="stable")[: min(COLUMNS, np.count_nonzero(covariances))]
         knots, empty = np.unique(np.quantile(predictions, KNOT_QUANTILES)), np.empty(0)
-        shape = Intervals(knots, columns, means[columns], deviations[columns], empty, empty)
-        features, sizes = shape._features(X, predictions), np.abs(errors) + 1e-3 * np.abs(errors).mean() + 1e-300
+        shape = Intervals(knots, columns, means[columns], deviations[columns], empty, empty, empty)
+        features = shape._features(X, predictions)
         priors = np.r_[1e-9, np.full(len(knots) - 1, KNOT_PRIOR), np.full(2 * len(columns), COLUMN_PRIOR)]
         priors *= len(rows) / len(np.unique(rows))
-        folds, ratios = np.unique(rows, return_inverse=True)[1] % FOLDS, np.empty(len(rows))
+        folds, logarithms = np.unique(rows, return_inverse=True)[1] % FOLDS, np.empty(len(rows))
         for fold in np.unique(folds):
             own, others = folds == fold, (folds != fold) | (not folds.any())
-            ratios[own] = errors[own] / np.exp(features[own] @ _log_scale(features[others], sizes[others], priors))
-        weights = _log_scale(features, sizes, priors)
-        return Intervals(knots, columns, shape.centres, shape.spreads, weights, np.sort(ratios))
+            logarithms[own] = features[own] @ _log_scale(features[others], sizes[others], priors)
+        limits = np.quantile(logarithms, [KNOT_QUANTILES[0], KNOT_QUANTILES[-1]])
+        ratios = np.sort(errors / np.exp(logarithms.clip(*limits)))
+        return replace(shape, weights=_log_scale(features, sizes, priors), limits=np.r_[limits, least], ratios=ratios)
 
     def _features(self, X: Rows, predictions: Vector) -> Array:
         ramps = ((predictions[:, None] - self.knots[:-1]) / np.diff(self.knots)).clip(0, 1)
@@ -62,7 +66,7 @@ class Intervals:
         return np.column_stack([np.ones(len(predictions)), ramps, cells, np.abs(cells)])
 
     def bounds(self, X: Rows, predictions: Vector, level: float) -> Array:
-        """A lower and an upper bound for each row, which miss equally often on either side."""
+        """The rows' lower bounds and their upper ones, which miss equally often on either side."""
         count = len(self.ratios)
         if (outside := floor((count + 1) * (1 - level) / 2 + 1e-9)) < 1:
             raise ValueError(
@@ -70,7 +74,8 @@ class Intervals:
                 f"errors, and the fit had {count:,}. Ask for a lower level, or fit on more rows."
             )
         ends = min(self.ratios[outside - 1], 0.0), max(self.ratios[count - outside], 0.0)
-        return predictions[:, None] + np.exp(self._features(X, predictions) @ self.weights)[:, None] * ends
+        expected = np.exp((self._features(X, predictions) @ self.weights).clip(*self.limits[:2]))
+        return np.maximum(predictions + np.outer(ends, expected), np.minimum(self.limits[2], predictions))
 
 
 def _log_scale(features: Array, sizes: Vector, priors: Vector) -> Vector:

@@ -175,9 +175,12 @@ class AutoModel(TableModel, ABC):
         # The user's own splits were of the old rows.
         validation = self._validation(self.cv if isinstance(self.cv, Integral) else 5, readings, target, used, y, None)
         asinh, account = len(self.encoding_.scaling.asinh_columns) > 0, self.summary_
-        choice = Choice(account.kernel, account.parameters, asinh, start=partial(start, used))
+        choice = Choice(account.kernel, account.parameters, asinh, account.trend, start=partial(start, used))
         selection = self._selection(readings, target, validation, account.parameters)
-        self._refit(choice, selection, Schedule(validation, target.strata, self.random_state or 0, inf), True)
+        schedule = Schedule(validation, target.strata, self.random_state or 0, inf)
+        if choice.learns_metric:  # Its held-out answers also decide on landmarks.
+            choice = replace(choice, held_out=self._held_out(choice, selection, schedule, len(readings)))
+        self._refit(choice, selection, schedule, validated=True)
         self.fitted_rows_, self.estimator_.warm_start = used[self.fitted_rows_], False
         account = replace(account, by_class={}, confusions=[], findings=summary.search_findings(account))
         self._sum_up(account, readings, target)
@@ -252,7 +255,7 @@ class AutoModel(TableModel, ABC):
             random_state=self.random_state or 0,
         )
         return self._selection_type(readings)(
-            training=Training(self.schema_, readings, target, validation.groups, learner),
+            training=Training(self.schema_, readings, target, validation.groups, learner, validation.trends(readings)),
             model=self._candidate,
             kernels=self._kernels(readings),
             fixed=fixed,
@@ -281,6 +284,7 @@ class AutoModel(TableModel, ABC):
             criterion=criterion,
             rivals={one.kernel: -one.score if criterion == "log loss" else one.score for one in choices[1:]},
             searched_rows=len(searched),
+            trend=best.trend,
             findings=notes,
         )
         if best.held_out is not None:

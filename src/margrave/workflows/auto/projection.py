@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from math import log
+from math import log, sqrt
 from time import perf_counter
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_regressor
 
-from margrave.arrays import Indices, Rows
+from margrave.arrays import Array, Indices, Rows
 from margrave.estimators.validation.memory import LANDMARK_MATRICES, ROW_BYTES, entries_in
 from margrave.models.expansion import Expansion
 from margrave.runtime import costs
@@ -55,13 +55,15 @@ SAVING = 3
 NEWTON_WIDTH = 2000
 # An Auto model projects its final fit from this many rows on.
 LARGE = 50_000
-# On a learned metric, an exact fit computes about this many kernel values for each pair of rows.
-SQUARED_HINGE_PASSES = 5
+# On a learned metric, the kernel values of an exact fit for each pair of rows: in a regression; and in each of a
+# classifier's problems, times its share of support vectors and times the square of that share.
 LEAST_SQUARES_PASSES = 18
-# Past `METRIC_EXACT_WORK` seconds of that, it takes `METRIC_LANDMARKS`. They lose little, as the metric has few
-# directions that matter.
-METRIC_EXACT_WORK = 25.0
-METRIC_LANDMARKS = 2000
+HINGE_PASSES = 2.5
+HINGE_PAIR_PASSES = 15
+# Past `METRIC_EXACT_WORK` seconds it takes `LANDMARKS_PER_ROOT` times the square root of the rows as landmarks. They
+# lose little, since the metric has few directions that matter.
+METRIC_EXACT_WORK = 20.0
+LANDMARKS_PER_ROOT = 4
 
 logger = logging.getLogger("margrave.estimates")
 
@@ -217,6 +219,21 @@ def _memory(pilot: Pilot, count: int, support: int) -> int:
     return int(rows + kept + (4 * count + 8 * support) * row)
 
 
+def landmarks_on_metric(X: Rows, count: int, classes: int, values: Array | None) -> int | None:
+    """The landmarks for a fit on `count` rows like `X` in a learned metric, or None if an exact fit is quick enough.
+
+    A regression has one class. A classifier's decision `values` on any rows show how many will be support vectors.
+    """
+    entry, problems = costs.kernel_entry(entries_in(X) / X.shape[0], sparse.issparse(X), 4), classes - (classes == 2)
+    shares = np.ones(problems) if values is None else (np.abs(values) < 1).mean(axis=1)
+    passes = LEAST_SQUARES_PASSES if classes == 1 else (HINGE_PASSES * shares + HINGE_PAIR_PASSES * shares**2).sum()
+    landmarks = min(int(LANDMARKS_PER_ROOT * sqrt(count)), LANDMARKS)
+    approximate = (
+        problems * landmarks * (2 * LANDMARK_PASSES * count * entry + LANDMARK_CUBES * costs.FLOP * landmarks**2)
+    )
+    return landmarks if passes * count**2 * entry > max(METRIC_EXACT_WORK, approximate) else None
+
+
 def at_scale(choice: Choice, X: Rows, strata: Indices, fit: Callable[[Indices], Any], undecided: bool) -> Choice:
     """An Auto model's `choice` for its final fit on `X`. `fit` gives the SVM of some of the rows.
 
@@ -224,9 +241,8 @@ def at_scale(choice: Choice, X: Rows, strata: Indices, fit: Callable[[Indices], 
     """
     count, undecided = len(strata), undecided and choice.kernel != "linear"
     if choice.learns_metric and undecided:
-        terms, passes = entries_in(X) / count, SQUARED_HINGE_PASSES if strata.any() else LEAST_SQUARES_PASSES
-        work = passes * count**2 * costs.kernel_entry(terms, sparse.issparse(X), 4)
-        return choice.on_landmarks(METRIC_LANDMARKS if work > METRIC_EXACT_WORK else None)
+        values = None if choice.held_out is None else choice.held_out.values
+        return choice.on_landmarks(landmarks_on_metric(X, count, strata.max() + 1, values))
     if count < LARGE or not (undecided or logger.isEnabledFor(logging.INFO)):
         return choice
     found = projected(*pilots_of(fit, strata), count)

@@ -54,6 +54,9 @@ class _FoldLinearSVR(_Standardising, LinearSVR):
     """
     target_scale_ : TargetScale
         The target's centre and spread. C and ε refer to the standardised target.
+    offset_ : float
+        What is added to the standardised predictions of a quantile on a learned metric. Such a model follows its
+        training rows closely, so the offset comes from the held-out errors. It is 0 for any other model.
     intervals_ : Intervals or None
         What `predict_interval` knows of the held-out errors.
     """,
@@ -126,12 +129,18 @@ class AutoSVR(RegressorMixin, AutoModel):
         return svm.fit(X, self.target_scale_.apply(target.y[rows]), target.weights_of(rows))
 
     def _adopt_held_out(self, held_out: HeldOut | None, readings: Readings, target: Target) -> Decisions | None:
-        self.intervals_ = None
+        self.intervals_, self.offset_ = None, 0.0
         if held_out is None:
             return None
         values, truth = self.target_scale_.apply(held_out.values), self.target_scale_.apply(target.y[held_out.rows])
-        X = self.encode_readings(readings[held_out.rows])
-        self.intervals_ = Intervals.fit(X, values[0], truth - values[0], held_out.rows)
+        errors, X = truth - values[0], self.encoding_.apply(readings[held_out.rows])
+        if self.quantile is not None and self.metric_learner_ is not None:
+            self.offset_ = float(
+                np.quantile(errors, self.quantile, method="inverted_cdf", weights=held_out.weights(target))
+            )
+        # Where no target is negative, as with prices and counts, no bound is.
+        least = float(self.target_scale_.apply(np.zeros(1))[0]) if target.y.min() >= 0 else -np.inf
+        self.intervals_ = Intervals.fit(X, values[0] + self.offset_, errors - self.offset_, held_out.rows, least)
         return self._decisions("regression", held_out, values, readings, target)
 
     def _scored(self, account: Summary, held_out: HeldOut, target: Target) -> Summary:
@@ -139,7 +148,7 @@ class AutoSVR(RegressorMixin, AutoModel):
 
     def predict(self, X: Any) -> Array:
         """The predicted targets, in their own units."""
-        return self._answers(X, lambda rows: self.target_scale_.undo(self.estimator_.predict(rows)))
+        return self._answers(X, lambda rows: self.target_scale_.undo(self.estimator_.predict(rows) + self.offset_))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Vector, Vector]:
         """A lower and an upper bound for each row, between which the share `level` of new targets should fall.
@@ -155,8 +164,10 @@ class AutoSVR(RegressorMixin, AutoModel):
                 "The model has no held-out errors to make intervals from, as its fit had too few rows or too little "
                 "time, or was made by release 0.2.0. Fit it again."
             )
-        bounds = self._answers(X, lambda rows: intervals.bounds(rows, self.estimator_.predict(rows), float(level)))
-        lower, upper = self.target_scale_.undo(bounds).T
+        blocks = self.encoding_.blocks(readings := self.read(X))
+        predictions = np.split(self.target_scale_.apply(self.predict(readings)), np.cumsum([*map(len, blocks)])[:-1])
+        bounds = map(partial(intervals.bounds, level=float(level)), map(self.encoding_.apply, blocks), predictions)
+        lower, upper = self.target_scale_.undo(np.hstack([*bounds]))
         return lower, upper
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

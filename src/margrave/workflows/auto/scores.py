@@ -95,7 +95,7 @@ def _completed(
     return replace(
         account,
         score=float(scores.mean()),
-        spread=float(scores.std()),
+        spread=float((scores - scores[0]).std()),  # Equal scores then give exactly 0.
         baseline=float(baselines.mean()),
         other_scores={name: own for name, (own, _) in others.items()},
         other_baselines={name: constant for name, (_, constant) in others.items()},

@@ -118,15 +118,20 @@ class Selection:
             share = perf_counter() + (end - perf_counter()) / (len(self.kernels) - turn)
             if best and self.training.readings.texts and not self._curves(kernel, best["linear"], splits, share):
                 break
-            best[kernel] = self.tune(Choice(kernel, self.fixed), splits, share)
+            best[kernel] = self.tune(Choice(kernel, self.fixed, trend=not len(self.training.trends)), splits, share)
             yield best[kernel]
+        for flat in reversed(list(best.values())) if len(self.training.trends) else ():
+            # A model that sees the time carries its last rows' errors into the future, so a trend must earn its place.
+            if beats((trial := self.tune(Choice(flat.kernel, self.fixed), splits, end)).scores, flat.scores):
+                best[flat.kernel] = trial
+                yield trial
         heavy_tails = len(Scaling.learn(self.training.readings[rows], asinh=True).asinh_columns) > 0
         for plain in reversed(list(best.values())) if heavy_tails else ():
             # A metric has warps of its own. For the others, the logarithmic scale gets a search of its own only if it
             # does better at the same settings.
             trial = replace(plain, asinh=True, held_out=None)
             if not plain.learns_metric and self.judged(trial, splits).score > plain.score:
-                tuned = self.tune(Choice(plain.kernel, self.fixed, asinh=True), splits, end)
+                tuned = self.tune(Choice(plain.kernel, self.fixed, True, plain.trend), splits, end)
                 if beats(tuned.scores, plain.scores):
                     best[plain.kernel] = tuned
                     yield tuned
@@ -198,4 +203,4 @@ class Selection:
         weights = {} if target.weights is None else {"sample_weight": target.weights}
         with quietly(ConvergenceWarning, ScalingWarning):  # They concern candidates that will not be chosen.
             results = search.fit(np.arange(len(target.y))[:, None], target.y, **weights).cv_results_
-        return Choice.among(choice.kernel, choice.asinh, results, len(splits), search.dropped_params_)
+        return choice.best_of(results, len(splits), search.dropped_params_)

@@ -60,6 +60,8 @@ class Summary:
     scored_rows: int = 0
     # The column by which each scored row is later than the rows that predicted it.
     time_column: str = ""
+    # False if the time itself was left out, since it did not help to predict later rows.
+    trend: bool = True
     # The rows that were given and fitted. The search knows none of the fields from here on.
     rows: int = 0
     fitted_rows: int = 0
@@ -123,7 +125,7 @@ class Summary:
         if self.time_column:
             method = (
                 f"on the {self.scored_rows:,} later rows of {self.searched_rows:,} by {self.time_column!r}, "
-                "each predicted from earlier ones"
+                f"each predicted from earlier ones{'' if self.trend else '; a trend over time did not help'}"
             )
         elif 0 < self.scored_rows < self.searched_rows:
             method += f", of which {self.scored_rows:,} were held out"

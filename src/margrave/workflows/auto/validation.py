@@ -25,6 +25,8 @@ MIN_CORRELATION = 0.1
 STANDARD_ERRORS = 4.0
 # The metric is learned across this many periods, and trends are taken out over as many.
 PERIODS = 12
+# Another column of times moves on with the time column if their ranks correlate by more than this.
+TREND_CORRELATION = 0.8
 # Further folds are scored until the held-out rows have this many outside the largest class.
 MINORITY_ROWS = 150
 # A small table is dealt into folds again, but no more than this many times in all.
@@ -61,6 +63,17 @@ class Validation:
         """A row with no time counts as one of the earliest."""
         times = np.nan_to_num(times, nan=np.nanmin(times))
         return Validation(later_splits(times, strata, folds), _periods(times), column)
+
+    def trends(self, readings: Readings) -> Indices:
+        """The places, among the numbers, of the dates and years that move on with the time column."""
+        places = np.array([*readings.years, *readings.dates] if self.time_column else [], np.intp)
+
+        def correlation(times: Vector) -> float:
+            known = ~np.isnan(times)
+            ranks, periods = np.sort(times[known]).searchsorted(times[known]), self.groups[known]
+            return abs(np.corrcoef(ranks, periods)[0, 1]) if known.any() and np.ptp(ranks) and np.ptp(periods) else 0.0
+
+        return places[[correlation(readings.numbers[:, at]) > TREND_CORRELATION for at in places]]
 
     def within(self, rows: Indices, strata: Indices) -> list[Split]:
         """The splits that are worth scoring, cut down to `rows`. Those left with an empty side or one class go."""

@@ -21,7 +21,7 @@ from margrave.workflows.tables.schema import Schema
 
 # Boosting takes no sparse rows, and a network is slow on wide ones. They get this many principal directions.
 DIRECTIONS = 200
-# From so many training rows, one split is enough to tune on, and a network can spare rows to stop early.
+# From this many training rows, one split is enough to tune on, and a network can spare rows to stop early.
 PLENTY = 1000
 
 

@@ -24,7 +24,7 @@ from margrave.workflows.targets import TargetScale
 
 CLASSES = (AutoSVC, AutoSVR)
 _SUMMARY = """kernel parameters metric score spread baseline rivals rows searched_rows fitted_rows support_share columns
-log_scale dropped findings other_scores other_baselines criterion scored_rows time_column importances"""
+log_scale dropped findings other_scores other_baselines criterion scored_rows time_column trend importances"""
 
 
 def _migrate_from_1(fields: dict[str, Any]) -> None:
@@ -33,7 +33,7 @@ def _migrate_from_1(fields: dict[str, Any]) -> None:
     if fields["fitted"] is not None:
         summary = fields["fitted"]["summary"]
         summary |= {"log_scale": summary.pop("tamed"), "criterion": summary["metric"], "scored_rows": 0}
-        summary |= {"other_scores": {}, "other_baselines": {}, "time_column": "", "importances": {}}
+        summary |= {"other_scores": {}, "other_baselines": {}, "time_column": "", "trend": True, "importances": {}}
 
 
 MIGRATIONS = {1: _migrate_from_1}
@@ -57,8 +57,8 @@ def write(model: Any) -> dict[str, Any]:
             "confusion": model.cv_confusion_,
         }
     scale, intervals = model.target_scale_, model.intervals_
-    fields["intervals"] = intervals and fields_of(intervals, "knots columns centres spreads weights ratios")
-    return fields | {"target_centre": scale.centre, "target_spread": scale.spread}
+    fields["intervals"] = intervals and fields_of(intervals, "knots columns centres spreads weights limits ratios")
+    return fields | {"target_centre": scale.centre, "target_spread": scale.spread, "offset": model.offset_}
 
 
 def read(model: Any, record: Record) -> None:
@@ -80,6 +80,7 @@ def read(model: Any, record: Record) -> None:
         model.cv_confusion_ = record.array("confusion", count, count) if "confusion" in record else None
     else:
         model.target_scale_ = TargetScale(record.number("target_centre"), record.number("target_spread"))
+        model.offset_ = record.number("offset") if "offset" in record else 0.0
         width = model.estimator_.n_features_in_
         model.intervals_ = _read_intervals(record.record("intervals"), width) if "intervals" in record else None
 
@@ -88,7 +89,15 @@ def _read_intervals(record: Record, width: int) -> Intervals:
     knots, columns = record.floats("knots", None), record.indices("columns", None, below=width)
     centres, spreads = (record.floats(name, len(columns)) for name in ("centres", "spreads"))
     weights = record.floats("weights", len(knots) + 2 * len(columns))
-    return Intervals(knots, columns, centres, spreads, weights, record.floats("ratios", None))
+    return Intervals(
+        knots,
+        columns,
+        centres,
+        spreads,
+        weights,
+        record.floats("limits", 3, finite=False),
+        record.floats("ratios", None),
+    )
 
 
 def _read_summary(record: Record) -> Summary:
@@ -104,6 +113,7 @@ def _read_summary(record: Record) -> Summary:
         searched_rows=record.count("searched_rows"),
         scored_rows=record.count("scored_rows"),
         time_column=record.text("time_column"),
+        trend=record.flag("trend"),
         other_scores=record.value("other_scores", dict),
         other_baselines=record.value("other_baselines", dict),
         criterion=record.text("criterion"),
