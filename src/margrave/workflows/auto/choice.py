@@ -80,10 +80,10 @@ def defined(scores: Vector) -> Vector:
     return scores
 
 
-def beats(scores: Vector, simpler: Vector) -> bool:
-    """Whether the scores on each split are ahead of a simpler model's by more than noise."""
+def beats(scores: Vector, simpler: Vector, allowance: float = ALLOWANCE) -> bool:
+    """Whether the scores on each split are ahead of a simpler model's by `allowance` standard errors."""
     lead = scores - simpler
-    return bool(lead.mean() > ALLOWANCE * lead.std() / sqrt(max(len(lead) - 1, 1)))
+    return bool(lead.mean() > allowance * lead.std() / sqrt(max(len(lead) - 1, 1)))
 
 
 def ranked(choices: Sequence[Choice]) -> list[Choice]:

@@ -14,6 +14,7 @@ from sklearn.metrics import make_scorer
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.kernel.sigmoid import fit_sigmoid
+from margrave.workflows.auto.choice import beats
 from margrave.workflows.auto.held_out import HeldOut
 from margrave.workflows.auto.summary import Summary, no_better_finding
 from margrave.workflows.auto.target import Target
@@ -22,6 +23,9 @@ from margrave.workflows.auto.target import Target
 STANDARD_ERRORS = 1.5
 # Calibrating on the held-out rows themselves lowers the sum of their log losses by about this much.
 CALIBRATION_OPTIMISM = 2.0
+# A candidate's calibration may be this many times as steep as if its values were 2p − 1. One that needs more is so
+# heavily regularised that its intercept outweighs its columns, and no calibration would carry over to another fit.
+MAX_STRETCH = 4.0
 # The softmax's temperature gets this many Newton steps, under a Gaussian prior of this precision.
 NEWTON_STEPS = 6
 PRIOR = 0.03
@@ -49,14 +53,22 @@ def _after_calibration(y: Indices, values: Array, sample_weight: Vector | None =
     weights = np.ones(len(y)) if sample_weight is None else sample_weight / sample_weight.mean()
     if values.ndim == 1:
         slope, offset = fit_sigmoid(np.array(values, np.float64), y == 1, weights, 1)
-        return float(weights @ log_expit((2 * y - 1) * (slope * values + offset))) / len(y)
-    values = (values - values.mean(axis=1, keepdims=True)) / (values.std() or 1.0)
+        logits, share = slope * values + offset, (weights @ y + 1) / (len(y) + 2)
+        if (excess := slope * 2 * share * (1 - share) / MAX_STRETCH) > 1:
+            logits = logits.mean() + (logits - logits.mean()) / excess
+        return float(weights @ log_expit((2 * y - 1) * logits)) / len(y)
+    spread = values.std() or 1.0
+    values, steepest = (
+        (values - values.mean(axis=1, keepdims=True)) / spread,
+        MAX_STRETCH * values.shape[1] / 2 * spread,
+    )
     own, slope = values[np.arange(len(y)), y], 1.0
     for _ in range(NEWTON_STEPS):
         terms = np.exp(log_softmax(slope * values, axis=1)) * values
         means = terms.sum(axis=1)
         curvature = weights @ (np.einsum("nk,nk->n", terms, values) - means**2) + PRIOR
         slope = np.clip(slope - (weights @ (means - own) + PRIOR * slope) / curvature, slope / 3, slope * 3)
+    slope = min(slope, steepest)
     return float(weights @ log_softmax(slope * values, axis=1)[np.arange(len(y)), y]) / len(y)
 
 
@@ -91,7 +103,7 @@ def _completed(
     account: Summary, scores: Vector, baselines: Vector, others: dict[str, tuple[float, float]], lead: Vector
 ) -> Summary:
     """`others` holds the model's and the constant's other scores, and `lead` is how far ahead it is on each part."""
-    better = lead.mean() > STANDARD_ERRORS * lead.std() / sqrt(max(len(lead) - 1, 1))
+    better = beats(lead, 0 * lead, STANDARD_ERRORS)
     return replace(
         account,
         score=float(scores.mean()),

@@ -36,6 +36,8 @@ TUBES = (0.01, 0.03, 0.1, 0.3)
 QUANTILE_COSTS = (0.3, 1.0, 3.0, 10.0)
 # In a table with text, a kernel must gain this share of what the text does.
 CURVE_SHARE = 0.1
+# The standard errors by which a model with a trend over time must be ahead of one without.
+TREND_ALLOWANCE = 1.5
 # The share of its time that a selection keeps back, so that its searches can report before the deadline.
 RESERVE = 0.15
 # The tolerance of a kernel fit that is only scored.
@@ -122,7 +124,8 @@ class Selection:
             yield best[kernel]
         for flat in reversed(list(best.values())) if len(self.training.trends) else ():
             # A model that sees the time carries its last rows' errors into the future, so a trend must earn its place.
-            if beats((trial := self.tune(Choice(flat.kernel, self.fixed), splits, end)).scores, flat.scores):
+            trial = self.tune(Choice(flat.kernel, self.fixed), splits, end)
+            if beats(trial.scores, flat.scores, TREND_ALLOWANCE):
                 best[flat.kernel] = trial
                 yield trial
         heavy_tails = len(Scaling.learn(self.training.readings[rows], asinh=True).asinh_columns) > 0
