@@ -19,8 +19,8 @@ from margrave.solvers.metric.losses import LogLoss, Loss, SquaredError
 # The metric is learned on a sample of at most this many rows.
 MAX_ROWS = 20_000
 # By default it takes `MIN_STEPS`, and one more for every `ROWS_PER_STEP` rows.
-MIN_STEPS = 50
-ROWS_PER_STEP = 55
+MIN_STEPS = 90
+ROWS_PER_STEP = 35
 # Whole numbers are taken for classes if there are at most this many, or if each has `ROWS_PER_CLASS` rows on average
 # and the rarest has at least `EVEN_SHARE` of that average. A count or a rating thins out towards its ends.
 FEW_CLASSES = 10
@@ -47,7 +47,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         A label for each column. Columns with the same label, such as the indicators of one category, share a scale
         beside their own.
     max_iter : int, optional
-        The number of gradient steps. By default it grows with the rows, from 50 to about 400.
+        The number of gradient steps. By default it grows with the rows, from 90 to about 660.
     random_state : int, RandomState or None, default=0
         Seeds the batches.
 

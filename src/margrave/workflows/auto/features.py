@@ -15,6 +15,11 @@ from margrave.workflows.tables.encoding import Encoding
 from margrave.workflows.tables.profile import encoded_features
 from margrave.workflows.tables.schema import Readings, Schema
 
+# A fold's metric gets about half the steps of the final one. That makes its score a little pessimistic, and saves
+# most of the time of a fit on a small table.
+MIN_FOLD_STEPS = 40
+ROWS_PER_FOLD_STEP = 65
+
 
 @dataclass(frozen=True)
 class Features:
@@ -48,8 +53,8 @@ class Training:
     trends: Indices
     _by_fold: dict[Any, Features] = field(default_factory=dict)
 
-    def features(self, choice: Choice, rows: Indices, spelled: bool = True) -> Features:
-        """What these rows alone teach. `spelled` is as in `Vocabulary.learn`."""
+    def features(self, choice: Choice, rows: Indices, spelled: bool = True, steps: int | None = None) -> Features:
+        """What these rows alone teach. `spelled` is as in `Vocabulary.learn`, and `steps` are the metric's."""
         own, target = self.readings if len(rows) == len(self.readings) else self.readings[rows], self.target
         power, weight = choice.parameters.get("idf_power", 1.0), choice.parameters.get("term_weight", 0.0)
         encoding = Encoding.learn(own, choice.asinh, power, spelled=spelled, term_weight=weight)
@@ -60,7 +65,7 @@ class Training:
         if not choice.learns_metric:
             return Features(encoding, None)
         sources = None if own.features is not None else encoded_features(self.schema, encoding).sources
-        learner = clone(self.learner).set_params(column_groups=sources)
+        learner = clone(self.learner).set_params(column_groups=sources, max_iter=steps)
         y = target.y if target.labels is None else target.strata
         return Features(encoding, learner.fit(encoding.apply(own), y[rows], target.weights_of(rows), self.groups[rows]))
 
@@ -68,7 +73,7 @@ class Training:
         """`features`, kept for the next search on the same fold."""
         key = choice.asinh, choice.trend, choice.parameters.get("idf_power", 1.0), choice.learns_metric, rows.tobytes()
         if key not in self._by_fold:
-            self._by_fold[key] = self.features(choice, rows, spelled=False)
+            self._by_fold[key] = self.features(choice, rows, False, MIN_FOLD_STEPS + len(rows) // ROWS_PER_FOLD_STEP)
         return self._by_fold[key]
 
 

@@ -29,8 +29,8 @@ PERIODS = 12
 TREND_CORRELATION = 0.8
 # Further folds are scored until the held-out rows have this many outside the largest class.
 MINORITY_ROWS = 150
-# A small table is dealt into folds again, but no more than this many times in all.
-MAX_REPEATS = 3
+# A small table is dealt into folds this many times.
+REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def validation_of(
     times = schema.times(readings)
     if column := _time_column(times, {field.name for field in schema.used["date"]}, target):
         return Validation.in_time(column, times[column], strata, int(cv))
-    copies, repeats = readings.copies(target.y), min(max(enough_rows // count, 1), MAX_REPEATS)
+    copies, repeats = readings.copies(target.y), REPEATS if REPEATS * count <= enough_rows else 1
     splits = splits_of(cv, strata, target.y, None, seed, repeats, lambda: copies)
     return Validation(splits, originals(copies)[1], enough_rows=enough_rows)
 
