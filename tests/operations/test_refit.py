@@ -310,6 +310,11 @@ def test_a_class_that_goes_leaves_class_weight(model):
     assert_agree(new, clone(model).set_params(class_weight={"ash": 2}).fit(X[left], THREE[left]), X)
 
 
+def test_a_class_that_goes_leaves_costs():
+    old = mg.AutoSVC(kernel="linear", C=1.0, costs={"ash": 2, "elm": 3}).fit(X, THREE)
+    assert mg.forget(old, X, THREE, THREE == "elm").costs_.tolist() == [2, 1]
+
+
 def test_a_summary_says_that_its_score_is_of_the_rows_before_forgetting():
     model = mg.forget(mg.AutoSVC(kernel="linear", C=1.0).fit(X, TWO), X, TWO, GONE)
     assert "cross-validated on the original 90 rows" in str(model.summary())

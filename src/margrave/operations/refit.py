@@ -230,11 +230,14 @@ def _recalibrated_as(old: BaseEstimator, new: BaseEstimator) -> BaseEstimator:
 
 
 def _less_lost_classes(new: BaseEstimator, old: BaseEstimator, data: FitInput) -> BaseEstimator:
-    """`new`, whose `class_weight` no longer names a class of `old` that has no rows left."""
-    if isinstance(factors := getattr(old, "class_weight", None), dict) and np.shape(data.y)[1:] in ((), (1,)):
-        codes = class_codes(target_column(data.y, len(data), type(old).__name__)[0], old.classes_)
-        lost = old.classes_[np.bincount(codes + 1, data.weights, len(old.classes_) + 1)[1:] == 0].tolist()
-        new.class_weight = {label: factor for label, factor in factors.items() if label not in lost}
+    """`new`, whose `class_weight` and `costs` no longer name a class of `old` that has no rows left."""
+    for name in ("class_weight", "costs"):
+        if isinstance(factors := getattr(old, name, None), dict) and np.shape(data.y)[1:] in ((), (1,)):
+            codes = class_codes(target_column(data.y, len(data), type(old).__name__)[0], old.classes_)
+            lost = np.flatnonzero(np.bincount(codes + 1, data.weights, len(old.classes_) + 1)[1:] == 0)
+            named = class_codes(np.fromiter(factors, object, len(factors)), old.classes_) if factors else []
+            kept = (item for item, code in zip(factors.items(), named, strict=True) if code not in lost)
+            setattr(new, name, dict(kept))
     return new
 
 
