@@ -266,6 +266,17 @@ def test_huge_entries_beyond_the_margin_excuse_no_wrong_weight(loss, first, form
         assert_allclose(model.coef_, LinearSVC(loss=loss).fit(plain, y).coef_, atol=0.01)
 
 
+@pytest.mark.parametrize("code", [1e12, 1e30, 1e37])
+def test_verify_rejects_a_model_that_ignores_a_column_for_a_huge_code_in_it(code):
+    random = np.random.default_rng(0)
+    plain = random.normal(size=(120, 3))
+    y = plain[:, 0] + 2 * plain[:, 1] + random.normal(size=120) > 0
+    model = LinearSVC().fit(plain * [1, 0, 1], y)
+    model.coef_[0, 1] = 20 / code
+    model.dual_coef_ = sparse.hstack([model.dual_coef_, np.full((1, 5), 1 / code)], format="csr")
+    assert not verify(model, np.r_[plain, plain[:5] + code * np.eye(3)[1]], np.r_[y, [True] * 5]).converged
+
+
 def with_time(name):
     """A table with a huge column, the same with that column at a size that is merely unpenalised, and a score."""
     random = np.random.default_rng(0)

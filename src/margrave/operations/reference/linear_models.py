@@ -55,10 +55,12 @@ class _Fitted:
         product, sizes = self.rmatvec(beta), np.abs(beta)
         wanted = np.where(self.penalised, np.sign(self.penalised), np.clip(product, -1, 1)) if l1 else self.penalised
         totals = sizes.sum(axis=1, keepdims=True) + 1e-300
-        means, squares = self.rmatvec(sizes / totals), np.full_like(product, self.scaling**2)
-        squares[:, : self.coef.shape[1]] = sum(sizes[:, rows] @ (tile * tile) for rows, tile in self.tiles()) / totals
-        # Entries are measured from their mean, so that a distant origin excuses nothing.
-        leeway = _LAST_DIGITS * totals * np.sqrt(np.maximum(squares - means**2, 0))
+        means, (squares, magnitudes) = self.rmatvec(sizes / totals), np.zeros((2, *product.shape))
+        for rows, tile in self.tiles():
+            squares[:, : tile.shape[1]] += sizes[:, rows] @ (tile * tile) / totals
+            magnitudes[:, : tile.shape[1]] += sizes[:, rows] @ abs(tile) / totals
+        # The deviation ignores a distant origin, and the mean magnitude a huge entry whose β is tiny.
+        leeway = _LAST_DIGITS * totals * np.minimum(np.sqrt(np.maximum(squares - means**2, 0)), magnitudes)
         leeway[leeway < _ROUNDING * np.abs(wanted).max(axis=1, keepdims=True)] = 0.0  # Ordinary columns need none.
         if not self.free:  # A change in Σβ moves the product along the mean row.
             weighted = means / (1 + leeway**2)

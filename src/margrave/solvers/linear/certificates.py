@@ -91,8 +91,10 @@ def nearest_rmatvec(design: Design, beta: Vector, product: Vector, wanted: Vecto
         return product
     mean = design.partial_rmatvec(support, sizes / total)
     variance = np.maximum(design.gram_diagonal(support, sizes / total) - mean**2, 0)
+    # This bounds the squared mean magnitude, which is far smaller than the variance if a huge entry has a tiny β.
+    magnitude = len(support) * design.gram_diagonal(support, (sizes / total) ** 2)
     error = _BACKWARD_ERROR * total
-    leeway = error * np.sqrt(variance)
+    leeway = error * np.sqrt(np.minimum(variance, magnitude))
     if not design.free:
         weighted = mean / (1 + leeway**2)
         product = product + mean * np.clip(weighted @ (wanted - product) / (weighted @ mean or 1.0), -error, error)
