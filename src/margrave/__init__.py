@@ -14,5 +14,8 @@ def __getattr__(name: str) -> object:
     try:
         return _load(name)
     finally:
+        if not gc.get_freeze_count():  # This files them as old, without the visit to each that a collection makes.
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()

@@ -16,7 +16,6 @@ NAMES = {
     "MultimetricScorer": "metrics._scorer._MultimetricScorer",
     "PassthroughScorer": "metrics._scorer._PassthroughScorer",
     "Scorer": "metrics._scorer._Scorer",
-    "SparseCoefMixin": "linear_model._base.SparseCoefMixin",
     "StrOptions": "utils._param_validation.StrOptions",
     "allclose_dense_sparse": "utils.validation._allclose_dense_sparse",
     "check_method_params": "utils.validation._check_method_params",

@@ -40,13 +40,15 @@ def test_a_private_name_is_where_it_was(name):
         pytest.fail(MOVED.format(name))
 
 
-def test_a_reduced_function_has_its_listing_where_it_was():
+def test_a_reduced_function_has_its_parts_where_they_were():
     from numba.core.compiler import CompileResult
 
-    from margrave.compiled.support.internals import _LISTING
+    from margrave.compiled.support.internals import _ENVIRONMENTS, _LISTING
 
     parts = list(inspect.signature(CompileResult._rebuild).parameters)[1:]
-    assert parts[_LISTING] == "typeann", MOVED.format("the parts of a CompileResult")
+    assert (parts[_LISTING], parts[_ENVIRONMENTS]) == ("typeann", "referenced_envs"), MOVED.format(
+        "the parts of a CompileResult"
+    )
 
 
 def test_a_dispatcher_keeps_its_cache_where_it_did():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import metrics
 from sklearn.metrics import accuracy_score
 
 from margrave.estimators.scores import QUICK_METRICS, scored
@@ -31,7 +32,7 @@ def outcome(score, *arguments):
         return str(error)
 
 
-@pytest.mark.parametrize("metric", QUICK_METRICS)
+@pytest.mark.parametrize("metric", [getattr(metrics, name) for name in QUICK_METRICS])
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_scores_and_errors_are_scikit_learn_s(case, metric):

@@ -6,33 +6,33 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, mean_absolute_error, mean_squared_error, r2_score, root_mean_squared_error
 
 from margrave.arrays import Array, Vector
 from margrave.estimators.validation.devices import where_the_rows_are
 from margrave.estimators.validation.inputs import all_text
 
 # Metrics of regression, from the errors and the targets.
-_OF_ERRORS: dict[Any, Callable[[Vector, Vector], Any]] = {
-    r2_score: lambda errors, y: 1 - np.square(errors).mean() / y.var(),
-    mean_absolute_error: lambda errors, y: np.abs(errors).mean(),
-    mean_squared_error: lambda errors, y: np.square(errors).mean(),
-    root_mean_squared_error: lambda errors, y: np.sqrt(np.square(errors).mean()),
+_OF_ERRORS: dict[str, Callable[[Vector, Vector], Any]] = {
+    "r2_score": lambda errors, y: 1 - np.square(errors).mean() / y.var(),
+    "mean_absolute_error": lambda errors, y: np.abs(errors).mean(),
+    "mean_squared_error": lambda errors, y: np.square(errors).mean(),
+    "root_mean_squared_error": lambda errors, y: np.sqrt(np.square(errors).mean()),
 }
-QUICK_METRICS = (accuracy_score, *_OF_ERRORS)
+# Names in `sklearn.metrics`, which is slow to import and so waits for the first score.
+QUICK_METRICS = ("accuracy_score", *_OF_ERRORS)
 
 
 def scored(metric: Any, y: Any, predicted: Any, sample_weight: Any = None) -> float:
-    """What one of `QUICK_METRICS` says of the predictions."""
+    """What a function named in `QUICK_METRICS` says of the predictions."""
     truth, score = y.to_numpy() if hasattr(y, "iloc") else y, nan
     vectors = type(truth) is type(predicted) is np.ndarray and truth.shape == predicted.shape == (truth.size,)
     if vectors and sample_weight is None:
-        if metric is accuracy_score:
+        if metric.__name__ == "accuracy_score":
             score = np.count_nonzero(truth == predicted) / len(truth) if _comparable(truth, predicted) else nan
         elif truth.dtype.kind in "iuf":
             truth = truth.astype(np.float64)
             with np.errstate(all="ignore"):
-                score = _OF_ERRORS[metric](truth - predicted, truth)
+                score = _OF_ERRORS[metric.__name__](truth - predicted, truth)
     return float(score if isfinite(score) else metric(y, predicted, sample_weight=sample_weight))
 
 
@@ -47,6 +47,8 @@ class Classifier(ClassifierMixin):
     @where_the_rows_are
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose class, or whole set of labels, is predicted right."""
+        from sklearn.metrics import accuracy_score
+
         return scored(accuracy_score, y, self.predict(X), sample_weight)
 
 
@@ -54,4 +56,6 @@ class Regressor(RegressorMixin):
     @where_the_rows_are
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: the share of the targets' variance that the predictions explain."""
+        from sklearn.metrics import r2_score
+
         return scored(r2_score, y, self.predict(X), sample_weight)

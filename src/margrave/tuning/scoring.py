@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
+from sklearn import get_config, metrics
 
 from margrave.estimators.scores import QUICK_METRICS, scored
 from margrave.sklearn_private import (
@@ -53,7 +53,7 @@ class Scoring:
     @cached_property
     def _quick_metric(self) -> tuple[Any, int] | None:
         found = plain_metric(self.scorer)
-        return found if found and found[0] in QUICK_METRICS else None
+        return found if found and found[0] in [getattr(metrics, name) for name in QUICK_METRICS] else None
 
     def failure(self) -> Any:
         """The scores of a fit that failed."""

@@ -21,8 +21,10 @@ __all__ = ["CPUDispatcher", "NullCache", "cgutils", "event", "get_host_cpu_featu
 
 # The locks that a thread holds while it compiles or loads code, in the order in which it takes them.
 COMPILER_LOCKS = (global_compiler_lock, binding.ffi.lib._lock)
-# The place of the listing of inferred types in a reduced `CompileResult`.
+# The place in a reduced `CompileResult` of the listing of inferred types, which is only for debugging.
 _LISTING = 6
+# The place of the callees' Python globals. Our code never reads them, and unpickling them imports their modules.
+_ENVIRONMENTS = 8
 
 
 def user_cache_folder() -> str:
@@ -38,7 +40,7 @@ def frozen(result: Any) -> tuple[Any, ...] | None:
     if result.library.has_dynamic_globals:
         return None
     module, state = result.library._final_module, list(result._reduce())
-    state[_LISTING] = ""
+    state[_LISTING], state[_ENVIRONMENTS] = "", ()
     declared = (value.name for value in (*module.functions, *module.global_variables) if value.is_declaration)
     return [name for name in declared if not name.startswith("llvm.")], state
 

@@ -6,11 +6,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils import Tags
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
-from margrave.arrays import Array, Rows, Vector
+from margrave.arrays import Array, Rows, Vector, dense
 from margrave.estimators.advice import overflow_error
 from margrave.estimators.scores import Classifier, Regressor
 from margrave.estimators.svm import SVM
@@ -20,10 +21,10 @@ from margrave.estimators.validation.parameters import LINEAR_CONSTRAINTS
 from margrave.models.fitted import Classes, FittedModel
 from margrave.models.hyperplane import Hyperplane
 from margrave.models.imported import Source, resized
-from margrave.sklearn_private import SparseCoefMixin, StrOptions
+from margrave.sklearn_private import StrOptions
 
 
-class LinearModel(SparseCoefMixin, SVM):
+class LinearModel(SVM):
     """Decision values, distances and margins.
 
     As in scikit-learn, the attributes are the model and may be edited, so the record is put together from them.
@@ -81,11 +82,14 @@ class LinearModel(SparseCoefMixin, SVM):
         """Keep `coef_` as a sparse matrix, which saves memory when most weights are zero."""
         check_is_fitted(self)
         self.coef_ = self._weights()
-        return super().sparsify()
+        kind = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
+        self.coef_ = kind(self.coef_)
+        return self
 
     def densify(self) -> Self:
         """Undo `sparsify`."""
-        super().densify()
+        check_is_fitted(self)
+        self.coef_ = dense(self.coef_)
         self._set_hyperplane(self._weights(), self.intercept_)
         return self
 
