@@ -164,7 +164,7 @@ def kill_a_worker(client):
 @pytest.mark.parametrize("model", [SVC(), LinearSVC(loss="hinge")], ids=repr)
 def test_a_fit_outlives_a_worker(client, monkeypatch, model):
     client.wait_for_workers(2)
-    calls, start, before = [], Shards.start, set(client.nthreads())
+    calls, start, before = [], Shards.submit_rows, set(client.nthreads())
 
     def start_and_kill(*arguments, **named):
         futures = start(*arguments, **named)
@@ -173,7 +173,7 @@ def test_a_fit_outlives_a_worker(client, monkeypatch, model):
             kill_a_worker(client)
         return futures
 
-    monkeypatch.setattr(Shards, "start", start_and_kill)
+    monkeypatch.setattr(Shards, "submit_rows", start_and_kill)
     assert_same_optimum(model, X, TARGETS["two"])
     assert before - set(client.nthreads())
 

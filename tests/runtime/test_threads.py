@@ -12,7 +12,15 @@ import pytest
 import sklearn  # noqa: F401  (It loads OpenMP.)
 from threadpoolctl import threadpool_limits
 
-from margrave.runtime.threads import LONGEST_TASK, checkpoint, run_all, run_in_parts, thread_count, unless, wait_for
+from margrave.runtime.threads import (
+    LONGEST_TASK,
+    cancel_when,
+    checkpoint,
+    run_all,
+    run_in_parts,
+    thread_count,
+    wait_for,
+)
 from tests.processes import PATIENCE, output_of, start
 
 CORES = joblib.cpu_count()
@@ -189,5 +197,5 @@ def test_ctrl_c_at_any_point_leaves_the_pool_working():
 def test_a_wait_for_a_lock_ends_when_the_work_is_cancelled():
     lock = threading.Lock()
     wait_for(lock)
-    with unless(lambda: True), pytest.raises(CancelledError):
+    with cancel_when(lambda: True), pytest.raises(CancelledError):
         wait_for(lock)

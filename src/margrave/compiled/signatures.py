@@ -34,10 +34,10 @@ def _named(name: str) -> Any:
 
 
 def _encoded(kind: Any, field: str = "") -> Any:
-    if isinstance(kind, types.BaseNamedTuple):
+    if hasattr(kind, "instance_class"):  # A named tuple.
         return {_name_of(kind.instance_class): list(map(_encoded, kind.types, kind.fields))}
     if isinstance(kind, types.BaseTuple):
-        return "panel" if field == "registers" and kind == _PANEL else list(map(_encoded, kind.types))
+        return "panel" if field == "registers" and kind == _PANEL else list(map(_encoded, kind))
     if isinstance(kind, types.Array) and isinstance(kind.dtype, types.Record):
         return {"records": [[name, str(kind.dtype.typeof(name))] for name in kind.dtype.fields]}
     if isinstance(kind, types.Array):

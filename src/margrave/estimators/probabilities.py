@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Rows, Vector, take
 from margrave.estimators.kernel.training import Targets
-from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.estimators.validation.devices import array_dispatch
 from margrave.estimators.validation.kernels import is_supplied
 from margrave.models.calibration import Calibration, Scores
 from margrave.models.drift_reference import FOLD_ERROR_ROWS, Columns, Decisions, DriftReference, Sample, rows_for
@@ -73,7 +73,7 @@ class Probabilistic(ABC):
         return bool(self.probability) and self.probability != "deprecated"  # scikit-learn's spelling of False.
 
     @available_if(_check_asked_for)
-    @where_the_rows_are
+    @array_dispatch
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`; after a multilabel fit, of each label on its own.
 
@@ -82,7 +82,7 @@ class Probabilistic(ABC):
         return np.exp(self._log_probabilities(X))
 
     @available_if(_check_asked_for)
-    @where_the_rows_are
+    @array_dispatch
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, which stays finite where that rounds to zero."""
         return self._log_probabilities(X)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from margrave.arrays import Array, Vector
-from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.estimators.validation.devices import array_dispatch
 from margrave.estimators.validation.inputs import all_text
 
 # Metrics of regression, from the errors and the targets.
@@ -44,7 +44,7 @@ def _comparable(*labels: Array) -> bool:
 
 
 class Classifier(ClassifierMixin):
-    @where_the_rows_are
+    @array_dispatch
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose class, or whole set of labels, is predicted right."""
         from sklearn.metrics import accuracy_score
@@ -53,7 +53,7 @@ class Classifier(ClassifierMixin):
 
 
 class Regressor(RegressorMixin):
-    @where_the_rows_are
+    @array_dispatch
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: the share of the targets' variance that the predictions explain."""
         from sklearn.metrics import r2_score

@@ -31,7 +31,7 @@ def moments(X: Rows, weights: Vector) -> Moments:
     """Column moments in one pass, measured from one of the rows so that a large offset costs no digits."""
     if isinstance(X, ShardedRows):
         rows = np.flatnonzero(weights)
-        return _pooled(X.shards.on(_moments_of, X.shards.select(rows), values=weights[rows]))
+        return _pooled(X.shards.gather_rows(_moments_of, X.shards.select(rows), values=weights[rows]))
     width, features = X.shape[1], features_in_use(X)
     X = renumbered(X, features)
     values, indices, starts = flat(X)

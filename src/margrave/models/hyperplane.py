@@ -29,7 +29,7 @@ class Hyperplane(RowwiseModel):
 
     def values(self, X: Rows, n_jobs: int | None = None) -> Array:
         if isinstance(X, ShardedRows):
-            return np.hstack(X.shards.each(self.values))
+            return np.hstack(X.shards.gather_map(self.values))
         if isinstance(X, np.ndarray) and X.dtype != np.float64:
             step = max(CHUNK // X.shape[1], 1)
             chunks = (X[start : start + step].astype(np.float64) for start in range(0, len(X), step))

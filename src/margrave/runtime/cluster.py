@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, stacked, take
-from margrave.runtime.threads import unless
+from margrave.runtime.threads import cancel_when
 
 # The most rows in a shard. A number for each then stays under the size at which Dask warns of a large task.
 SHARD_ROWS = 1_000_000
@@ -52,23 +52,23 @@ def worker_threads() -> int:
     return int(sys.modules["distributed"].get_worker().state.nthreads)
 
 
-def while_wanted() -> AbstractContextManager[None]:
+def cancellable_task() -> AbstractContextManager[None]:
     """Ends a worker's task at a checkpoint once it is cancelled, or its client has gone. Dask would let it run on."""
     worker = sys.modules["distributed"].get_worker()
     task = worker.state.tasks[worker.get_current_task()]
-    return unless(lambda: task.state == "cancelled")
+    return cancel_when(lambda: task.state == "cancelled")
 
 
 @dataclass(frozen=True)
-class Pick:
+class RowSubset:
     """Some distinct rows of a shard, at one bit a row or at four bytes a chosen row, whichever is less."""
 
     code: Array
 
     @staticmethod
-    def of(mask: Array) -> "Pick":
+    def of(mask: Array) -> "RowSubset":
         few = 32 * np.count_nonzero(mask) < len(mask)
-        return Pick(np.flatnonzero(mask).astype(np.int32) if few else np.packbits(mask))
+        return RowSubset(np.flatnonzero(mask).astype(np.int32) if few else np.packbits(mask))
 
     @property
     def rows(self) -> Indices:
@@ -78,14 +78,14 @@ class Pick:
 
 @dataclass(frozen=True)
 class Selection:
-    """Rows sorted by shard. Row i of those asked for is row `places[i]` of all the `picks` together."""
+    """Rows sorted by shard. Row i of those asked for is row `places[i]` of all the `subsets` together."""
 
-    picks: dict[int, Pick]
+    subsets: dict[int, RowSubset]
     counts: list[int]
     places: Indices
 
-    def shared_out(self, values: Array) -> list[Array]:
-        """For each pick, the `values` of its rows, summed over any repeats."""
+    def split_values(self, values: Array) -> list[Array]:
+        """For each subset, the `values` of its rows, summed over any repeats."""
         return np.split(np.bincount(self.places, values, sum(self.counts)), np.cumsum(self.counts, dtype=int))[:-1]
 
 
@@ -97,15 +97,15 @@ class Shards:
     futures: list[Any]
     bounds: Indices
 
-    def each(self, task: Callable[..., Any], *shared: Any) -> list[Any]:
+    def gather_map(self, task: Callable[..., Any], *shared: Any) -> list[Any]:
         """`task(shard, *shared)` for every shard."""
-        return self.client.gather(self.derived(task, *shared).futures)
+        return self.client.gather(self.map(task, *shared).futures)
 
-    def derived(self, task: Callable[..., Any], *shared: Any) -> "Shards":
-        """The results of `each`, left on the workers."""
+    def map(self, task: Callable[..., Any], *shared: Any) -> "Shards":
+        """The results of `gather_map`, left on the workers."""
         return replace(self, futures=[self.client.submit(task, one, *shared, pure=False) for one in self.futures])
 
-    def posted(self, value: Any) -> Any:
+    def broadcast(self, value: Any) -> Any:
         """A future of `value`, which is sent once and which the workers pass on to each other."""
         return self.client.submit(stacked, [value], pure=False)
 
@@ -113,32 +113,37 @@ class Shards:
         """`rows` may be in any order, and may repeat."""
         mask = np.zeros(self.bounds[-1], bool)
         mask[rows] = True
-        parts = {number: part for number, part in enumerate(self.cut(mask)) if part.any()}
+        parts = {number: part for number, part in enumerate(self.split(mask)) if part.any()}
         chosen = np.flatnonzero(mask)
-        picks, counts = {k: Pick.of(part) for k, part in parts.items()}, list(map(np.count_nonzero, parts.values()))
+        subsets = {number: RowSubset.of(part) for number, part in parts.items()}
+        counts = [int(np.count_nonzero(part)) for part in parts.values()]
         ranks = np.empty(len(mask), np.intp)
         ranks[chosen] = np.arange(len(chosen))
-        return Selection(picks, list(map(int, counts)), ranks[rows])
+        return Selection(subsets, counts, ranks[rows])
 
-    def start(self, task: Callable[..., Any], selection: Selection, *shared: Any, values: Any = None) -> list[Any]:
+    def submit_rows(
+        self, task: Callable[..., Any], selection: Selection, *shared: Any, values: Any = None
+    ) -> list[Any]:
         """Futures of `task(shard, rows, *shared)` on the shards with selected rows. Any `values` follow the rows."""
-        own = [()] * len(selection.picks) if values is None else [(part,) for part in selection.shared_out(values)]
+        own = [()] * len(selection.subsets) if values is None else [(part,) for part in selection.split_values(values)]
         return [
-            self.client.submit(_on_rows, task, self.futures[number], pick, *more, *shared, pure=False)
-            for (number, pick), more in zip(selection.picks.items(), own, strict=True)
+            self.client.submit(_on_rows, task, self.futures[number], subset, *more, *shared, pure=False)
+            for (number, subset), more in zip(selection.subsets.items(), own, strict=True)
         ]
 
-    def on(self, task: Callable[..., Any], selection: Selection, *shared: Any, values: Any = None) -> list[Any]:
-        """The results of `start`."""
-        return self.client.gather(self.start(task, selection, *shared, values=values))
+    def gather_rows(
+        self, task: Callable[..., Any], selection: Selection, *shared: Any, values: Any = None
+    ) -> list[Any]:
+        """The results of `submit_rows`."""
+        return self.client.gather(self.submit_rows(task, selection, *shared, values=values))
 
-    def cut(self, values: Array) -> Iterator[Array]:
+    def split(self, values: Array) -> Iterator[Array]:
         """Each shard's part of an array with an entry for every row."""
         return (values[start:stop] for start, stop in pairwise(self.bounds))
 
 
-def _on_rows(task: Callable[..., Any], shard: Any, pick: Pick, *arguments: Any) -> Any:
-    return task(shard, pick.rows, *arguments)
+def _on_rows(task: Callable[..., Any], shard: Any, subset: RowSubset, *arguments: Any) -> Any:
+    return task(shard, subset.rows, *arguments)
 
 
 @dataclass(frozen=True)
@@ -169,7 +174,7 @@ class ShardedRows:
 
     @staticmethod
     def _measured(shards: Shards, width: int) -> "ShardedRows":
-        sizes, kinds = zip(*shards.each(lambda X: (X.size, sparse.issparse(X))), strict=True)
+        sizes, kinds = zip(*shards.gather_map(lambda X: (X.size, sparse.issparse(X))), strict=True)
         return ShardedRows(shards, (int(shards.bounds[-1]), width), sum(sizes), any(kinds))
 
     def __len__(self) -> int:
@@ -178,17 +183,17 @@ class ShardedRows:
     def __getitem__(self, rows: Any) -> Rows:
         """A copy of some rows, on the client."""
         selection = self.shards.select(rows if len(rows) else np.zeros(1, np.intp))
-        return stacked(self.shards.on(take, selection))[selection.places[: len(rows)]]
+        return stacked(self.shards.gather_rows(take, selection))[selection.places[: len(rows)]]
 
     def subset(self, rows: Array) -> "ShardedRows":
         """The rows at these rising positions, or under this mask. They too stay on the workers."""
         selection = self.shards.select(rows)
-        futures = self.shards.start(take, selection)
+        futures = self.shards.submit_rows(take, selection)
         return self._measured(Shards(self.shards.client, futures, np.cumsum([0, *selection.counts])), self.shape[1])
 
     def columns(self, chosen: Indices) -> "ShardedRows":
         """The same rows on these rising columns."""
-        return self._measured(self.shards.derived(_columns_of, chosen), len(chosen))
+        return self._measured(self.shards.map(_columns_of, chosen), len(chosen))
 
     def sample(self) -> Rows:
         """A few rows from all over."""

@@ -112,8 +112,8 @@ class Device:
         """A copy of a NumPy array on the device."""
         return self.xp.asarray(array, device=self.place, copy=True)
 
-    def room_for(self, needed: int) -> int:
-        """The free bytes, which must be as many as the rows have `needed`."""
+    def require_free(self, needed: int) -> int:
+        """The free bytes. Raises `MemoryError` if they are fewer than `needed`."""
         if needed > (free := self.free_bytes()):
             raise MemoryError(
                 f"These rows need {needed / 1e9:.3g} GB on the device, which has {free / 1e9:.3g} GB "

@@ -93,7 +93,7 @@ def deadline(end: float) -> Iterator[None]:
 
 
 @contextmanager
-def unless(cancelled: Callable[[], bool]) -> Iterator[None]:
+def cancel_when(cancelled: Callable[[], bool]) -> Iterator[None]:
     """Once `cancelled()` is true, checkpoints raise `CancelledError`, on any thread that shares this work."""
     outer = _context.cancelled
     try:

@@ -12,7 +12,7 @@ from typing import Any
 from sklearn import config_context, get_config
 
 from margrave.arrays import Indices
-from margrave.runtime.cluster import current_client, while_wanted, worker_threads, workers_of
+from margrave.runtime.cluster import cancellable_task, current_client, worker_threads, workers_of
 from margrave.tuning.folds import Data
 from margrave.tuning.scoring import Scoring
 from margrave.tuning.trials import Record, Task, Trials
@@ -48,7 +48,7 @@ class WorkerSearch:
         trials.candidates += [part for path, _ in tasks for part in (path.setup, path.fixed)]
         trials.records = [{} for _ in range(1 + max(max(path.numbers) for path, _ in tasks))]
         trials.expected_candidates = candidates
-        with while_wanted(), config_context(**config), warnings.catch_warnings(record=True) as caught:
+        with cancellable_task(), config_context(**config), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             trials.run_tasks(tasks, perf_counter() + seconds)
         return trials.records, [one.message for one in caught]

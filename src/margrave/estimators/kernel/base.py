@@ -21,7 +21,7 @@ from margrave.estimators.validation.cluster import on_cluster, sharded_rows
 from margrave.estimators.validation.devices import device_for
 from margrave.estimators.validation.inputs import checked_weights
 from margrave.estimators.validation.kernels import check_not_negative, is_supplied, kernel_for, rows_for_kernel
-from margrave.estimators.validation.memory import check_room
+from margrave.estimators.validation.memory import check_memory
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.kernels.kernel import NON_NEGATIVE_KERNELS
@@ -98,7 +98,7 @@ class KernelSVM(KernelModel, ABC):
         check_parameters(self)
         self._uninstall()
         self.__dict__.pop("compression_", None)
-        check_room(self, X)
+        check_memory(self, X)
         device = device_for(self, X)
         X, y, sample_weight = self._training_rows(to_host(X)), to_host(y), to_host(sample_weight)
         sample_weight = checked_weights(sample_weight, row_count(X))

@@ -18,7 +18,7 @@ from margrave.estimators.kernel.solved import Solved
 from margrave.estimators.kernel.training import Targets, TrainingSet
 from margrave.estimators.probabilities import Probabilistic, calibrated
 from margrave.estimators.scores import Classifier
-from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.estimators.validation.devices import array_dispatch
 from margrave.estimators.validation.inputs import Labels, checked_labels
 from margrave.matrices.gram.base import Gram
 from margrave.models import voting
@@ -141,7 +141,7 @@ class KernelClassifier(Classifier, KernelSVM, Probabilistic):
         sign = 1 if self.fitted_.scheme == "binary" else -1
         return np.empty(0) if self._calibration is None else sign * self._calibration.offsets
 
-    @where_the_rows_are
+    @array_dispatch
     def decision_function(self, X: Any) -> Array:
         """Decision values: of shape (n_samples,) for two classes, positive for the second.
 
@@ -152,7 +152,7 @@ class KernelClassifier(Classifier, KernelSVM, Probabilistic):
             return voting.class_scores(values.T).T
         return values
 
-    @where_the_rows_are
+    @array_dispatch
     def predict(self, X: Any) -> Array:
         """The class of each row; after a multilabel fit, an indicator matrix."""
         X = self.check_rows(X)
@@ -167,7 +167,7 @@ class KernelClassifier(Classifier, KernelSVM, Probabilistic):
             return source.order.by_votes
         return {"ovo": voting.by_votes, "ovr": voting.by_highest}.get(self._scheme, voting.by_sign)
 
-    @where_the_rows_are
+    @array_dispatch
     def distance(self, X: Any) -> Array:
         """The signed distance to the boundary in the kernel's feature space; a column for each binary problem."""
         return self._distances(X)

@@ -14,7 +14,7 @@ from margrave.estimators.kernel.fitted import Published
 from margrave.estimators.kernel.manual import documented
 from margrave.estimators.kernel.solved import Outcome, Solved
 from margrave.estimators.kernel.training import Targets, TrainingSet
-from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.estimators.validation.devices import array_dispatch
 from margrave.matrices.gram.base import Gram
 from margrave.models.expansion import CallableExpansion, Expansion
 from margrave.models.fitted import FittedModel, Sphere
@@ -96,23 +96,23 @@ class OneClassSVM(KernelOutlierDetector):
     def _dual(self, rows: Indices, weights: Vector, gram: Gram) -> Dual:
         return one_class(rows, weights, self.nu)
 
-    @where_the_rows_are
+    @array_dispatch
     def decision_function(self, X: Any) -> Vector:
         """Negative for outliers."""
         return self.decision_values(X)
 
-    @where_the_rows_are
+    @array_dispatch
     def score_samples(self, X: Any) -> Vector:
         """The decision value before the threshold is taken off: higher is more normal."""
         return self.decision_values(X) + self._support.offsets
 
-    @where_the_rows_are
+    @array_dispatch
     def predict(self, X: Any) -> Array:
         """1 for rows inside or on the boundary, and -1 for outliers."""
         X = self.check_rows(X)
         return 2 * self._fitted.decision.decide(X, by_sign, self.n_jobs).reshape(-1) - 1
 
-    @where_the_rows_are
+    @array_dispatch
     def distance(self, X: Any) -> Vector:
         """The signed distance to the boundary in the kernel's feature space, negative outside."""
         return self._distances(X)
@@ -166,7 +166,7 @@ class SVDD(KernelOutlierDetector):
         assert sphere is not None
         return sphere
 
-    @where_the_rows_are
+    @array_dispatch
     def decision_function(self, X: Any, diagonal: Any = None) -> Vector:
         """The squared radius less the squared distance to the centre: negative for outliers."""
         X, decision, sphere = self.check_rows(X), self._fitted.decision, self._sphere
@@ -182,17 +182,17 @@ class SVDD(KernelOutlierDetector):
             )
         return 2 / sphere.coefficient_sum * values - diagonal
 
-    @where_the_rows_are
+    @array_dispatch
     def score_samples(self, X: Any, diagonal: Any = None) -> Vector:
         """Minus the squared distance to the centre: higher is more normal."""
         return self.decision_function(X, diagonal) - self._sphere.squared_radius
 
-    @where_the_rows_are
+    @array_dispatch
     def predict(self, X: Any, diagonal: Any = None) -> Array:
         """1 for rows inside or on the sphere, and -1 for outliers."""
         return np.where(self.decision_function(X, diagonal) >= 0, 1, -1)
 
-    @where_the_rows_are
+    @array_dispatch
     def distance(self, X: Any, diagonal: Any = None) -> Vector:
         """The radius less the distance to the centre, in the kernel's feature space."""
         return self._sphere.radius - np.sqrt(np.maximum(-self.score_samples(X, diagonal), 0.0))

@@ -14,7 +14,7 @@ from margrave.estimators.kernel.manual import documented
 from margrave.estimators.kernel.solved import Outcome, Solved
 from margrave.estimators.kernel.training import Targets, TrainingSet
 from margrave.estimators.scores import Regressor
-from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.estimators.validation.devices import array_dispatch
 from margrave.estimators.validation.inputs import checked_targets
 from margrave.estimators.validation.parameters import CONSTRAINTS, StrOptions
 from margrave.matrices.gram.base import Gram
@@ -56,7 +56,7 @@ class KernelRegressor(Regressor, KernelSVM):
         columns = targets.values[rows].reshape(len(rows), -1).T
         return [Job(len(rows), partial(self._dual, rows, column, self.C * weights[rows])) for column in columns]
 
-    @where_the_rows_are
+    @array_dispatch
     def predict(self, X: Any) -> Array:
         """The predicted targets, in float64; a column for each if there are several."""
         return self.decision_values(X)

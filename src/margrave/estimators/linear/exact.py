@@ -21,7 +21,7 @@ from margrave.estimators.linear.fitted import LinearModel
 from margrave.estimators.validation.cluster import on_cluster, sharded_rows
 from margrave.estimators.validation.devices import device_for
 from margrave.estimators.validation.inputs import checked_rows, checked_weights
-from margrave.estimators.validation.memory import check_room
+from margrave.estimators.validation.memory import check_memory
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.matrices.design.base import Design
 from margrave.matrices.design.hyperplanes import hyperplane, weights_of, without_empty_columns
@@ -133,7 +133,7 @@ class ExactLinearModel(LinearModel, ABC):
         """
         with self._all_or_nothing(), single_threaded_blas():
             check_parameters(self)
-            check_room(self, X)
+            check_memory(self, X)
             device, (X, y, sample_weight) = device_for(self, X), map(to_host, (X, y, sample_weight))
             X = sharded_rows(self, X) if on_cluster(X) else checked_rows(self, X, fitting=True)
             count = X.shape[0]

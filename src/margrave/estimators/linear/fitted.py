@@ -15,7 +15,7 @@ from margrave.arrays import Array, Rows, Vector, dense
 from margrave.estimators.advice import overflow_error
 from margrave.estimators.scores import Classifier, Regressor
 from margrave.estimators.svm import SVM
-from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.estimators.validation.devices import array_dispatch
 from margrave.estimators.validation.inputs import checked_rows
 from margrave.estimators.validation.parameters import LINEAR_CONSTRAINTS
 from margrave.models.fitted import Classes, FittedModel
@@ -153,12 +153,12 @@ class LinearClassifier(Classifier, LinearModel):
         scheme = "multilabel" if self._multilabel else "binary" if len(self.classes_) == 2 else "ovr"
         return Classes(self.classes_, self.class_weight_, scheme)
 
-    @where_the_rows_are
+    @array_dispatch
     def decision_function(self, X: Any) -> Array:
         """Decision values: of shape (n_samples,) for two classes, positive for the second; else one a class."""
         return self.decision_values(X)
 
-    @where_the_rows_are
+    @array_dispatch
     def predict(self, X: Any) -> Array:
         """The class of each row; after a multilabel fit, an indicator matrix."""
         if (
@@ -180,7 +180,7 @@ class LinearClassifier(Classifier, LinearModel):
             return self.classes_[order].take(~first if values.ndim == 1 else values[:, order].argmax(axis=1))
         return self.classes_.take(values > 0 if values.ndim == 1 else values.argmax(axis=1))
 
-    @where_the_rows_are
+    @array_dispatch
     def distance(self, X: Any) -> Array:
         """The signed distance to the boundary; a column for each binary problem."""
         return self._over_norms(self.decision_values(X))
@@ -208,7 +208,7 @@ class LinearRegressor(Regressor, LinearModel):
     loss: str
     epsilon: float
 
-    @where_the_rows_are
+    @array_dispatch
     def predict(self, X: Any) -> Array:
         """The predicted targets, in float64; a column for each if there are several."""
         return self.decision_values(X)

@@ -11,7 +11,7 @@ from margrave.arrays import Array, Rows, Vector
 from margrave.estimators.kernel.manual import documented
 from margrave.estimators.linear.exact import ExactLinearModel, Statement
 from margrave.estimators.linear.manual import EXACT_ATTRIBUTES, EXACT_PARAMETERS
-from margrave.estimators.validation.devices import where_the_rows_are
+from margrave.estimators.validation.devices import array_dispatch
 from margrave.matrices.design.base import Design
 from margrave.matrices.design.hyperplanes import without_empty_columns
 from margrave.matrices.design.sharded import design_of
@@ -81,22 +81,22 @@ class LinearOneClassSVM(OutlierMixin, ExactLinearModel):
     def offset_(self) -> Vector:
         return -self.intercept_
 
-    @where_the_rows_are
+    @array_dispatch
     def decision_function(self, X: Any) -> Vector:
         """Negative for outliers."""
         return self.decision_values(X)
 
-    @where_the_rows_are
+    @array_dispatch
     def score_samples(self, X: Any) -> Vector:
         """The decision value before the threshold is taken off: higher is more normal."""
         return self.decision_values(X) + self.offset_
 
-    @where_the_rows_are
+    @array_dispatch
     def predict(self, X: Any) -> Array:
         """1 for rows inside or on the boundary, and -1 for outliers."""
         return np.where(self.decision_values(X) >= 0, 1, -1)
 
-    @where_the_rows_are
+    @array_dispatch
     def distance(self, X: Any) -> Vector:
         """The signed distance to the boundary, negative outside."""
         return self._over_norms(self.decision_values(X))

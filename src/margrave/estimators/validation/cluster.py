@@ -20,7 +20,7 @@ def on_cluster(X: Any) -> bool:
 
 def sharded_rows(estimator: BaseEstimator, X: Any, check: Callable[[Rows], None] | None = None) -> ShardedRows:
     """`checked_rows` of a fit, done by the workers. Each also puts its rows to any further `check`."""
-    checked_rows(estimator, _stand_in(X), fitting=True)
+    checked_rows(estimator, _dummy_row(X), fitting=True)
     X = X.to_dask_array(lengths=True) if hasattr(X, "columns") else X
     if np.isnan(X.shape[0]):
         X = X.copy().compute_chunk_sizes()
@@ -36,11 +36,11 @@ def _checked(kind: type[BaseEstimator], check: Callable[[Rows], None] | None, X:
     return X
 
 
-def lazily(method: str, estimator: Any, X: Any) -> Any:
+def map_row_blocks(method: str, estimator: Any, X: Any) -> Any:
     """A Dask array of `method` on each block of rows, by the model as it is now."""
     from dask import delayed
 
-    empty = getattr(estimator, method)(_stand_in(X))[:0]
+    empty = getattr(estimator, method)(_dummy_row(X))[:0]
     task, model = partial(_on_block, method, empty), delayed(copy(estimator), pure=False, traverse=False)
     if hasattr(X, "columns"):
         return X.map_partitions(task, model, meta=empty)
@@ -52,7 +52,7 @@ def _on_block(method: str, empty: Array, X: Any, estimator: Any) -> Array:
     return getattr(estimator, method)(X) if X.shape[0] else empty
 
 
-def _stand_in(X: Any) -> Any:
+def _dummy_row(X: Any) -> Any:
     """One row with the columns of `X`, made without computing any."""
     if hasattr(X, "columns"):
         return type(X._meta)(np.ones((1, len(X.columns))), columns=X.columns)

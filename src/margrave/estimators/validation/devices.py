@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from margrave.estimators.validation.cluster import lazily, on_cluster
+from margrave.estimators.validation.cluster import map_row_blocks, on_cluster
 from margrave.estimators.validation.kernels import is_supplied
 from margrave.models.expansion import Expansion
 from margrave.models.on_device import DeviceExpansion
@@ -31,13 +31,13 @@ def device_for(estimator: Any, X: Any) -> Device | None:
     return device_holding(X) or (Device.cuda() if estimator.device == "cuda" else None)
 
 
-def where_the_rows_are(method: Method) -> Method:
+def array_dispatch(method: Method) -> Method:
     """Make a method that takes rows run on their device or their cluster, and answer in their kind of array."""
 
     @wraps(method)
     def run(self: Any, X: Any, *others: Any, **named: Any) -> Any:
         if is_dask(X) and not others and not named:
-            return lazily(method.__name__, self, X)
+            return map_row_blocks(method.__name__, self, X)
         if type(X) is np.ndarray or not is_foreign(X):
             return method(self, X, *others, **named)
         device, model = device_holding(X), self.fitted_.decision if hasattr(self, "with_decision") else None

@@ -24,7 +24,7 @@ def entries_in(X: Any) -> int:
     return int(X.nnz) if sparse.issparse(X) else prod(X.shape)
 
 
-def least_bytes(svm: Any, X: Any) -> dict[str, int]:
+def required_bytes(svm: Any, X: Any) -> dict[str, int]:
     """What a fit needs besides `X`, by the advice that would save it."""
     count, kernel, landmarks = X.shape[0], getattr(svm, "kernel", None), getattr(svm, "n_landmarks", None)
     needs = {"Use fewer rows, or StreamingSVC or StreamingSVR": ROW_BYTES * int(count)}
@@ -42,12 +42,12 @@ def least_bytes(svm: Any, X: Any) -> dict[str, int]:
     return needs
 
 
-def check_room(svm: Any, X: Any) -> None:
+def check_memory(svm: Any, X: Any) -> None:
     """Raise `MemoryError` now, rather than be killed after minutes."""
     shape: Any = getattr(X, "shape", ())
     if len(shape) != 2 or not isinstance(shape[0], int):
         return
-    needs = least_bytes(svm, X)
+    needs = required_bytes(svm, X)
     if (total := sum(needs.values())) > WORTH_ASKING and total > (free := free_bytes()):
         raise MemoryError(
             f"Fitting {type(svm).__name__} on {shape[0]:,} rows of {shape[1]:,} columns needs at least "

@@ -35,7 +35,7 @@ class DeviceDesign(Design):
             return host
         if host.sparse:
             raise ValueError("A linear model on a device needs dense rows. Pass X.toarray(), or leave device unset.")
-        device.room_for(ENTRY_BYTES * host.X.size)
+        device.require_free(ENTRY_BYTES * host.X.size)
         return DeviceDesign(host.X, host.centre, host.constant, host.free, device=device)
 
     @cached_property

@@ -31,7 +31,7 @@ class ShardedDesign(Design):
 
     @cached_property
     def _parts(self) -> Shards:
-        return self.X.shards.derived(_part, self.centre, self.constant, self.free)
+        return self.X.shards.map(_part, self.centre, self.constant, self.free)
 
     @cached_property
     def sparse(self) -> bool:
@@ -39,11 +39,11 @@ class ShardedDesign(Design):
 
     @cached_property
     def gram_time(self) -> float:
-        return max(self._parts.each(lambda part: part.gram_time))
+        return max(self._parts.gather_map(lambda part: part.gram_time))
 
     @cached_property
     def row_squares(self) -> Vector:
-        return np.hstack(self._parts.each(lambda part: part.row_squares))
+        return np.hstack(self._parts.gather_map(lambda part: part.row_squares))
 
     def columns(self, chosen: Indices) -> "ShardedDesign":
         return replace(self, X=self.X.columns(chosen), centre=self.centre[chosen])
@@ -56,7 +56,7 @@ class ShardedDesign(Design):
 
     def matvec(self, weights: Vector, out: Vector | None = None) -> Vector:
         checkpoint()
-        return np.concatenate(self._parts.each(Design.matvec, weights), out=out)
+        return np.concatenate(self._parts.gather_map(Design.matvec, weights), out=out)
 
     def partial_rmatvec(self, chosen: Indices, scales: Vector) -> Vector:
         return self._sum(Design.partial_rmatvec, (self.width,), chosen, scales)
@@ -74,7 +74,7 @@ class ShardedDesign(Design):
         self, task: Callable[..., Array], shape: tuple[int, ...], chosen: Indices, scales: Vector, *more: Any
     ) -> Array:
         checkpoint()
-        return sum(self._parts.on(task, self._parts.select(chosen), *more, values=scales), np.zeros(shape))
+        return sum(self._parts.gather_rows(task, self._parts.select(chosen), *more, values=scales), np.zeros(shape))
 
 
 def _part(X: Rows, centre: Vector, constant: float, free: bool, threads: int | None = None) -> Design:

@@ -52,7 +52,7 @@ class DeviceGram(Gram):
     def of(kernel: Kernel, X: Rows, device: Device, memory: int) -> "DeviceGram":
         is_sparse, row = sparse.issparse(X), kernel.type
         entries = X.nnz if is_sparse else X.size
-        free = device.room_for(ROW_BYTES * entries)
+        free = device.require_free(ROW_BYTES * entries)
         centre, power = medians(X) if row.translation_invariant else kernel.origin, row.norm_power
         rows: DeviceRows
         if is_sparse:

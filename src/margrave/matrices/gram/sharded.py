@@ -37,7 +37,7 @@ class ShardedGram(Gram):
 
     def __init__(self, kernel: Kernel, X: ShardedRows, grams: Shards, dtype: type[np.floating], threads: int) -> None:
         self.kernel, self.X, self.grams, self.dtype, self.threads = kernel, X, grams, dtype, threads
-        rounding, bounds, seconds = zip(*grams.each(_facts, dtype), strict=True)
+        rounding, bounds, seconds = zip(*grams.gather_map(_facts, dtype), strict=True)
         self.rounding, self.norm_bounds, self.seconds_per_entry = np.hstack(rounding), np.hstack(bounds), max(seconds)
         self._row_bytes = 12 * X.size / len(X) + 8
         most = min(BLOCK_ROWS, BLOCK_BYTES / self._row_bytes, BLOCK_SHARE * len(X))
@@ -46,11 +46,11 @@ class ShardedGram(Gram):
 
     @staticmethod
     def of(kernel: Kernel, X: ShardedRows, threads: int) -> "ShardedGram":
-        return ShardedGram(kernel, X, X.shards.derived(_gram_of, kernel), np.float64, threads)
+        return ShardedGram(kernel, X, X.shards.map(_gram_of, kernel), np.float64, threads)
 
     @cached_property
     def float32(self) -> "ShardedGram | None":
-        if self.dtype is np.float32 or not all(self.grams.each(lambda gram: gram.float32 is not None)):
+        if self.dtype is np.float32 or not all(self.grams.gather_map(lambda gram: gram.float32 is not None)):
             return None
         return ShardedGram(self.kernel, self.X, self.grams, np.float32, self.threads)
 
@@ -61,7 +61,7 @@ class ShardedGram(Gram):
         return LocalCopy(self, *self._fetch(rows))
 
     def diagonal(self) -> Vector:
-        return np.hstack(self.grams.each(ComputedGram.diagonal))
+        return np.hstack(self.grams.gather_map(ComputedGram.diagonal))
 
     def block(self, rows: Indices, columns: Indices, out: Array) -> None:
         exact = np.empty(out.shape)
@@ -73,11 +73,11 @@ class ShardedGram(Gram):
         if len(columns) > len(rows):
             selection = self.grams.select(columns)
             for part, vectors in self._batches(rows):
-                out[part] += sum(self.grams.on(_sums_at, selection, self.dtype, vectors, values=coefficients))
+                out[part] += sum(self.grams.gather_rows(_sums_at, selection, self.dtype, vectors, values=coefficients))
             return
         selection = self._selection(rows)
         for part, vectors in self._batches(columns):
-            sums = self.grams.on(_sums_from, selection, self.dtype, vectors, coefficients[part])
+            sums = self.grams.gather_rows(_sums_from, selection, self.dtype, vectors, coefficients[part])
             out += np.hstack(sums)[selection.places]
 
     def _batches(self, rows: Indices) -> Iterator[tuple[slice, Any]]:
@@ -88,7 +88,7 @@ class ShardedGram(Gram):
             wanted = rows[start : start + step]
             if not np.isin(wanted, getattr(self._last, "held", ())).all():
                 self._fetch(wanted)
-            yield slice(start, start + step), self.grams.posted(self._last.X[self._last.held.searchsorted(wanted)])
+            yield slice(start, start + step), self.grams.broadcast(self._last.X[self._last.held.searchsorted(wanted)])
 
     def _fetch(self, rows: Indices) -> tuple[Indices, Rows]:
         held = np.unique(rows)

@@ -12,7 +12,7 @@ from margrave.compiled.kernel.stored import add_stored, fill_stored
 from margrave.compiled.support.lanes import PADDING
 from margrave.matrices.gram.base import EPSILON, Gram
 from margrave.runtime import costs
-from margrave.runtime.threads import checkpoint, run_in_parts
+from margrave.runtime.threads import checkpoint, run_in_parts, wait_for
 
 # Rows and columns in one call of the user's function: enough to hide the call, few enough to bound memory.
 LARGEST_TILE = 1024
@@ -164,6 +164,9 @@ class CallableGram(SuppliedGram):
                 checkpoint()
                 down, across = slice(top, top + self._side), slice(left, left + self._side)
                 shape = len(columns[down]), len(rows[across])
-                with self._lock:
+                wait_for(self._lock)
+                try:
                     tile = call_kernel(self.function, take(self.X, columns[down]), take(self.X, rows[across]), shape)
+                finally:
+                    self._lock.release()
                 yield down, across, tile
