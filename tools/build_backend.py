@@ -22,7 +22,7 @@ from packaging.requirements import Requirement
 ROOT = Path(__file__).parent.parent
 CHOICE = os.environ.get("MARGRAVE_TARGETS", "").replace(",", " ").split()
 # All that `margrave.compiled` imports, besides what Numba brings.
-COMPILER = ("lazy-loader", "llvmlite", "numba")
+COMPILER = ("joblib", "lazy-loader", "llvmlite", "numba")
 
 get_requires_for_build_editable = hatchling.get_requires_for_build_editable
 

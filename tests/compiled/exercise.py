@@ -4,11 +4,13 @@ Run `python -m tests.compiled.exercise` after changing a compiled function's nam
 solvers needs a fit here that takes it.
 """
 
+import doctest
 import re
 import subprocess
 import sys
 import warnings
 from contextlib import chdir, redirect_stdout
+from importlib import import_module
 from io import StringIO
 from itertools import product
 from tempfile import TemporaryDirectory
@@ -24,7 +26,7 @@ from tests.cli import test_examples as command_examples
 from tests.cli.running import run
 from tests.media_cases import digits, messages
 from tests.processes import PAGES
-from tests.test_examples import blocks_of
+from tests.test_examples import MODULES, blocks_of, has_examples
 
 FORMS = list(product((np.asarray, sparse.csr_array), (np.float64, np.float32)))
 
@@ -177,6 +179,8 @@ def commands():
 
 
 def manual():
+    for name in filter(has_examples, MODULES):
+        doctest.testmod(import_module(name))
     for page in PAGES:
         namespace = {"__name__": "exercise"}  # Which leaves out the example that starts a cluster.
         for block in blocks_of(page.read_text("utf-8")):

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import joblib
 from numba import NumbaError
 
 from margrave.compiled import signatures
@@ -37,8 +38,7 @@ def build(target: Target, destination: Path, lines: list[str], installed: Sequen
 
     This processor need not be able to run `target`.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    processes = min(cores, MOST_PROCESSES)
+    processes = min(joblib.cpu_count(), MOST_PROCESSES)
     destination.mkdir(parents=True, exist_ok=True)
     environment = {
         **os.environ,
