@@ -1,23 +1,18 @@
 """Scoring each training row by a model that was not trained on it, as calibration and `drift` need."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
-from math import ceil
 
 import numpy as np
 
-from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.arrays import Array, Indices, Vector
 from margrave.estimators.kernel.solved import Solved
 from margrave.estimators.kernel.training import TrainingSet
-from margrave.estimators.svm import SVM
 from margrave.models.calibration import Scores
-from margrave.models.drift_reference import FOLD_ERROR_ROWS, LEAST_ROWS, Decisions, Sample
 from margrave.problems.merging import Merger
-from margrave.runtime.quiet import quietly
 from margrave.runtime.threads import run_all
 from margrave.solvers.kernel.batch import Job, shared_out
-from margrave.solvers.kernel.folds import SCORING_TOL, reweighted_values
+from margrave.solvers.kernel.folds import reweighted_values
 from margrave.solvers.kernel.settings import Settings
 
 FOLDS = 5
@@ -95,17 +90,3 @@ def kernel_scores(
         return Scores(rows, values)
 
     return run_all(score, range(len(jobs)), training.threads, at_once)
-
-
-def held_out_predictions(regressor: SVM, X: Rows, y: Vector, weights: Vector) -> Decisions:
-    """A fitted regressor's predictions for a sample of its rows, by quick refits that start from its solution."""
-    sample = Sample.of(weights, LEAST_ROWS)
-    distinct, predictions = np.random.RandomState(0).permutation(np.unique(sample.rows)), np.zeros(len(y))
-    with quietly():  # The whole fit has given any warning that matters.
-        for fold in np.array_split(distinct, min(ceil(FOLDS * len(distinct) / len(y)), len(distinct))):
-            kept = weights.copy()
-            kept[fold] = 0.0
-            refit = copy(regressor).set_params(warm_start=True, tol=SCORING_TOL)
-            predictions[fold] = refit.fit(X, y, kept).predict(X[fold])
-    own = regressor.predict(X[sample.rows[:FOLD_ERROR_ROWS]])
-    return Decisions.of("regression", predictions[None, sample.rows], sample.effective_size, own[None])
