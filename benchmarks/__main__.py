@@ -14,7 +14,9 @@ from benchmarks.startup import measure_startup
 from benchmarks.streaming import measure_streaming
 from benchmarks.workloads import SUITES, Workload
 
-STARTUP, SCALE, STREAMING = "startup", "scale", "streaming"
+STARTUP = "startup"
+SCALE = "scale"
+STREAMING = "streaming"
 
 
 def parse(argv: list[str] | None) -> argparse.Namespace:

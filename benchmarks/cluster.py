@@ -20,9 +20,12 @@ from margrave.matrices.gram.sharded import ShardedGram
 from margrave.runtime.cluster import SHARD_ROWS
 
 # The rounds that are measured, with every row still active.
-FIRST, LAST = 1, 5
-# The projection's network, in bytes a second, and the cores of each of its workers.
-BANDWIDTH, CORES = 10e9 / 8, 8
+FIRST = 1
+LAST = 5
+# The projection's network, in bytes a second.
+BANDWIDTH = 10e9 / 8
+# The cores of each of the projection's workers.
+CORES = 8
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from margrave import SVC, SVR, AutoSVC, AutoSVR, LinearSVC, drift
 
 # Inches and centimetres, months and years, percent, and thousands.
 UNITS = (2.54, 1 / 2.54, 12, 100, 1e-3)
-BATCH, SMALL_BATCH = 500, 30
+BATCH = 500
+SMALL_BATCH = 30
 
 
 def scaled(svm: Any) -> Any:

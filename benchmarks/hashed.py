@@ -13,8 +13,11 @@ from benchmarks.datasets import raw_text
 from benchmarks.report import duration, table, times
 from margrave import StreamingSVC
 
-BITS, CLASSES, BATCHES = (18, 20), (2, 20), (1, 30, 300, 1000)
-CALLS, UNTIMED = 30, 4  # The first calls compile, and claim memory.
+BITS = (18, 20)
+CLASSES = (2, 20)
+BATCHES = (1, 30, 300, 1000)
+CALLS = 30
+UNTIMED = 4  # The first calls compile, and claim memory.
 
 
 def mean_call(model: Any, X: Any, y: np.ndarray, batch: int) -> float:

@@ -20,7 +20,8 @@ from benchmarks.datasets import standardised
 from benchmarks.measure import best_time
 from benchmarks.report import duration, table, times, verdict
 
-READ_TARGET, TRAIN_TARGET = 3, 10
+READ_TARGET = 3
+TRAIN_TARGET = 10
 OURS = [sys.executable, "-m", "margrave"]
 # From Hsu, Chang and Lin's guide: the tuned flags, and the accuracy raw, scaled, and scaled and tuned.
 GUIDE = {

@@ -23,7 +23,9 @@ from margrave.workflows.text.embedding import embedded as text_embeddings
 CORPORA = ("banking77", "newsgroups20")
 PEER_COSTS = 1, 10, 100
 SENTENCE_NETWORK = "sentence-transformers/all-MiniLM-L6-v2"
-NETWORK, IMAGES_A_CLASS, TEST_IMAGES = "facebook/dinov2-small", 20, 1000
+NETWORK = "facebook/dinov2-small"
+IMAGES_A_CLASS = 20
+TEST_IMAGES = 1000
 
 
 def searched(vectoriser: Any) -> GridSearchCV:

@@ -15,8 +15,10 @@ MEASURES = {"fit": "Fit", "predict": "Batch predict", "one_row": "One-row predic
 TINY_FIT_TARGET = 1.25
 DEMO_TARGET = 4.0
 FIRST_PREDICTION_TARGET = 0.4
-GROWTH_TARGET, MEMORY_TARGET = 12, 0.5
-ACCURACY_SLACK, SOONER_TARGET = 0.005, 2
+GROWTH_TARGET = 12
+MEMORY_TARGET = 0.5
+ACCURACY_SLACK = 0.005
+SOONER_TARGET = 2
 MISSING = "–"
 
 Measured = list[tuple[Workload, Row]]

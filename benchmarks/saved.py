@@ -22,7 +22,9 @@ from benchmarks.datasets import Data
 from benchmarks.measure import best_time
 from benchmarks.report import duration, table, times, verdict
 
-TARGET, SHARE, DRAWS = 5, 0.01, 3
+TARGET = 5
+SHARE = 0.01
+DRAWS = 3
 
 
 def _synced(dump: Callable[[Any, Any], Any], model: Any, path: Path) -> None:

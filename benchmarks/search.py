@@ -23,10 +23,14 @@ from benchmarks.datasets import arrays
 from benchmarks.measure import best_time
 from benchmarks.report import duration, table, times, verdict
 
-GRIDLESS, PEERS = "gridless", ("scikit-learn", "intelex")
+GRIDLESS = "gridless"
+PEERS = ("scikit-learn", "intelex")
 DECADES = np.logspace(-3, 3, 7)
-GRID_MEAN, GRID_EACH, GRIDLESS_EACH = 20, 10, 50
-CELL_SLACK, BEST_SLACK = 0.002, 0.003
+GRID_MEAN = 20
+GRID_EACH = 10
+GRIDLESS_EACH = 50
+CELL_SLACK = 0.002
+BEST_SLACK = 0.003
 
 # By contender: the seconds that its search took, and each cell's mean score.
 Row = dict[str, dict[str, Any]]

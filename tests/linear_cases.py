@@ -6,7 +6,7 @@ from scipy import sparse
 
 from tests.cases import TARGETS, THREE_CLASSES, TWO_CLASSES, Case
 
-HINGE, L1, JOINT = ("loss", "hinge"), ("penalty", "l1"), ("multi_class", "crammer_singer")
+HINGE, L1, CRAMMER_SINGER = ("loss", "hinge"), ("penalty", "l1"), ("multi_class", "crammer_singer")
 NOISY_TARGETS = TARGETS + 0.3 * np.random.default_rng(1).normal(size=len(TARGETS))
 
 SUPERVISED = {
@@ -16,8 +16,8 @@ SUPERVISED = {
     "hinge-3": Case("LinearSVC", THREE_CLASSES, (HINGE,)),
     "l1-2": Case("LinearSVC", TWO_CLASSES, (L1,)),
     "l1-3": Case("LinearSVC", THREE_CLASSES, (L1,)),
-    "joint-2": Case("LinearSVC", TWO_CLASSES, (JOINT,)),
-    "joint-3": Case("LinearSVC", THREE_CLASSES, (JOINT,)),
+    "crammer-singer-2": Case("LinearSVC", TWO_CLASSES, (CRAMMER_SINGER,)),
+    "crammer-singer-3": Case("LinearSVC", THREE_CLASSES, (CRAMMER_SINGER,)),
     "tube": Case("LinearSVR", NOISY_TARGETS, (("epsilon", 0.1),)),
     "squared-tube": Case("LinearSVR", NOISY_TARGETS, (("epsilon", 0.1), ("loss", "squared_epsilon_insensitive"))),
 }

@@ -199,7 +199,7 @@ def test_a_library_with_no_gpu_is_an_error(monkeypatch):
         (margrave.LinearSVR(), SCORE),
         (margrave.LinearOneClassSVM(), None),
     ],
-    ids=["squared", "hinge", "l1", "joint", "regression", "one-class"],
+    ids=["squared", "hinge", "l1", "crammer-singer", "regression", "one-class"],
 )
 def test_a_linear_model_reaches_the_cpu_s_optimum(model, y, device, monkeypatch):
     rows, passes, scores = (X + 3).astype(np.float32), [], DeviceDesign.matvec

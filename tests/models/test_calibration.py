@@ -55,13 +55,13 @@ def test_scores_with_no_skill_give_the_class_frequencies(sign):
     assert_allclose(chances, [[0.8, 0.2]] * 2, atol=1e-3)
 
 
-def test_coupling_recovers_probabilities_from_duels_that_agree():
+def test_coupling_recovers_probabilities_from_pairs_that_agree():
     truth = np.random.default_rng(0).dirichlet(np.ones(6), 20)
     first, second = np.triu_indices(6, 1)
     assert_allclose(coupled(truth[:, first] / (truth[:, first] + truth[:, second])), truth, atol=1e-12)
 
 
-def test_coupling_minimises_the_disagreement_of_duels_that_conflict():
+def test_coupling_minimises_the_disagreement_of_pairs_that_conflict():
     pairs, (first, second) = np.random.default_rng(0).random(10), np.triu_indices(5, 1)
     best = minimize(
         lambda p: (((1 - pairs) * p[first] - pairs * p[second]) ** 2).sum(),

@@ -41,7 +41,7 @@ CASES = {
     "one-class": (mg.OneClassSVM(nu=0.2), X, None),
     "svdd": (mg.SVDD(nu=0.2), X, None),
     "linear": (mg.LinearSVC(class_weight="balanced", probability=True, tol=1e-9), sparse.csr_array(X), THREE),
-    "joint": (mg.LinearSVC(multi_class="crammer_singer", tol=1e-9), X, THREE),
+    "crammer-singer": (mg.LinearSVC(multi_class="crammer_singer", tol=1e-9), X, THREE),
     "lasso": (mg.LinearSVC("l1", tol=1e-9), X, TWO),
     "linear-svr": (mg.LinearSVR(tol=1e-9), X, TARGET),
     "linear one-class": (mg.LinearOneClassSVM(tol=1e-9), X + 5, None),

@@ -15,7 +15,7 @@ X, y = make_classification(200, 6, n_informative=4, flip_y=0.1, random_state=0)
 
 
 @pytest.mark.parametrize(("model", "load"), [(SVC(), load_breast_cancer), (SVR(), load_diabetes)], ids=["SVC", "SVR"])
-def test_it_matches_the_best_of_a_wide_grid_and_drops_hopeless_cells(model, load):
+def test_it_matches_the_best_of_a_wide_grid_and_prunes_poor_candidates(model, load):
     (rows, target), pipeline = load(return_X_y=True), make_pipeline(StandardScaler(), model)
     name, decades = pipeline.steps[-1][0], np.logspace(-3, 3, 7)
     grid = SVMSearchCV(pipeline, {f"{name}__C": decades, f"{name}__gamma": decades / rows.shape[1]}).fit(rows, target)
@@ -70,7 +70,7 @@ def test_infeasible_values_of_nu_are_dropped_quietly():
     assert max(search.cv_results_["param_nu"]) < 2 * rare.mean() < max(one["nu"] for one in search.dropped_params_)
 
 
-def test_it_climbs_the_metric_that_refit_names():
+def test_it_maximises_the_metric_that_refit_names():
     several = SVMSearchCV(SVC(), scoring=["accuracy", "roc_auc"], refit="roc_auc").fit(X, y)
     assert several.best_params_ == SVMSearchCV(SVC(), scoring="roc_auc").fit(X, y).best_params_
 

@@ -8,7 +8,7 @@ from margrave.runtime.messages import listed
 from margrave.workflows.images.pictures import suffixes
 
 # What operating systems and archivers leave behind, beside names that start with a dot.
-_LITTER = {"__macosx", "desktop.ini", "thumbs.db"}
+_SYSTEM_FILES = {"__macosx", "desktop.ini", "thumbs.db"}
 
 
 def is_image(path: str | Path) -> bool:
@@ -45,5 +45,5 @@ def _files(folder: Path, above: tuple[str, ...]) -> list[Path]:
     """Links are followed, unless they lead back to a folder `above`."""
     if (real := os.path.realpath(folder)) in above:
         return []
-    shown = (path for path in folder.iterdir() if path.name[0] != "." and path.name.casefold() not in _LITTER)
+    shown = (path for path in folder.iterdir() if path.name[0] != "." and path.name.casefold() not in _SYSTEM_FILES)
     return [file for path in sorted(shown) for file in (_files(path, (*above, real)) if path.is_dir() else [path])]

@@ -137,8 +137,8 @@ class _Batch:
         else:
             rows = parts.encode(X)
             if schema is not None:
-                readings, trouble = schema.read(Table.of(X))
-                unreadable = trouble.unreadable
+                readings, problems = schema.read(Table.of(X))
+                unreadable = problems.unreadable
         matrix = None
         if has_columns(svm):
             rows = canonical(rows)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.utils import gen_batches
 
@@ -58,7 +59,7 @@ class Evaluation:
     unknown: int = 0
 
     @staticmethod
-    def of(model: Any, X: Any, y: Any, job: str) -> "Evaluation":
+    def of(model: BaseEstimator, X: Any, y: Any, job: str) -> "Evaluation":
         parts, X = Parts.of(model, job), X.compute() if is_dask(X) else X
         parts.require_one_class(job)
         svm, scheme, workflow = parts.svm, subject.scheme_of(parts.svm), parts.workflow

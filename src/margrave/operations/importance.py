@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.metrics import roc_auc_score
 
 from margrave.arrays import Array, Indices, Rows, Vector, dense, sampled, take
@@ -27,7 +28,7 @@ MIN_COLUMNS = 20
 MAX_COLUMNS = 200
 
 
-def class_weights(svm: Any) -> Array:
+def class_weights(svm: BaseEstimator) -> Array:
     """A linear model's weights, with a row for each problem; for one-vs-one, each class's mean over its pairs."""
     weights = np.atleast_2d(dense(svm.coef_))
     if subject.scheme_of(svm) != "ovo":
@@ -70,7 +71,9 @@ class Importances:
         return Importances([names[column] for column in chosen], losses, measure, len(names), len(at))
 
 
-def _scorer(evaluation: Evaluation, model: Any, inputs: Any, at: Indices) -> tuple[str, Callable[[Any], float]]:
+def _scorer(
+    evaluation: Evaluation, model: BaseEstimator, inputs: Any, at: Indices
+) -> tuple[str, Callable[[Any], float]]:
     """What a loss means, and the function that scores some form of `inputs`, which are the rows `at`."""
     truth = evaluation.truth[at]
     if evaluation.scheme == "regression":
@@ -98,8 +101,10 @@ def _most_correlated(values: Array, rows: Rows, groups: Indices) -> Indices:
     """The groups of columns, by how closely they or their squares follow any of the decision `values`."""
     values = values[sampled(len(values), 50)]
     values = (values - values.mean(axis=1, keepdims=True)) / (values.std(axis=1, keepdims=True) + 1e-300)
-    rows, closeness = rows if sparse.issparse(rows) else rows - rows.mean(axis=0), np.zeros(groups.max() + 1)
+    rows, correlations = rows if sparse.issparse(rows) else rows - rows.mean(axis=0), np.zeros(groups.max() + 1)
     for columns in rows, rows * rows:
         spreads = np.sqrt(np.maximum((columns * columns).mean(axis=0) - columns.mean(axis=0) ** 2, 0))
-        np.maximum.at(closeness, groups, np.abs(values @ columns).max(axis=0) / np.where(spreads > 0, spreads, np.inf))
-    return np.argsort(-closeness, kind="stable")
+        np.maximum.at(
+            correlations, groups, np.abs(values @ columns).max(axis=0) / np.where(spreads > 0, spreads, np.inf)
+        )
+    return np.argsort(-correlations, kind="stable")

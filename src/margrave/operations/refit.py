@@ -235,7 +235,7 @@ def _less_lost_classes(new: BaseEstimator, old: BaseEstimator, data: FitInput) -
         if isinstance(factors := getattr(old, name, None), dict) and np.shape(data.y)[1:] in ((), (1,)):
             codes = class_codes(target_column(data.y, len(data), type(old).__name__)[0], old.classes_)
             lost = np.flatnonzero(np.bincount(codes + 1, data.weights, len(old.classes_) + 1)[1:] == 0)
-            named = class_codes(np.fromiter(factors, object, len(factors)), old.classes_) if factors else []
+            named = class_codes(np.fromiter(factors, object, len(factors)), old.classes_).tolist() if factors else []
             kept = (item for item, code in zip(factors.items(), named, strict=True) if code not in lost)
             setattr(new, name, dict(kept))
     return new

@@ -122,9 +122,9 @@ def class_scores(
     scores = [*others, accuracy] if has_rare_class(counts) else [accuracy, *others]
     if costs is None:
         return scores
-    at_stake = np.bincount(truth, costs[truth]) / len(truth)
+    class_costs = np.bincount(truth, costs[truth]) / len(truth)
     cost = float(costs[truth] @ ~right) / len(truth)
-    return [Score("mean_cost", "Mean cost", cost, float(at_stake.sum() - at_stake.max())), *scores]
+    return [Score("mean_cost", "Mean cost", cost, float(class_costs.sum() - class_costs.max())), *scores]
 
 
 def regression_scores(truth: Array, predicted: Array, quantile: float | None) -> list[Score]:

@@ -32,8 +32,8 @@ class Certificate:
     Attributes
     ----------
     kkt_violation : float
-        The largest breach of the optimality conditions. For kernel models it is LIBSVM's stopping measure;
-        for linear models, the sum of the breaches, which is the duality gap, as a percentage of the objective.
+        The largest violation of the optimality conditions. For kernel models it is LIBSVM's stopping measure;
+        for linear models, the sum of the violations, which is the duality gap, as a percentage of the objective.
     duality_gap : float
         No model has an objective better than this one's by more than the gap.
     objective : float

@@ -38,7 +38,7 @@ class Vocabulary:
         size, width = int(counts.sum()), len(self.names)
         keys, values, objects = np.empty(size, np.int64), np.empty(size), np.empty((size + 1, 2), np.intp)
         if (bad := compiled.read(id(dicts), id(str), id(None), counts, keys, values, objects)) >= 0:
-            raise _complaint(*next(islice(chain.from_iterable(map(dict.items, dicts)), bad, None)))
+            raise _bad_feature_error(*next(islice(chain.from_iterable(map(dict.items, dicts)), bad, None)))
         if learn and 2 * (width + size) > len(self._table):
             self._table = compiled.enlarged(self._table, 2 << (width + size).bit_length())
         columns, new = np.empty(size, np.int32), np.empty(size if learn else 0, np.intp)
@@ -48,7 +48,7 @@ class Vocabulary:
         return counts, columns[:kept], values[:kept]
 
 
-def _complaint(name: Any, value: Any) -> ValueError:
+def _bad_feature_error(name: Any, value: Any) -> ValueError:
     if not isinstance(name, str):
         return ValueError(f"A feature is named {name!r}. Names must be texts.")
     return ValueError(f"The feature {name!r} is {value!r:.40}. Give a text or a finite number, or leave it out.")

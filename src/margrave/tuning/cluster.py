@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any
 
 from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import Indices
 from margrave.runtime.cluster import cancellable_task, current_client, worker_threads, workers_of
@@ -25,7 +26,7 @@ ATTEMPTS = 4
 class WorkerSearch:
     """A worker's copy of the search. What it keeps from round to round only saves time, so it may be lost."""
 
-    estimator: Any
+    estimator: BaseEstimator
     data: Data
     splits: Sequence[tuple[Indices, Indices]]
     scoring: Scoring
@@ -111,8 +112,8 @@ class ClusterTrials(Trials):
         """Equal runs. A path stays with the worker that has fitted it before, while that one has room."""
         room, shares = -(-len(tasks) // len(workers)), defaultdict[str, list[Task]](list)
         for place, (path, split) in enumerate(tasks):
-            wishes = self._owners.get((path.key, split)), workers[place * len(workers) // len(tasks)], *workers
-            worker = next(one for one in wishes if one in workers and len(shares.get(one, ())) < room)
+            preferred = self._owners.get((path.key, split)), workers[place * len(workers) // len(tasks)], *workers
+            worker = next(one for one in preferred if one in workers and len(shares.get(one, ())) < room)
             shares[worker].append((path, split))
             self._owners[path.key, split] = worker
         return shares

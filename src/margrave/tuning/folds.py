@@ -16,7 +16,7 @@ from margrave.sklearn_private import check_method_params, safe_split
 from margrave.tuning.plan import Parameters
 
 
-def last_step(estimator: Any) -> tuple[str, Any]:
+def last_step(estimator: BaseEstimator) -> tuple[str, Any]:
     """The estimator at the end of any pipelines, and what the names of its parameters start with."""
     if not isinstance(estimator, Pipeline):
         return "", estimator
@@ -25,7 +25,7 @@ def last_step(estimator: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", last
 
 
-def ending_in(estimator: Any, last: Any) -> Any:
+def ending_in(estimator: BaseEstimator, last: Any) -> Any:
     """`estimator` with another last step. The earlier steps are shared, not copied."""
     if not isinstance(estimator, Pipeline):
         return last
@@ -85,7 +85,7 @@ class Fold:
     sides: dict[str, Side]
 
     @staticmethod
-    def of(estimator: Any, data: Data, train: Indices, test: Indices, score_train: bool) -> "Fold":
+    def of(estimator: BaseEstimator, data: Data, train: Indices, test: Indices, score_train: bool) -> "Fold":
         """The earlier steps of `estimator` are fitted in place."""
         last = last_step(estimator)[1]
         inputs = InputRecorder(last)

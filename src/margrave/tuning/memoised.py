@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid
 
 from margrave.arrays import row_count
@@ -17,7 +17,7 @@ from margrave.tuning.folds import Data
 from margrave.tuning.scoring import Scoring
 
 
-def memoised(estimator: Any, grid: Any, data: Data, scoring: Scoring) -> tuple[Any, Data, Memo | None]:
+def memoised(estimator: BaseEstimator, grid: Any, data: Data, scoring: Scoring) -> tuple[Any, Data, Memo | None]:
     """The estimator and data to cross-validate. Where it can, a `Memo` is the kernel, and positions are the rows."""
     exact = isinstance(estimator, KernelSVM) and callable(estimator.kernel) and estimator.n_landmarks is None
     if not exact or not scoring.sees_responses_only:

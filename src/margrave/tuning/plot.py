@@ -11,7 +11,7 @@ from margrave.runtime.plots import PLAIN, new_figure
 from margrave.tuning.plan import Parameters
 
 # The parameters that make the best axes, in order.
-FAVOURITES = ("C", "nu", "gamma", "epsilon")
+PREFERRED_AXES = ("C", "nu", "gamma", "epsilon")
 # Past this many cells along an axis, their numbers no longer fit in them.
 MOST_ANNOTATED = 14
 # A parameter's value is cut to this many characters.
@@ -56,7 +56,7 @@ def _heat_map(ax: Any, table: Array, dropped: set[tuple[int, int]], title: str) 
     scores = table[~np.isnan(table)]
     if not len(scores):
         raise ValueError("No candidate has a finite score, so there is nothing to plot. See the warnings of fit.")
-    # Hopeless cells would take up the whole range of colours, and leave the good ones all alike.
+    # The worst candidates would take up the whole range of colours, and leave the good ones all alike.
     floor = np.quantile(np.unique(scores), 0.25 if len(scores) > 16 else 0.0)
     floor = floor if floor < scores.max() else scores.min()
     image = ax.imshow(table, origin="lower", aspect="auto", vmin=floor, vmax=scores.max())
@@ -81,7 +81,7 @@ def _axis_names(candidates: Sequence[Parameters], x: str | None, y: str | None) 
     if unknown := [name for name in (x, y) if name is not None and name not in full]:
         raise ValueError(f"The search has no parameter {unknown[0]!r}. Choose from {names}.")
     x, y = (None if name is None else full[name] for name in (x, y))
-    ranked = dict.fromkeys([*(full[name] for name in FAVOURITES if name in full), *names])
+    ranked = dict.fromkeys([*(full[name] for name in PREFERRED_AXES if name in full), *names])
     spare = [name for name in ranked if name not in (x, y) and len(_places(candidates, name)[0]) > 1]
     if x is None and len(spare) < (1 if y else 2):
         return y or (spare or names)[0], None

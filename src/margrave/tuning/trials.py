@@ -11,7 +11,7 @@ from traceback import format_exception
 from typing import Any
 
 from sklearn import config_context, get_config
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from margrave.arrays import Indices
 from margrave.estimators.kernel.base import KernelSVM
@@ -45,7 +45,7 @@ FEW_ROWS = 1000
 class Trials:
     """The candidates of one search, and their records on the splits that they have been tried on."""
 
-    estimator: Any
+    estimator: BaseEstimator
     data: Data
     splits: Sequence[tuple[Indices, Indices]]
     scoring: Scoring

@@ -33,7 +33,7 @@ def test_the_default_fit_is_optimal(case, rows):
     assert_certified(case.fit(rows), rows, case.y)
 
 
-@each_of({key: SUPERVISED[key] for key in ("squared-2", "hinge-2", "l1-2", "joint-3", "tube")})
+@each_of({key: SUPERVISED[key] for key in ("squared-2", "hinge-2", "l1-2", "crammer-singer-3", "tube")})
 @pytest.mark.parametrize("intercept", INTERCEPTS[1:], ids=str)
 @pytest.mark.parametrize("shape", ["wide", "text"])
 def test_wide_fits_are_optimal_without_a_free_intercept(case, intercept, shape):
@@ -113,7 +113,7 @@ def test_crammer_and_singer_s_problem_on_many_small_classes_is_optimal():
 
 @pytest.mark.parametrize("rows", [X, SHAPES["wide"][:, :150]], ids=["overlapping", "separable"])
 def test_crammer_and_singer_s_problem_is_solved_at_a_huge_c(rows):
-    case = sized(SUPERVISED["joint-3"], rows)
+    case = sized(SUPERVISED["crammer-singer-3"], rows)
     assert_certified(case.fit(rows, C=1e10), rows, case.y)
 
 

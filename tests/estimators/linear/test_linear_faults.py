@@ -167,7 +167,7 @@ def test_targets_inside_the_tube_give_a_model():
     assert (model.certificate_.objective, model.dual_coef_.nnz, model.coef_.any()) == (0, 0, False)
 
 
-@each_of({key: EVERY[key] for key in ("squared-3", "hinge-2", "l1-3", "joint-3", "stream-3")})
+@each_of({key: EVERY[key] for key in ("squared-3", "hinge-2", "l1-3", "crammer-singer-3", "stream-3")})
 @pytest.mark.parametrize("rows", [np.random.default_rng(0).normal(size=(20_000, 40)), documents(2000, 3000)])
 def test_fits_have_the_same_bits_on_any_threads_and_side_by_side(case, rows):
     case, blas = sized(case, rows), threadpool_info()
@@ -180,7 +180,9 @@ def test_fits_have_the_same_bits_on_any_threads_and_side_by_side(case, rows):
 
 
 @pytest.mark.parametrize(
-    "params", [{"loss": "hinge"}, {"penalty": "l1"}, {"multi_class": "crammer_singer"}], ids=["hinge", "l1", "joint"]
+    "params",
+    [{"loss": "hinge"}, {"penalty": "l1"}, {"multi_class": "crammer_singer"}],
+    ids=["hinge", "l1", "crammer-singer"],
 )
 def test_ctrl_c_stops_a_long_fit_and_leaves_no_model(params):
     random = np.random.default_rng(0)
@@ -282,32 +284,32 @@ def with_time(name):
     random = np.random.default_rng(0)
     plain, (time, other) = random.normal(size=(150, 3)), random.random((2, 150)).round(6)
     start, gaps = 1.6e18 + 3e16 * time, other > 0.3
-    huge, tame = {
+    huge, moderate = {
         "nanoseconds": (start, time),
         "spread": (1e15 * (time - 0.5), time),
         "start and end": (np.c_[start, start + 1e14 * other], np.c_[time, other]),
         "gaps": (start * gaps, start * gaps / 1e18),
     }[name]
-    return np.c_[huge, plain], np.c_[1e7 * tame, plain], plain[:, 0] + 2 * time + random.normal(size=150)
+    return np.c_[huge, plain], np.c_[1e7 * moderate, plain], plain[:, 0] + 2 * time + random.normal(size=150)
 
 
 def targets_for(case, score):
     return score if case.y.dtype.kind == "f" else score.argsort().argsort() * len(set(case.y)) // len(score)
 
 
-@each_of({key: SUPERVISED[key] for key in ("squared-2", "hinge-2", "l1-2", "joint-3", "tube")})
+@each_of({key: SUPERVISED[key] for key in ("squared-2", "hinge-2", "l1-2", "crammer-singer-3", "tube")})
 @dense_and_sparse
 @pytest.mark.parametrize("name", ["nanoseconds", "spread", "start and end", "gaps"])
 def test_every_model_reaches_its_optimum_beside_a_timestamp(case, form, name):
-    rows, tame, score = with_time(name)
+    rows, moderate, score = with_time(name)
     y, model = targets_for(case, score), case.fit()
-    reference = model.fit(tame, y).certificate_.objective
+    reference = model.fit(moderate, y).certificate_.objective
     assert verify(model.fit(form(rows), y), form(rows), y).converged
     assert model.certificate_.objective == pytest.approx(reference, rel=3e-6)
     assert verify(model.set_params(intercept_scaling=1).fit(form(rows), y), form(rows), y).converged
 
 
-@each_of({key: SUPERVISED[key] for key in ("squared-2", "hinge-2", "l1-2", "joint-3")})
+@each_of({key: SUPERVISED[key] for key in ("squared-2", "hinge-2", "l1-2", "crammer-singer-3")})
 def test_a_huge_code_in_a_few_rows_of_one_class_leaves_the_column_its_weight(case):
     random = np.random.default_rng(0)
     rows = random.normal(size=(200, 4))
@@ -335,16 +337,18 @@ def test_one_class_beside_a_timestamp_flags_the_earliest_rows(form):
 
 @dense_and_sparse
 def test_one_class_takes_rows_with_a_huge_code_for_normal_ones(form):
-    huge, tame = (np.where((np.arange(60) % 20 == 0)[:, None] & [True, False, False], code, ROWS) for code in (1e9, 99))
+    huge, moderate = (
+        np.where((np.arange(60) % 20 == 0)[:, None] & [True, False, False], code, ROWS) for code in (1e9, 99)
+    )
     model = LinearOneClassSVM().fit(form(huge))
     assert verify(model, form(huge)).converged
-    assert_allclose(model.coef_, LinearOneClassSVM().fit(tame).coef_, rtol=1e-3)
+    assert_allclose(model.coef_, LinearOneClassSVM().fit(moderate).coef_, rtol=1e-3)
 
 
 def test_one_class_learns_from_the_other_columns_if_a_huge_one_surrounds_the_origin():
     column = np.random.default_rng(0).normal(size=60)
-    huge, tame = (LinearOneClassSVM().fit(np.c_[size * column, ROWS]) for size in (1e15, 1e3))
-    assert_allclose(huge.coef_[0, 1:], tame.coef_[0, 1:], rtol=1e-3)
+    huge, moderate = (LinearOneClassSVM().fit(np.c_[size * column, ROWS]) for size in (1e15, 1e3))
+    assert_allclose(huge.coef_[0, 1:], moderate.coef_[0, 1:], rtol=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -138,10 +138,10 @@ def test_sampled_values_add_up_and_converge(monkeypatch):
     monkeypatch.setattr(shapley, "CHUNK_CELLS", 5000)
     wide = np.hstack([X, np.random.default_rng(1).normal(size=(150, 8))])
     model = SVR(kernel="exponential").fit(wide, TARGET + wide[:, 4:7].prod(axis=1))
-    exact, rough, fine = (explain(model, wide[:4], wide[9:11], n_permutations=count) for count in (None, 4, 400))
+    exact, coarse, fine = (explain(model, wide[:4], wide[9:11], n_permutations=count) for count in (None, 4, 400))
     assert (exact.method, fine.method) == ("exact, from every coalition", "sampled from 400 permutations")
-    assert_adds_up(rough, model, wide[:4])
-    errors = [np.linalg.norm(one.values - exact.values) / np.linalg.norm(exact.values) for one in (rough, fine)]
+    assert_adds_up(coarse, model, wide[:4])
+    errors = [np.linalg.norm(one.values - exact.values) / np.linalg.norm(exact.values) for one in (coarse, fine)]
     assert errors[1] < min(0.02, errors[0] / 4)
 
 

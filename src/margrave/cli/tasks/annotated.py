@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 import margrave
 from margrave.arrays import Array
@@ -25,14 +25,14 @@ class Annotated(Task):
     level: float | None
 
     @staticmethod
-    def of(task: Task, model: Any, reasons: int, level: float | None) -> "Annotated":
+    def of(task: Task, model: BaseEstimator, reasons: int, level: float | None) -> "Annotated":
         if level and not hasattr(model, "predict_interval"):
             raise click.UsageError(f"{type(model).__name__} has no use for --interval, which is for AutoSVR.")
         if (type(task).predict, type(task).predictions) != (Task.predict, Task.predictions):  # Its rows are no table's.
             raise click.UsageError(f"{type(model).__name__} has no use for --explain.")
         return Annotated(task, reasons, level)
 
-    def answers(self, model: Any, X: Any) -> dict[str, Array]:
+    def answers(self, model: BaseEstimator, X: Any) -> dict[str, Array]:
         answers = self.task.answers(model, X)
         if self.level:
             answers["lower"], answers["upper"] = model.predict_interval(X, self.level)
@@ -46,7 +46,7 @@ class Annotated(Task):
         return answers
 
 
-def _columns(model: Any, X: Any, predicted: Array, count: int) -> tuple[Array, Array]:
+def _columns(model: BaseEstimator, X: Any, predicted: Array, count: int) -> tuple[Array, Array]:
     """Each row's strongest columns, and their effects. A classifier's are towards the class that it predicts."""
     explanation = margrave.explain(model, X)
     if not is_classifier(model):

@@ -41,23 +41,25 @@ class Novelty(Task):
             )
         return model, account
 
-    def training(self, model: Any, data: str, target: str | None, excluded: Sequence[str] = ()) -> Data:
+    def training(self, model: NoveltyDetector, data: str, target: str | None, excluded: Sequence[str] = ()) -> Data:
         rows, labels = self.read(model, data, target, excluded), getattr(model, "target_name_", None)
         if labels not in rows.frame.columns or not (out := anomalies_of(rows.frame[labels], len(rows.frame))).any():
             return rows
         return Data(take(rows.X, np.flatnonzero(~out)), None, rows.frame.filter(~out), left_out=rows.frame.filter(out))
 
-    def predictions(self, model: Any, data: str, target: str | None, keep: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def predictions(
+        self, model: NoveltyDetector, data: str, target: str | None, keep: Sequence[str]
+    ) -> Iterator[pl.DataFrame]:
         return Task.predictions(_Streaming(model), model, data, target, keep)
 
-    def evaluate(self, model: Any, data: str, target: str | None) -> Printout:
+    def evaluate(self, model: NoveltyDetector, data: str, target: str | None) -> Printout:
         rows = read_for(model, data, target or getattr(model, "target_name_", None))
         if rows.y is None:
             return scores.of_outliers(model.predict(rows.X))
         found: AlertScores = model.evaluate(rows.X, rows.y)
         return Printout(str(found), vars(found))
 
-    def describe(self, model: Any) -> Printout:
+    def describe(self, model: NoveltyDetector) -> Printout:
         svm, used, dropped = model.estimator_, model.schema_.listing(), model.dropped_columns_
         held_out = f"{len(model.held_out_scores_):,} held-out rows" + ", in blocks" * model.settings_.time_series
         profile = model.baseline_ and model.baseline_.profile
@@ -97,7 +99,7 @@ class _Streaming(Task):
     def __init__(self, model: NoveltyDetector) -> None:
         self._stream = model.stream()
 
-    def answers(self, model: Any, X: Any) -> dict[str, Array]:
+    def answers(self, model: NoveltyDetector, X: Any) -> dict[str, Array]:
         alerts = self._stream.update(X)
         named = (
             "; ".join(name for name, share in shares.items() if share >= MIN_SHARE * max(shares.values())) or None

@@ -36,7 +36,7 @@ def _checked(kind: type[BaseEstimator], check: Callable[[Rows], None] | None, X:
     return X
 
 
-def map_row_blocks(method: str, estimator: Any, X: Any) -> Any:
+def map_row_blocks(method: str, estimator: BaseEstimator, X: Any) -> Any:
     """A Dask array of `method` on each block of rows, by the model as it is now."""
     from dask import delayed
 
@@ -48,7 +48,7 @@ def map_row_blocks(method: str, estimator: Any, X: Any) -> Any:
     return X.rechunk({1: -1}).map_blocks(task, model, chunks=chunks, drop_axis=[] if empty.ndim == 2 else 1, meta=empty)
 
 
-def _on_block(method: str, empty: Array, X: Any, estimator: Any) -> Array:
+def _on_block(method: str, empty: Array, X: Any, estimator: BaseEstimator) -> Array:
     return getattr(estimator, method)(X) if X.shape[0] else empty
 
 

@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from margrave.estimators.validation.cluster import map_row_blocks, on_cluster
 from margrave.estimators.validation.kernels import is_supplied
@@ -16,7 +17,7 @@ from margrave.runtime.device import Device, device_holding, is_foreign, like, to
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def device_for(estimator: Any, X: Any) -> Device | None:
+def device_for(estimator: BaseEstimator, X: Any) -> Device | None:
     """Where a fit on `X` runs: where `device` says, or else where `X` is. None is the CPU."""
     supplied = is_supplied(getattr(estimator, "kernel", None))
     if estimator.device == "cuda" and supplied:

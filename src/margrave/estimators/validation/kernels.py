@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import Array, Rows, Vector
 from margrave.estimators.advice import overflow_error
@@ -46,7 +47,7 @@ def stays_in_bytes(kernel: Any, X: Any) -> bool:
     return X.size >= MANY_BITS and len(X) >= SPARSE_FROM and X.min() >= 0 and X.max() <= 1
 
 
-def rows_for_kernel(estimator: Any, kernel: Any, X: Any, *, fitting: bool) -> Rows:
+def rows_for_kernel(estimator: BaseEstimator, kernel: Any, X: Any, *, fitting: bool) -> Rows:
     """`checked_rows` that suit the kernel. A callable gets them as they are, as only it knows what they may be."""
     if callable(kernel):
         return canonical(X)
@@ -61,7 +62,7 @@ def rows_for_kernel(estimator: Any, kernel: Any, X: Any, *, fitting: bool) -> Ro
     return X
 
 
-def kernel_for(estimator: Any, X: Rows, weights: Vector, centred: bool) -> Kernel:
+def kernel_for(estimator: BaseEstimator, X: Rows, weights: Vector, centred: bool) -> Kernel:
     """The kernel that the parameters name. `centred` says that moving every row leaves the problem as it is."""
     name, gamma = estimator.kernel, estimator.gamma
     if callable(name) or name not in KERNELS_WITH_GAMMA:

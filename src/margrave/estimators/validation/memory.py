@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from margrave.estimators.validation.kernels import stays_in_bytes
 from margrave.matrices.kernels.kernel import KERNELS_WITH_GAMMA
@@ -24,7 +25,7 @@ def entries_in(X: Any) -> int:
     return int(X.nnz) if sparse.issparse(X) else prod(X.shape)
 
 
-def required_bytes(svm: Any, X: Any) -> dict[str, int]:
+def required_bytes(svm: BaseEstimator, X: Any) -> dict[str, int]:
     """What a fit needs besides `X`, by the advice that would save it."""
     count, kernel, landmarks = X.shape[0], getattr(svm, "kernel", None), getattr(svm, "n_landmarks", None)
     needs = {"Use fewer rows, or StreamingSVC or StreamingSVR": ROW_BYTES * int(count)}
@@ -42,7 +43,7 @@ def required_bytes(svm: Any, X: Any) -> dict[str, int]:
     return needs
 
 
-def check_memory(svm: Any, X: Any) -> None:
+def check_memory(svm: BaseEstimator, X: Any) -> None:
     """Raise `MemoryError` now, rather than be killed after minutes."""
     shape: Any = getattr(X, "shape", ())
     if len(shape) != 2 or not isinstance(shape[0], int):

@@ -80,7 +80,7 @@ def parse(
                 raise ValueError(f"{where}: {_word(text, start)!r} is too large for float64. Scale the data.")
             (labels if place < 0 else values)[max(place, ~place)] = value
         if status != OK:
-            raise ValueError(f"{name}, line {line + passed}: {_complaint(status, text, at, highest)}")
+            raise ValueError(f"{name}, line {line + passed}: {_error_message(status, text, at, highest)}")
         line, entries = line + passed, starts[rows]
         yield Lines(labels[: rows * lead].reshape(rows, lead), starts[: rows + 1], indices[:entries], values[:entries])
 
@@ -89,7 +89,7 @@ def _word(text: bytes, at: int) -> str:
     return re.split(rb"[ \t\r\n]", text[at : at + 40])[0].decode(errors="replace")
 
 
-def _complaint(status: int, text: bytes, at: int, highest: int) -> str:
+def _error_message(status: int, text: bytes, at: int, highest: int) -> str:
     word = _word(text, at)
     index = word.partition(":")[0]
     if "\0" in word:

@@ -12,11 +12,11 @@ def csv_bytes(frame: pl.DataFrame, header: bool, separator: str = ",") -> bytes:
     """The rows in UTF-8. Text that starts like a formula, and is not just a number, gets an apostrophe in front."""
     content = BytesIO()
     for part in (pl.DataFrame([frame.columns], orient="row"), frame) if header else (frame,):
-        pl.DataFrame([*map(_inert, part)]).write_csv(content, include_header=False, separator=separator)
+        pl.DataFrame([*map(_formulas_escaped, part)]).write_csv(content, include_header=False, separator=separator)
     return content.getvalue()
 
 
-def _inert(column: pl.Series) -> pl.Series:
+def _formulas_escaped(column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time):
         return column
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):

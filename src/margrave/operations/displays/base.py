@@ -4,11 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
+from sklearn.base import BaseEstimator
+
 from margrave.operations.evaluation import Evaluation
 from margrave.runtime.plots import PLAIN, new_figure
 
 # Okabe and Ito's colours, which readers with any kind of colour vision can tell apart.
-BLUE, SKY, ORANGE, RED, GREEN, GREY = "#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#009e73", "#555555"
+BLUE = "#0072b2"
+SKY = "#56b4e9"
+ORANGE = "#e69f00"
+RED = "#d55e00"
+GREEN = "#009e73"
+GREY = "#555555"
 # A label is cut to this many characters.
 MAX_LABEL_LENGTH = 30
 # A scatter plot draws a sample of this many points.
@@ -40,7 +47,7 @@ class Display(Drawing):
     """A plot of a model's answers on some rows."""
 
     @classmethod
-    def from_estimator(cls, model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Self:
+    def from_estimator(cls, model: BaseEstimator, X: Any, y: Any = None, *, ax: Any = None) -> Self:
         """Draw the plot for a fitted model on the rows `X` with the labels or targets `y`, on `ax` if it is given."""
         return cls(Evaluation.of(model, X, y, cls.__name__)).plot(ax)
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, gen_batches
 
 from margrave.arrays import Array, sampled, take
@@ -22,8 +23,10 @@ COLOURS = (BLUE, ORANGE, GREEN, RED, "#cc79a7", SKY, "#8c6d31", "#999999", "#f0e
 INK = "#222222"
 # The name, level, style and width of each contour.
 LINES = [("boundary", 0, "-", 1.4), ("margin", 1, "--", 0.8)]
-# Points along each side of the grid, and the room around the rows as a share of their range.
-RESOLUTION, BORDER = 200, 0.08
+# The points along each side of the grid.
+RESOLUTION = 200
+# The room around the rows, as a share of their range.
+BORDER = 0.08
 
 
 class BoundaryDisplay(Drawing):
@@ -42,11 +45,11 @@ class BoundaryDisplay(Drawing):
     """
 
     @classmethod
-    def from_estimator(cls, model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Self:
+    def from_estimator(cls, model: BaseEstimator, X: Any, y: Any = None, *, ax: Any = None) -> Self:
         """Draw a fitted model over the rows `X`, coloured by `y` or else by their predicted class."""
         return cls(model, X, y).plot(ax)
 
-    def __init__(self, model: Any, X: Any, y: Any = None) -> None:
+    def __init__(self, model: BaseEstimator, X: Any, y: Any = None) -> None:
         parts = Parts.of(model, "BoundaryDisplay")
         scheme, self.X = subject.scheme_of(parts.svm), check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
         self._require(scheme not in ("regression", "multilabel"), "one class for each row, or an outlier detector")

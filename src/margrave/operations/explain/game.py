@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn import preprocessing
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator, is_regressor
 
 from margrave.arrays import Array, Indices, Mask, row_count, sampled, stacked, take
 from margrave.estimators.svm import SVM
@@ -55,7 +55,7 @@ class Game:
     svm: SVM | None = None
 
     @staticmethod
-    def of(model: Any, parts: Parts, X: Any, background: Any) -> "Game":
+    def of(model: BaseEstimator, parts: Parts, X: Any, background: Any) -> "Game":
         workflow, X, background = parts.workflow, sliceable(X), sliceable(background)
         if workflow is not None and not (isinstance(workflow, AutoModel) and any(workflow.schema_.used.values())):
             own = " Use its own explain method." * hasattr(workflow, "explain")
@@ -82,7 +82,7 @@ class Game:
         return self.outputs(rows, rows, np.broadcast_to(True, (len(rows), len(self.players))))
 
 
-def _function_of(model: Any) -> Any:
+def _function_of(model: BaseEstimator) -> Any:
     return model.predict if is_regressor(model) else model.decision_function
 
 
@@ -137,7 +137,7 @@ def _of_svm(parts: Parts, X: Any, background: Any) -> Game:
     )
 
 
-def _of_pipeline(model: Any, X: Any, background: Any) -> Game:
+def _of_pipeline(model: BaseEstimator, X: Any, background: Any) -> Game:
     """The rows are mixed before any step sees them, since a step may combine columns."""
     other, frame = _background_rows(background, X), nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.DataFrame):

@@ -4,7 +4,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from margrave.arrays import Array
 from margrave.models.hyperplane import Hyperplane
@@ -30,7 +30,7 @@ CHECKED_ROWS = 50
 MAX_VALUES = 5e8
 
 
-def explain(model: Any, X: Any, background: Any = None, *, n_permutations: int | None = None) -> Explanation:
+def explain(model: BaseEstimator, X: Any, background: Any = None, *, n_permutations: int | None = None) -> Explanation:
     """Say how much each column moved each row's prediction, as Shapley values.
 
     For a classifier or an outlier detector, the values are of `decision_function`. Each row's values add up to its

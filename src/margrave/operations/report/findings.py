@@ -129,17 +129,17 @@ def _crowded(evaluation: Evaluation) -> Iterator[Finding]:
 def _on_edge(evaluation: Evaluation) -> Iterator[Finding]:
     if (search := next((one for one in evaluation.parts.wrappers if hasattr(one, "best_index_")), None)) is None:
         return
-    cells, means = search.cv_results_["params"], search.cv_results_[f"mean_test_{metric_of(search)}"]
-    level = [cell for cell, mean in zip(cells, means, strict=True) if mean >= means[search.best_index_]]
-    every_cell = [*cells, *getattr(search, "dropped_params_", ())]
+    candidates, means = search.cv_results_["params"], search.cv_results_[f"mean_test_{metric_of(search)}"]
+    level = [candidate for candidate, mean in zip(candidates, means, strict=True) if mean >= means[search.best_index_]]
+    every_candidate = [*candidates, *getattr(search, "dropped_params_", ())]
     for name, best in search.best_params_.items():
-        tried = {cell[name] for cell in every_cell if _is_number(cell.get(name))}
+        tried = {candidate[name] for candidate in every_candidate if _is_number(candidate.get(name))}
         if (short := name.rpartition("__")[2]) not in ("C", "gamma", "nu") or not _is_number(best) or len(tried) < 2:
             continue
-        if best in (min(tried), max(tried)) and all(cell.get(name) == best for cell in level):
+        if best in (min(tried), max(tried)) and all(candidate.get(name) == best for candidate in level):
             side, way = ("largest", "larger") if best == max(tried) else ("smallest", "smaller")
             yield Finding(
-                f"The best cell is on the grid's edge: {short}={best:.4g} is the {side} that was tried.",
+                f"The best candidate is on the grid's edge: {short}={best:.4g} is the {side} that was tried.",
                 f"Add {way} values of {short}, or leave out param_grid so that SVMSearchCV follows the score.",
             )
 
@@ -149,7 +149,7 @@ def _is_number(value: Any) -> bool:
 
 
 def metric_of(search: Any) -> str:
-    """The name in `cv_results_` of the score that chose the best cell."""
+    """The name in `cv_results_` of the score that chose the best candidate."""
     names = metrics_in(search.cv_results_)
     return search.refit if getattr(search, "refit", None) in names else names[0]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from rich.filesize import decimal
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import row_count, take
 from margrave.io.atomic import FilePath, writing
@@ -41,7 +42,7 @@ class Report:
         return "\n".join([self.headline, *(lines or [fill(self.checked, 110)]), f"The report is in {self.path}."])
 
 
-def report(model: Any, X: Any, y: Any, path: FilePath, *, include_texts: bool = False) -> Report:
+def report(model: BaseEstimator, X: Any, y: Any, path: FilePath, *, include_texts: bool = False) -> Report:
     """Write one HTML page on a fitted model, which opens with its scores and what looks wrong.
 
     Needs Matplotlib and Jinja: `pip install "margrave[plot]"`.
@@ -87,7 +88,7 @@ def report(model: Any, X: Any, y: Any, path: FilePath, *, include_texts: bool = 
     return Report(os.fspath(path), findings, f"{name} {value}" + f" ({constant})" * bool(constant), checked(evaluation))
 
 
-def _sections(model: Any, X: Any, y: Any, evaluation: Evaluation, include_texts: bool) -> list[Section]:
+def _sections(model: BaseEstimator, X: Any, y: Any, evaluation: Evaluation, include_texts: bool) -> list[Section]:
     return [
         *sections.classes(evaluation),
         *sections.thresholds(evaluation),
@@ -128,7 +129,7 @@ def _origin(evaluation: Evaluation) -> str:
     return f"Measured on {rows}, which look fresh: not those that the model was trained on."
 
 
-def _footprint(model: Any, X: Any) -> Section:
+def _footprint(model: BaseEstimator, X: Any) -> Section:
     facts = {} if (size := saved_bytes(model)) is None else {"Saved file": decimal(size)}
     if not isinstance(X, Mapping | str):
         one = latency(partial(model.predict, take(X, np.arange(1))))

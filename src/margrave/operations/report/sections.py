@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import Array, Indices, take
 from margrave.operations import subject
@@ -135,7 +136,7 @@ def margins(evaluation: Evaluation) -> Iterator[Section]:
     yield Section("Margin", text, [Picture.of(MarginDisplay(evaluation).plot, "Rows by their margin")], [listing])
 
 
-def boundary(model: Any, X: Any, y: Any, evaluation: Evaluation) -> Iterator[Section]:
+def boundary(model: BaseEstimator, X: Any, y: Any, evaluation: Evaluation) -> Iterator[Section]:
     """Only for a model that judges a row by its two numbers."""
     drawable = evaluation.scheme not in ("regression", "multilabel") and subject.has_columns(evaluation.parts.svm)
     if not drawable or getattr(model, "n_features_in_", None) != 2 or getattr(model, "window", None):

@@ -85,7 +85,7 @@ class Monitor:
         self.goal, self.steps = goal, steps
         self.end, self.limit = steps + budget, min(goal.max_iter, steps + min(budget, _STALL_STEPS))
         # The gap and the objective at the last marked progress.
-        self.milestone = np.inf, np.inf
+        self.last_progress = np.inf, np.inf
         self.objective, self.bound, self.gap = np.inf, -np.inf, np.inf
         # The number of consecutive certificates that showed no progress.
         self.idle = 0
@@ -104,8 +104,10 @@ class Monitor:
         self.idle = 0 if (gained and not now.converged) or now.duality_gap < 0.9 * self.gap else self.idle + 1
         self.objective, self.bound = min(self.objective, now.objective), max(self.bound, bound)
         self.gap = min(self.gap, now.duality_gap)
-        if now.duality_gap < self.milestone[0] / 2 or now.objective < self.milestone[1] - 0.01 * abs(now.objective):
-            self.milestone = self.gap, self.objective
+        if now.duality_gap < self.last_progress[0] / 2 or now.objective < self.last_progress[1] - 0.01 * abs(
+            now.objective
+        ):
+            self.last_progress = self.gap, self.objective
             self.limit = min(self.goal.max_iter, self.end, self.steps + _STALL_STEPS)
         if not np.isfinite(now.duality_gap + now.objective):
             return Status.ROUNDING

@@ -62,7 +62,7 @@ def solve(
     examples: Examples, cost: Vector, goal: Goal, threads: int, start: StructuredSolution | None = None
 ) -> StructuredSolution:
     """Minimise ½‖w‖² + Σ cost × the most by which another output's score plus loss exceeds the truth's score."""
-    solver, rounds, milestone, halved = _FrankWolfe(examples, cost, threads), 0, np.inf, 0
+    solver, rounds, last_gap, halved = _FrankWolfe(examples, cost, threads), 0, np.inf, 0
     checking = start is not None and solver.resume(start)
     while True:
         last = rounds >= min(goal.max_iter, halved + _STALL_ROUNDS)
@@ -76,8 +76,8 @@ def solve(
             gap = solver.decoding_round()
         goal.report(gap / goal.tol)
         rounds += 1
-        if gap < milestone / 2:
-            milestone, halved = gap, rounds
+        if gap < last_gap / 2:
+            last_gap, halved = gap, rounds
         solver.sweep(max(_PATIENCE * rounds, 1.0))
         checking = (rounds >= halved + _SLOW and solver.try_interior_point()) or not gap > _OVERESTIMATE * solver.aim(
             goal

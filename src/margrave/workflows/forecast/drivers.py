@@ -96,8 +96,8 @@ def learn_encoding(drivers: Drivers, target: str | None) -> tuple[Schema, Encodi
     """The drivers' schema, their encoding and their rows. Nothing is clipped, so that effects extrapolate."""
     table = drivers.table
     schema = Schema.of(table, {}, drivers.keys, target)
-    readings, trouble = schema.read(table)
-    warn_of(fitting_notes(schema, table, trouble), stacklevel=4)
+    readings, problems = schema.read(table)
+    warn_of(fitting_notes(schema, table, problems), stacklevel=4)
     encoding = Encoding.learn(readings, clip=False)
     if sparse.issparse(rows := encoding.apply(readings)) or rows.shape[1] > MAX_COLUMNS:
         raise ValueError(
@@ -108,6 +108,6 @@ def learn_encoding(drivers: Drivers, target: str | None) -> tuple[Schema, Encodi
 
 
 def encode(schema: Schema, encoding: Encoding, table: Table) -> Array:
-    readings, trouble = schema.read(table, "Forecaster")
-    warn_of(later_notes(unknown_cells(schema, encoding, readings, trouble), trouble.ambiguities), stacklevel=5)
+    readings, problems = schema.read(table, "Forecaster")
+    warn_of(later_notes(unknown_cells(schema, encoding, readings, problems), problems.ambiguities), stacklevel=5)
     return encoding.apply(readings)

@@ -35,7 +35,7 @@ MIN_THREADED_STEPS = 1000
 # The errors behind a weight are smoothed over the logarithm of the steps ahead, with this bandwidth.
 BANDWIDTH = 1.0
 # How strongly the weights favour the candidates with the least error.
-SHARPNESS = 3.0
+WEIGHT_EXPONENT = 3.0
 # A candidate that never has this share of the best one's weight is left out.
 MIN_WEIGHT = 0.15
 # A series with more than this share of zeros is not differenced.
@@ -162,4 +162,4 @@ class RollingValidation:
         nearby = np.exp(-((np.subtract.outer(np.log1p(ahead), np.log1p(ahead)) / BANDWIDTH) ** 2))
         losses = (sizes / np.median(sizes, axis=0) * information) @ nearby
         independent = min((self.cuts[-1] - self.cuts[0]) / self.horizon, FOLDS * ORIGINS)
-        return (losses.min(axis=0) / losses) ** (SHARPNESS * np.sqrt(independent))
+        return (losses.min(axis=0) / losses) ** (WEIGHT_EXPONENT * np.sqrt(independent))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from margrave.arrays import Array
 from margrave.runtime.messages import listed, parameter
@@ -15,7 +16,7 @@ COLUMNS = 4
 SIDE = 256
 
 
-def plot_mistakes(images: Array, y: Any, model: Any, count: int) -> Any:
+def plot_mistakes(images: Array, y: Any, model: BaseEstimator, count: int) -> Any:
     chances, classes = model.predict_proba(images), model.classes_.tolist()
     labels = target_column(y, len(images), "plot_mistakes")[0].tolist()
     if unknown := [label for label in dict.fromkeys(labels) if label not in classes]:

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import average_precision_score
 
 from margrave.arrays import Indices, Mask, Vector
@@ -56,7 +56,7 @@ class AlertScores:
 
 
 def evaluate_novelty(
-    detector: Any, X: Any, y: Any, groups: Any = None, *, cv: int = 5, k: int | None = None
+    detector: BaseEstimator, X: Any, y: Any, groups: Any = None, *, cv: int = 5, k: int | None = None
 ) -> AlertScores:
     """Cross-validate a detector on labelled rows. Each fold is scored by a copy fitted on the others' normal rows.
 

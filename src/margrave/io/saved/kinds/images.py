@@ -12,7 +12,7 @@ CLASSES = (ImageClassifier,)
 MIGRATIONS = auto.MIGRATIONS
 
 
-def write(model: Any) -> dict[str, Any]:
+def write(model: ImageClassifier) -> dict[str, Any]:
     return (
         auto.write(model)
         | write_features(model.features, model.network_mark_)
@@ -23,7 +23,7 @@ def write(model: Any) -> dict[str, Any]:
     )
 
 
-def read(model: Any, record: Record) -> None:
+def read(model: ImageClassifier, record: Record) -> None:
     auto.read(model, record)
     model.features, model.network_mark_ = read_features(record)
     record.check(model.features is not None, "features", "a name or a function")

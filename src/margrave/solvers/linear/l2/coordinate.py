@@ -30,8 +30,8 @@ def intercept_constant(design: Design, total_cost: float, free_rows: int = 0) ->
     A large one slows the sweeps, as it makes all rows alike. A small one slows the intercept, and most of
     all when β has little room: when the costs are low, and few rows are between their bounds.
     """
-    mobility = total_cost + free_rows / (design.typical_square or np.inf)
-    return float(np.sqrt(0.05 * design.typical_square + 10 / mobility)) if design.free else design.constant
+    room = total_cost + free_rows / (design.typical_square or np.inf)
+    return float(np.sqrt(0.05 * design.typical_square + 10 / room)) if design.free else design.constant
 
 
 class _Sweeper:

@@ -191,13 +191,13 @@ def _backtest_windows(
     sources = np.flatnonzero(kind | ~short)
     for at in sources[sampled(len(sources), WINDOWS)].tolist():
         whole, count = series[at], len(series[at].values)
-        reach = max(min(int(VALIDATED_SHARE * count), max(MAX_HORIZONS_BACK * horizon, WINDOWS_PER_SERIES)), 1)
-        for back in 1 + random.permutation(reach)[: min(ceil(WINDOWS / len(sources)), WINDOWS_PER_SERIES)]:
+        furthest = max(min(int(VALIDATED_SHARE * count), max(MAX_HORIZONS_BACK * horizon, WINDOWS_PER_SERIES)), 1)
+        for back in 1 + random.permutation(furthest)[: min(ceil(WINDOWS / len(sources)), WINDOWS_PER_SERIES)]:
             origin = count - int(back)
             start = max(origin - lengths[random.integers(len(lengths))], 0) if kind and not short[at] else 0
             # What fills a gap was taken from both its sides, so an origin follows a known value.
             if whole.known[origin - 1] or back == 1:
-                yield whole[start:origin], whole[origin : origin + horizon], bool(2 * back <= reach)
+                yield whole[start:origin], whole[origin : origin + horizon], bool(2 * back <= furthest)
 
 
 def _ratio(window: Window, index: Window, period: int) -> float:
