@@ -317,7 +317,7 @@ def test_scikit_learn_s_checks_pass(kind):
 def test_percentages_are_not_taken_for_fractions_in_silence(as_text, tmp_path):
     shares = np.arange(60)
     text, fractions = pd.DataFrame({"rate": [f"{one}%" for one in shares]}), pd.DataFrame({"rate": shares / 100})
-    own, other = (text, fractions) if as_text else (fractions, text)
+    own, other = (text, fractions) if as_text else (100 * fractions, text)
     margrave.save(AutoSVC(kernel="linear", C=1.0, kinds={"rate": "number"}).fit(own, shares > 30), tmp_path / "model")
     model = margrave.load(tmp_path / "model")
     assert model.score(own, shares > 30) > 0.9

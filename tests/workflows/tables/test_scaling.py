@@ -39,7 +39,8 @@ def every_tenth(values, code):
     [
         (NORMAL, -200), (NORMAL, -9999), (NORMAL, 999.9), (np.arange(400) % 5 + 1, 99), (NORMAL.round(), -1),
         (RANDOM.uniform(2, 1500, 400), -200), (DAYS.astype(str), "9999-12-31"), (DAYS.astype(str), "1900-01-01"),
-        (DAYS.astype(str), "1970-01-01"),
+        (DAYS.astype(str), "1970-01-01"), (np.arange(400) % 90 + 1920, 0), (-np.arange(400) * 30, 365243),
+        (np.linspace(-4000, 14_000, 400), -9999),
     ],
 )  # fmt: skip
 def test_a_code_for_a_gap_is_named_and_read_as_a_gap(values, code):

@@ -13,7 +13,8 @@ from margrave.io.onnx.graph import DOUBLE, STRING, Graph, Value, input_names, re
 from margrave.runtime.messages import listed
 from margrave.workflows.tables import cells
 from margrave.workflows.tables.columns import UNIX_UNITS
-from margrave.workflows.tables.cycles import DATE_WIDTH, PERIODS
+from margrave.workflows.tables.cycles import PERIODS
+from margrave.workflows.tables.gap_codes import UNSEEN_CODES
 from margrave.workflows.tables.kinds import Field
 from margrave.workflows.tables.scaling import Scaling
 from margrave.workflows.tables.schema import SparseSchema
@@ -28,12 +29,11 @@ def encoded(graph: Graph, model: BaseEstimator) -> Value:
     schema, encoding = model.schema_, model.encoding_
     if names := [field.name for field in schema.used["text"]]:
         raise refusal(f"The text column {listed(names)}", "Drop it, or read it as categories")
-    codes = [field.gap_codes for field in schema.used["number"]] + [()] * DATE_WIDTH * len(schema.used["date"])
     if not (encoding.levels or schema.named or schema.used["date"]):
         numbers = graph.input("X", DOUBLE, len(schema.fields)).Gather(schema.kept, axis=1)
         if isinstance(schema, SparseSchema):
             return numbers * encoding.scaling.factors
-        return _scaled(numbers, encoding.scaling, codes)
+        return _scaled(numbers, encoding.scaling, schema.used["number"])
     columns = defaultdict(list)
     for field, name in zip(schema.fields, input_names(field.name for field in schema.fields), strict=True):
         if field.kind != "dropped":
@@ -42,13 +42,13 @@ def encoded(graph: Graph, model: BaseEstimator) -> Value:
     dates = [_date_features(*pair) for pair in zip(columns["date"], schema.used["date"], strict=True)]
     if columns["number"] or dates:
         numbers = graph.joined([column.Unsqueeze([1]) for column in columns["number"]] + dates)
-        parts.insert(0, _scaled(numbers, encoding.scaling, codes))
+        parts.insert(0, _scaled(numbers, encoding.scaling, schema.used["number"]))
     return graph.joined(parts)
 
 
 def _date_features(column: Value, field: Field) -> Value:
     """From seconds since 1970, or from Unix times in the unit that they had in training."""
-    seconds = column.Unsqueeze([1]) / UNIX_UNITS[field.unit or "s"]
+    seconds = column.Unsqueeze([1]) / UNIX_UNITS.get(field.unit, 1.0)
     for code in field.gap_codes:
         seconds = seconds.Equal(code).Where(np.nan, seconds)
     angles = seconds.Mod(PERIODS.astype(np.float64), fmod=1) * (2 * np.pi / PERIODS)
@@ -56,10 +56,25 @@ def _date_features(column: Value, field: Field) -> Value:
     return column.graph.joined([seconds, angles.Sin(), cosines])
 
 
-def _scaled(numbers: Value, scaling: Scaling, gap_codes: Sequence[tuple[float, ...]]) -> Value:
-    gaps = (numbers.Abs() < np.inf).Not()
-    for codes in zip_longest(*gap_codes, fillvalue=np.nan):
-        gaps = gaps.Or(numbers.Equal(np.array(codes)))
+def _gaps(numbers: Value, scaling: Scaling, fields: Sequence[Field]) -> Value:
+    """`fields` are those of the number columns, which come before the dates' features."""
+    dates = len(scaling.fills) - len(fields)
+
+    def holding(codes: Iterable[tuple[float, ...]], found: Value) -> Value:
+        for one_each in zip_longest(*codes, *[()] * dates, fillvalue=np.nan):
+            found = found.Or(numbers.Equal(np.array(one_each)))
+        return found
+
+    below, above = (np.r_[bounds[: len(fields)], np.full(dates, np.nan)] for bounds in scaling.code_bounds)
+    far = holding((one.real_codes for one in fields), (numbers < below).Or(numbers > above).Not()).Not()
+    places = far.NonZero().Transpose()  # Only these few cells are compared with every code.
+    coded = numbers.GatherND(places).Unsqueeze([1]).Equal(UNSEEN_CODES).floats().ReduceSum([1], keepdims=0) > 0.0
+    unusable = (numbers.Abs() < np.inf).Not().Or(far.ScatterND(places, coded))
+    return holding((one.gap_codes for one in fields), unusable)
+
+
+def _scaled(numbers: Value, scaling: Scaling, fields: Sequence[Field]) -> Value:
+    gaps = _gaps(numbers, scaling, fields)
     offsets = gaps.Where(0.0, numbers - scaling.fills)
     if len(scaling.asinh_columns):
         knees, transformed = np.ones(len(scaling.fills)), np.zeros(len(scaling.fills), bool)

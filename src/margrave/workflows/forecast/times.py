@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from margrave.arrays import Array, Indices, Mask, Vector
-from margrave.workflows.tables import columns
+from margrave.workflows.tables import columns, periods
 from margrave.workflows.tables.cells import DAY, YEAR, parse_date
 from margrave.workflows.tables.frames import Table, cells_of, plain_name
 
@@ -30,17 +29,8 @@ SERIAL_DAYS = (20_000, 60_000)
 # The range of Unix seconds that are taken for dates, from 1973 to 2103.
 UNIX_SECONDS = (1e8, 4.2e9)
 
-_YEAR = r"(?P<year>(?:1[6-9]|2[0-2])\d\d)"
-_MARKER = r"(?P<marker>q|m|w|wk|week|kw|cw)[ -]?"
-_PERIODS = (
-    re.compile(rf"{_YEAR}(?:[-_/ ]?{_MARKER}|[-_/ ]|(?=\d\d))(?P<part>\d\d?)"),
-    re.compile(rf"(?:{_MARKER})?(?P<part>\d\d?)(?:[-/ ,]+|\.|(?<=q\d)){_YEAR}"),
-)
-_PACKED = re.compile(rf"{_YEAR}(0[1-9]|1[0-2])([0-3]\d)(?:([01]\d|2[0-4])([0-5]\d)?([0-5]\d)?)?")
-_NAMED_MONTH = re.compile(r"(?P<month>[a-z]{3,9})[- ']+(?P<short>\d\d)|(?P<year>\d{4})[- ](?P<last>[a-z]{3,9})")
 _DATE_NAME = re.compile(r"(?i)date|day|week|month|quarter|period")
 _TIME_NAME = re.compile(rf"{_DATE_NAME.pattern}|time|hour|epoch|^ts$")
-_WEEK_NAME = re.compile(r"(?i)week|wk")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -178,7 +168,7 @@ def _unevenness(times: Vector) -> float:
 
 
 def _as_dates(cells: Array, name: str) -> Array:
-    """Rewrite the formats that only a series' times come in as ordinary dates, and leave any others alone."""
+    """Rewrite periods, packed digits and counts as ordinary dates, and leave any others alone."""
     if cells.dtype.kind in "Mm":
         return cells
     for patterns, convert in _FORMATS:
@@ -193,7 +183,7 @@ def _as_dates(cells: Array, name: str) -> Array:
 def _matches(pattern: re.Pattern[str], cells: Array) -> list[Any]:
     """For each cell its match or None; or nothing, unless most cells match."""
     for some in cells[:SAMPLE], cells:
-        matches = [pattern.fullmatch(str(cell).strip().casefold().removesuffix(".0")) for cell in some.tolist()]
+        matches = [periods.match(pattern, cell) for cell in some.tolist()]
         if sum(map(bool, matches)) < MAJORITY * len(some):
             return []
     return matches
@@ -201,38 +191,26 @@ def _matches(pattern: re.Pattern[str], cells: Array) -> list[Any]:
 
 def _periods(matches: list[re.Match[str]], name: str) -> list[date]:
     """The first days of quarters, months or weeks that are written as a year and a number."""
-    pairs, marker = [(int(one["year"]), int(one["part"])) for one in matches], matches[0]["marker"]
-    parts = {part for _, part in pairs}
-    if not marker and len(parts) > 2 and all(part == (year + 1) % 100 for year, part in pairs):
-        return [date(year, 1, 1) for year, _ in pairs]  # Fiscal years, such as 2019-20.
-    with suppress(ValueError):
-        if marker in ("q", "m") or not (marker or max(parts) > 12 or _WEEK_NAME.search(name)):
-            return [date(year, 3 * part - 2 if marker == "q" else part, 1) for year, part in pairs]
-        with suppress(ValueError):
-            return [date.fromisocalendar(year, part, 1) for year, part in pairs]
-        # These are not ISO weeks. Week 1 has the year's first Monday if there is a week 0, and otherwise 1 January.
-        anchors = [date(year, 1, 7 if 0 in parts else 1) + timedelta(weeks=part - 1) for year, part in pairs]
-        return [anchor - timedelta(days=anchor.weekday()) for anchor in anchors] if max(parts) <= 54 else []
-    return []
+    return periods.first_days(matches, periods.numbered_unit(matches, name))
 
 
 def _packed(matches: list[re.Match[str]], name: str) -> list[str]:
     """Dates and times without separators, such as 20210701 and 2021070113."""
-    return ["{}-{}-{} {}:{}:{}".format(*one.groups("00")) for one in matches]
+    return [*map(periods.unpacked, matches)]
 
 
 def _named_months(matches: list[re.Match[str]], name: str) -> list[str]:
     """Months such as Jul-21 and 2021 Jul. If the names change but neighbours are a year apart, Jul-21 is a day."""
-    texts = [f"1 {one['month'] or one['last']} {one['short'] or one['year']}" for one in matches]
+    texts = [*map(periods.first_of_month, matches)]
     gaps = np.abs(np.diff(columns.moments(np.array(texts, object)).values))
     days = len({one["month"] for one in matches}) > 1 and np.median(gaps) > 0.9 * YEAR
     return [] if days or np.isnan(gaps).all() else texts
 
 
 _FORMATS: list[tuple[tuple[re.Pattern[str], ...], Callable[[list[re.Match[str]], str], list[Any]]]] = [
-    (_PERIODS, _periods),
-    ((_PACKED,), _packed),
-    ((_NAMED_MONTH,), _named_months),
+    (periods.NUMBERED, _periods),
+    ((periods.PACKED,), _packed),
+    ((periods.NAMED_MONTH,), _named_months),
 ]
 
 

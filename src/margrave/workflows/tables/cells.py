@@ -43,20 +43,24 @@ NUMBERS = {
     for mark, group in ((".", ","), (",", r"\."))
 }
 _BARE = {mark: re.compile(rf"-?[0-9]{{1,30}}(?:[{mark}][0-9]+)?") for mark in ".,"}
-_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_CLOCK = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])\.?m\.?)?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(?:\d{4}|\d{2})\b")
 # The parser alone would take "may", "sat" or "12" for a date.
 _DATE = re.compile(
     rf"\d{{4}}([-/.])\d{{1,2}}\1\d|\d{{4}}[-/]\d\d$|\d{{1,2}}[-/.]\d{{1,2}}[-/.]\d\d|{_MONTH}[- ]\d{{4}}$"
-    r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d$|99991231$"
+    r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:$|t\d\d)|99991231$"
+    rf"|\d{{4}}[-/ ]{_MONTH}[-/ ]\d"
     rf"|(?:[a-z]{{3,9}},? )?(?:{_DAY}\.?[-/ ]?{_MONTH}|{_MONTH}[-/ ]{_DAY}),?[-/ ]?\d\d"
 )
 _SHORT_YEAR = re.compile(
     rf"(?:[a-z]{{3,9}},? )?(?:\d\d?[-/.]\d\d?[-/.]|{_DAY}\.?[-/ ]?{_MONTH},?[-/ ]?|{_MONTH}[-/ ]{_DAY},?[-/ ])"
     r"(\d\d)(?![\d:])"
 )
+_EAST_ASIAN = re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
+# A web server's log has a colon between the year and the hour.
+_LOG_COLON = re.compile(r"(?<=/\d{4}):")
 _END_OF_DAY = re.compile(r"(?<=[ t])24(?=:00(?::00(?:\.0+)?)?(?![\d:.]))")
 _EPOCH = datetime(1970, 1, 1)
 
@@ -98,7 +102,9 @@ def number(cell: Any, mark: str = ".") -> float | None:
     if text == GAP or text in BOOLEANS:
         return BOOLEANS.get(text, nan)
     if clock := _CLOCK.fullmatch(text):
-        return 3600 * float(clock[1]) + 60 * float(clock[2]) + float(clock[3] or 0)
+        days, hours, minutes, seconds = (float(part or 0) for part in clock.groups()[:4])
+        hours = hours % 12 + 12 * (clock[5] == "p") if clock[5] else hours
+        return DAY * days + HOUR * hours + 60 * minutes + seconds
     text = SYMBOLS.sub("", text).strip()
     if text.startswith("(") and text.endswith(")"):  # An accountant's minus sign.
         text = "-" + text[1:-1].strip()
@@ -141,11 +147,12 @@ def moment(cell: Any, order: str = "mdy", first_year: int = FIRST_YEAR) -> float
 
 def parse_date(text: str, order: str = "mdy", first_year: int = FIRST_YEAR) -> datetime | None:
     """The date or time that the text spells, with its zone if it names one. The options are those of `moment`."""
-    if not _DATE.match(text := tidy(text).removesuffix(".0")):  # 20210314 may have become a float.
+    text = tidy(text).removesuffix(".0")  # 20210314 may have become a float.
+    if not _DATE.match(text := text if text.isascii() else _EAST_ASIAN.sub(r"\1-\2-\3 ", text).strip()):
         return None
     with suppress(ValueError):  # The common cases, 2021-03 among them, at a hundredth of the cost.
         return datetime.fromisoformat(f"{text}-01" if text[4:-2] == "-" else text.upper())
-    text, zone = split_zone(text) if ":" in text else (text, None)
+    text, zone = split_zone(_LOG_COLON.sub(" ", text)) if ":" in text else (text, None)
     text, next_day = _END_OF_DAY.subn("00", text)
     parts = _YEAR_LAST.match(text)
     day_first = parts is not None and (order == "dmy" or parts[2] == ".")

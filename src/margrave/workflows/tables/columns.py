@@ -12,7 +12,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from margrave.arrays import Indices, Vector
-from margrave.workflows.tables import cells, units
+from margrave.workflows.tables import cells, periods, units
 from margrave.workflows.tables.frames import NUMERIC, Column, cells_of
 from margrave.workflows.tables.polars_safety import polars_is_safe
 
@@ -128,6 +128,13 @@ def timestamps(column: Column, unit: str) -> Quantities:
     written = moments(column[rest])
     seconds[rest] = written.values
     return replace(written, values=seconds)
+
+
+def period_starts(column: Column, unit: str, first_year: int | None = None) -> Quantities:
+    """`moments` of a column in one of `periods.UNITS`, in which any cell may also be a date."""
+    factor = Factor.of(column)
+    written = Factor([periods.as_date(cell, unit) for cell in factor.values], factor.codes)
+    return Quantities(*_one_by_one(written, "date", cells.date_order(factor.values) or "", first_year))
 
 
 def dates(column: Column, order: str = "", first_year: int | None = None) -> Quantities:

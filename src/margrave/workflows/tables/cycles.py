@@ -34,6 +34,8 @@ def worth_encoding(features: Array) -> Array:
     if not len(features):
         return np.arange(DATE_WIDTH) == 0
     varies = 1 - np.hypot(*features[:, 1:].mean(axis=0).reshape(2, -1)) > MIN_VARIANCE
+    # The weekday of each month's first day says nothing.
+    varies &= np.diff(np.unique(features[:, 0])).min(initial=np.inf) < 2 * PERIODS
     covered = [_recurs(features[:, 0], period, parts) for period, parts in zip(PERIODS, PARTS, strict=True)]
     return np.r_[True, np.tile(varies & covered, 2)]
 

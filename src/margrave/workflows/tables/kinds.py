@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector
-from margrave.workflows.tables import cells, columns, gap_codes, units
+from margrave.workflows.tables import cells, columns, gap_codes, periods, units
 from margrave.workflows.tables.frames import NUMERIC, Column, cells_of
 from margrave.workflows.text.terms import words
 
@@ -24,19 +24,23 @@ SAMPLE_CELLS = 300
 MIN_IDENTIFIER_ROWS = 30
 # Text or codes identify their rows when this share of them is distinct.
 UNIQUE = 0.9
+# Row names, such as "Mazda RX4 Wag", have at most this many words on average.
+MAX_NAME_WORDS = 4
 # Whole numbers count rows only if random draws from their range would repeat at least this many times.
 MIN_EXPECTED_REPEATS = 15
 
 _IDENTIFIER = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)|^(index|idx|key|row|unnamed: \d+|__index_level_\d+__|))$|[a-z](Id|ID)$"
+    r"(?i:(^|[\W_])(id|uuid|guid)|^(index|idx|key|row|row[._]?names?|unnamed: \d+|__index_level_\d+__|))$"
+    r"|[a-z](Id|ID)$"
 )
-# These three are matched against a name's words, in lower case with spaces between.
+# These four are matched against a name's words, in lower case with spaces between.
 _QUANTITY = re.compile(
     r"\b(t|time|year|month|week|day|hour|step|age|price|salary|wage|pay|income|cost|amount|balance|revenue|sale|rent"
     r"|date|season|quarter|period|value|total|fee|size|area|weight|distance|mileage|population|score)s?\b"
 )
 _TIMESTAMP = re.compile(r"\b(t|ts|dt|at|when|time|date|datetime|epoch|unix|utc|created|updated|modified)\b|stamp\b")
 _YEAR = re.compile(r"\b(year|yr|fy|season|vintage|jahr|année|annee|año|ano|anno)\b")
+_CODE = re.compile(r"\b(zip|zip ?code|post ?code|postal code|plz|fips|phone|telephone)( number)?$")
 _PADDED_CODE = re.compile(r"0\d+")
 
 
@@ -51,7 +55,7 @@ class Field:
     reason: str = ""
     # Whether its numbers had a percent sign.
     percent: bool = False
-    # For numbers, the unit that was written beside them; for dates that were Unix timestamps, "s", "ms", "us" or "ns".
+    # For numbers, the unit that was written beside them; for dates, any of `UNIX_UNITS` or `periods.UNITS`.
     unit: str = ""
     # The values that stand for a gap. Dates are in seconds since 1970.
     gap_codes: tuple[float, ...] = ()
@@ -59,11 +63,15 @@ class Field:
     year: bool = False
     # For dates, the first of the hundred years that a two-digit year can mean.
     first_year: int | None = None
+    # The customary codes for a gap that were real numbers in training, and so stay real in new rows.
+    real_codes: tuple[float, ...] = ()
 
     def read(self, column: Column) -> columns.Quantities:
         """A column of this field's numbers or dates. The `gap_codes` are still in it."""
         if self.kind == "number":
             return columns.numbers(column, self.spelling, self.unit)
+        if self.unit in periods.UNITS:
+            return columns.period_starts(column, self.unit, self.first_year)
         if self.unit:
             return columns.timestamps(column, self.unit)
         return columns.dates(column, self.spelling, self.first_year)
@@ -108,9 +116,14 @@ def _guessed(name: str, column: Column, kind: str | None, categorical: bool, alo
     sample = sample_of(column)
     if kind == "number":
         unit = _unit(sample)
-        return Field(name, kind, columns.numbers(column, unit=unit).spelling or "", unit=unit)
+        read = columns.numbers(column, unit=unit)
+        real = gap_codes.kept_as_values(np.sort(read.values))
+        return Field(name, kind, read.spelling or "", unit=unit, real_codes=real)
+    period = periods.unit_of(name, sample)
     if kind == "date":
-        return replace(_of_dates(name, column, _unix_unit(columns.numbers(sample).values)), gap_codes=())
+        return replace(_of_dates(name, column, period or _unix_unit(columns.numbers(sample).values)), gap_codes=())
+    if period and len(columns.Factor.of(sample).values) > 1:
+        return _of_dates(name, column, period)
     unit = _unit(sample)
     for candidate, reader in (("number", partial(columns.numbers, unit=unit)), ("date", columns.moments)):
         if sample.dtype.kind not in NUMERIC and _share_read(reader(sample)) < READABLE / 2:
@@ -128,8 +141,9 @@ def _guessed(name: str, column: Column, kind: str | None, categorical: bool, alo
             return other
         codes = gap_codes.among_numbers(values, counts)
         year = not unit and _are_years(name, np.setdiff1d(values, codes) if codes else values)
-        return Field(name, "number", read.spelling or "", unit=unit, gap_codes=codes, year=year)
-    return _of_words(name, column)
+        real = gap_codes.kept_as_values(values, codes)
+        return Field(name, "number", read.spelling or "", unit=unit, gap_codes=codes, year=year, real_codes=real)
+    return _of_words(name, column, alone)
 
 
 def _is_readable(read: columns.Quantities, distinct: int) -> bool:
@@ -165,7 +179,7 @@ def _not_a_quantity(
         return None
     if len(values) > FEW_VALUES and _are_dates(values):
         return _of_dates(name, column, "")
-    coded = categorical or _zero_padded(sample_of(column))
+    coded = categorical or bool(_CODE.search(_words_of(name))) or _zero_padded(sample_of(column))
     if not alone and _identifies_rows(name, filled, len(values), coded):
         return Field(name, "dropped", reason="identifier")
     return Field(name, "category") if coded or named_id else None
@@ -241,7 +255,7 @@ def _identifies_rows(name: str, values: Vector, distinct: int, coded: bool) -> b
     return expected >= min(MIN_EXPECTED_REPEATS, count / 4) and count - distinct <= min(expected / 10, count / 50)
 
 
-def _of_words(name: str, column: Column) -> Field:
+def _of_words(name: str, column: Column, alone: bool) -> Field:
     counts = columns.categories(column).counts()
     if len(counts) == 1:
         return Field(name, "dropped", reason="constant")
@@ -250,6 +264,8 @@ def _of_words(name: str, column: Column) -> Field:
     # Only what has spaces, or a script that needs none, is prose: "a3-f9-07" is not.
     length = np.mean([len(text.split()) if text.isascii() else len(words(text)) for text in some])
     varied = len(counts) > filled / 2
+    if len(counts) == filled and length <= MAX_NAME_WORDS and not alone and _IDENTIFIER.search(name.strip()):
+        return Field(name, "dropped", reason="identifier")
     if (length >= 2 and varied) or (length >= 4 and len(counts) > 5 * FEW_VALUES):
         return Field(name, "text")
     if len(counts) == filled > 3 or (filled >= MIN_IDENTIFIER_ROWS and len(counts) >= UNIQUE * filled):

@@ -9,7 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Rows
 from margrave.estimators.estimator import Estimator
+from margrave.workflows.tables.encoding import Encoding
 from margrave.workflows.tables.frames import Table
+from margrave.workflows.tables.new_rows import reconciled
 from margrave.workflows.tables.notes import (
     already_said,
     fitting_notes,
@@ -86,6 +88,8 @@ class TableModel(Estimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         readings, problems = self._readings(self.table_of(X))
+        if isinstance(self.encoding_, Encoding):  # A detector has another kind, since it looks for far-off values.
+            readings, problems = reconciled(self.schema_, self.encoding_.scaling, readings, problems)
         return readings, unknown_cells(self.schema_, self.encoding_, readings, problems), problems.ambiguities
 
     def __sklearn_is_fitted__(self) -> bool:

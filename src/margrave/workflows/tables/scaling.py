@@ -1,12 +1,14 @@
 """Putting a table's numbers and dates on one scale, on which no value can outweigh the other columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import sqrt
 
 import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.workflows.tables import gap_codes
 from margrave.workflows.tables.cycles import DATE_WIDTH, worth_encoding
 from margrave.workflows.tables.schema import Readings
 
@@ -78,6 +80,26 @@ class Scaling:
     def width(self) -> int:
         """The number of columns that `apply` returns."""
         return len(self.fills) - len(self.omitted) + len(self.flagged)
+
+    @cached_property
+    def training_range(self) -> tuple[Vector, Vector]:
+        """Each number column's least and greatest training value, outliers aside. Without clipping, it has no end."""
+        margin = (self.highs - self.lows) * EXTRAPOLATION / (1 + 2 * EXTRAPOLATION)
+        bounds = np.array([self.lows + margin, self.highs - margin])
+        offsets = bounds / np.where(self.factors > 0, self.factors, np.inf) + self.centres
+        with np.errstate(over="ignore"):
+            offsets[:, self.asinh_columns] = np.sinh(offsets[:, self.asinh_columns]) * self.knees
+        bounded = self.highs < MAX_STANDARDISED
+        return np.where(bounded, offsets[0] + self.fills, -np.inf), np.where(bounded, offsets[1] + self.fills, np.inf)
+
+    @cached_property
+    def code_bounds(self) -> tuple[Vector, Vector]:
+        """For each column, the values beyond which one of `gap_codes.UNSEEN_CODES` stands for a gap."""
+        low, high = self.training_range
+        extent = high - low
+        never_negative = low > -1e-9 * extent
+        below = np.where(never_negative, 0.0, low - gap_codes.MIN_DISTANCE * extent)
+        return below, high + gap_codes.FAR_DISTANCE * extent
 
     def apply(self, numbers: Rows) -> Rows:
         if sparse.issparse(numbers):

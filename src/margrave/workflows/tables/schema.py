@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Array, Indices, Rows, Vector, marks_of
+from margrave.arrays import Array, Indices, Mask, Rows, Vector, marks_of
 from margrave.matrices.rows import first_copies, renumbered
 from margrave.runtime.messages import listed, parameter
 from margrave.workflows.tables import columns, units
@@ -30,6 +30,10 @@ MAX_COLUMNS_PER_VALUE = 8
 _NEW_UNIT = (
     "Column {!r} has the unit {!r}, which it lacked in training, and its numbers are read as they stand. "
     "If the training rows were in another unit, convert them."
+)
+NEW_PERCENT = (
+    "Column {!r} has percent signs, which it lacked in training, and 12% is read as 12. "
+    "If the model was fitted on fractions, as a workbook stores them, write 0.12."
 )
 _AMBIGUITIES = {
     "number": "Column {!r} has numbers like 1,234 and none that shows its decimal mark, so commas are read as "
@@ -78,6 +82,8 @@ class ReadProblems:
 
     unreadable: dict[str, Counter[str]]
     ambiguities: list[str]
+    # By position among the number columns, the rows with a percent sign where the training table had none.
+    new_percentages: dict[int, Mask] = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -194,6 +200,10 @@ class Schema:
                 problems.ambiguities.append(_NEW_UNIT.format(field.name, unit))
             if field.kind == "number" and has_percent_signs(column):
                 signed.add(field.name)
+                if not field.percent:
+                    marks = np.array(["%" in text for text in columns.texts(column)])
+                    problems.new_percentages[used["number"].index(field)] = marks
+                    problems.ambiguities.append(NEW_PERCENT.format(field.name))
             if read.unreadable:
                 problems.unreadable[field.name] = read.unreadable
             if read.spelling is None and not field.spelling:
@@ -202,7 +212,7 @@ class Schema:
 
         if block is None:
             block = np.array([quantities(field) for field in used["number"]]).reshape(count, table.shape[0]).T
-        if signed or self._has_percentages:
+        if self._has_percentages:
             problems.ambiguities.extend(_percent_ambiguities(used["number"], block, signed))
         if self._gap_codes:
             block = block.copy()  # It may be the user's own array.
@@ -268,12 +278,7 @@ def _worth_keeping(matrix: Rows, dropped: list[int]) -> Indices:
 def _percent_ambiguities(fields: Sequence[Field], block: Array, signed: set[str]) -> Iterator[str]:
     """A workbook's cell that shows 12% holds 0.12, while the text 12% is read as 12."""
     for field, values in zip(fields, block.T, strict=True):
-        if field.name in signed and not field.percent:
-            yield (
-                f"Column {field.name!r} has percent signs, which it lacked in training, and 12% is read as 12. "
-                "If the model was fitted on fractions, as a workbook stores them, write 0.12."
-            )
-        elif field.percent and field.name not in signed and (abs(values) > 0).any() and not (abs(values) > 1).any():
+        if field.percent and field.name not in signed and (abs(values) > 0).any() and not (abs(values) > 1).any():
             yield (
                 f"Column {field.name!r} held percentages in training, with 12% read as 12, but here it holds no "
                 "number above 1. If these are fractions, as a workbook stores them, multiply them by 100."

@@ -16,9 +16,11 @@ _ABBREVIATIONS = {
 _OFFSETS = {name: timezone(timedelta(hours=east)) for east, names in _ABBREVIATIONS.items() for name in names.split()}
 _AMERICAN = {"et": "america/new_york", "ct": "america/chicago", "mt": "america/denver", "pt": "america/los_angeles"}
 # A zone follows the clock time, in brackets or not. `date` prints the year after it.
-_NAME = re.compile(r"(?<=[\dm])(?: |(?=[\[(]))[\[(]?([a-z]+/[a-z_/-]+|[a-z]{1,5})[\])]?(?=(?: \d{4})?$)")
+_NAME = re.compile(
+    r"(?<=[\dm])(?: |(?=[\[(]))[\[(]?(etc/gmt[+-]\d\d?|[a-z]+/[a-z_/-]+|[a-z]{1,5})[\])]?(?=(?: \d{4})?$)"
+)
 # An offset settles the zone, so any name before or after it is left out, as in JavaScript's "GMT+0200 (CEST)".
-_OFFSET = re.compile(r"(?:gmt|utc) ?([+-]\d\d?(?::?\d\d)?)|([+-]\d\d:?\d\d) ?(?:[\[(].*|[a-z]+$)")
+_OFFSET = re.compile(r"(?<!/)(?:gmt|utc) ?([+-]\d\d?(?::?\d\d)?)|([+-]\d\d:?\d\d) ?(?:[\[(].*|[a-z]+$)")
 
 
 def split_zone(text: str) -> tuple[str, tzinfo | None]:

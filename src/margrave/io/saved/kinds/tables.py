@@ -7,6 +7,7 @@ import numpy as np
 
 from margrave.io.saved.migration import Fields
 from margrave.io.saved.record import Record, fields_of
+from margrave.workflows.tables import periods
 from margrave.workflows.tables.columns import UNIX_UNITS
 from margrave.workflows.tables.cycles import DATE_WIDTH
 from margrave.workflows.tables.encoding import Encoding
@@ -32,6 +33,7 @@ def write_schema(schema: Schema) -> dict[str, Any]:
         "years": [one.name for one in fields if one.year],
         "units": {one.name: one.unit for one in fields if one.unit},
         "gap_codes": {one.name: np.array(one.gap_codes) for one in fields if one.gap_codes},
+        "real_codes": {one.name: np.array(one.real_codes) for one in fields if one.real_codes} or None,
         "first_years": {one.name: one.first_year for one in fields if one.first_year},
         "named": schema.named,
         "sparse": False,
@@ -49,12 +51,14 @@ def read_schema(record: Record, width: int | None = None) -> Schema:
     record.check(set(kinds) <= {*KINDS, "dropped", "image"}, "kinds", f"among {KINDS}")
     percent, years = (set(record.texts(name)) for name in ("percent", "years"))
     units, codes, first_years = map(record.record, ("units", "gap_codes", "first_years"))
+    kept_codes = record.record("real_codes") if "real_codes" in record else None
 
     def field(name: str, kind: str, spelling: str, reason: str) -> Field:
-        unit = units.text(name, *(UNIX_UNITS if kind == "date" else ())) if name in units else ""
+        unit = units.text(name, *([*UNIX_UNITS, *periods.UNITS] if kind == "date" else ())) if name in units else ""
         gaps = tuple(codes.floats(name, None).tolist()) if name in codes else ()
         first_year = first_years.count(name) if name in first_years else None
-        return Field(name, kind, spelling, reason, name in percent, unit, gaps, name in years, first_year)
+        real = tuple(kept_codes.floats(name, None).tolist()) if kept_codes is not None and name in kept_codes else ()
+        return Field(name, kind, spelling, reason, name in percent, unit, gaps, name in years, first_year, real)
 
     schema = Schema(tuple(map(field, names, kinds, spellings, reasons)), record.flag("named"))
     if record.flag("sparse"):
