@@ -86,7 +86,8 @@ def has_enough(values: Vector) -> bool:
 def require_enough(values: Vector) -> None:
     if not has_enough(values):
         count = np.count_nonzero(~np.isnan(values))
-        raise ValueError(f"The series has {count} value{'s' * (count != 1)}, but a forecast needs at least {MIN_VALUES}.")
+        noun = "value" if count == 1 else "values"
+        raise ValueError(f"The series has {count} {noun}, but a forecast needs at least {MIN_VALUES}.")
 
 
 def named_columns(frame: Any) -> list[Column] | None:
