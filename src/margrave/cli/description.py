@@ -5,13 +5,18 @@ from typing import Any
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from margrave.cli.output import Printout, titled
+from margrave.estimators.estimator import without_threshold
 from margrave.operations.subject import kept_certificate
 from margrave.runtime.messages import listed
 from margrave.workflows.parts import Parts
 
 
 def describe_model(model: BaseEstimator) -> Printout:
-    svm = Parts.of(model, "inspect").svm
+    svm = Parts.of(model, "inspect", thresholds=True).svm
+    if (inner := without_threshold(model)) is not model:
+        threshold = model.best_threshold_ if hasattr(model, "best_threshold_") else model.threshold
+        text = titled(("Threshold", f"{threshold}, by {type(model).__name__}"))
+        return describe_model(inner) + Printout(text, {"threshold": threshold})
     task = "classification" if is_classifier(model) else "regression" if is_regressor(model) else "novelty"
     target, classes = getattr(model, "target_name_", None), getattr(model, "classes_", None)
     goal = f" of {target!r}" * bool(target) + ("" if classes is None else f" as {listed(classes.tolist(), 12)}")

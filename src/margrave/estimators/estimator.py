@@ -82,4 +82,5 @@ def without_threshold(model: BaseEstimator) -> Any:
     """
     if type(model).__name__ not in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
         return model
-    return getattr(model, "estimator_", model.estimator)
+    inner = getattr(model, "estimator_", model.estimator)
+    return inner.estimator if type(inner).__name__ == "FrozenEstimator" else inner

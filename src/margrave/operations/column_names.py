@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import Pipeline
 
 from margrave.workflows.auto.model import AutoModel
@@ -13,6 +14,14 @@ def keeps_columns(parts: Parts) -> bool:
     """Whether each column that reaches the SVM stands for one of the user's, as far as any workflow goes."""
     workflow = parts.workflow
     return workflow is None or (isinstance(workflow, AutoModel) and any(workflow.schema_.used.values()))
+
+
+def has_words(parts: Parts) -> bool:
+    """Whether the names of some encoded columns are words from the user's texts."""
+    if parts.workflow is not None:
+        return bool(parts.workflow.schema_.used["text"])
+    steps = (inner for step in parts.preprocessors for inner in (step, *step.get_params().values()))
+    return any(isinstance(step, CountVectorizer) for step in steps)
 
 
 def encoded_columns(parts: Parts) -> tuple[list[str], list[str]]:

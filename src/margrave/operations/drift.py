@@ -97,7 +97,7 @@ def drift(model: BaseEstimator, X: Any, *, reference: Any = None) -> Drift:
     >>> drift(model, new).drifted, drift(model, new * [1, 1, 2.54]).columns
     (False, ['x2'])
     """
-    parts = Parts.of(model, "drift")
+    parts = Parts.of(model, "drift", thresholds=True)
     owner = parts.owner
     if reference is None and getattr(owner, "drift_reference_", None) is None:
         raise ValueError(

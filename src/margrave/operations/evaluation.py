@@ -60,7 +60,7 @@ class Evaluation:
 
     @staticmethod
     def of(model: BaseEstimator, X: Any, y: Any, job: str) -> "Evaluation":
-        parts, X = Parts.of(model, job), X.compute() if is_dask(X) else X
+        parts, X = Parts.of(model, job, thresholds=True), X.compute() if is_dask(X) else X
         parts.require_one_class(job)
         svm, scheme, workflow = parts.svm, subject.scheme_of(parts.svm), parts.workflow
         inputs = workflow.read(parts.owners_rows(X)) if workflow else sliceable(parts.encode(X))
@@ -83,7 +83,8 @@ class Evaluation:
             found = [_class_answers(svm, take(rows, at), truth[at]) for at in batches]
             answers = {name: np.concatenate([one[name] for one in found]) for name in found[0]}
             if scheme != "multilabel":
-                answers["predicted"] = codes_among(parts.owner.predict(inputs), parts.owner.classes_)
+                said = np.asarray(model.predict(X))[positions] if parts.has_threshold else parts.owner.predict(inputs)
+                answers["predicted"] = codes_among(said, parts.owner.classes_)
         return Evaluation(
             parts, scheme, given, positions, rows, inputs, seen, truth, **answers, unknown=given - len(known)
         )

@@ -120,7 +120,7 @@ def held_rows(model: BaseEstimator) -> Indices | None:
 
     None if it holds rows at unknown positions: those of a LIBSVM file, or of a fitted template in a search.
     """
-    parts = Parts.of(model, "held_rows")
+    parts = Parts.of(model, "held_rows", thresholds=True)
     fitted = parts.svm.fitted_
     templates = (holds_fitted_template(one) for one in parts.wrappers if isinstance(one, BaseSearchCV))
     if (fitted.open_width and fitted.support is not None) or any(templates):

@@ -56,7 +56,7 @@ def verify(
     >>> verify(SVC().fit(X, y), X, y).converged
     True
     """
-    parts = Parts.of(model, "verify", BaseEstimator)
+    parts = Parts.of(model, "verify", BaseEstimator, thresholds=True)
     rows = parts.encode(X)
     if (workflow := parts.workflow) is not None:
         if (count := rows.shape[0]) != workflow.n_samples_fit_:

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Rows
+from margrave.estimators.estimator import without_threshold
 from margrave.estimators.svm import SVM
 from margrave.matrices.canonical import canonical
 from margrave.sklearn_private import BaseSearchCV
@@ -27,14 +28,29 @@ class Parts:
 
     wrappers: tuple[Any, ...]
     svm: SVM
+    # Whether one of scikit-learn's threshold wrappers was passed over. It is not among the `wrappers`.
+    has_threshold: bool = False
 
     @staticmethod
-    def of(model: BaseEstimator, job: str, kinds: type | tuple[type, ...] = SVM) -> "Parts":
-        """`job` names the caller in errors. The SVM must be one of `kinds`."""
-        wrappers = []
-        while isinstance(model, BaseSearchCV | Pipeline) or _is_workflow(model):
-            wrappers.append(model)
-            model = _inner(model, job)
+    def of(model: BaseEstimator, job: str, kinds: type | tuple[type, ...] = SVM, thresholds: bool = False) -> "Parts":
+        """`job` names the caller in errors. The SVM must be one of `kinds`.
+
+        Only a job that passes `thresholds` takes a threshold wrapper, since a changed SVM would outdate the threshold.
+        """
+        wrappers, has_threshold = [], False
+        while True:
+            if (inner := without_threshold(model)) is not model:
+                if not thresholds:
+                    raise TypeError(
+                        f"{job} does not take a {type(model).__name__}, whose threshold would be lost. "
+                        "Pass its estimator_, and set the threshold afterwards."
+                    )
+                model, has_threshold = inner, True
+            elif isinstance(model, BaseSearchCV | Pipeline) or _is_workflow(model):
+                wrappers.append(model)
+                model = _inner(model, job)
+            else:
+                break
         if not isinstance(model, kinds):
             inside = f" inside a {type(wrappers[-1]).__name__}" if wrappers else ""
             remedy = " Convert it with margrave.from_sklearn." * type(model).__module__.startswith("sklearn.svm")
@@ -43,7 +59,7 @@ class Parts:
                 f"alone or in a pipeline, a search or an Auto model.{remedy}"
             )
         check_is_fitted(model)
-        return Parts(tuple(wrappers), cast(SVM, model))
+        return Parts(tuple(wrappers), cast(SVM, model), has_threshold)
 
     @property
     def workflow(self) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -109,14 +110,26 @@ def test_an_auto_regressor_is_shown_in_the_targets_units(tmp_path):
     assert {"size", "$x_$", "Fall in R²"} <= set(page.drawn[0])
 
 
-def test_a_text_model_shows_its_words_and_only_when_asked_the_texts_that_it_doubts(tmp_path):
+def test_a_text_model_shows_its_words_and_the_texts_that_it_doubts_only_when_asked(tmp_path):
     topics = {"card": "my card is lost", "refund": "refund my money", "<i>": "close the account"}
     texts, labels = [f"{text} {n}" for n in range(12) for text in topics.values()], [*topics] * 12
     model = TextClassifier(C=1, cv=2).fit(texts, labels)
     rows = ["a lost card <img src=x>", *texts[1:9]], ["Refund ", *labels[1:9]]
-    assert "a lost card <img src=x>" in Page(model, *rows, tmp_path, include_texts=True).cells
-    assert "src=x" not in (page := Page(model, *rows, tmp_path)).source
+    assert "a lost card <img src=x>" in (page := Page(model, *rows, tmp_path, include_texts=True)).cells
     assert "account" in page.cells[len(page.cells) - page.cells[::-1].index("<i>")]
+    assert "src=x" not in Page(model, *rows, tmp_path).source
+
+
+@pytest.mark.parametrize("kind", ["text", "table", "pipeline"])
+def test_a_page_holds_no_word_of_the_user_s_texts(kind, tmp_path):
+    texts = [f"{text} {n}" for n in range(20) for text in ("zorblat lost a card", "quuxly wants money")]
+    model, rows = {
+        "text": (TextClassifier(C=1, cv=2), texts),
+        "table": (AutoSVC(kernel="linear", C=1, cv=2), pl.DataFrame({"note": texts, "size": X[:40, 0]})),
+        "pipeline": (make_pipeline(TfidfVectorizer(), LinearSVC()), texts),
+    }[kind]
+    page = Page(model.fit(rows, [0, 1] * 20), rows, [0, 1] * 20, tmp_path)
+    assert not {"zorblat", "quuxly", "money"} & set(re.findall("[a-z]+", f"{page.source} {page.drawn}"))
 
 
 @pytest.mark.parametrize(

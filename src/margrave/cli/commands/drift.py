@@ -38,7 +38,7 @@ def command(model_path: str, data: str, reference: str | None, target: str | Non
     model = load_model(model_path)
     from margrave.workflows.parts import Parts
 
-    Parts.of(model, "drift")  # Refuses any other model before DATA is read.
+    Parts.of(model, "drift", thresholds=True)  # Refuses any other model before DATA is read.
     batch, known = (path and task_of(model).unlabelled(model, path, target, gaps=True) for path in (data, reference))
     found = margrave.drift(model, batch, reference=known)
     if found.drifted or not quiet:

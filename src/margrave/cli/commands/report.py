@@ -14,7 +14,7 @@ from margrave.cli.tasks import task_of
 @options.data
 @options.target
 @click.option("-o", "--output", metavar="FILE", default="report.html", show_default=True, help="The page to write.")
-@click.option("--include-texts", is_flag=True, help="Show the texts or image paths of the likely wrong labels.")
+@click.option("--include-texts", is_flag=True, help="Show the strongest words, and the texts or paths of doubted rows.")
 @options.costs
 @options.as_json
 @options.table_format
@@ -39,6 +39,6 @@ def command(
     model = load_model(model_path, costs)
     from margrave.workflows.parts import Parts
 
-    Parts.of(model, "report")  # Refuses any other model before DATA is read.
+    Parts.of(model, "report", thresholds=True)  # Refuses any other model before DATA is read.
     rows = task_of(model).read(model, data, target)
     show(margrave.report(model, rows.X, rows.y, output, include_texts=include_texts), as_json)

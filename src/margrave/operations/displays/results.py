@@ -157,11 +157,11 @@ class ImportanceDisplay(Display):
     With several classes or targets, a column's weight is the largest that it has in any.
     """
 
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, shuffle: bool = False) -> None:
         self._require(
             subject.has_columns(evaluation.parts.svm), "a model with columns, not a precomputed or callable kernel"
         )
-        self.shuffled = None if hasattr(evaluation.parts.svm, "coef_") else Importances.of(evaluation)
+        self.shuffled = Importances.of(evaluation) if shuffle or not hasattr(evaluation.parts.svm, "coef_") else None
         if self.shuffled is not None:
             names, values, self._measure = self.shuffled.names, self.shuffled.losses, self.shuffled.measure
             order = np.argsort(-values, kind="stable")

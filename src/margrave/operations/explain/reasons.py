@@ -59,7 +59,7 @@ def explain(model: BaseEstimator, X: Any, background: Any = None, *, n_permutati
     """
     if n_permutations is not None and not (isinstance(n_permutations, Integral) and n_permutations >= 1):
         raise ValueError(f"n_permutations={n_permutations!r}, but it must be a whole number, at least 1.")
-    parts = Parts.of(model, "explain")
+    parts = Parts.of(model, "explain", thresholds=True)
     game = Game.of(model, parts, X, background)
     outputs = game.own_outputs(game.background_rows)
     if (size := game.count * len(game.names) * outputs.shape[1]) > MAX_VALUES:

@@ -55,7 +55,7 @@ def report(model: BaseEstimator, X: Any, y: Any, path: FilePath, *, include_text
         Best, rows that were held out of training; the page says if they were not. An outlier detector ignores `y`.
     path : str or path
     include_texts : bool, default False
-        Whether the list of likely wrong labels shows how each text begins, or each image's path.
+        Whether to show the strongest words, and for likely wrong labels, how each text begins or each image's path.
 
     Examples
     --------
@@ -94,7 +94,7 @@ def _sections(model: BaseEstimator, X: Any, y: Any, evaluation: Evaluation, incl
         *sections.thresholds(evaluation),
         *sections.reliability(evaluation),
         *sections.violators(X, evaluation, include_texts),
-        *sections.importance(evaluation),
+        *sections.importance(evaluation, include_texts),
         *sections.margins(evaluation),
         *sections.boundary(model, X, y, evaluation),
         *sections.search(evaluation),

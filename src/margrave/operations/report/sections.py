@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 
 from margrave.arrays import Array, Indices, take
 from margrave.operations import subject
-from margrave.operations.column_names import encoded_columns, keeps_columns
+from margrave.operations.column_names import encoded_columns, has_words, keeps_columns
 from margrave.operations.displays.boundary import BoundaryDisplay
 from margrave.operations.displays.results import (
     MAX_BARS,
@@ -139,6 +139,7 @@ def margins(evaluation: Evaluation) -> Iterator[Section]:
 def boundary(model: BaseEstimator, X: Any, y: Any, evaluation: Evaluation) -> Iterator[Section]:
     """Only for a model that judges a row by its two numbers."""
     drawable = evaluation.scheme not in ("regression", "multilabel") and subject.has_columns(evaluation.parts.svm)
+    drawable = drawable and not evaluation.parts.has_threshold  # The SVM's boundary is then not the model's.
     if not drawable or getattr(model, "n_features_in_", None) != 2 or getattr(model, "window", None):
         return
     if (cells := np.asarray(X)).shape[1:] == (2,) and cells.dtype.kind in NUMERIC and np.isfinite(cells).any(0).all():
@@ -270,11 +271,15 @@ def _texts(X: Any, positions: Indices) -> list[str]:
     return [str(row)[:EXCERPT_LENGTH] for row in rows] if any(isinstance(row, str | PathLike) for row in rows) else []
 
 
-def importance(evaluation: Evaluation) -> Iterator[Section]:
+def importance(evaluation: Evaluation, include_texts: bool) -> Iterator[Section]:
     """Features of images, and a detector's axes, mean nothing to a reader."""
     if not subject.has_columns(evaluation.parts.svm) or not keeps_columns(evaluation.parts):
         return
-    display = ImportanceDisplay(evaluation)
+    shuffle = not include_texts and has_words(evaluation.parts)  # Shuffling names whole columns, and no word.
+    if shuffle and (evaluation.parts.workflow is None or evaluation.parts.workflow.schema_.only_text):
+        yield Section("Weights", f"To show the strongest words, pass {parameter('include_texts', True)}.")
+        return
+    display = ImportanceDisplay(evaluation, shuffle)
     pictures = [
         Picture.of(display.plot, "The columns that count most", height=1 + 0.21 * min(len(display.names), MAX_BARS))
     ]

@@ -16,9 +16,8 @@ CLASSES = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
 
 def write(model: BaseEstimator) -> dict[str, Any]:
-    frozen = isinstance(inner := without_threshold(model), FrozenEstimator)
-    check_savable(inner := inner.estimator if frozen else inner)
-    fields = {"estimator": inner, "frozen": frozen}
+    check_savable(inner := without_threshold(model))
+    fields = {"estimator": inner, "frozen": isinstance(model.estimator, FrozenEstimator)}
     if isinstance(model, TunedThresholdClassifierCV):
         fields |= {"threshold": model.best_threshold_, "score": model.best_score_, "label": tuned_label(model)}
         fields["results"] = vars(model).get("cv_results_")
