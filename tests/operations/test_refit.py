@@ -310,6 +310,13 @@ def test_a_class_that_goes_leaves_class_weight(model):
     assert_agree(new, clone(model).set_params(class_weight={"ash": 2}).fit(X[left], THREE[left]), X)
 
 
+@pytest.mark.parametrize("name", ["class_weight", "costs"])
+def test_a_text_s_label_that_goes_leaves_the_weights(name):
+    texts, y = ["my card is lost", "refund the fee", "a late parcel"] * 4, [["card"], ["fee", "refund"], ["late"]] * 4
+    old = mg.TextClassifier(C=1, **{name: {"card": 2, "late": 3}}).fit(texts, y)
+    assert mg.forget(old, texts, y, [2, 5, 8, 11]).decision_weights_.tolist() == [2, 1, 1]
+
+
 def test_a_class_that_goes_leaves_costs():
     old = mg.AutoSVC(kernel="linear", C=1.0, costs={"ash": 2, "elm": 3}).fit(X, THREE)
     assert mg.forget(old, X, THREE, THREE == "elm").costs_.tolist() == [2, 1]

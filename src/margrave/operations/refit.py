@@ -27,6 +27,7 @@ from margrave.workflows.auto.model import AutoModel
 from margrave.workflows.parts import Parts
 from margrave.workflows.relearning import relearned, relearned_detector
 from margrave.workflows.targets import class_codes, target_column
+from margrave.workflows.text import multilabel
 
 # What the command line adds to a fitted model, and a fit does not.
 _NOTES = ("target_name_", "zero_based_")
@@ -232,13 +233,22 @@ def _recalibrated_as(old: BaseEstimator, new: BaseEstimator) -> BaseEstimator:
 def _less_lost_classes(new: BaseEstimator, old: BaseEstimator, data: FitInput) -> BaseEstimator:
     """`new`, whose `class_weight` and `costs` no longer name a class of `old` that has no rows left."""
     for name in ("class_weight", "costs"):
-        if isinstance(factors := getattr(old, name, None), dict) and np.shape(data.y)[1:] in ((), (1,)):
-            codes = class_codes(target_column(data.y, len(data), type(old).__name__)[0], old.classes_)
-            lost = np.flatnonzero(np.bincount(codes + 1, data.weights, len(old.classes_) + 1)[1:] == 0)
+        if isinstance(factors := getattr(old, name, None), dict):
+            lost = _lost_classes(old, data)
             named = class_codes(np.fromiter(factors, object, len(factors)), old.classes_).tolist() if factors else []
             kept = (item for item, code in zip(factors.items(), named, strict=True) if code not in lost)
             setattr(new, name, dict(kept))
     return new
+
+
+def _lost_classes(model: BaseEstimator, data: FitInput) -> Indices:
+    """The places in `classes_` that a fit on `data` will lack. A matrix of labels keeps all its columns."""
+    if (form := getattr(model, "label_form_", None) or "") in multilabel.COLLECTIONS:
+        return np.flatnonzero(~multilabel.indicators(data.y, model.classes_, form).any(axis=0))
+    if np.shape(data.y)[1:] not in ((), (1,)):
+        return np.empty(0, np.intp)
+    codes = class_codes(target_column(data.y, len(data), type(model).__name__)[0], model.classes_)
+    return np.flatnonzero(np.bincount(codes + 1, data.weights, len(model.classes_) + 1)[1:] == 0)
 
 
 def _steps_again(model: Pipeline, data: FitInput, old_count: int) -> tuple[list[tuple[str, Any]], Any]:
