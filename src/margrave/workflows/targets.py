@@ -95,7 +95,7 @@ def quantity_notes(targets: Vector) -> list[str]:
     return [
         f"The target is {code:.10g} in {np.count_nonzero(targets == code):,} rows, which is far from its other values "
         "and looks like a code for a gap. If so, leave those rows out, as the model learns from them."
-        for code in gap_codes.among_numbers(*np.unique_counts(targets))
+        for code in gap_codes.customary_among(*np.unique_counts(targets))
     ]
 
 

@@ -211,3 +211,12 @@ def test_hours_may_be_unix_times_or_serials_or_packed_or_end_at_24(cells):
 def test_fiscal_years_are_not_months():
     history = History.of({"t": [f"{year}-{year - 1999:02}" for year in range(2001, 2011)], "y": range(10)})
     assert following(history, 1)[0] == pd.Timestamp("2011-01-01")
+
+
+@pytest.mark.parametrize("code", [-999, -9999, 99999])
+def test_a_code_for_a_gap_is_one_and_a_closed_day_s_zero_is_not(code):
+    values = 1000.0 + np.arange(40)
+    values[[5, 15, 25]] = 0
+    history = History.of([*(f"{value} kWh" for value in values), str(code), "1040 kWh"])
+    np.testing.assert_array_equal(history.values, [*values, np.nan, 1040])
+    assert str(code) in history.notes[0]

@@ -59,6 +59,8 @@ def explain(model: BaseEstimator, X: Any, background: Any = None, *, n_permutati
     """
     if n_permutations is not None and not (isinstance(n_permutations, Integral) and n_permutations >= 1):
         raise ValueError(f"n_permutations={n_permutations!r}, but it must be a whole number, at least 1.")
+    if np.isscalar(background):
+        raise ValueError(f"background={background!r}, but it must be rows like those of X, such as X_train[:100].")
     parts = Parts.of(model, "explain", thresholds=True)
     game = Game.of(model, parts, X, background)
     outputs = game.own_outputs(game.background_rows)

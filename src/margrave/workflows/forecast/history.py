@@ -10,7 +10,9 @@ from margrave.arrays import Array, Indices, Vector
 from margrave.runtime.messages import listed, parameter
 from margrave.workflows.forecast.calendar import Calendar, infer_calendar
 from margrave.workflows.forecast.times import Column, Times, column_cells, holds_dates, index_times, read_times
-from margrave.workflows.tables import columns
+from margrave.workflows.tables import columns, gap_codes
+from margrave.workflows.tables.cells import GAP, tidy
+from margrave.workflows.tables.kinds import sample_of, unit_in
 
 MIN_VALUES = 6
 # Past this share of rows that repeat a time with another value, the rows are taken to be of several series.
@@ -40,16 +42,18 @@ class History:
         if isinstance(series, History):
             return series
         name, cells, column = _split(series)
-        read = columns.numbers(cells)
+        read = read_values(cells)
         if read.unreadable:
             raise ValueError(unreadable_values(list(read.unreadable)))
         require_enough(read.values)
-        notes = (THOUSANDS_NOTE,) * (read.spelling is None)
+        values, notes = without_gap_codes(read.values)
+        require_enough(values)
+        notes += (THOUSANDS_NOTE,) * (read.spelling is None)
         if column is None:
-            return History(name, None, Calendar(), read.values, np.arange(len(cells)), np.zeros(len(cells), int), notes)
+            return History(name, None, Calendar(), values, np.arange(len(cells)), np.zeros(len(cells), int), notes)
         times = read_times(column)
         calendar, steps, uneven = steps_of(times, column.cells)
-        values, merging_notes = merge_rows(calendar, steps, read.values, uneven)
+        values, merging_notes = merge_rows(calendar, steps, values, uneven)
         require_enough(values)
         notes += ambiguity_notes(times, calendar, steps) + merging_notes
         order = steps.argsort(kind="stable")
@@ -59,6 +63,20 @@ class History:
     def before(self, step: int) -> "History":
         require_enough(values := self.values[:step])
         return replace(self, values=values, steps=self.steps[self.steps < step], shifts=self.shifts[:step], notes=())
+
+
+def read_values(cells: Array) -> columns.Quantities:
+    """The cells as numbers, which may be written with a unit."""
+    read = columns.numbers(cells)
+    return columns.numbers(cells, unit=unit_in(sample_of(cells))) if read.unreadable else read
+
+
+def without_gap_codes(values: Vector) -> tuple[Vector, tuple[str, ...]]:
+    """The values with NaN for a code such as −9999, and a note on each code."""
+    found = gap_codes.customary_among(*np.unique_counts(values[~np.isnan(values)]))
+    codes = [code for code in found if code in gap_codes.UNSEEN_CODES]
+    notes = tuple(f"{code:.10g} lies far from the other values, and is taken as a code for a gap." for code in codes)
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values, notes
 
 
 def interpolate_rows(rows: Array, steps: Indices, count: int) -> Array:
@@ -76,6 +94,8 @@ def unreadable_values(cells: list[str]) -> str:
 
 
 def unreadable_time(cell: Any) -> str:
+    if tidy(cell) == GAP:
+        return "missing. Fill it in, or remove the row."
     return f"{str(cell)!r}, which is not a date or a number like the rest. Write it like 2021-03-14, or remove the row."
 
 

@@ -70,7 +70,7 @@ def prose(cell: Any) -> str:
     text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\ufeff", "").replace("\u200b", "").replace("−", "-")
-    text = text.casefold().strip()
+    text = text.casefold().rstrip("\0").strip()  # Fixed-width exports pad with NUL.
     return GAP if text in GAPS else text
 
 

@@ -33,7 +33,7 @@ UNSEEN_CODES = np.array(sorted(code for code in _CODES if code <= -9 or code >= 
 
 def among_numbers(values: Vector, counts: Indices) -> tuple[float, ...]:
     """The codes among a column's sorted distinct `values`, which `counts` rows hold."""
-    return _customary(values, counts) or _recurring(values, counts)
+    return customary_among(values, counts) or _recurring(values, counts)
 
 
 def kept_as_values(values: Vector, codes: tuple[float, ...] = ()) -> tuple[float, ...]:
@@ -54,7 +54,8 @@ def _recurring(values: Vector, counts: Indices) -> tuple[float, ...]:
     return ()
 
 
-def _customary(values: Vector, counts: Indices) -> tuple[float, ...]:
+def customary_among(values: Vector, counts: Indices) -> tuple[float, ...]:
+    """Only the customary codes that lie far from all other values. A target's recurring 0 is likely to be real."""
     if float(values[0]) not in _CODES and float(values[-1]) not in _CODES:
         return ()
     customary = np.isin(values, list(_CODES))
@@ -66,7 +67,8 @@ def _customary(values: Vector, counts: Indices) -> tuple[float, ...]:
     if np.mean(np.floor(real) % 10 == 9) > 0.5:  # Among prices such as 149 and 249, 999 is a price too.
         found &= values < 0
     if real[0] >= 0 and real[-1] > 1 and len(real) > 2 * MIN_STEPS:
-        found |= (values < 0) & (counts > 1) & (distances > real[MIN_STEPS] - real[0])
+        deliberate = (counts > 1) | np.isin(values, [-999, -9999, -99999])
+        found |= (values < 0) & deliberate & (distances > real[MIN_STEPS] - real[0])
     return tuple(values[found & customary].tolist())
 
 

@@ -115,7 +115,7 @@ def _guessed(name: str, column: Column, kind: str | None, categorical: bool, alo
         return Field(name, kind)
     sample = sample_of(column)
     if kind == "number":
-        unit = _unit(sample)
+        unit = unit_in(sample)
         read = columns.numbers(column, unit=unit)
         real = gap_codes.kept_as_values(np.sort(read.values))
         return Field(name, kind, read.spelling or "", unit=unit, real_codes=real)
@@ -124,7 +124,7 @@ def _guessed(name: str, column: Column, kind: str | None, categorical: bool, alo
         return replace(_of_dates(name, column, period or _unix_unit(columns.numbers(sample).values)), gap_codes=())
     if period and len(columns.Factor.of(sample).values) > 1:
         return _of_dates(name, column, period)
-    unit = _unit(sample)
+    unit = unit_in(sample)
     for candidate, reader in (("number", partial(columns.numbers, unit=unit)), ("date", columns.moments)):
         if sample.dtype.kind not in NUMERIC and _share_read(reader(sample)) < READABLE / 2:
             continue
@@ -154,7 +154,7 @@ def _is_readable(read: columns.Quantities, distinct: int) -> bool:
     return distinct > FEW_VALUES and (_share_read(read) >= READABLE or len(read.unreadable) == 1)
 
 
-def _unit(sample: Array) -> str:
+def unit_in(sample: Array) -> str:
     """The unit that is written beside a column's numbers, if any."""
     if sample.dtype.kind not in "OU" or not (unit := units.commonest_unit(sample)):
         return ""

@@ -146,7 +146,7 @@ class _Reader:
         ids, self._rows = rows_by_value(self._id.cells)
         self._ids = [None if str(one).strip() in ("", "None", "nan", "<NA>", "NaT") else one for one in ids]
         self._cells = column_cells(self._value.cells)
-        self._numbers = columns.numbers(self._cells)
+        self._numbers = history.read_values(self._cells)
         self._times: Times | None = None
         self._codes: Indices = np.arange(0)
         if self._time is not None:
@@ -213,7 +213,9 @@ class _Reader:
             raise ValueError(history.unreadable_values(list(unreadable)))
         history.require_enough(values)
         group, steps, uneven = self._place(rows)
+        values, code_notes = history.without_gap_codes(values)
         values, notes = history.merge_rows(group.calendar, steps, values, uneven)
+        notes += code_notes
         history.require_enough(values)
         start, shifts, driver_rows = int(steps.min()), None, None
         if not group.calendar.local or self._drivers is not None:
