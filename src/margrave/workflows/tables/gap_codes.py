@@ -67,8 +67,8 @@ def customary_among(values: Vector, counts: Indices) -> tuple[float, ...]:
     if np.mean(np.floor(real) % 10 == 9) > 0.5:  # Among prices such as 149 and 249, 999 is a price too.
         found &= values < 0
     if real[0] >= 0 and real[-1] > 1 and len(real) > 2 * MIN_STEPS:
-        deliberate = (counts > 1) | np.isin(values, [-999, -9999, -99999])
-        found |= (values < 0) & deliberate & (distances > real[MIN_STEPS] - real[0])
+        found |= np.isin(values, [-999, -9999, -99999])
+        found |= (values < 0) & (counts > 1) & (distances > real[MIN_STEPS] - real[0])
     return tuple(values[found & customary].tolist())
 
 
