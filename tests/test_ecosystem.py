@@ -32,7 +32,7 @@ def _offline_in_an_empty_folder(tmp_path, monkeypatch):
 def test_skops_has_one_type_to_trust():
     skops = pytest.importorskip("skops.io")
     for name, sample in all_samples().items():
-        model = None if sample.kernel else mg.load(next(FILES.rglob(f"{name}.margrave")))
+        model = None if sample.kernel else mg.load(min(FILES.rglob(f"{name}.margrave")))
         if isinstance(model, Estimator):
             trusted = skops.get_untrusted_types(data=(content := skops.dumps(model)))
             assert trusted == [f"margrave.{type(model).__name__}"], name

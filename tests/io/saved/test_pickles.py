@@ -39,7 +39,7 @@ class Watching(pickle.Unpickler):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_pickle_names_only_the_public_class(name):
-    model = mg.load(next(FILES.rglob(f"{name}.margrave")), kernel=SAMPLES[name].kernel)
+    model = mg.load(min(FILES.rglob(f"{name}.margrave")), kernel=SAMPLES[name].kernel)
     reader = Watching(pickle.dumps(model))
     assert_same(model, reader.load())
     if isinstance(model, Estimator):

@@ -17,16 +17,17 @@ CLASSES = (StructuredSVM,)
 
 
 def write(model: StructuredSVM) -> dict[str, Any]:
-    structure: Any = model.structure_  # Each built-in one learns attributes of its own.
+    structure = model.structure_
     if not is_builtin_structure(structure):
         raise TypeError(f"The structure {type(structure).__name__} is code, which no model file holds. Use pickle.")
     if type(structure) is not type(model.structure):
         raise ValueError(f"The model was fitted with {structure!r}, but its structure has been changed. Fit it again.")
-    known, vocabulary, used = vars(structure), structure.columns_.vocabulary, np.flatnonzero(model.coef_)
+    known, used = vars(structure), np.flatnonzero(model.coef_)  # Each structure learns attributes of its own.
+    columns: Columns = known["columns_"]
     return {
         "weights": sparse.csr_array((model.coef_[used], used, [0, len(used)]), (1, len(model.coef_))),
-        "columns": structure.columns_.width,
-        "vocabulary": vocabulary and _write_vocabulary(vocabulary),
+        "columns": columns.width,
+        "vocabulary": columns.vocabulary and _write_vocabulary(columns.vocabulary),
         "classes": known.get("classes_"),
         "pairs": known.get("pairs_"),
         "edge_columns": known.get("edge_width_"),
