@@ -22,6 +22,11 @@ def test_a_code_that_training_lacked_is_named_and_read_as_a_gap(code):
         assert_array_equal(model.predict(TABLE[:2].assign(heat=code)), model.predict(TABLE[:2].assign(heat=np.nan)))
 
 
+def test_a_first_overdraft_is_no_code():
+    model, rows = fitted(TABLE.assign(heat=1000 * abs(TABLE["heat"]))), TABLE[:2].assign(heat=[-100, -1000])
+    assert not model.unknown_values(rows)
+
+
 def test_a_far_value_that_is_no_code_or_was_real_in_training_is_clipped(tmp_path):
     table = TABLE.assign(heat=[9999, *TABLE["heat"][1:]])
     mg.save(fitted(table, kinds={"heat": "number"}), tmp_path / "model")

@@ -27,8 +27,8 @@ _ONLY_NEGATIVE = {1, 9, 9.9, 9.99, 77, 88, 100, 200, 777, 888, 999.25, 1000, 777
 _WRITTEN = np.array([*_NINES, *_LIMITS, *(-code for code in _NINES | _LIMITS | _ONLY_NEGATIVE)], np.float64)
 # A column in float32 holds the nearest value to a code such as −999.9.
 _CODES = frozenset([*_WRITTEN.tolist(), *_WRITTEN[abs(_WRITTEN) < 1e5].astype(np.float32).tolist()])
-# The codes that count in new rows though training had none. Smaller positive ones are too often real.
-UNSEEN_CODES = np.array(sorted(code for code in _CODES if code <= -9 or code >= 999))
+# The codes that count in new rows though training had none. The others are too often real amounts.
+UNSEEN_CODES = np.array(sorted(code for code in _CODES - {-100, -1000} if code <= -9 or code >= 999))
 
 
 def among_numbers(values: Vector, counts: Indices) -> tuple[float, ...]:
