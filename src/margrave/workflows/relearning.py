@@ -8,8 +8,6 @@ import numpy as np
 from sklearn.base import clone
 
 from margrave.arrays import Indices
-from margrave.estimators.lineage import carry_over
-from margrave.estimators.svm import SVM
 from margrave.workflows.auto.model import AutoModel
 from margrave.workflows.tables.frames import Table, plain_name
 from margrave.workflows.tables.model import TableModel
@@ -19,13 +17,7 @@ from margrave.workflows.tables.schema import Schema
 def relearned(old: AutoModel, X: Any, y: Any, sample_weight: Any, places: Indices) -> AutoModel:
     """A new model on all these rows, whatever the time limit. `places` has each old row's position here, or −1."""
     table, absent = _in_training_order(old.schema_, old.table_of(X))
-
-    def start(used: Indices, svm: SVM) -> SVM:
-        among_used = np.full(table.shape[0] + 1, -1)  # The last entry serves the place −1.
-        among_used[used] = np.arange(len(used))
-        return carry_over(old.estimator_, svm, among_used[places[old.fitted_rows_]])
-
-    new = copy(old).fit_as_before(table, y, sample_weight, start)
+    new = copy(old).fit_as_before(table, y, sample_weight, places)
     _keep_fields(old, new, absent)
     new.summary_ = replace(new.summary_, dropped=new.dropped_columns_)
     return new

@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold
 
 from margrave.arrays import Indices, Vector
 from margrave.estimators.kernel.held_out import DISCRETE, FOLDS
+from margrave.runtime.messages import parameter
 from margrave.workflows.tables.columns import Factor
 
 Split = tuple[Indices, Indices]
@@ -38,6 +39,10 @@ def splits_of(
         apart = splits_of(cv, strata[first], None, None, seed, repeats)
         return [(np.flatnonzero(np.isin(own, train)), np.flatnonzero(np.isin(own, test))) for train, test in apart]
     if isinstance(cv, Integral) and groups is not None:
+        if len(set(groups)) < 2:
+            raise ValueError(
+                f"The rows to fit on are all of one group, so none can be held out. Leave out {parameter('groups')}."
+            )
         cv = GroupKFold(min(int(cv), len(set(groups))), shuffle=True, random_state=seed)
     if not isinstance(cv, Integral):
         given: Iterable[Any] = cv.split(np.empty((len(y), 0)), y, groups) if hasattr(cv, "split") else cv

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
-from margrave import AutoSVC, AutoSVR
+from margrave import AutoSVC, AutoSVR, TableWarning, forget, load, save, verify
 
 random = np.random.default_rng(0)
 X = random.normal(size=(12_000, 3))
@@ -77,3 +77,34 @@ def test_no_bound_is_negative_where_no_target_is():
 def test_an_interval_that_cannot_be_given_is_refused(rows, level, message):
     with pytest.raises(ValueError, match=message):
         AutoSVR(kernel="linear").fit(X[:rows], X[:rows].sum(axis=1)).predict_interval(X, level)
+
+
+def covered(model, X, y):
+    lower, upper = model.predict_interval(X)
+    return np.mean((lower <= y) & (y <= upper))
+
+
+def test_forgetting_keeps_the_groups_that_the_intervals_rest_on(tmp_path):
+    groups = np.arange(3000) // 15
+    rows, y = X[groups] + X[-3000:] / 20, X[groups, 0] + X[groups + 500, 0] + X[:3000, 1] / 10
+    save(AutoSVR(kernel="exponential", cv=3).fit(rows[:600], y[:600], groups=groups[:600]), tmp_path / "model")
+    assert covered(forget(load(tmp_path / "model"), rows[:600], y[:600], [0]), rows[600:], y[600:]) > 0.75
+
+
+def test_intervals_are_those_of_the_landmarks_that_were_asked_for():
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2]
+    assert covered(AutoSVR(n_landmarks=20, cv=3).fit(X[:600], y[:600]), X[NEW], y[NEW]) > 0.8
+
+
+def test_rows_of_little_weight_hardly_widen_an_interval():
+    y, weights = X[:600, 0] + X[-600:, 0] * np.repeat([10, 0.1], 300), np.repeat([1e-4, 1], 300)
+    assert np.diff(AutoSVR(kernel="linear").fit(X[:600], y, weights).predict_interval(X[NEW]), axis=0).mean() < 0.5
+
+
+def test_one_mistyped_target_is_named_and_does_not_spoil_the_model():
+    y = np.sin(2 * X[:, 0]) + X[:, 1]
+    typed = np.r_[3000, y[1:600]]
+    with pytest.warns(TableWarning, match="holds 3000"):
+        model = AutoSVR(cv=2).fit(X[:600], typed)
+    assert model.score(X[NEW], y[NEW]) > 0.9
+    assert verify(model, X[:600], typed).converged

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
 
 from margrave import AutoSVC, AutoSVR, forget
@@ -60,3 +61,20 @@ def test_a_class_that_comes_only_late_can_still_be_predicted():
     y = np.where(np.arange(1000) >= 950, 2, OCCUPIED)
     frame = ROOM.assign(noise=(y == 2) + random.normal(0, 0.1, 1000))
     assert (AutoSVC().fit(frame, y).predict(frame[950:]) == 2).mean() > 0.9
+
+
+@pytest.mark.parametrize("period", [slice(400), slice(820, None)], ids=["early", "late"])
+def test_a_class_of_one_period_gets_probabilities_like_those_without_the_date(period):
+    random = np.random.default_rng(0)
+    y, truth, centres = random.integers(3, size=900), random.integers(4, size=600), 1.3 * random.normal(size=(4, 4))
+    y[period] = np.where(random.random(len(y[period])) < 0.5, 3, y[period])
+    frame = pd.DataFrame(centres[np.r_[y, truth]] + random.normal(size=(1500, 4))).add_prefix("x")
+    frame["day"] = pd.date_range("2020", periods=1500, freq="h")
+    models = (AutoSVC(kernel="linear", drop=drop).fit(frame[:900], y) for drop in (None, ["day"]))
+    dated, plain = (log_loss(truth, model.predict_proba(frame[900:])) for model in models)
+    assert dated < 1.15 * plain
+
+
+def test_a_score_that_needs_every_class_gets_stretches_that_hold_them():
+    rare = ROOM.light > 1.6
+    assert AutoSVC(kernel="linear", scoring="roc_auc").fit(ROOM, rare & (ROOM.index // 100 % 3 == 0)).best_score_ > 0.9

@@ -35,7 +35,7 @@ from margrave.workflows.targets import class_codes, classes_of, right_answers, t
 from margrave.workflows.text.search import FINAL_TOLERANCE, TextSelection, is_mostly_text
 
 # A class that no fold held out is calibrated on up to this many of its training rows.
-UNSCORED_ROWS = 5
+UNSCORED_ROWS = 50
 
 
 @documented(CLASS_ATTRIBUTES, PARAMETERS, ATTRIBUTES)
@@ -228,14 +228,18 @@ def _costs(given: dict[Any, float] | None, classes: Array) -> Vector:
 
 
 def _calibration(svm: SVM, X: Rows, target: Target, rows: Indices, held_out: HeldOut) -> Calibration | None:
-    """That of the held-out rows. A class that is not among them would never be predicted, so some of its rows join."""
-    codes, fitted = target.strata[held_out.rows], target.strata[rows]
-    extra = [np.flatnonzero(fitted == code)[:UNSCORED_ROWS] for code in np.setdiff1d(fitted, codes)]
+    """That of the held-out rows.
+
+    A class that is not among them would never be predicted, so some of its training rows join them, with its share.
+    """
+    codes, fitted, weights = target.strata[held_out.rows], target.strata[rows], held_out.link_weights(target)
+    extra = [np.flatnonzero(fitted == code)[:UNSCORED_ROWS] for code in np.setdiff1d(fitted, codes[weights > 0])]
     if not extra:
         return held_out.calibration
-    own = np.concatenate(extra)
+    own, totals = np.concatenate(extra), np.bincount(fitted, target.weights_of(rows))
+    shares = (totals / totals.sum())[fitted[own]] / np.bincount(fitted[own])[fitted[own]]
     values = np.hstack([held_out.values, svm.decision_values(X[own]).reshape(len(own), -1).T])
-    return fit_link(values, np.r_[codes, fitted[own]], np.r_[held_out.weights(target), target.weights_of(rows[own])])
+    return fit_link(values, np.r_[codes, fitted[own]], np.r_[weights, shares * weights.sum()])
 
 
 def _weighted_accuracy(factors: Vector, y: Indices, predicted: Indices, sample_weight: Any = None) -> float:

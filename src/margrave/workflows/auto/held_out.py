@@ -40,11 +40,18 @@ class HeldOut:
         held_out = HeldOut(splits, rows, np.hstack(values), parts)
         if target.labels is None:
             return held_out
-        return replace(held_out, calibration=fit_link(held_out.values, target.strata[rows], held_out.weights(target)))
+        return replace(
+            held_out, calibration=fit_link(held_out.values, target.strata[rows], held_out.link_weights(target))
+        )
 
     def weights(self, target: Target) -> Vector:
         """A row that comes several times shares its weight among them."""
         return target.weights_of(self.rows) / np.bincount(self.rows)[self.rows]
+
+    def link_weights(self, target: Target) -> Vector:
+        """A row whose class its model never saw says nothing about that class's decision values."""
+        seen = np.concatenate([np.isin(target.strata[test], target.strata[train]) for train, test in self.splits])
+        return self.weights(target) * (seen | ~seen.any())
 
     def log_probabilities(self) -> Array:
         assert self.calibration is not None

@@ -53,6 +53,8 @@ ATTRIBUTES = """
         The name of `y`, if it had one.
     n_samples_fit_, fitted_rows_
         The number of training rows, and the positions of those that `estimator_` was fitted on.
+    groups_ : ndarray or None
+        If `groups` or a splitter was given, the number of each training row's group, which `forget` and `update` need.
     dropped_columns_ : dict
         The columns that were left out, each with the reason.
     """

@@ -14,9 +14,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
+from sklearn.model_selection import PredefinedSplit
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Array, Indices, Rows, Vector
+from margrave.estimators.lineage import carry_over
 from margrave.estimators.metric import MetricLearner
 from margrave.estimators.svm import SVM
 from margrave.estimators.validation.inputs import checked_weights
@@ -95,6 +97,7 @@ class AutoModel(TableModel, ABC):
     estimator_: Any
     metric_learner_: MetricLearner | None
     fitted_rows_: Indices
+    groups_: Indices | None
     summary_: Summary
     drift_reference_: DriftReference
 
@@ -162,20 +165,32 @@ class AutoModel(TableModel, ABC):
                 Device.cuda()  # Its absence must not wait for the linear search to end.
             end = perf_counter() + (inf if self.time_limit is None else self.time_limit)
             readings, target, used, y = self._take_in(self._table(X), y, sample_weight)
-            self._learn(readings, target, self._validation(self.cv, readings, target, used, y, groups), end)
+            validation = self._validation(self.cv, readings, target, used, y, groups)
+            self._keep_groups(validation, used, groups is not None or not isinstance(self.cv, Integral))
+            self._learn(readings, target, validation, end)
             self.fitted_rows_ = used[self.fitted_rows_]
         return self
 
-    def fit_as_before(self, table: Table, y: Any, sample_weight: Any, start: Callable[[Indices, SVM], SVM]) -> Self:
+    def fit_as_before(self, table: Table, y: Any, sample_weight: Any, places: Indices) -> Self:
         """Fit on other rows with the settings already chosen. It is for Margrave's own use.
 
-        `start` takes the positions of the rows that have weight and the final SVM, and gives that a first guess.
+        `places` has each old row's position among the new ones, or −1.
         """
         readings, target, used, y = self._take_in(table, y, sample_weight)
+        among_used, groups = np.full(len(y) + 1, -1), None  # The last entry serves the place −1.
+        among_used[used] = np.arange(len(used))
+        start = partial(carry_over, self.estimator_, places=among_used[places[self.fitted_rows_]])
+        if self.groups_ is not None:  # Rows that are new form a group of their own.
+            groups = np.full(len(y) + 1, -1)
+            groups[places] = self.groups_
+            groups = groups[:-1] if np.ptp(groups[used]) else None
         # The user's own splits were of the old rows.
-        validation = self._validation(self.cv if isinstance(self.cv, Integral) else 5, readings, target, used, y, None)
+        validation = self._validation(
+            self.cv if isinstance(self.cv, Integral) else 5, readings, target, used, y, groups
+        )
+        self._keep_groups(validation, used, groups is not None)
         asinh, account = len(self.encoding_.scaling.asinh_columns) > 0, self.summary_
-        choice = Choice(account.kernel, account.parameters, asinh, account.trend, start=partial(start, used))
+        choice = Choice(account.kernel, account.parameters, asinh, account.trend, start=start)
         selection = self._selection(readings, target, validation, account.parameters)
         schedule = Schedule(validation, target.strata, self.random_state or 0, inf)
         if choice.learns_metric:  # Its held-out answers also decide on landmarks.
@@ -222,6 +237,7 @@ class AutoModel(TableModel, ABC):
         self, cv: Any, readings: Readings, target: Target, used: Indices, y: Array, groups: Any
     ) -> Validation:
         """How the rows `used` are held out. The user's own splits and groups are of all the rows."""
+        cv = cv.split() if isinstance(cv, PredefinedSplit) else cv
         if not isinstance(cv, Integral) and not hasattr(cv, "split"):
             return Validation.listed(cv, len(y), used)
         if isinstance(cv, Integral) and self.scoring is not None:  # A score such as AUC needs each class in each fold.
@@ -229,7 +245,14 @@ class AutoModel(TableModel, ABC):
         enough = ENOUGH_METRIC_ROWS if "exponential" in self._kernels(readings) else ENOUGH_ROWS
         groups, seed = groups_of(groups, len(y), used), self.random_state or 0
         validation = validation_of(cv, self.schema_, readings, target, groups, seed, enough)
-        return validation if self.scoring is None else replace(validation, enough_rows=None)
+        return validation if self.scoring is None else validation.for_any_score(target.strata)
+
+    def _keep_groups(self, validation: Validation, used: Indices, given: bool) -> None:
+        """Groups that the user has `given` cannot be told from the rows, so `forget` and `update` need them kept."""
+        self.groups_ = None
+        if given:
+            self.groups_ = np.full(self.n_samples_fit_, -1)
+            self.groups_[used] = np.unique(validation.groups, return_inverse=True)[1]
 
     def _kernels(self, readings: Readings) -> list[str]:
         """Those to try, simplest first."""
@@ -273,7 +296,7 @@ class AutoModel(TableModel, ABC):
         if target.weights is None or target.weights.all():
             choices, searched, notes = schedule.choose(selection, min(self.search_rows or len(readings), len(readings)))
         # With no time or rows to choose by, a plain kernel is safer than a learned one.
-        best = choices[0] if choices else Choice("rbf" if len(selection.kernels) > 1 else selection.kernels[0], fixed)
+        best = choices[0] if choices else selection.plain("rbf" if len(selection.kernels) > 1 else selection.kernels[0])
         self._refit(best, selection, schedule, validated=bool(choices))
 
         criterion = self._criterion()[0]
@@ -327,7 +350,12 @@ class AutoModel(TableModel, ABC):
             return None
         if choice.learns_metric:  # Its answers keep their scale on more rows.
             count = min(count, self.search_rows or count)
-        if (known := choice.held_out) is not None and count <= OUTGROWN * rows_in(known.splits):
+        known = choice.held_out
+        if (
+            known is not None
+            and count <= OUTGROWN * rows_in(known.splits)
+            and not isinstance(self.n_landmarks, Integral)
+        ):
             return known
         splits = schedule.validation.within(schedule.sample(count), schedule.strata)
         return selection.held_out(choice, splits) if splits else known

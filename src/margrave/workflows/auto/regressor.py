@@ -15,8 +15,8 @@ from margrave.estimators.kernel.regressors import SVR
 from margrave.estimators.linear.regressor import LinearSVR
 from margrave.estimators.scores import scored
 from margrave.estimators.svm import SVM
-from margrave.models.drift_reference import Decisions
-from margrave.runtime.messages import parameter
+from margrave.models.drift_reference import MOST_ROWS, Decisions, Sample
+from margrave.runtime.messages import listed, parameter
 from margrave.workflows.auto.choice import Choice
 from margrave.workflows.auto.held_out import HeldOut
 from margrave.workflows.auto.intervals import Intervals
@@ -25,8 +25,12 @@ from margrave.workflows.auto.model import AutoModel
 from margrave.workflows.auto.scores import regression_scores
 from margrave.workflows.auto.summary import Summary
 from margrave.workflows.auto.target import Target
+from margrave.workflows.tables.scaling import range_without_outliers
 from margrave.workflows.tables.schema import Readings
 from margrave.workflows.targets import TargetScale, quantities_of, quantity_notes, target_column
+
+# A target with fewer distinct values than this has no usual range by which to tell an outlier.
+MIN_DISTINCT = 20
 
 
 class _Standardising:
@@ -54,6 +58,8 @@ class _FoldLinearSVR(_Standardising, LinearSVR):
     """
     target_scale_ : TargetScale
         The target's centre and spread. C and ε refer to the standardised target.
+    target_range_ : ndarray of shape (2,)
+        The bounds to which the training targets were clipped. They are infinite unless a target lay very far out.
     offset_ : float
         What is added to the standardised predictions of a quantile on a learned metric. Such a model follows its
         training rows closely, so the offset comes from the held-out errors. It is 0 for any other model.
@@ -100,12 +106,15 @@ class AutoSVR(RegressorMixin, AutoModel):
         self._set_parameters(locals())
 
     def read_target(self, y: Array, weights: Vector | None) -> Target:
-        targets = quantities_of(y)
+        given = quantities_of(y)
+        self.target_range_ = np.array(_range_of(given))
+        targets = given.clip(*self.target_range_)
+        notes = [_outlier_note(given[given != targets])] if (given != targets).any() else []
         self.target_scale_ = TargetScale.learn(targets, np.ones(len(y)) if weights is None else weights)
-        return Target(targets, np.zeros(len(y), np.intp), weights, quantity_notes(targets))
+        return Target(targets, np.zeros(len(y), np.intp), weights, quantity_notes(targets) + notes)
 
     def svm_targets(self, y: Array) -> Array:
-        return self.target_scale_.apply(quantities_of(y))
+        return self.target_scale_.apply(quantities_of(y).clip(*self.target_range_))
 
     def _usual_scorer(self) -> tuple[str, Any]:
         if self.quantile is not None:
@@ -133,14 +142,14 @@ class AutoSVR(RegressorMixin, AutoModel):
         if held_out is None:
             return None
         values, truth = self.target_scale_.apply(held_out.values), self.target_scale_.apply(target.y[held_out.rows])
-        errors, X = truth - values[0], self.encoding_.apply(readings[held_out.rows])
+        errors, weights = truth - values[0], held_out.weights(target)
         if self.quantile is not None and self.metric_learner_ is not None:
-            self.offset_ = float(
-                np.quantile(errors, self.quantile, method="inverted_cdf", weights=held_out.weights(target))
-            )
+            self.offset_ = float(np.quantile(errors, self.quantile, method="inverted_cdf", weights=weights))
         # Where no target is negative, as with prices and counts, no bound is.
         least = float(self.target_scale_.apply(np.zeros(1))[0]) if target.y.min() >= 0 else -np.inf
-        self.intervals_ = Intervals.fit(X, values[0] + self.offset_, errors - self.offset_, held_out.rows, least)
+        drawn = Sample.of(weights, MOST_ROWS).rows
+        X, predictions = self.encoding_.apply(readings[held_out.rows[drawn]]), values[0, drawn] + self.offset_
+        self.intervals_ = Intervals.fit(X, predictions, truth[drawn] - predictions, held_out.rows[drawn], least)
         return self._decisions("regression", held_out, values, readings, target)
 
     def _scored(self, account: Summary, held_out: HeldOut, target: Target) -> Summary:
@@ -174,6 +183,23 @@ class AutoSVR(RegressorMixin, AutoModel):
         """R². Targets are read as they are in `fit`."""
         predicted = np.asarray(self.predict(X))
         return scored(r2_score, quantities_of(target_column(y, len(predicted), "score")[0]), predicted, sample_weight)
+
+
+def _range_of(targets: Vector) -> tuple[float, float]:
+    """The bounds on the training targets. Under a squared loss, one mistyped value would outweigh all the others."""
+    if len(np.unique(targets)) < MIN_DISTINCT:
+        return -np.inf, np.inf
+    median = np.median(targets)
+    offsets, (low, high) = targets - median, range_without_outliers(targets - median)
+    kept = targets[(offsets >= low) & (offsets <= high)]
+    return kept.min() if offsets.min() < low else -np.inf, kept.max() if offsets.max() > high else np.inf
+
+
+def _outlier_note(outliers: Vector) -> str:
+    return (
+        f"{parameter('y')} holds {listed(np.unique(outliers).tolist())}, very far from its other values, so the fit "
+        "and its score count that as the nearest of them. If it is a mistake, correct it."
+    )
 
 
 def _explained(spread: float, y: Vector, predicted: Vector, sample_weight: Any = None) -> float:

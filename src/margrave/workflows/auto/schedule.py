@@ -74,7 +74,7 @@ class Schedule:
         self, selection: Selection, choices: list[Choice], searched: Indices, end: float
     ) -> tuple[list[Choice], Indices]:
         """Score the kernels again on more rows. A sample favours the linear one, as the other gains more from them."""
-        finalists = choices[:2] if len(choices) > 1 else [*choices, Choice(selection.kernels[-1], selection.fixed)]
+        finalists = choices[:2] if len(choices) > 1 else [*choices, selection.plain(selection.kernels[-1])]
         rows = self.sample(max(GROWTH * len(searched), TELLING_ROWS))
         found, _ = selection.run(rows, self.validation.within(rows, self.strata), end, finalists)
         if len(found) == len(finalists):

@@ -83,6 +83,10 @@ class Selection:
                 found[choice.kernel] = choice
         return ranked([found[kernel] for kernel in self.kernels if kernel in found]), perf_counter() < soon
 
+    def plain(self, kernel: str) -> Choice:
+        """The kernel with only the settings that the user has fixed."""
+        return Choice(kernel, self.fixed, trend=not len(self.training.trends))
+
     def judged(self, choice: Choice, splits: list[Split]) -> Choice:
         """The choice with its answers for the held-out rows, scored as the finished model's would be."""
         held_out = choice.held_out or self.held_out(choice, splits)
@@ -120,7 +124,7 @@ class Selection:
             share = perf_counter() + (end - perf_counter()) / (len(self.kernels) - turn)
             if best and self.training.readings.texts and not self._curves(kernel, best["linear"], splits, share):
                 break
-            best[kernel] = self.tune(Choice(kernel, self.fixed, trend=not len(self.training.trends)), splits, share)
+            best[kernel] = self.tune(self.plain(kernel), splits, share)
             yield best[kernel]
         for flat in reversed(list(best.values())) if len(self.training.trends) else ():
             # A model that sees the time carries its last rows' errors into the future, so a trend must earn its place.

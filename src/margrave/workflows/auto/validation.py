@@ -1,7 +1,7 @@
 """Which rows an Auto model holds out: random ones, whole groups, or later ones where the table runs in time."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 from numbers import Integral
 from typing import Any
@@ -63,6 +63,19 @@ class Validation:
         """A row with no time counts as one of the earliest."""
         times = np.nan_to_num(times, nan=np.nanmin(times))
         return Validation(later_splits(times, strata, folds), _periods(times), column)
+
+    def for_any_score(self, strata: Indices) -> "Validation":
+        """Every fold is scored, and a later stretch that lacks a class joins the next, as AUC needs every class."""
+        if not self.time_column:
+            return replace(self, enough_rows=None)
+        splits: list[Split] = []
+        for train, test in self.splits:
+            if splits and len(np.unique(strata[splits[-1][1]])) <= strata.max():
+                train, test = splits[-1][0], np.r_[splits.pop()[1], test]
+            splits.append((train, test))
+        if len(splits) > 1 and len(np.unique(strata[splits[-1][1]])) <= strata.max():
+            splits[-2:] = [(splits[-2][0], np.r_[splits[-2][1], splits[-1][1]])]
+        return replace(self, splits=splits)
 
     def trends(self, readings: Readings) -> Indices:
         """The places, among the numbers, of the dates and years that move on with the time column."""

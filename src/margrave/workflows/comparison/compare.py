@@ -104,7 +104,7 @@ def compare(
     decided = {name: reading for reading, names in schema.listing().items() for name in names}
     svm.set_params(cv=5, kinds=decided, drop=list(schema.dropped))  # Every fold reads the columns alike.
     validation = validation_of(cv, schema, readings, replace(target, y=y, strata=strata), groups, random_state, 0)
-    splits, records = validation.splits, defaultdict(list)
+    splits, records = validation.within(np.arange(len(y)), strata), defaultdict(list)
     # As the SVM does, the other classifiers tune themselves by log loss.
     by_log_loss = classifies and scoring is None
     criterion = _neg_log_loss if by_log_loss else scorer

@@ -64,7 +64,7 @@ class Scaling:
         knees = np.array([np.median(np.abs(column[column != 0])) for column in offsets[transformed]])
         offsets[transformed] = np.arcsinh(offsets[transformed] / knees[:, None])
         for at in heavy if clip else ():
-            low[at], high[at] = _range_without_outliers(offsets[at])
+            low[at], high[at] = range_without_outliers(offsets[at])
         margin = np.where(is_time | is_cycle, 0.0, EXTRAPOLATION) * (high - low)
         if clip:
             offsets[heavy] = offsets[heavy].clip((low - margin)[heavy, None], (high + margin)[heavy, None])
@@ -139,7 +139,7 @@ def _sorted_offsets(numbers: Array) -> tuple[Array, Vector, Array]:
     return offsets, medians, gaps
 
 
-def _range_without_outliers(offsets: Vector) -> tuple[float, float]:
+def range_without_outliers(offsets: Vector) -> tuple[float, float]:
     """Distinct values are counted rather than rows, so that a column of mostly zeros still has an inner range."""
     values = np.unique(offsets)
     trimmed = len(values) // 100 + 1

@@ -31,6 +31,8 @@ def _migrate_from_1(fields: dict[str, Any]) -> None:
     """Version 1 chose settings by the score that it reported, and kept no other."""
     migrate_table_from_1(fields)
     if fields["fitted"] is not None:
+        if "target_centre" in fields["fitted"]:
+            fields["fitted"] |= {"offset": 0.0, "target_range": np.array([-np.inf, np.inf])}
         summary = fields["fitted"]["summary"]
         summary |= {"log_scale": summary.pop("tamed"), "criterion": summary["metric"], "scored_rows": 0}
         summary |= {"other_scores": {}, "other_baselines": {}, "time_column": "", "trend": True, "importances": {}}
@@ -45,6 +47,7 @@ def write(model: Any) -> dict[str, Any]:
         "schema": write_schema(model.schema_),
         "encoding": write_encoding(model.encoding_),
         "metric_learner": model.metric_learner_,
+        "groups": model.groups_,
         "summary": fields_of(model.summary_, _SUMMARY),
         "results": model.cv_results_,
         **write_fitted_rows(model),
@@ -56,7 +59,7 @@ def write(model: Any) -> dict[str, Any]:
             "class_weights": model.class_weight_,
             "confusion": model.cv_confusion_,
         }
-    scale, intervals = model.target_scale_, model.intervals_
+    scale, intervals, fields["target_range"] = model.target_scale_, model.intervals_, model.target_range_
     fields["intervals"] = intervals and fields_of(intervals, "knots columns centres spreads weights limits ratios")
     return fields | {"target_centre": scale.centre, "target_spread": scale.spread, "offset": model.offset_}
 
@@ -73,6 +76,7 @@ def read(model: Any, record: Record) -> None:
     model.cv_results_ = record.value("results", dict)
     read_reference(model, record)
     read_fitted_rows(model, record)
+    model.groups_ = record.array("groups", model.n_samples_fit_) if "groups" in record else None
     if is_classifier(model):
         count = len(model.estimator_.classes_)
         record.check(np.array_equal(model.estimator_.classes_, np.arange(count)), "estimator", "fitted on positions")
@@ -80,7 +84,7 @@ def read(model: Any, record: Record) -> None:
         model.cv_confusion_ = record.array("confusion", count, count) if "confusion" in record else None
     else:
         model.target_scale_ = TargetScale(record.number("target_centre"), record.number("target_spread"))
-        model.offset_ = record.number("offset") if "offset" in record else 0.0
+        model.offset_, model.target_range_ = record.number("offset"), record.floats("target_range", 2, finite=False)
         width = model.estimator_.n_features_in_
         model.intervals_ = _read_intervals(record.record("intervals"), width) if "intervals" in record else None
 
