@@ -34,6 +34,7 @@ nav:
       - LIBSVM and LIBLINEAR: libsvm.md
       - How an SVM works: how-it-works.md
       - Benchmarks: benchmarks.md
+      - Benchmarks of tables: benchmarks/tables.md
       - Benchmarks of searches: benchmarks/search.md
       - Benchmarks of large data: benchmarks/large.md
       - Benchmarks of reports: benchmarks/report.md

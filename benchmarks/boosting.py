@@ -151,7 +151,7 @@ def quantile_bounds(data: Data) -> tuple[np.ndarray, np.ndarray]:
 
     model, data = prepared("lightgbm", False, data)
     X, X_held, y, y_held = train_test_split(data.X, data.y, random_state=0)
-    regressor = ConformalizedQuantileRegressor(model.set_params(objective="quantile"), LEVEL)
+    regressor = ConformalizedQuantileRegressor(model.set_params(objective="quantile", alpha=0.5), LEVEL)
     bounds = regressor.fit(X, y).conformalize(X_held, y_held).predict_interval(data.X_test)[1]
     return bounds[:, 0, 0], bounds[:, 1, 0]
 

@@ -76,5 +76,5 @@ def test_a_class_of_one_period_gets_probabilities_like_those_without_the_date(pe
 
 
 def test_a_score_that_needs_every_class_gets_stretches_that_hold_them():
-    rare = ROOM.light > 1.6
-    assert AutoSVC(kernel="linear", scoring="roc_auc").fit(ROOM, rare & (ROOM.index // 100 % 3 == 0)).best_score_ > 0.9
+    rare = (ROOM.light.to_numpy() > 1.3) & (ROOM.index // 100 != 6)
+    assert AutoSVC(kernel="linear", scoring="roc_auc").fit(ROOM, rare).best_score_ > 0.9

@@ -25,11 +25,12 @@ def tables():
     frame["note"] = [" ".join(random.choice(list("abcdefgh"), 5)) for _ in range(200)]
     frame.loc[PROBES, ["age", "home town", "note"]] = [np.nan, "Rome", "a b new words"]
     changed, changed_score = frame.copy(), score.copy()
-    changed.loc[REST, ["age", "home town", "joined"]] = [500.0, "Rome", pd.Timestamp("1950-06-01")]
+    changed.loc[REST, ["home town", "joined"]] = ["Rome", pd.Timestamp("1950-06-01")]
+    changed.loc[REST, "age"] = 400.0 + REST
     changed.loc[REST, "income"] = np.where(REST % 2, np.nan, 1e9)
     changed.loc[REST, "debt"] *= 1000
     changed.loc[REST, "note"] = [f"new words a b {row}" for row in REST]
-    changed_score[REST] = 1000.0
+    changed_score[REST] = 1000.0 + REST
     return (frame, score), (changed, changed_score)
 
 

@@ -162,8 +162,9 @@ class Parameters:
         mixing = dct(self._mixing(), norm="ortho") if len(self.mixed) else self._mixing()
         heights, origins = self._heights(), self.origins.copy()
         interpolate(origins, read_only(heights))
-        changes = {"mixed": self.mixed, "mixing": mixing, "scales": self._scales()[1]}
-        return replace(self.plain, heights=heights - origins.T, **changes)
+        return replace(
+            self.plain, heights=heights - origins.T, mixed=self.mixed, mixing=mixing, scales=self._scales()[1]
+        )
 
     def importances(self) -> Vector:
         """Each column's share in the spread of the mapped rows, in the order of `X`."""

@@ -31,6 +31,8 @@ from margrave.workflows.targets import TargetScale, quantities_of, quantity_note
 
 # A target with fewer distinct values than this has no usual range by which to tell an outlier.
 MIN_DISTINCT = 20
+# Far values in more than this share of the rows are no slips.
+OUTLIER_SHARE = 0.005
 
 
 class _Standardising:
@@ -111,7 +113,7 @@ class AutoSVR(RegressorMixin, AutoModel):
         targets = given.clip(*self.target_range_)
         notes = [_outlier_note(given[given != targets])] if (given != targets).any() else []
         self.target_scale_ = TargetScale.learn(targets, np.ones(len(y)) if weights is None else weights)
-        return Target(targets, np.zeros(len(y), np.intp), weights, quantity_notes(targets) + notes)
+        return Target(targets, np.zeros(len(y), np.intp), weights, quantity_notes(given) + notes)
 
     def svm_targets(self, y: Array) -> Array:
         return self.target_scale_.apply(quantities_of(y).clip(*self.target_range_))
@@ -192,6 +194,8 @@ def _range_of(targets: Vector) -> tuple[float, float]:
     median = np.median(targets)
     offsets, (low, high) = targets - median, range_without_outliers(targets - median)
     kept = targets[(offsets >= low) & (offsets <= high)]
+    if len(targets) - len(kept) > max(OUTLIER_SHARE * len(targets), 1):
+        return -np.inf, np.inf
     return kept.min() if offsets.min() < low else -np.inf, kept.max() if offsets.max() > high else np.inf
 
 
