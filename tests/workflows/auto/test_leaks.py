@@ -27,7 +27,7 @@ def tables():
     changed, changed_score = frame.copy(), score.copy()
     changed.loc[REST, ["home town", "joined"]] = ["Rome", pd.Timestamp("1950-06-01")]
     changed.loc[REST, "age"] = 400.0 + REST
-    changed.loc[REST, "income"] = np.where(REST % 2, np.nan, 1e9)
+    changed.loc[REST, "income"] = np.where(REST % 2, np.nan, 1e9 + 1e6 * REST)
     changed.loc[REST, "debt"] *= 1000
     changed.loc[REST, "note"] = [f"new words a b {row}" for row in REST]
     changed_score[REST] = 1000.0 + REST

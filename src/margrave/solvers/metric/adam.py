@@ -7,6 +7,9 @@ from margrave.arrays import Array
 # The shares of the mean gradient and of its mean square that carry over from step to step.
 MOMENTUM = 0.8
 MEMORY = 0.95
+# A gradient is measured against its own size, plus this share of the others' mean square. More than that would keep a
+# column that was shrunk too early from growing back.
+SHARED = 0.01
 
 
 class Adam:
@@ -17,15 +20,13 @@ class Adam:
         self.rate, self.prior, self.steps = rate, prior, 0
 
     def step(self, gradient: Array | float, pace: float) -> None:
-        """Move by about `pace` times the rate.
-
-        Each gradient is measured half against its own size and half against that of the others. Plain Adam would move
-        a parameter that hardly matters as fast as one that does.
-        """
+        """Move by about `pace` times the rate."""
         gradient = gradient + self.prior * self.values
         squares = np.square(gradient)
         self.steps += 1
         self.mean += (1 - MOMENTUM) * (gradient - self.mean)
-        self.square += (1 - MEMORY) * ((squares + squares.sum() / max(np.count_nonzero(squares), 1)) / 2 - self.square)
+        self.square += (1 - MEMORY) * (
+            squares + SHARED * squares.sum() / max(np.count_nonzero(squares), 1) - self.square
+        )
         size = np.sqrt(self.square / (1 - MEMORY**self.steps)) + 1e-12
         self.values -= pace * self.rate * self.mean / (1 - MOMENTUM**self.steps) / size

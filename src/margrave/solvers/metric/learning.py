@@ -22,8 +22,8 @@ from margrave.solvers.metric.start import plain_metric
 BATCH_SIDE = 256
 # The share of the rows that may be fitted in a step. The others may be scored.
 TRAINING_SHARE = 0.6
-# A batch is drawn from a neighbourhood of this many rows.
-NEIGHBOURHOOD = 1000
+# Batches are drawn from neighbourhoods of these sizes in turn. The first is as dense as the table itself.
+NEIGHBOURHOODS = (520, 1000)
 # Neighbours are found on this many of the widest columns, whose warped values are renewed every `RENEWAL` steps.
 SEARCH_COLUMNS = 24
 RENEWAL = 12
@@ -67,7 +67,8 @@ def learn_metric(
         if step % RENEWAL == 0:
             places = parameters.warped(slice(None), parameters.widest(SEARCH_COLUMNS))
             lengths = np.einsum("ij,ij->i", places, places)
-        training, validation = _batch(lengths - 2 * (places @ places[centre]), row_groups, random)
+        size = NEIGHBOURHOODS[step % len(NEIGHBOURHOODS)]
+        training, validation = _batch(lengths - 2 * (places @ places[centre]), size, row_groups, random)
         rows = np.r_[training, validation]
         points, unmixed, present = parameters.forward(rows)
         if found := gradients(points, loss.targets(rows), weights[rows], len(training), parameters.ridge, loss):
@@ -75,14 +76,14 @@ def learn_metric(
     return LearnedMetric(parameters.metric(), parameters.ridge, parameters.importances())
 
 
-def _batch(distances: Array, groups: Indices, random: np.random.Generator) -> tuple[Indices, Indices]:
-    """Rows to fit and rows to score, from different groups, among those at the smallest `distances`."""
+def _batch(distances: Array, size: int, groups: Indices, random: np.random.Generator) -> tuple[Indices, Indices]:
+    """Rows to fit and rows to score, from different groups, among the `size` at the smallest `distances`."""
     count = groups.max() + 1
     trains = (random.permutation(count) < min(round(TRAINING_SHARE * count), count - 1))[groups]
 
     def drawn(rows: Indices) -> Indices:
         # Both sides reach equally far, so that the scored rows lie among the fitted ones.
-        most = max(int(NEIGHBOURHOOD * len(rows) / len(groups)), BATCH_SIDE)
+        most = max(int(size * len(rows) / len(groups)), BATCH_SIDE)
         near = rows[np.argpartition(distances[rows], most)[:most]] if len(rows) > most else rows
         return random.permutation(near)[:BATCH_SIDE]
 

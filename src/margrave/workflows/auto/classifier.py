@@ -216,6 +216,10 @@ def _by_place(given: dict[Any, float], classes: Array, name: str) -> dict[int, f
 
 
 def _costs(given: dict[Any, float] | None, classes: Array) -> Vector:
+    if not isinstance(given, dict | None):
+        raise ValueError(
+            f"costs is a {type(given).__name__}. Pass a dict from labels to costs, such as {{'late': 20}}."
+        )
     costs = np.ones(len(classes))
     for place, cost in _by_place(given or {}, classes, "costs").items():
         if not (isinstance(cost, Real) and isfinite(cost) and float(cost) > 0):

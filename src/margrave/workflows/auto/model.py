@@ -244,7 +244,7 @@ class AutoModel(TableModel, ABC):
             cv = min(int(cv), max(int(np.bincount(target.strata).min()), 2))
         enough = ENOUGH_METRIC_ROWS if "exponential" in self._kernels(readings) else ENOUGH_ROWS
         groups, seed = groups_of(groups, len(y), used), self.random_state or 0
-        validation = validation_of(cv, self.schema_, readings, target, groups, seed, enough)
+        validation = validation_of(cv, self.schema_, readings, target, groups, seed, enough).further_ahead()
         return validation if self.scoring is None else validation.for_any_score(target.strata)
 
     def _keep_groups(self, validation: Validation, used: Indices, given: bool) -> None:

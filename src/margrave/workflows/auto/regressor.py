@@ -155,7 +155,11 @@ class AutoSVR(RegressorMixin, AutoModel):
         return self._decisions("regression", held_out, values, readings, target)
 
     def _scored(self, account: Summary, held_out: HeldOut, target: Target) -> Summary:
-        return regression_scores(account, held_out, target, self.named_scorer()[1], self.quantile)
+        scorer = self.named_scorer()[1]
+        if account.time_column and account.metric == "r2" and self.scoring is None:  # Later rows have their own spread.
+            spread = TargetScale.learn(target.y[held_out.rows], held_out.weights(target)).spread
+            scorer = make_scorer(partial(_explained, spread))
+        return regression_scores(account, held_out, target, scorer, self.quantile)
 
     def predict(self, X: Any) -> Array:
         """The predicted targets, in their own units."""

@@ -32,6 +32,9 @@ Grid = dict[str, list[float]]
 MULTIPLES = 10.0 ** np.arange(-3, 3.1, 0.5)
 # The half-widths of the tube to try, in standard deviations of the target.
 TUBES = (0.01, 0.03, 0.1, 0.3)
+# The values of C to try for a linear classifier. With a rare class, the log loss is flat wherever the model overfits,
+# and a local search would lose its way there.
+LINEAR_COSTS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 10.0, 100.0)
 # The values of C to try for a quantile on a learned metric, whose own C suits only a squared loss.
 QUANTILE_COSTS = (0.3, 1.0, 3.0, 10.0)
 # In a table with text, a kernel must gain this share of what the text does.
@@ -155,7 +158,10 @@ class Selection:
 
     def tune(self, choice: Choice, splits: list[Split], end: float) -> Choice:
         """The best settings for the kernel and the scaling of `choice`."""
-        if not choice.learns_metric:
+        has_text = bool(self.training.readings.texts)
+        if choice.kernel == "linear" and self.scoring is neg_log_loss and "C" not in self.fixed and not has_text:
+            choice = replace(self._search(choice, {"C": list(LINEAR_COSTS)}, splits, end), on_edge=())
+        elif not choice.learns_metric:
             choice = self._search(choice, self._grid(choice.kernel), splits, end)
         elif getattr(self.model(choice, False), "quantile", None) is not None and "C" not in self.fixed:
             choice = self._search(choice, {"C": list(QUANTILE_COSTS)}, splits, end)

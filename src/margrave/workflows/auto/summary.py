@@ -111,8 +111,12 @@ class Summary:
     def _score_lines(self) -> list[tuple[str, str]]:
         if isnan(self.score):
             return [("Score", "not cross-validated")]
-        own = f"{self.metric} {self.score:.4g} ± {self.spread:.2g} (a constant scores {self.baseline:.4g})"
-        others = [f"{name} {value:.4g} ({self.other_baselines[name]:.4g})" for name, value in self.other_scores.items()]
+        spread = f" ± {_rounded(self.spread, 2)}" * (self.spread > 0)
+        own = f"{self.metric} {_rounded(self.score)}{spread} (a constant scores {_rounded(self.baseline)})"
+        others = [
+            f"{name} {_rounded(value)} ({_rounded(self.other_baselines[name])})"
+            for name, value in self.other_scores.items()
+        ]
         if self.criterion in self.other_scores:  # Accuracy flatters a model of a rare class, so it does not lead.
             others[0] = others[0].replace("(", "(a constant scores ")
             scores = [*others, own.replace("a constant scores ", "")]
@@ -132,7 +136,7 @@ class Summary:
         return [("Score", ", ".join(scores)), ("Measured", method)]
 
     def _model(self) -> str:
-        settings = "".join(f", {name}={float(f'{value:.3g}'):g}" for name, value in self.parameters.items())
+        settings = "".join(f", {name}={_rounded(value, 3)}" for name, value in self.parameters.items())
         rivals = "".join(f"; {kernel} had {self.criterion} {score:.4g}" for kernel, score in self.rivals.items())
         return (
             f"{self.kernel} kernel{' on a learned metric' * bool(self.importances)}{settings}; "
@@ -141,6 +145,11 @@ class Summary:
 
     def _all_clear(self) -> str:
         return "The model beats a constant, is not suspiciously perfect, and has no column that is mostly gaps."
+
+
+def _rounded(value: float, digits: int = 4) -> str:
+    """To this many significant digits, and with no exponent unless it is huge or tiny."""
+    return f"{float(f'{value:.{digits}g}'):.12g}"
 
 
 def search_findings(summary: Summary) -> list[str]:

@@ -25,6 +25,8 @@ MIN_CORRELATION = 0.1
 STANDARD_ERRORS = 4.0
 # The metric is learned across this many periods, and trends are taken out over as many.
 PERIODS = 12
+# The later half of the rows is cut into a stretch for each fold, and a fold's model is scored on this many of them.
+STRETCHES_AHEAD = 3
 # Another column of times moves on with the time column if their ranks correlate by more than this.
 TREND_CORRELATION = 0.8
 # Further folds are scored until the held-out rows have this many outside the largest class.
@@ -65,17 +67,17 @@ class Validation:
         return Validation(later_splits(times, strata, folds), _periods(times), column)
 
     def for_any_score(self, strata: Indices) -> "Validation":
-        """Every fold is scored, and a later stretch that lacks a class joins the next, as AUC needs every class."""
-        if not self.time_column:
-            return replace(self, enough_rows=None)
-        splits: list[Split] = []
-        for train, test in self.splits:
-            if splits and len(np.unique(strata[splits[-1][1]])) <= strata.max():
-                train, test = splits[-1][0], np.r_[splits.pop()[1], test]
-            splits.append((train, test))
-        if len(splits) > 1 and len(np.unique(strata[splits[-1][1]])) <= strata.max():
-            splits[-2:] = [(splits[-2][0], np.r_[splits[-2][1], splits[-1][1]])]
-        return replace(self, splits=splits)
+        """Every fold is scored, but no later stretch that lacks a class, as AUC needs every class."""
+        whole = [split for split in self.splits if len(np.unique(strata[split[1]])) > strata.max()]
+        return replace(self, splits=whole if self.time_column and whole else self.splits, enough_rows=None)
+
+    def further_ahead(self) -> "Validation":
+        """Each model is scored on `STRETCHES_AHEAD` stretches, since errors grow with the time since the fit."""
+        tests = [test for _, test in self.splits]
+        splits = [
+            (train, np.concatenate(tests[at : at + STRETCHES_AHEAD])) for at, (train, _) in enumerate(self.splits)
+        ]
+        return replace(self, splits=splits) if self.time_column else self
 
     def trends(self, readings: Readings) -> Indices:
         """The places, among the numbers, of the dates and years that move on with the time column."""
