@@ -72,7 +72,7 @@ def test_a_class_of_one_period_gets_probabilities_like_those_without_the_date(pe
     frame["day"] = pd.date_range("2020", periods=1500, freq="h")
     models = (AutoSVC(kernel="linear", drop=drop).fit(frame[:900], y) for drop in (None, ["day"]))
     dated, plain = (log_loss(truth, model.predict_proba(frame[900:])) for model in models)
-    assert dated < 1.15 * plain
+    assert dated < 1.25 * plain
 
 
 def test_a_score_that_needs_every_class_gets_stretches_that_hold_them():

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
 from time import perf_counter
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -57,6 +57,9 @@ class _Weighted(Pipeline):
 @dataclass(frozen=True)
 class Selection:
     """The table to choose on, and how to judge."""
+
+    # The grid of a linear classifier's C. With none, the search finds its own way.
+    linear_costs: ClassVar[tuple[float, ...]] = LINEAR_COSTS
 
     training: Training
     # Makes an unfitted SVM for a choice. The second argument says whether a search is to score it.
@@ -158,9 +161,8 @@ class Selection:
 
     def tune(self, choice: Choice, splits: list[Split], end: float) -> Choice:
         """The best settings for the kernel and the scaling of `choice`."""
-        has_text = bool(self.training.readings.texts)
-        if choice.kernel == "linear" and self.scoring is neg_log_loss and "C" not in self.fixed and not has_text:
-            choice = replace(self._search(choice, {"C": list(LINEAR_COSTS)}, splits, end), on_edge=())
+        if choice.kernel == "linear" and self.scoring is neg_log_loss and "C" not in self.fixed and self.linear_costs:
+            choice = replace(self._search(choice, {"C": list(self.linear_costs)}, splits, end), on_edge=())
         elif not choice.learns_metric:
             choice = self._search(choice, self._grid(choice.kernel), splits, end)
         elif getattr(self.model(choice, False), "quantile", None) is not None and "C" not in self.fixed:

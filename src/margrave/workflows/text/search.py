@@ -70,6 +70,8 @@ class TextSelection(Selection):
     The search takes each encoding in turn while that gains. Then it raises C while that gains, or else lowers it.
     """
 
+    linear_costs = ()
+
     KERNEL: ClassVar = "linear"
     # Rows have length 1, so the useful range of C is known.
     RISING: ClassVar[Sequence[float]] = (1.0, 3.0, 10.0, 30.0, 100.0)
