@@ -37,6 +37,8 @@ class Pairs:
             return None
         count, cost = len(svm.classes_), getattr(svm, "C", 1.0)
         members = Members.of(training.targets.values, training.merger.merged(training.targets.weights) > 0, count)
+        if not members.counts.all():  # One class has all the weight.
+            return None
         if not worth_batching(training.gram, settings, members.counts.tolist(), cost, tabled):
             return None
         pairs, nu = pairs_of(count).T if count > 2 else np.array([[1, 0]]), getattr(svm, "nu", None)
