@@ -8,7 +8,7 @@ import json
 import pkgutil
 from collections.abc import Iterator
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import typeof, types
@@ -37,7 +37,7 @@ def _encoded(kind: Any, field: str = "") -> Any:
     if hasattr(kind, "instance_class"):  # A named tuple.
         return {_name_of(kind.instance_class): list(map(_encoded, kind.types, kind.fields))}
     if isinstance(kind, types.BaseTuple):
-        return "panel" if field == "registers" and kind == _PANEL else list(map(_encoded, kind))
+        return "panel" if field == "registers" and kind == _PANEL else list(map(_encoded, cast(Any, kind).types))
     if isinstance(kind, types.Array) and isinstance(kind.dtype, types.Record):
         return {"records": [[name, str(kind.dtype.typeof(name))] for name in kind.dtype.fields]}
     if isinstance(kind, types.Array):
