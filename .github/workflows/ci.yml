@@ -28,7 +28,7 @@ jobs:
       matrix:
         include:
           # Newer Pythons get newer NumPy, SciPy and scikit-learn from the lock file.
-          - { name: newest Python, os: ubuntu-latest, python: "3.14", install: -r requirements.lock ., test: --cov }
+          - { name: newest Python, os: ubuntu-latest, python: "3.14", install: -r requirements.lock ., test: --cov=margrave }
           - { name: newest dependencies, os: ubuntu-latest, python: "3.14", install: '".[dev]"' }
           - { name: macOS on ARM, os: macos-latest, python: "3.13", install: -r requirements.lock . }
           - { name: Windows, os: windows-latest, python: "3.13", install: -r requirements.lock . }
