@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, PredefinedSplit, cross_val_score
 from threadpoolctl import threadpool_info
 
 from margrave import AutoSVR, compare
@@ -79,3 +79,9 @@ def test_the_verdict_weighs_the_gap_against_the_noise(scores, verdict):
 def test_what_cannot_be_compared_is_named(rows, settings, message):
     with pytest.raises(ValueError, match=message):
         compare(customers(rows)[0], np.arange(rows) % 26, **settings)
+
+
+def test_few_groups_and_a_predefined_split_of_a_sample_can_be_compared():
+    frame, score = customers(80)
+    assert compare(frame, score, groups=np.arange(80) % 2, n_jobs=1)["SVM"].score > 0.8
+    assert len(compare(frame, score, max_rows=40, cv=PredefinedSplit(np.arange(80) % 2), n_jobs=1)["SVM"].scores) == 2

@@ -27,6 +27,10 @@ from margrave.solvers.linear.l2.systems import RunningGram, solve_definite
 HESSIAN_ROWS = 6
 # Under a squared loss most rows are in the zone for good, so one larger sample serves every step and saves many.
 SQUARED_HESSIAN_ROWS = 25
+# That sample may take the time of this many passes. With no bounds it never changes, and all the rows give the answer
+# in one step.
+SQUARED_HESSIAN_PASSES = 4
+UNCONSTRAINED_HESSIAN_PASSES = 20
 # It is summed this many rows at a time, or one for each landmark.
 TILE = 1024
 # A pass over this many rows for each landmark costs less than the rest of a step, so no fewer take part.
@@ -52,7 +56,7 @@ class Primal:
         self._groups = np.zeros(self.count, np.int8) if dual.groups is None else dual.groups.astype(np.int8)
         self._penalised = np.append(np.ones(self.rank), np.zeros(len(dual.sums)))
         self._lower, self._upper = dual.costs
-        self._cap = 1.0 if dual.ridge is None else inf
+        self._cap, self._unconstrained = 1.0 if dual.ridge is None else inf, dual.unconstrained
         self._cost = float(self._upper.sum() - self._lower.sum()) / self.count
         self._draws = np.random.default_rng(0).random(self.count, np.float32)
         self._curvature = RunningGram(proxy(self))  # A cycle would keep all these arrays until the next collection.
@@ -167,6 +171,8 @@ class Primal:
         checkpoint()
         pass_rows = self.count * self._source.source.seconds_per_entry / (costs.FLOP * self.rank)
         each = HESSIAN_ROWS if self.dual.ridge is None else SQUARED_HESSIAN_ROWS
+        if self.dual.ridge is not None:
+            pass_rows *= UNCONSTRAINED_HESSIAN_PASSES if self._unconstrained else SQUARED_HESSIAN_PASSES
         share = min(max(each * self.rank, pass_rows) / max(len(self.smoothed), 1), 1.0)
         sampled = self.smoothed[self._draws[self.smoothed] < share]
         self._scratch[:] = 0.0

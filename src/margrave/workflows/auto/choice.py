@@ -14,6 +14,8 @@ from margrave.workflows.auto.held_out import HeldOut
 
 # The simpler of two models wins unless it trails by this many standard errors: the linear one, or the smaller C.
 ALLOWANCE = 0.5
+# Among candidates that score alike, C should be near this. Much less gives decision values too small to calibrate.
+SMALL_COST = 0.01
 # The parameters that belong to the encoding, and not to the SVM.
 ENCODING_SETTINGS = ("idf_power", "term_weight")
 
@@ -61,7 +63,10 @@ class Choice:
         best = defined(scores[np.argmin(results["rank_test_score"])])
         # Scores often level off along a ridge of ever larger C, whose near end is faster and no worse.
         level = [at for at, own in enumerate(scores) if not np.isnan(own).any() and not beats(best, own)]
-        chosen = min(level, key=lambda at: (results["params"][at].get("svm__C", 0), -scores[at].mean()))
+        costs = [candidate.get("svm__C", 0) for candidate in results["params"]]
+        chosen = min(
+            level, key=lambda at: (max(costs[at], SMALL_COST**2 / (costs[at] or SMALL_COST)), -scores[at].mean())
+        )
         parameters = {name.removeprefix("svm__"): float(value) for name, value in results["params"][chosen].items()}
         tried = {name: {one[f"svm__{name}"] for one in results["params"] + dropped} for name in parameters}
         edges = (name for name, own in tried.items() if len(own) > 1 and parameters[name] in (min(own), max(own)))

@@ -64,6 +64,7 @@ HINGE_PAIR_PASSES = 15
 # lose little, since the metric has few directions that matter.
 METRIC_EXACT_WORK = 20.0
 LANDMARKS_PER_ROOT = 4
+MAX_METRIC_LANDMARKS = 1400
 
 logger = logging.getLogger("margrave.estimates")
 
@@ -227,7 +228,7 @@ def landmarks_on_metric(X: Rows, count: int, classes: int, values: Array | None)
     entry, problems = costs.kernel_entry(entries_in(X) / X.shape[0], sparse.issparse(X), 4), classes - (classes == 2)
     shares = np.ones(problems) if values is None else (np.abs(values) < 1).mean(axis=1)
     passes = LEAST_SQUARES_PASSES if classes == 1 else (HINGE_PASSES * shares + HINGE_PAIR_PASSES * shares**2).sum()
-    landmarks = min(int(LANDMARKS_PER_ROOT * sqrt(count)), LANDMARKS)
+    landmarks = min(int(LANDMARKS_PER_ROOT * sqrt(count)), MAX_METRIC_LANDMARKS)
     approximate = (
         problems * landmarks * (2 * LANDMARK_PASSES * count * entry + LANDMARK_CUBES * costs.FLOP * landmarks**2)
     )

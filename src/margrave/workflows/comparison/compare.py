@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import PredefinedSplit
 from threadpoolctl import threadpool_limits
 
-from margrave.arrays import Array
+from margrave.arrays import Array, Indices
 from margrave.estimators.validation.parameters import check_parameters
 from margrave.runtime.messages import parameter
 from margrave.runtime.progress import counting_bar
@@ -103,6 +104,8 @@ def compare(
     warn_of(target.notes + fitting_notes(schema, table, trouble), stacklevel=2)
     decided = {name: reading for reading, names in schema.listing().items() for name in names}
     svm.set_params(cv=5, kinds=decided, drop=list(schema.dropped))  # Every fold reads the columns alike.
+    if isinstance(cv, PredefinedSplit):  # It numbers all the rows, and not only the sample's.
+        cv = PredefinedSplit(cv.test_fold[rows])
     validation = validation_of(cv, schema, readings, replace(target, y=y, strata=strata), groups, random_state, 0)
     splits, records = validation.within(np.arange(len(y)), strata), defaultdict(list)
     # As the SVM does, the other classifiers tune themselves by log loss.
@@ -118,7 +121,7 @@ def compare(
     # A fold is bound to lack some rare categories.
     with boosting_threads, counting_bar("compare", verbose) as progress, quietly(ConvergenceWarning, TableWarning):
         for turn, (train, test) in enumerate(splits):
-            own, copies = None if groups is None else groups[train], partial(readings[train].copies, y[train])
+            own, copies = _inner_groups(groups, strata, train), partial(readings[train].copies, y[train])
             inner = splits_of(INNER_FOLDS, strata[train], y[train], own, random_state, copies=copies)
             if validation.time_column and len(np.unique(periods := validation.groups[train])) > 1:
                 with suppress(ValueError):  # The earlier rows may be of one class.
@@ -137,6 +140,15 @@ def compare(
     ratio = float(np.mean([len(test) / len(train) for train, test in splits]))
     ranked = tuple(sorted(entries, key=lambda entry: -entry.score))
     return Comparison(ranked, metric, count, len(rows), ratio, validation.time_column)
+
+
+def _inner_groups(groups: Indices | None, strata: Indices, train: Indices) -> Indices | None:
+    """A fold's groups, unless they are too few to tune on: two classes must be in more groups than are held out."""
+    if groups is None:
+        return None
+    pairs, count = np.unique(np.c_[strata[train], groups[train]], axis=0), len(np.unique(groups[train]))
+    spread = np.sort(np.bincount(pairs[:, 0]))[-2:].min()
+    return groups[train] if spread > -(-count // INNER_FOLDS) else None
 
 
 def _neg_log_loss(model: BaseEstimator, X: Any, y: Array) -> float:
