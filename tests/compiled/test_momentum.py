@@ -9,7 +9,7 @@ from margrave.compiled.smo.steps import smo
 from margrave.compiled.support.lanes import PADDING
 
 
-def test_a_stiff_block_is_solved_in_fewer_steps_with_its_bounds_sum_and_gradient_kept():
+def test_an_ill_conditioned_block_is_solved_in_fewer_steps_with_its_bounds_sum_and_gradient_kept():
     random, size = np.random.default_rng(0), 256
     kernel, linear = rbf_kernel(random.normal(size=(size, 3)), gamma=1.0), random.normal(size=size)
     block, scratch = np.zeros((FIELDS, size)), np.empty(7 * size + PADDING)

@@ -1,4 +1,4 @@
-"""Surveying a state and choosing its worst violators, against the same in NumPy."""
+"""Measuring a state's KKT violation and choosing its worst violators, against the same in NumPy."""
 
 import numpy as np
 import pytest
@@ -8,13 +8,13 @@ from margrave.compiled.smo.state import BETA, GRADIENT, LOWER
 from tests.compiled.states import random_state, sides, violation
 
 
-def surveyed(state, groups):
+def measured(state, groups):
     low, high, middle = np.empty((3, groups))
     return *kkt_violation(state, low, high, middle), low, high, middle
 
 
 def chosen_from(state, groups, size, kept=()):
-    _, _, low, high, _ = surveyed(state, groups)
+    _, _, low, high, _ = measured(state, groups)
     memory = np.full(size + 8, -1)
     memory[: len(kept)] = kept
     count = select_violators(state, low, high, memory[:size], len(kept), np.empty(state.shape[1], np.float32))
@@ -25,9 +25,9 @@ def chosen_from(state, groups, size, kept=()):
 
 @pytest.mark.parametrize("groups", [1, 2])
 @pytest.mark.parametrize("count", [9, 63, 64, 500])
-def test_a_survey_finds_each_group_s_ends_and_counts_the_violators(count, groups):
+def test_it_finds_each_group_s_ends_and_counts_the_violators(count, groups):
     state = random_state(count, groups)
-    found, live, low, high, middle = surveyed(state, groups)
+    found, live, low, high, middle = measured(state, groups)
     rising, falling = np.transpose([sides(state, group) for group in range(groups)], (1, 0, 2))
     np.testing.assert_array_equal([low, high, middle], [rising.min(axis=1), falling.max(axis=1), (low + high) / 2])
     assert found == max(violation(state, groups), 0)
@@ -37,7 +37,7 @@ def test_a_survey_finds_each_group_s_ends_and_counts_the_violators(count, groups
 def test_a_group_that_can_only_rise_has_no_violation_and_a_finite_middle():
     state = random_state(20, 1)
     state[BETA] = state[LOWER]
-    found, live, *_, middle = surveyed(state, 1)
+    found, live, *_, middle = measured(state, 1)
     assert (found, live, middle[0]) == (0, 0, state[GRADIENT, :20].min())
 
 

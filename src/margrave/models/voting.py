@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Indices, Vector, read_only
-from margrave.compiled.kernel.votes import count_duels
+from margrave.compiled.kernel.votes import count_votes
 from margrave.compiled.support.lanes import lane_count, padded
 
 # The error in a value is at most its sample's entry in the first times its problem's entry in the second.
@@ -77,7 +77,7 @@ def _tallies(values: Array, errors: Errors | None) -> Array:
         values[:, :samples] = given
     if errors is not None:
         row_error[:samples] = errors[0]
-    count_duels(values, row_error, np.zeros(pairs) if errors is None else errors[1], tallies)
+    count_votes(values, row_error, np.zeros(pairs) if errors is None else errors[1], tallies)
     return tallies[:, :, :samples]
 
 

@@ -13,17 +13,17 @@ from margrave.arrays import dense
 random = np.random.default_rng(0)
 PLAIN = random.normal(size=(120, 4))
 SCORE = PLAIN[:, 0] + 0.5 * PLAIN[:, 1] + 0.7 * random.normal(size=len(PLAIN))
-LABELS, HUGE, TAME = SCORE > 0, PLAIN * [1, 1e9, 1, 1], PLAIN * [1, 1e3, 1, 1]
+LABELS, HUGE, MODERATE = SCORE > 0, PLAIN * [1, 1e9, 1, 1], PLAIN * [1, 1e3, 1, 1]
 START = 1.7e9 + 1e8 * PLAIN[:, 2]
 TABLES = {
-    "1e7": (PLAIN * [1, 1e7, 1, 1], TAME),
-    "1e9": (HUGE, TAME),
-    "sparse": (sparse.csr_array(HUGE), TAME),
-    "float32": (HUGE.astype(np.float32), TAME),
+    "1e7": (PLAIN * [1, 1e7, 1, 1], MODERATE),
+    "1e9": (HUGE, MODERATE),
+    "sparse": (sparse.csr_array(HUGE), MODERATE),
+    "float32": (HUGE.astype(np.float32), MODERATE),
     "nanoseconds": (PLAIN * [1e9, 1e18, 1, 1] + [0, 5e18, 0, 0], PLAIN * [1e3, 1e3, 1, 1]),
     "all": (PLAIN * 1e9, PLAIN * 1e3),
     "start and end": (np.c_[PLAIN[:, 0], START + 1e3 * PLAIN[:, 1], START, PLAIN[:, 3]], PLAIN * [1, 1e3, 1e3, 1]),
-    "twice": (np.c_[HUGE, HUGE[:, 1]] * [1, 1e3, 1, 1, 1e3], TAME),
+    "twice": (np.c_[HUGE, HUGE[:, 1]] * [1, 1e3, 1, 1, 1e3], MODERATE),
 }
 TASKS = {
     "two": (SVC, LABELS),
@@ -42,11 +42,11 @@ def optimal(model, X, y):
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize("task", TASKS)
 def test_the_optimum_is_reached(task, table):
-    (kind, y), (X, tame) = TASKS[task], TABLES[table]
-    model, reference = kind(kernel="linear").fit(X, y), kind(kernel="linear").fit(tame, y)
+    (kind, y), (X, moderate) = TASKS[task], TABLES[table]
+    model, reference = kind(kernel="linear").fit(X, y), kind(kernel="linear").fit(moderate, y)
     assert optimal(model, X, y)
     assert model.certificate_.objective == pytest.approx(reference.certificate_.objective, rel=1e-5)
-    np.testing.assert_allclose(model.predict(X).astype(float), reference.predict(tame), atol=2e-3)
+    np.testing.assert_allclose(model.predict(X).astype(float), reference.predict(moderate), atol=2e-3)
 
 
 @pytest.mark.parametrize(("model", "y"), [(NuSVC(nu=0.7), LABELS), (OneClassSVM(), None), (SVR(), 1e5 * SCORE)])
@@ -59,10 +59,10 @@ def test_margins_and_targets_of_any_size_converge(model, y, column):
 @pytest.mark.parametrize("C", [1e4, np.inf])
 @pytest.mark.parametrize("table", ["1e9", "all"])
 def test_separable_classes_get_the_widest_margin(table, C):
-    (X, tame), y = TABLES[table], PLAIN[:, 0] + PLAIN[:, 1] > 0
-    model, reference = (SVC(kernel="linear", C=C).fit(rows, y) for rows in (X, tame))
+    (X, moderate), y = TABLES[table], PLAIN[:, 0] + PLAIN[:, 1] > 0
+    model, reference = (SVC(kernel="linear", C=C).fit(rows, y) for rows in (X, moderate))
     assert optimal(model, X, y)
-    np.testing.assert_allclose(model.decision_function(X), reference.decision_function(tame), rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(model.decision_function(X), reference.decision_function(moderate), rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize(("model", "y"), [*((kind(), y) for kind, y in TASKS.values()), (SVR(), 1e5 * SCORE)])
@@ -101,19 +101,21 @@ def test_many_huge_columns_on_classes_that_overlap_converge():
 
 def test_a_huge_column_beside_wide_sparse_ones_converges():
     words = sparse.random(len(HUGE), 3000, 0.003, random_state=0)
-    X, tame = (sparse.hstack([words, numbers], format="csr") for numbers in (HUGE, TAME))
+    X, moderate = (sparse.hstack([words, numbers], format="csr") for numbers in (HUGE, MODERATE))
     model = SVC(kernel="linear").fit(X, LABELS)
     assert optimal(model, X, LABELS)
-    assert model.certificate_.objective == pytest.approx(SVC(kernel="linear").fit(tame, LABELS).certificate_.objective)
+    assert model.certificate_.objective == pytest.approx(
+        SVC(kernel="linear").fit(moderate, LABELS).certificate_.objective
+    )
 
 
 def test_probabilities_searches_and_saved_models_use_the_weights(tmp_path):
-    model, reference = (SVC(kernel="linear", probability=True, random_state=0).fit(X, LABELS) for X in (HUGE, TAME))
+    model, reference = (SVC(kernel="linear", probability=True, random_state=0).fit(X, LABELS) for X in (HUGE, MODERATE))
     save(model, tmp_path / "model")
     loaded = load(tmp_path / "model")
     assert optimal(loaded, HUGE, LABELS)
-    np.testing.assert_allclose(loaded.predict_proba(HUGE), reference.predict_proba(TAME), atol=0.01)
-    searches = (SVMSearchCV(SVC(kernel="linear"), {"C": [0.1, 1]}, cv=3).fit(X, LABELS) for X in (HUGE, TAME))
+    np.testing.assert_allclose(loaded.predict_proba(HUGE), reference.predict_proba(MODERATE), atol=0.01)
+    searches = (SVMSearchCV(SVC(kernel="linear"), {"C": [0.1, 1]}, cv=3).fit(X, LABELS) for X in (HUGE, MODERATE))
     np.testing.assert_allclose(*(search.cv_results_["mean_test_score"] for search in searches))
 
 

@@ -1,4 +1,4 @@
-"""Wu, Lin and Weng's (2004) iteration for joining duels into probabilities, stopped where LIBSVM stops it."""
+"""Wu, Lin and Weng's (2004) iteration for joining pairwise probabilities into those of classes, stopped as in LIBSVM."""
 
 from typing import Any
 
@@ -14,15 +14,15 @@ SWEEPS = 100
 
 
 @inner
-def _fill_matrix(duels: Vector, matrix: Array) -> None:
-    matrix[:], duel = 0.0, 0
+def _fill_matrix(pairwise: Vector, matrix: Array) -> None:
+    matrix[:], pair = 0.0, 0
     for first in range(len(matrix)):
         for second in range(first + 1, len(matrix)):
-            wins, loses = duels[duel], 1 - duels[duel]
+            wins, loses = pairwise[pair], 1 - pairwise[pair]
             matrix[first, first] += loses * loses
             matrix[second, second] += wins * wins
             matrix[first, second] = matrix[second, first] = -wins * loses
-            duel += 1
+            pair += 1
 
 
 @inner
@@ -45,12 +45,12 @@ def _sweep(matrix: Array, shares: Vector, pulls: Vector) -> Any:
 
 
 @compiled
-def sweep_shares(duels: Array, shares: Array) -> None:
+def sweep_shares(pairwise: Array, shares: Array) -> None:
     """From a row of the chances that i beats j, for i < j, a row of `shares` in proportion to the probabilities."""
     classes = shares.shape[1]
     matrix, pulls = np.empty((classes, classes)), np.empty(classes)
-    for row in range(len(duels)):
-        _fill_matrix(duels[row], matrix)
+    for row in range(len(pairwise)):
+        _fill_matrix(pairwise[row], matrix)
         for one in range(classes):
             shares[row, one], pulls[one] = 1.0, matrix[one].sum()
         for _ in range(max(SWEEPS, classes)):

@@ -22,7 +22,7 @@ WORK_LIMIT = 700_000_000
 
 
 @compiled
-def _worst_outsider(block: Array, anchors: Array, inside: Array) -> tuple[int, float, float]:
+def _most_violating(block: Array, anchors: Array, inside: Array) -> tuple[int, float, float]:
     """The variable outside the basis whose gradient is furthest on the wrong side of its group's anchor.
 
     Also returns that distance, and the same for the worst variable inside.
@@ -86,7 +86,7 @@ def _advance(kernel: Array, block: Array, moving: Any, direction: Array, change:
 
 
 @compiled
-def _lowest_riser(block: Array, group: int) -> int:
+def _lowest_gradient_below_bound(block: Array, group: int) -> int:
     best = -1
     for t in range(block.shape[1]):
         rises = block[GROUP, t] == group and block[BETA, t] < block[UPPER, t]
@@ -100,16 +100,16 @@ def _replace_anchor(
     kernel: Array, block: Array, group: int, anchors: Array, basis: Array, size: int, factor: Array
 ) -> int:
     """Promote the group's basic variable that is furthest from its bounds, and factor afresh. Returns the size."""
-    heir, widest = -1, -1.0
+    successor, widest = -1, -1.0
     for place in range(size):
         t = basis[place]
         room = min(block[UPPER, t] - block[BETA, t], block[BETA, t] - block[LOWER, t])
         if block[GROUP, t] == group and room > widest:
-            heir, widest = place, room
-    if heir < 0:
+            successor, widest = place, room
+    if successor < 0:
         anchors[group] = -1
         return size
-    anchors[group], basis[heir] = basis[heir], basis[size - 1]
+    anchors[group], basis[successor] = basis[successor], basis[size - 1]
     for place in range(size - 1):
         _append(kernel, block, anchors, basis, place, factor)
     return size - 1
@@ -130,9 +130,9 @@ def active_set(
     for pivots in range(budget):
         for group in range(groups):
             if anchors[group] < 0:
-                anchors[group] = _lowest_riser(block, group)
+                anchors[group] = _lowest_gradient_below_bound(block, group)
                 inside[anchors[group]] |= anchors[group] >= 0
-        entering, outer, inner = _worst_outsider(block, anchors, inside)
+        entering, outer, inner = _most_violating(block, anchors, inside)
         work += size * block.shape[1]
         if max(outer, inner) < stop / 2 or work > WORK_LIMIT:
             return pivots, work <= WORK_LIMIT

@@ -43,20 +43,20 @@ def _extrapolate(kernel: Array, block: Array, groups: int, last: Array, share: f
                 gradient[t] += block[RIDGE, t] * (bound - beta[t])
                 excess, beta[t] = excess + beta[t] - bound, bound
         while excess != 0:  # What was cut off goes to the variables that are furthest from their bounds.
-            taker, widest = -1, -1.0
+            receiver, widest = -1, -1.0
             for t in range(size):
                 room = min(upper[t] - beta[t], beta[t] - lower[t])
                 if room > widest and group_of[t] == group and beta[t] != (upper[t] if excess > 0 else lower[t]):
-                    taker, widest = t, room
-            if taker < 0:
+                    receiver, widest = t, room
+            if receiver < 0:
                 break
-            target = min(max(beta[taker] + excess, lower[taker]), upper[taker])
-            shift(kernel, gradient, taker, target - beta[taker])
-            gradient[taker] += block[RIDGE, taker] * (target - beta[taker])
-            # An excess too small to move the taker off its other bound is rounding, and must end the loop too.
-            full = target == (upper[taker] if excess > 0 else lower[taker])
-            excess = excess - (target - beta[taker]) if full else 0.0
-            beta[taker] = target
+            target = min(max(beta[receiver] + excess, lower[receiver]), upper[receiver])
+            shift(kernel, gradient, receiver, target - beta[receiver])
+            gradient[receiver] += block[RIDGE, receiver] * (target - beta[receiver])
+            # An excess too small to move the receiver off its other bound is rounding, and must end the loop too.
+            full = target == (upper[receiver] if excess > 0 else lower[receiver])
+            excess = excess - (target - beta[receiver]) if full else 0.0
+            beta[receiver] = target
 
 
 @compiled_sums

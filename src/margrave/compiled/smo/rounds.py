@@ -18,12 +18,12 @@ from margrave.compiled.smo.selection import kkt_violation, list_free, select_vio
 from margrave.compiled.smo.state import FIELDS
 from margrave.compiled.support.lanes import PADDING, exp2, fma, load, pointer, store, widened, width, zeros
 
-# The variables in a block, unless the problem is stiff.
+# The variables in a block, unless the problem is ill-conditioned.
 BLOCK = 128
 # A block is solved until its violation is this share of the whole problem's.
 GAIN = 0.03
 # After this many steps for each free variable, small blocks are undoing each other, and one must hold them all.
-STIFF = 4
+STEPS_PER_FREE = 4
 # Kernel values after which a call returns, so that Ctrl-C is heard.
 WORK_LIMIT = 300_000_000
 # Table columns are visited in runs of this many.
@@ -193,10 +193,10 @@ def descend(
             return steps, total, squares, True
         size, kept = min(BLOCK, limit), list_free(state, count, workspace.chosen)
         if 4 * kept > 3 * size:
-            if steps > STIFF * kept and kept + BLOCK <= limit:
+            if steps > STEPS_PER_FREE * kept and kept + BLOCK <= limit:
                 size = min(_padded(kept + max(BLOCK, kept // 8)), limit)
             else:
-                size, kept = limit if steps > STIFF * kept else size, 0
+                size, kept = limit if steps > STEPS_PER_FREE * kept else size, 0
         chosen = workspace.chosen[
             : select_violators(state, variables.low, variables.high, workspace.chosen[:size], kept, workspace.keys)
         ]

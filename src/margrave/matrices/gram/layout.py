@@ -20,7 +20,7 @@ SPARSE_FROM = 200
 # Sparse rows give distances as differences of norms, which lose digits beyond this γ‖x‖².
 LARGEST_EXPONENT = 1e4
 # Beyond this one they lose most of their digits, so the matrix is made dense.
-RUINOUS_EXPONENT = 1e10
+MAX_EXPONENT = 1e10
 # It is not if it would have more cells than this.
 MOST_CELLS = 1 << 26
 # Entries converted at a time, which bounds the temporary arrays. A prediction's chunk of rows takes one go.
@@ -54,7 +54,7 @@ class Layout:
             return Layout(True, kernel.origin, features_in_use(X))
         offset = distant_centre(X) if movable else None
         moved = X if offset is None else less(X, offset)
-        if prod(X.shape) <= MOST_CELLS and _cancels(kernel, moved.data[:, None], 0.0, RUINOUS_EXPONENT):
+        if prod(X.shape) <= MOST_CELLS and _cancels(kernel, moved.data[:, None], 0.0, MAX_EXPONENT):
             return Layout(False)
         return Layout(True, offset, features_in_use(X))
 

@@ -27,9 +27,9 @@ LARGEST_BLOCK = 4096
 # A block, or a shrunken problem, is solved until its violation is this share of the whole problem's.
 GAIN = 0.1
 # After this many steps for each variable, loosely solved blocks are only undoing each other.
-STIFF_STEPS = 120
+ILL_CONDITIONED_STEPS = 120
 # The gain from then on. It drives all but a few variables to their bounds, and those few fit in one block.
-STIFF_GAIN = 1e-4
+ILL_CONDITIONED_GAIN = 1e-4
 # Float32 gives up after this many blocks of one size defeat SMO, and no sooner, as all that follows is slower.
 FLOAT32_FAILURES = 3
 # A whole problem that its block solver has finished keeps more than this share of its violation only by rounding.
@@ -71,12 +71,12 @@ class Descent:
         # An ordinary block takes room for its matrix, a factor and a copy; the rest is for kept columns.
         self._block_bytes = min(settings.memory // 4, BLOCK_BYTES)
         self._limits = block_limit(self._block_bytes, gram.dtype), block_limit(settings.memory // 5, gram.dtype)
-        self._stiff_at = inf
+        self._ill_conditioned_at = inf
         self._failures: list[int] = []  # The sizes of the blocks since the last that was solved.
 
     def solve(self, problem: Subproblem) -> None:
         if self.gram.dtype is np.float64:
-            self._stiff_at = self.progress.steps + STIFF_STEPS * problem.count
+            self._ill_conditioned_at = self.progress.steps + ILL_CONDITIONED_STEPS * problem.count
         level = Level(self.gram, self.settings.memory - 3 * self._block_bytes, self.run.goal)
         if self.run.likely is not None:
             problem.kkt_violation()
@@ -115,8 +115,8 @@ class Descent:
                 elif gram.remote:
                     self._improve_by_descent(problem, level, blocks, max(0.9 * goal, GAIN * violation))
                 else:
-                    whole, stiff = blocks.whole, self.progress.steps > self._stiff_at
-                    gain = DEEPEST_GAIN[gram.dtype] if whole else STIFF_GAIN if stiff else GAIN
+                    whole, slow = blocks.whole, self.progress.steps > self._ill_conditioned_at
+                    gain = DEEPEST_GAIN[gram.dtype] if whole else ILL_CONDITIONED_GAIN if slow else GAIN
                     solved = self._improve(active, level.gram, blocks, max(0.9 * goal, gain * violation))
                     expected = UNMOVED * violation if whole and solved else inf
         finally:

@@ -5,7 +5,7 @@ from math import inf, sqrt
 import numpy as np
 
 from margrave.arrays import Array, Indices
-from margrave.compiled.smo.rounds import BLOCK, STIFF
+from margrave.compiled.smo.rounds import BLOCK, STEPS_PER_FREE
 from margrave.compiled.smo.state import BETA, LOWER, UPPER
 from margrave.compiled.support.lanes import padded
 from margrave.matrices.gram.base import Gram
@@ -26,12 +26,12 @@ PASSES = 3
 class WorkingSet:
     """The run of blocks on one subproblem.
 
-    A block has at most `limit` variables, or `stiff_limit` if that lets it hold all the free ones. The whole problem
+    A block has at most `limit` variables, or `grown_limit` if that lets it hold all the free ones. The whole problem
     becomes one block when its matrix would take less time than the rounds to come.
     """
 
-    def __init__(self, problem: Subproblem, gram: Gram, limit: int, stiff_limit: int) -> None:
-        self._largest, self._stiff_limit = min(max(LARGEST, gram.least_block), limit), stiff_limit
+    def __init__(self, problem: Subproblem, gram: Gram, limit: int, grown_limit: int) -> None:
+        self._largest, self._grown_limit = min(max(LARGEST, gram.least_block), limit), grown_limit
         self.size = min(padded(max(int(SIZE_FACTOR * sqrt(problem.count)), gram.least_block)), self._largest)
         self._kept, self._mostly_free = np.empty(0, np.intp), False
         column = problem.count * gram.seconds_per_entry
@@ -45,10 +45,10 @@ class WorkingSet:
         """The worst violators, and what carries over. `steps` have been taken on the problem so far."""
         if self.whole:
             return np.arange(problem.count)
-        if self._mostly_free and self._stiff_limit > self.size + BLOCK:
-            free = problem.free(min(steps // STIFF, self._stiff_limit - BLOCK))
+        if self._mostly_free and self._grown_limit > self.size + BLOCK:
+            free = problem.free(min(steps // STEPS_PER_FREE, self._grown_limit - BLOCK))
             if free is not None and 4 * len(free) > 3 * self.size:  # Smaller blocks would only undo each other.
-                size = min(padded(len(free) + max(BLOCK, len(free) // 8)), self._stiff_limit)
+                size = min(padded(len(free) + max(BLOCK, len(free) // 8)), self._grown_limit)
                 return problem.worst_violators(size, free)
         return problem.worst_violators(self.size, self._kept)
 
