@@ -1,4 +1,4 @@
-"""Wu, Lin and Weng's (2004) iteration for joining pairwise probabilities into those of classes, stopped as in LIBSVM."""
+"""Wu, Lin and Weng's (2004) iteration from pairwise to class probabilities, stopped where LIBSVM stops it."""
 
 from typing import Any
 
