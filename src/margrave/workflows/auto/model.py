@@ -51,7 +51,7 @@ from margrave.workflows.tables.schema import Readings
 from margrave.workflows.targets import target_column
 
 # A metric is learned on at least this many rows, and on at most this many columns of numbers.
-MIN_METRIC_ROWS = 40
+MIN_METRIC_ROWS = 100
 MAX_METRIC_COLUMNS = 2000
 # Up to this many rows, a metric has little to learn from, and the plain RBF kernel is tried beside it.
 PLAIN_KERNEL_ROWS = 500
