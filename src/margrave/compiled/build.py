@@ -42,18 +42,20 @@ def build(target: Target, destination: Path, lines: list[str], installed: Sequen
     destination.mkdir(parents=True, exist_ok=True)
     environment = {
         **os.environ,
-        "PYTHONPATH": os.pathsep.join([str(PACKAGE.parent.parent), *filter(None, sys.path)]),
         "NUMBA_CPU_NAME": target.cpu,
         "NUMBA_CPU_FEATURES": ",".join(f"+{feature}" for feature in sorted(target.features)),
         "NUMBA_DISABLE_INTEL_SVML": "1",
         BUILD_TARGET: target.name,
         BUILD_FOLDERS: os.pathsep.join(map(str, [destination, *installed])),
     }
+    # pip's isolated build drops some entries of PYTHONPATH as Python starts, so each process sets its path afterwards.
+    path = [str(PACKAGE.parent.parent), *filter(None, sys.path)]
+    program = f"import runpy, sys; sys.path[:] = {path!r}; runpy.run_module({__name__!r}, run_name='__main__')"
     with TemporaryDirectory(prefix="margrave-") as queue, ExitStack() as running:
         Path(queue, "lines").write_text("\n".join(lines), "utf-8")
         workers = []
         for number in range(processes):
-            command = [sys.executable, "-P", "-m", __name__, queue, str(number * len(lines) // processes)]
+            command = [sys.executable, "-c", program, queue, str(number * len(lines) // processes)]
             workers.append(running.enter_context(subprocess.Popen(command, env=environment)))
             running.callback(workers[-1].kill)
         if any(worker.wait() for worker in workers):
