@@ -133,8 +133,8 @@ def compare(
                 records[title].append(_measured(model, table, y, (train, test), [scorer, criterion], extras))
                 progress(0, 1)
     entries = []
-    for title, own in records.items():
-        scores, criteria, fit_times, predict_times = np.array(own).T
+    for title, measures in records.items():
+        scores, criteria, fit_times, predict_times = np.array(measures).T
         times = float(fit_times.mean()), float(predict_times.mean())
         entries.append(Entry(title, scores, *times, -criteria if by_log_loss else None))
     ratio = float(np.mean([len(test) / len(train) for train, test in splits]))
