@@ -62,7 +62,7 @@ def assert_same_answers(ours, rows):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, np.float32])
-@pytest.mark.parametrize(("model", "y"), CASES, ids=lambda one: repr(one) if hasattr(one, "fit") else "")
+@pytest.mark.parametrize(("model", "y"), CASES, ids=lambda one: type(one).__name__ if hasattr(one, "fit") else "")
 def test_scikit_learn_predicts_the_same(model, y, form):
     if form is np.float32 and callable(getattr(model, "kernel", None)):
         form = np.asarray  # The function itself would round differently on other batches.
