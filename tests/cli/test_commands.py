@@ -205,7 +205,7 @@ def test_an_option_has_one_form_in_every_command():
     forms = defaultdict(set)
     for name in (name for name in main.list_commands(None) if not name.startswith(("svm-", "linear-"))):
         options = {one.opts[-1]: one for one in main.get_command(None, name).params if isinstance(one, click.Option)}
-        assert "--json" in options or name == "demo"
+        assert "--json" in options or name in ("demo", "compile")
         for flag, one in options.items():
             forms[flag].add((*one.opts, one.name, one.metavar, one.multiple, one.is_flag))
     assert [flag for flag, own in forms.items() if len(own) > 1] == []

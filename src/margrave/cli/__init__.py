@@ -21,6 +21,7 @@ SECTIONS = {
     "Checking a model": "inspect report compare drift verify",
     "Changing or exporting a model": "update forget recalibrate compress export",
     "In place of LIBSVM's and LIBLINEAR's tools": "svm-train svm-predict svm-scale linear-train linear-predict",
+    "Installing": "compile",
 }
 # How an import and Polars fail under a cap on memory.
 _OUT_OF_MEMORY = ("failed to map segment", "PyObject pointer is null")

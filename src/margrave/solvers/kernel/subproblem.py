@@ -55,7 +55,8 @@ class Subproblem:
         self.gradient, self.beta, self.lower, self.upper = state[GRADIENT], state[BETA], state[LOWER], state[UPPER]
         self.ridge = state[RIDGE]
         # For each group: the least gradient that can rise, the greatest that can fall, and their middle.
-        self.low, self.high, self.middle = np.empty(groups), np.empty(groups), np.empty(groups)
+        # They are infinite until `kkt_violation` has found them.
+        self.low, self.high, self.middle = np.full((3, groups), np.inf)
         # The rows without repeats, padded, and each variable's place among them.
         self.distinct, self.distinct_count, self._spread = rows, count, None
         if twins and not (first := rows[1:count] != rows[: count - 1]).all():
