@@ -6,7 +6,6 @@ from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
 from margrave import SVC, SVR, verify
-from margrave.solvers.kernel import descent
 from margrave.solvers.kernel.descent import Descent
 from tests.cases import CASES, TARGETS, TWO_CLASSES, X, each, keys, larger
 
@@ -93,7 +92,6 @@ def test_each_step_moves_one_pair_of_coefficients():
 @each(("SVC-2", "NuSVC-2", "NuSVR", "OneClassSVM"))
 def test_rows_are_set_aside_only_with_shrinking(case, monkeypatch):
     (case, rows), calls, shrink = larger(case, 4000), [], Descent._shrink
-    monkeypatch.setattr(descent, "WORTH_SHRINKING", 0.0)
     monkeypatch.setattr(Descent, "_shrink", lambda *arguments: calls.append(shrink(*arguments)))
     whole = case.fit(rows, shrinking=False)
     assert not calls

@@ -115,8 +115,8 @@ class Descent:
                 elif gram.remote:
                     self._improve_by_descent(problem, level, blocks, max(0.9 * goal, GAIN * violation))
                 else:
-                    whole, slow = blocks.whole, self.progress.steps > self._ill_conditioned_at
-                    gain = DEEPEST_GAIN[gram.dtype] if whole else ILL_CONDITIONED_GAIN if slow else GAIN
+                    whole, ill_conditioned = blocks.whole, self.progress.steps > self._ill_conditioned_at
+                    gain = DEEPEST_GAIN[gram.dtype] if whole else ILL_CONDITIONED_GAIN if ill_conditioned else GAIN
                     solved = self._improve(active, level.gram, blocks, max(0.9 * goal, gain * violation))
                     expected = UNMOVED * violation if whole and solved else inf
         finally:
