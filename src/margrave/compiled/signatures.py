@@ -15,11 +15,12 @@ from numba import typeof, types
 
 from margrave import compiled
 from margrave.compiled.support.internals import CPUDispatcher
-from margrave.compiled.support.targets import PACKAGE, TARGET
+from margrave.compiled.support.lanes import PANEL, SPARSE_PANEL
+from margrave.compiled.support.targets import PACKAGE
 
 LISTING = PACKAGE / "signatures.jsonl"
-# The `registers` of a full panel, which is the only type that differs between instruction sets.
-_PANEL = types.UniTuple(types.intp, TARGET.registers // 8)
+# The `registers` of full panels, which are the only types that differ between instruction sets.
+_PANELS = {"panel": typeof(PANEL), "sparse_panel": typeof(SPARSE_PANEL)}
 
 
 def _name_of(value: Any) -> str:
@@ -37,7 +38,8 @@ def _encoded(kind: Any, field: str = "") -> Any:
     if hasattr(kind, "instance_class"):  # A named tuple.
         return {_name_of(kind.instance_class): list(map(_encoded, kind.types, kind.fields))}
     if isinstance(kind, types.BaseTuple):
-        return "panel" if field == "registers" and kind == _PANEL else list(map(_encoded, cast(Any, kind).types))
+        names = [name for name, panel in _PANELS.items() if field == "registers" and kind == panel]
+        return names[0] if names else list(map(_encoded, cast(Any, kind).types))
     if isinstance(kind, types.Array) and isinstance(kind.dtype, types.Record):
         return {"records": [[name, str(kind.dtype.typeof(name))] for name in kind.dtype.fields]}
     if isinstance(kind, types.Array):
@@ -58,7 +60,7 @@ def _decoded(code: Any) -> Any:
     if " " in code:
         dtype, shape, *const = code.split()
         return types.Array(_decoded(dtype), int(shape[0]), shape[1], bool(const))
-    return _PANEL if code == "panel" else getattr(types, "boolean" if code == "bool" else code)
+    return _PANELS[code] if code in _PANELS else getattr(types, "boolean" if code == "bool" else code)
 
 
 def line_for(function: Any, kinds: tuple[Any, ...]) -> str:

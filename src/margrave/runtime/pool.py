@@ -37,27 +37,49 @@ class Job:
             pass
         self._end()
 
+    @property
+    def ended(self) -> bool:
+        return self._work is None
+
     def _end(self) -> None:
         if self._work is not None:
             self._work = None
             self._on_end()
 
 
-class Pool:
-    """Up to `size` daemon threads, started as they are needed."""
+class _Worker:
+    """A daemon thread, and the last job that it was offered."""
 
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._started = 0
+    def __init__(self, job: Job, number: int) -> None:
         self._queue: SimpleQueue[Job] = SimpleQueue()
+        self.offer(job)
+        Thread(target=self._serve, name=f"margrave_{number}", daemon=True).start()
 
-    def submit(self, job: Job) -> None:
-        """Offer a job to the threads. Raises `RuntimeError` if a new one cannot start, but the offer stands."""
+    def offer(self, job: Job) -> None:
+        self.job = job
         self._queue.put(job)
-        if self._started < self._size:
-            Thread(target=self._serve, name=f"margrave_{self._started}", daemon=True).start()
-            self._started += 1
 
     def _serve(self) -> None:
         while True:
             self._queue.get().run()
+
+
+class Pool:
+    """Up to `size` threads, started as they are needed.
+
+    A job goes to the first that is idle. Were the threads to take turns, the system would often wake one on the
+    caller's own core, where a short job gains nothing.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._workers: list[_Worker] = []
+
+    def submit(self, job: Job) -> None:
+        """Offer a job to a thread. Raises `RuntimeError` if a new one is needed and cannot start."""
+        for worker in self._workers:
+            if worker.job.ended:
+                return worker.offer(job)
+        if len(self._workers) < self._size:
+            return self._workers.append(_Worker(job, len(self._workers)))
+        return self._workers[-1].offer(job)

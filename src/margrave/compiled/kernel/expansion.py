@@ -15,7 +15,6 @@ from margrave.compiled.jit import compiled, inner
 from margrave.compiled.kernel.bits import count_as_float
 from margrave.compiled.kernel.terms import (
     EXPONENTIAL,
-    ROOT_EXPONENTIAL,
     CommonBits,
     Pairing,
     SquaredDifference,
@@ -25,6 +24,7 @@ from margrave.compiled.kernel.terms import (
     finish,
 )
 from margrave.compiled.support.lanes import (
+    PADDING,
     aligned,
     fma,
     least,
@@ -40,10 +40,14 @@ from margrave.compiled.support.lanes import (
 
 # Columns paired with a panel at once: their sums take three quarters of the registers.
 STRIP = 6
+# Columns whose sums become kernel values at once: they stay in the first-level cache beside the panel.
+TILE = 4 * STRIP
 # Features moved into a panel at a time: the lines that they fill stay in the first-level cache.
 SLAB = 16
 # Columns between moves of the running sums into float64. Fewer cost time, more cost float32 digits.
-RUN = 16 * STRIP
+RUN = 4 * TILE
+# Columns that meet all the rows before the next do, so that they stay in the cache.
+CHUNK = 32 * RUN
 # A squared distance under this share of the two squared norms has lost too many digits to be taken from them.
 CANCELLATION = 2.0**-8
 
@@ -117,36 +121,38 @@ def _free_slots(indices: Any, starts: Any, rows: Any, count: int, slots: Any) ->
 
 @inner
 def _pair(
-    pairing: Pairing, values: Any, indices: Any, starts: Any, columns: Any, first: int, last: int,
-    panel: Any, slots: Any, strip: Any, zero: Any,
+    pairing: Pairing, values: Any, indices: Any, starts: Any, columns: Any, first: int, count: int,
+    panel: Any, slots: Any, tile: Any, zero: Any,
 ) -> None:  # fmt: skip
-    """Fill `strip` with the sums over features between the panel and `columns[first : last + 1]`."""
-    lanes = width(zero)
+    """Fill `tile` with the sums over features between the panel and `count` of the `columns`."""
+    lanes, last = width(zero), first + count - 1
     if indices is None:
-        at0, at1 = starts[columns[first]], starts[columns[min(first + 1, last)]]
-        at2, at3 = starts[columns[min(first + 2, last)]], starts[columns[min(first + 3, last)]]
-        at4, at5 = starts[columns[min(first + 4, last)]], starts[columns[last]]
-        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = zero
-        for feature in range(starts[1]):
-            laid = load(panel, feature * lanes, zero)
-            sum0 = add_term(pairing, sum0, values[at0 + feature], laid)
-            sum1 = add_term(pairing, sum1, values[at1 + feature], laid)
-            sum2 = add_term(pairing, sum2, values[at2 + feature], laid)
-            sum3 = add_term(pairing, sum3, values[at3 + feature], laid)
-            sum4 = add_term(pairing, sum4, values[at4 + feature], laid)
-            sum5 = add_term(pairing, sum5, values[at5 + feature], laid)
-        store(strip, 0, sum0)
-        store(strip, lanes, sum1)
-        store(strip, 2 * lanes, sum2)
-        store(strip, 3 * lanes, sum3)
-        store(strip, 4 * lanes, sum4)
-        store(strip, 5 * lanes, sum5)
+        for at in range(first, last + 1, STRIP):
+            at0, at1 = starts[columns[at]], starts[columns[min(at + 1, last)]]
+            at2, at3 = starts[columns[min(at + 2, last)]], starts[columns[min(at + 3, last)]]
+            at4, at5 = starts[columns[min(at + 4, last)]], starts[columns[min(at + 5, last)]]
+            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = zero
+            for feature in range(starts[1]):
+                laid = load(panel, feature * lanes, zero)
+                sum0 = add_term(pairing, sum0, values[at0 + feature], laid)
+                sum1 = add_term(pairing, sum1, values[at1 + feature], laid)
+                sum2 = add_term(pairing, sum2, values[at2 + feature], laid)
+                sum3 = add_term(pairing, sum3, values[at3 + feature], laid)
+                sum4 = add_term(pairing, sum4, values[at4 + feature], laid)
+                sum5 = add_term(pairing, sum5, values[at5 + feature], laid)
+            place = (at - first) * lanes
+            store(tile, place, sum0)
+            store(tile, place + lanes, sum1)
+            store(tile, place + 2 * lanes, sum2)
+            store(tile, place + 3 * lanes, sum3)
+            store(tile, place + 4 * lanes, sum4)
+            store(tile, place + 5 * lanes, sum5)
     else:
         for position in range(first, last + 1):
             paired = zero
             for entry in range(starts[columns[position]], starts[columns[position] + 1]):
                 paired = add_entry(pairing, paired, values[entry], load(panel, slots[indices[entry]], zero))
-            store(strip, (position - first) * lanes, paired)
+            store(tile, (position - first) * lanes, paired)
 
 
 @inner
@@ -165,44 +171,59 @@ def _squared_distance(left: Points, row: int, right: Points, column: int, panel:
     return total
 
 
-def _complete(pairing: Pairing, strip: Any, place: int, row_norms: Any, right: Points, column: int, laid: Any) -> None:
+def _complete(pairing: Pairing, tile: Any, place: int, row_norms: Any, right: Points, column: int, laid: Any) -> None:
     """Make the sums at `place` what `finish` takes: counts of bits become floats, and sparse products distances."""
 
 
-def _distances(pairing: Any, strip: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> None:
+def _distances(pairing: Any, tile: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> None:
     """The few that cancel, between nearly equal rows, are computed again, since a root would magnify their error."""
     left, rows, count, panel, slots, spare = laid
     both = row_norms + pointer(right.norms)[column]
-    squares = fma(load(strip, place, both), -2.0, both)
+    squares = fma(load(tile, place, both), -2.0, both)
     excess = fma(both, -CANCELLATION, squares)
-    store(strip, place, squares)
+    store(tile, place, squares)
     if least(excess) < 0:
         store(spare, 0, excess)
         for lane in range(count):
             if spare[lane] < 0:
-                strip[place + lane] = _squared_distance(left, rows[lane], right, column, panel, slots, lane)
+                tile[place + lane] = _squared_distance(left, rows[lane], right, column, panel, slots, lane)
 
 
-def _counts(pairing: Any, strip: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> None:
-    store(strip, place, count_as_float(load(strip, place, row_norms)))
+def _counts(pairing: Any, tile: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> None:
+    store(tile, place, count_as_float(load(tile, place, row_norms)))
 
 
 @overload(_complete, strict=False, jit_options={"forceinline": True, "error_model": "numpy"})
-def _(pairing: Any, strip: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> Any:
+def _(pairing: Any, tile: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> Any:
     if pairing.instance_class is SquaredDifference and right.types[1] != types.none:
         return _distances
     return _counts if pairing.instance_class is CommonBits else _complete
 
 
 @inner
-def _strip_sum(kind: int, transform: Transform, terms: Any) -> Any:
-    """A sum plus a whole strip's weighted kernel values, for a `kind` that is known when it is compiled."""
-    strip, added, row_terms, norms, column, weight, first, entry = terms
-    for offset in range(STRIP):
-        column_term = transform.column_factor * norms[column[first + offset]]
-        value = finish(kind, transform, load(strip, offset * width(added), added), row_terms, column_term)
-        added = fma(value, weight[entry + offset], added)
-    return added
+def _link(kind: int, transform: Transform, parts: Any) -> None:
+    """Turn a tile's sums into kernel values, and add them, weighted, to the first of the running sums."""
+    tile, count, row_terms, column_terms, weight, first, sums = parts
+    added = load(sums, 0, row_terms)
+    for offset in range(count):
+        place = offset * width(added)
+        value = finish(kind, transform, load(tile, place, added), row_terms, column_terms[first + offset])
+        store(tile, place, value)
+        added = fma(value, weight[first + offset], added)
+    store(sums, 0, added)
+
+
+@inner
+def _keep(sinks: Sinks, tile: Any, at: int, filled: int, first: int, count: int, zero: Any) -> None:
+    """Copy a tile's values to the matrix."""
+    matrix, stride, lanes = pointer(sinks.matrix), sinks.matrix.shape[1], width(zero)
+    if sinks.by_rows:
+        for lane in range(filled):
+            for offset in range(count):
+                matrix[(at + lane) * stride + first + offset] = tile[offset * lanes + lane]
+    else:
+        for offset in range(count):
+            store(matrix, (first + offset) * stride + at, load(tile, offset * lanes, zero))
 
 
 @inner
@@ -221,62 +242,64 @@ def expand(
 ) -> None:  # fmt: skip
     """Give `sinks` the kernel values of `rows[span[0] : span[1]]` with `columns[span[2] : span[3]]`.
 
-    `scratch` holds the running sums and the panel; `slots` is zero, and is left so.
+    `scratch` has `scratch_size` numbers; `slots` is zero, and is left so.
     """
     zero = zeros(scratch, pairing.registers)
-    lanes, outputs, (top, bottom, begin, end) = width(zero), len(sinks.row_sums), span
-    sums, panel = aligned(scratch), aligned(scratch[outputs * lanes :])
-    strip, spare, slot, column = stack(zero), stack(zero), pointer(slots), pointer(columns)
+    lanes, outputs, (top, bottom, start, stop) = width(zero), len(sinks.row_sums), span
+    column_terms, only_weight, tile = aligned(scratch), aligned(scratch[CHUNK:]), aligned(scratch[2 * CHUNK :])
+    sums = aligned(scratch[2 * CHUNK + TILE * lanes :])
+    panel = aligned(scratch[2 * CHUNK + (TILE + max(outputs, 1)) * lanes :])
+    spare, slot, column, starts = stack(zero), pointer(slots), pointer(columns), pointer(left.starts)
     weight, output, spans = pointer(sinks.weights.values), pointer(sinks.weights.outputs), pointer(sinks.weights.starts)
-    starts, norms, matrix = pointer(left.starts), pointer(right.norms), pointer(sinks.matrix)
-    keeps, stride, totals = len(sinks.matrix) > 0, sinks.matrix.shape[1], len(sinks.column_sums) > 0
-    by_rows, run = sinks.by_rows, RUN * (1 + outputs // 32)
-    # Most of a fit is one weighted sum of exponentials, which gets a loop with no branches.
-    plain = outputs == 1 and not keeps and not totals and spans[end] - spans[begin] == end - begin
-    plain = plain and (transform.kind == EXPONENTIAL or transform.kind == ROOT_EXPONENTIAL)
-    for target in range(outputs):
+    totals, run = len(sinks.column_sums) > 0, RUN * (1 + outputs // 32)
+    # Most of a fit is one weighted sum, which is added up as its values are made.
+    plain = outputs == 1 and spans[stop] - spans[start] == stop - start
+    for target in range(max(outputs, 1)):
         store(sums, target * lanes, zero)
-    for at in range(top, bottom, lanes):
-        row, filled = pointer(rows[at:]), min(lanes, bottom - at)
-        _lay_out(pointer(left.values), pointer(left.indices), starts, row, filled, panel, slot, zero)
-        for lane in range(lanes):
-            strip[lane] = transform.row_factor * pointer(left.norms)[row[min(lane, filled - 1)]]
-            strip[lanes + lane] = pointer(sinks.row_weights)[at + lane] if totals and lane < filled else 0.0
-        row_terms, row_weights, due = load(strip, 0, zero), load(strip, lanes, zero), begin + run - 1
-        laid = left, row, filled, panel, slot, spare
-        for first in range(begin, end, STRIP):
-            last = min(first + STRIP, end) - 1
-            _pair(
-                pairing, pointer(right.values), pointer(right.indices), pointer(right.starts),
-                column, first, last, panel, slot, strip, zero,
-            )  # fmt: skip
-            for position in range(first, last + 1):
-                _complete(pairing, strip, (position - first) * lanes, row_terms, right, column[position], laid)
-            if plain and last == first + STRIP - 1:
-                terms = strip, load(sums, 0, zero), row_terms, norms, column, weight, first, spans[first]
+    for begin in range(start, stop, CHUNK):
+        end = min(begin + CHUNK, stop)
+        for position in range(begin, end):
+            column_terms[position - begin] = transform.column_factor * pointer(right.norms)[column[position]]
+            only_weight[position - begin] = weight[spans[position]] if plain else 0.0
+        for at in range(top, bottom, lanes):
+            row, filled = pointer(rows[at:]), min(lanes, bottom - at)
+            _lay_out(pointer(left.values), pointer(left.indices), starts, row, filled, panel, slot, zero)
+            for lane in range(lanes):
+                tile[lane] = transform.row_factor * pointer(left.norms)[row[min(lane, filled - 1)]]
+                tile[lanes + lane] = pointer(sinks.row_weights)[at + lane] if totals and lane < filled else 0.0
+            row_terms, row_weights, due = load(tile, 0, zero), load(tile, lanes, zero), begin + run
+            laid = left, row, filled, panel, slot, spare
+            for first in range(begin, end, TILE):
+                count = min(TILE, end - first)
+                _pair(
+                    pairing, pointer(right.values), pointer(right.indices), pointer(right.starts),
+                    column, first, count, panel, slot, tile, zero,
+                )  # fmt: skip
+                for offset in range(count):
+                    _complete(pairing, tile, offset * lanes, row_terms, right, column[first + offset], laid)
+                parts = tile, count, row_terms, column_terms, only_weight, first - begin, sums
                 if transform.kind == EXPONENTIAL:
-                    added = _strip_sum(EXPONENTIAL, transform, terms)
+                    _link(EXPONENTIAL, transform, parts)
                 else:
-                    added = _strip_sum(ROOT_EXPONENTIAL, transform, terms)
-                store(sums, 0, added)
-            else:
-                for position in range(first, last + 1):
-                    place, column_term = (position - first) * lanes, transform.column_factor * norms[column[position]]
-                    value = finish(transform.kind, transform, load(strip, place, zero), row_terms, column_term)
-                    if keeps:
-                        store(strip if by_rows else matrix, place if by_rows else position * stride + at, value)
-                    if totals:
-                        pointer(sinks.column_sums)[position] += total(value * row_weights)
-                    if outputs:
-                        for entry in range(spans[position], spans[position + 1]):
+                    _link(transform.kind, transform, parts)
+                if len(sinks.matrix):
+                    _keep(sinks, tile, at, filled, first, count, zero)
+                if totals:
+                    for offset in range(count):
+                        added = total(load(tile, offset * lanes, zero) * row_weights)
+                        pointer(sinks.column_sums)[first + offset] += added
+                if outputs and not plain:
+                    for offset in range(count):
+                        value = load(tile, offset * lanes, zero)
+                        for entry in range(spans[first + offset], spans[first + offset + 1]):
                             place = output[entry] * lanes
                             store(sums, place, fma(value, weight[entry], load(sums, place, zero)))
-            if keeps and by_rows:
-                for lane in range(filled):
-                    for offset in range(STRIP):
-                        offset = min(offset, last - first)
-                        matrix[(at + lane) * stride + first + offset] = strip[offset * lanes + lane]
-            if last == end - 1 or last == due:
-                due += run
-                _flush(sums, outputs, pointer(sinks.row_sums), sinks.row_sums.shape[1], at, zero)
-        _free_slots(pointer(left.indices), starts, row, filled, slot)
+                if first + count == min(due, end):
+                    due += run
+                    _flush(sums, outputs, pointer(sinks.row_sums), sinks.row_sums.shape[1], at, zero)
+            _free_slots(pointer(left.indices), starts, row, filled, slot)
+
+
+def scratch_size(features: int, outputs: int, lanes: int) -> int:
+    """The `scratch` of `expand`: two numbers for each column of a chunk, a tile, the running sums and the panel."""
+    return 2 * CHUNK + (TILE + max(outputs, 1) + features) * lanes + PADDING

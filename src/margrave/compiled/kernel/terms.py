@@ -17,6 +17,9 @@ NORMALISED = 3  # s r c
 ROOT_EXPONENTIAL = 4  # 2 ** (slope √s)
 TANIMOTO = 5  # s / (r + c − s), and 1 between two rows of zeros
 
+# An exponent is held under this. For zero itself, LLVM would use two instructions in place of one.
+NEARLY_ZERO = 1e-30
+
 
 class Transform(NamedTuple):
     kind: int
@@ -96,7 +99,7 @@ def _(pairing: Any, so_far: Any, a: Any, b: Any) -> Any:
 def finish(kind: int, transform: Transform, sums: Any, row_terms: Any, column_term: float) -> Any:
     """Kernel values from the sums over features. `kind` is the transform's, apart so that it can be a constant."""
     if kind == EXPONENTIAL:
-        return exp2(minimum(0.0, fma(sums, transform.slope, row_terms + column_term)))
+        return exp2(minimum(NEARLY_ZERO, fma(sums, transform.slope, row_terms + column_term)))
     if kind == ROOT_EXPONENTIAL:
         return exp2(square_root(sums) * transform.slope)
     if kind == TANIMOTO:

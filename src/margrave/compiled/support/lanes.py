@@ -24,6 +24,11 @@ REGISTERS = targets.TARGET.registers
 _CHECKED = bool(targets.config.BOUNDSCHECK)
 # Padding a length to this many elements makes it a whole number of vectors of any shape in use.
 PADDING = 64
+# The registers that a panel of rows fills. Six dense columns of them leave a quarter of the registers free.
+PANEL = (0,) * (REGISTERS // 8)
+# Sparse rows meet one column at a time, so there is room for more, which share each entry's look-ups.
+# The items differ from PANEL's so that the list of signatures never takes one for the other.
+SPARSE_PANEL = (False,) * min(4 * PADDING // REGISTER_BYTES, 8)
 
 _INT32 = ir.IntType(32)
 # An intrinsic is called without its first parameter, which a type checker cannot follow.

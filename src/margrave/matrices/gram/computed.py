@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from margrave.arrays import Array, Indices, Rows, Vector, read_only
-from margrave.compiled.kernel.expansion import RUN, Points, Sinks, Weights, expand
+from margrave.compiled.kernel.expansion import RUN, Points, Sinks, Weights, expand, scratch_size
 from margrave.compiled.kernel.terms import POWER, OnDemand, Product
 from margrave.compiled.smo.rounds import Computed
-from margrave.compiled.support.lanes import PADDING, REGISTERS, lane_count, padded
+from margrave.compiled.support.lanes import PADDING, PANEL, SPARSE_PANEL, lane_count, padded
 from margrave.compiled.support.rows import add_products, fill_transposed
 from margrave.matrices.centres import medians
 from margrave.matrices.gram.base import Gram
@@ -27,11 +27,6 @@ from margrave.runtime.blas import single_threaded_blas
 from margrave.runtime.memory import Scratch
 from margrave.runtime.threads import LONGEST_TASK, SHORTEST_TASK, run_all, run_in_parts
 
-# Registers in a panel: six columns of them leave a quarter of the registers free.
-PANEL = (0,) * (REGISTERS // 8)
-# Sparse rows meet one column at a time, so any processor has room for these, which share each entry's look-ups.
-# The items differ from PANEL's so that the list of signatures never takes one for the other.
-SPARSE_PANEL = (False,) * 4
 # A symmetric product is cut into this many bands at a time.
 BANDS = 32
 # A symmetric product that takes fewer seconds than this gains nothing from bands.
@@ -222,7 +217,7 @@ class ComputedGram(Gram):
         if self.sparse:
             longest = self._longest_row if left is self.points else _longest_row(left)
             laid_out, slot_count = min(self.width, lanes * longest) + 1, self.width
-        return np.empty((outputs + laid_out) * lanes + PADDING, self.dtype), np.zeros(slot_count, np.int32)
+        return np.empty(scratch_size(laid_out, outputs, lanes), self.dtype), np.zeros(slot_count, np.int32)
 
     def _evaluate(
         self, left: Points, rows: Indices, columns: Indices, sinks: Sinks, threads: int,
