@@ -95,6 +95,18 @@ def common_kernel_models():
         use(mg.SVC(), (X > 1.5).astype(dtype), classes(score, 2))  # Dense rows that are held as sparse ones.
 
 
+def pixels_and_documents():
+    """Rows that are held as whole numbers, and rows that are reached through an inverted index."""
+    for dtype, count in product((np.float64, np.float32), (300, 1000, 2500)):
+        X, score = table(count, 48)
+        text = sparse.random(count, 5000, 0.01, "csr", dtype, np.random.default_rng(0))
+        for rows in np.rint(4 * X).astype(dtype), text:
+            use(mg.SVC(), rows, classes(score, 2))
+            use(mg.SVC(), rows, classes(score, 4))
+            use(mg.SVR(), rows, score)
+            mg.SVMSearchCV(mg.SVC(), {"C": [1, 10]}, cv=2).fit(rows, classes(score, 2))
+
+
 def other_kernel_models():
     kernel_models(["laplacian", "chi2", "cosine", "tanimoto"])
     bits = np.random.default_rng(0).random((1100, 1024)) < 0.2
@@ -188,7 +200,7 @@ def manual():
 
 
 # What `pip install .` compiles; and the rest, which only a release's wheel and `margrave compile` do.
-COMMON = [common_kernel_models, linear_models, workflows, commands, manual]
+COMMON = [common_kernel_models, pixels_and_documents, linear_models, workflows, commands, manual]
 RARE = [other_kernel_models, streaming_models, structured_models]
 
 

@@ -5,8 +5,7 @@ import pytest
 from scipy import sparse
 
 from margrave.compiled.kernel import expansion, terms
-from margrave.compiled.support.lanes import PADDING, lane_count, padded
-from margrave.matrices.gram.computed import PANEL
+from margrave.compiled.support.lanes import PADDING, PANEL, lane_count, padded
 from margrave.matrices.rows import flat
 from tests.cases import dense_and_sparse
 
@@ -37,7 +36,7 @@ def guarded(*shape):
 
 @dense_and_sparse
 @pytest.mark.parametrize("by_rows", [False, True])
-@pytest.mark.parametrize(("height", "breadth"), [(1, 1), (LANES, 6), (LANES + 1, 5), (70, 2 * expansion.RUN + 1)])
+@pytest.mark.parametrize(("height", "breadth"), [(1, 1), (LANES, 6), (LANES + 1, 5), (70, expansion.CHUNK + 1)])
 @pytest.mark.parametrize("name", TRANSFORMS)
 def test_every_sink_is_filled_and_no_memory_beside_it(name, height, breadth, by_rows, form):
     random, (transform, formula) = np.random.default_rng(0), TRANSFORMS[name]
@@ -50,7 +49,7 @@ def test_every_sink_is_filled_and_no_memory_beside_it(name, height, breadth, by_
 
     stride = padded(height, LANES)
     shapes = (OUTPUTS, stride), (breadth,), (height, breadth) if by_rows else (breadth, stride)
-    shapes += (((OUTPUTS + FEATURES + 1) * LANES + PADDING,),)
+    shapes += ((expansion.scratch_size(FEATURES, OUTPUTS, LANES),),)
     (row_sums, column_sums, matrix, scratch), guards = zip(*(guarded(*shape) for shape in shapes), strict=True)
     scratch[:] = np.nan
     slots, span = np.zeros(FEATURES, np.int32), (0, height, 0, breadth)

@@ -14,6 +14,7 @@ from margrave.compiled.kernel.expansion import Weights
 from margrave.compiled.support.lanes import padded
 from margrave.matrices.gram.bits import BitGram, suits_bits
 from margrave.matrices.gram.computed import ComputedGram
+from margrave.matrices.gram.inverted import inverted_if_faster
 from margrave.matrices.gram.supplied import LARGEST_TILE, call_diagonal, call_kernel
 from margrave.matrices.kernels.kernel import Kernel
 from margrave.matrices.rows import flat, less
@@ -51,8 +52,9 @@ class Expansion(Model):
 
     @cached_property
     def _gram(self) -> ComputedGram:
-        kind = BitGram if suits_bits(self.kernel, self.vectors) else ComputedGram.of
-        return kind(self.kernel, self.vectors, 1)
+        if suits_bits(self.kernel, self.vectors):
+            return BitGram(self.kernel, self.vectors, 1)
+        return inverted_if_faster(ComputedGram.of(self.kernel, self.vectors, 1))
 
     @cached_property
     def _terms(self) -> tuple[Indices, Weights, int]:

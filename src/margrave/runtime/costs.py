@@ -17,10 +17,13 @@ MOSTLY_PYTHON = 3e-4
 
 # Kernel values
 
-# One float32 value in the fused loop: its link, and each term of its sum over dense or sparse rows.
+# One float32 value in the fused loop with AVX-512: its link, and each term of its sum over dense or sparse rows.
 KERNEL_LINK = 1.3e-10
 DENSE_TERM = 9e-12
 SPARSE_TERM = 3e-11
+# What an inverted index adds to a value, and each rare feature that both of its rows have.
+INDEXED_ENTRY = 3e-10
+INDEXED_TERM = 7e-10
 # What it adds to a value to sum it across the vector lanes, or to store it across them.
 SUM_ACROSS_LANES = 3e-11
 STORE_ACROSS_LANES = 4e-10
@@ -50,9 +53,15 @@ INTERIOR_POINT_VARIABLE = 2e-6
 FACTORED_ENTRY = 3e-9
 
 
-def kernel_entry(terms: float, sparse: bool, itemsize: int) -> float:
-    """One kernel value between rows of `terms` entries."""
-    return (KERNEL_LINK + (SPARSE_TERM if sparse else DENSE_TERM) * terms) * itemsize / 4
+def kernel_entry(terms: float, sparse: bool, itemsize: int, register_bytes: int = 64) -> float:
+    """One kernel value between rows of `terms` entries. Sparse terms wait for look-ups, at any width of register."""
+    narrowness = 64 / register_bytes
+    return (narrowness * KERNEL_LINK + (SPARSE_TERM if sparse else narrowness * DENSE_TERM) * terms) * itemsize / 4
+
+
+def indexed_entry(frequent: float, shared: float) -> float:
+    """One float32 value through an inverted index: the terms of a row's `frequent` features, and those `shared`."""
+    return kernel_entry(frequent, True, 4) + INDEXED_ENTRY + INDEXED_TERM * shared
 
 
 def row_layout(terms: float, sparse: bool) -> float:

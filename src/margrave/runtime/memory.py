@@ -85,7 +85,7 @@ class Scratch(threading.local):
     def matrix(self, use: int, shape: tuple[int, int], dtype: DTypeLike) -> Array:
         """An uninitialised matrix that starts on a cache line. It takes over the last one made for this `use`."""
         size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-        if len(self._held.get(use, ())) < size:
+        if use not in self._held or len(self._held[use]) < size:
             self._held.pop(use, None)
             # Rounding up lets slightly larger problems fit, and pages that are never touched cost nothing.
             raw = np.empty(size + size // 8 + 64, np.uint8)

@@ -12,16 +12,16 @@ from numba.extending import overload
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import compiled, inner
-from margrave.compiled.kernel.bits import count_as_float
 from margrave.compiled.kernel.terms import (
     EXPONENTIAL,
-    CommonBits,
+    Given,
     Pairing,
     SquaredDifference,
     Transform,
     add_entry,
     add_term,
     finish,
+    unpacked,
 )
 from margrave.compiled.support.lanes import (
     PADDING,
@@ -50,6 +50,8 @@ RUN = 4 * TILE
 CHUNK = 32 * RUN
 # A squared distance under this share of the two squared norms has lost too many digits to be taken from them.
 CANCELLATION = 2.0**-8
+
+_INLINED: Any = {"forceinline": True, "error_model": "numpy"}
 
 
 class Points(NamedTuple):
@@ -86,6 +88,20 @@ class Sinks(NamedTuple):
     by_rows: bool
 
 
+class _Panel(NamedTuple):
+    """`filled` of the `rows` of `points`, laid out in `values`. Sparse features lie at their `slots`."""
+
+    points: Points
+    rows: Any
+    filled: int
+    values: Any
+    slots: Any
+    zero: Any
+    # How far the loop has come in its span.
+    rows_done: int
+    columns_done: int
+
+
 @inner
 def _lay_out(values: Any, indices: Any, starts: Any, rows: Any, count: int, panel: Any, slots: Any, zero: Any) -> None:
     """Put each of `count` rows in a lane. Sparse rows take only the features that they use, through `slots`."""
@@ -119,85 +135,96 @@ def _free_slots(indices: Any, starts: Any, rows: Any, count: int, slots: Any) ->
                 slots[indices[entry]] = 0
 
 
-@inner
-def _pair(
-    pairing: Pairing, values: Any, indices: Any, starts: Any, columns: Any, first: int, count: int,
-    panel: Any, slots: Any, tile: Any, zero: Any,
-) -> None:  # fmt: skip
-    """Fill `tile` with the sums over features between the panel and `count` of the `columns`."""
-    lanes, last = width(zero), first + count - 1
-    if indices is None:
-        for at in range(first, last + 1, STRIP):
-            at0, at1 = starts[columns[at]], starts[columns[min(at + 1, last)]]
-            at2, at3 = starts[columns[min(at + 2, last)]], starts[columns[min(at + 3, last)]]
-            at4, at5 = starts[columns[min(at + 4, last)]], starts[columns[min(at + 5, last)]]
-            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = zero
-            for feature in range(starts[1]):
-                laid = load(panel, feature * lanes, zero)
-                sum0 = add_term(pairing, sum0, values[at0 + feature], laid)
-                sum1 = add_term(pairing, sum1, values[at1 + feature], laid)
-                sum2 = add_term(pairing, sum2, values[at2 + feature], laid)
-                sum3 = add_term(pairing, sum3, values[at3 + feature], laid)
-                sum4 = add_term(pairing, sum4, values[at4 + feature], laid)
-                sum5 = add_term(pairing, sum5, values[at5 + feature], laid)
-            place = (at - first) * lanes
-            store(tile, place, sum0)
-            store(tile, place + lanes, sum1)
-            store(tile, place + 2 * lanes, sum2)
-            store(tile, place + 3 * lanes, sum3)
-            store(tile, place + 4 * lanes, sum4)
-            store(tile, place + 5 * lanes, sum5)
-    else:
-        for position in range(first, last + 1):
-            paired = zero
-            for entry in range(starts[columns[position]], starts[columns[position] + 1]):
-                paired = add_entry(pairing, paired, values[entry], load(panel, slots[indices[entry]], zero))
-            store(tile, (position - first) * lanes, paired)
+def _pair(pairing: Pairing, panel: Any, right: Points, columns: Any, count: int, tile: Any, row_norms: Any) -> None:
+    """Fill `tile` with the sums over features between the panel's rows and the first `count` of the `columns`."""
+
+
+def _pair_dense(pairing: Any, panel: Any, right: Any, columns: Any, count: Any, tile: Any, row_norms: Any) -> None:
+    values, starts, lanes, last = pointer(right.values), pointer(right.starts), width(row_norms), count - 1
+    for at in range(0, count, STRIP):
+        at0, at1 = starts[columns[at]], starts[columns[min(at + 1, last)]]
+        at2, at3 = starts[columns[min(at + 2, last)]], starts[columns[min(at + 3, last)]]
+        at4, at5 = starts[columns[min(at + 4, last)]], starts[columns[min(at + 5, last)]]
+        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = panel.zero
+        for feature in range(starts[1]):
+            laid = load(panel.values, feature * lanes, row_norms)
+            sum0 = add_term(pairing, sum0, values[at0 + feature], laid)
+            sum1 = add_term(pairing, sum1, values[at1 + feature], laid)
+            sum2 = add_term(pairing, sum2, values[at2 + feature], laid)
+            sum3 = add_term(pairing, sum3, values[at3 + feature], laid)
+            sum4 = add_term(pairing, sum4, values[at4 + feature], laid)
+            sum5 = add_term(pairing, sum5, values[at5 + feature], laid)
+        place = at * lanes
+        store(tile, place, unpacked(pairing, sum0))
+        store(tile, place + lanes, unpacked(pairing, sum1))
+        store(tile, place + 2 * lanes, unpacked(pairing, sum2))
+        store(tile, place + 3 * lanes, unpacked(pairing, sum3))
+        store(tile, place + 4 * lanes, unpacked(pairing, sum4))
+        store(tile, place + 5 * lanes, unpacked(pairing, sum5))
+
+
+def _pair_sparse(pairing: Any, panel: Any, right: Any, columns: Any, count: Any, tile: Any, row_norms: Any) -> None:
+    values, indices, starts = pointer(right.values), pointer(right.indices), pointer(right.starts)
+    for offset in range(count):
+        column, paired = columns[offset], panel.zero
+        for entry in range(starts[column], starts[column + 1]):
+            laid = load(panel.values, panel.slots[indices[entry]], paired)
+            paired = add_entry(pairing, paired, values[entry], laid)
+        store(tile, offset * width(paired), paired)
+        _complete(pairing, panel, right, column, tile, offset * width(paired), row_norms)
+
+
+def _pair_given(pairing: Any, panel: Any, right: Any, columns: Any, count: Any, tile: Any, row_norms: Any) -> None:
+    for offset in range(count):
+        line = pointer(pairing.sums[panel.columns_done + offset])
+        store(tile, offset * width(row_norms), load(line, panel.rows_done, row_norms))
+
+
+@overload(_pair, strict=False, jit_options=_INLINED)
+def _(pairing: Any, panel: Any, right: Any, columns: Any, count: Any, tile: Any, row_norms: Any) -> Any:
+    if pairing.instance_class is Given:
+        return _pair_given
+    return _pair_dense if right.types[1] == types.none else _pair_sparse
 
 
 @inner
-def _squared_distance(left: Points, row: int, right: Points, column: int, panel: Any, slots: Any, lane: int) -> float:
+def _squared_distance(panel: Any, lane: int, right: Points, column: int) -> float:
     """‖x − z‖² of two sparse rows, by differences. The first lies in `lane` of the panel, which ends unchanged."""
     total, values, indices = 0.0, pointer(right.values), pointer(right.indices)
     for entry in range(right.starts[column], right.starts[column + 1]):
-        place = slots[indices[entry]] + lane
-        total += (values[entry] - panel[place]) ** 2
-        panel[place] = 0.0
+        place = panel.slots[indices[entry]] + lane
+        total += (values[entry] - panel.values[place]) ** 2
+        panel.values[place] = 0.0
+    left, row = panel.points, panel.rows[lane]
     values, indices = pointer(left.values), pointer(left.indices)
     for entry in range(left.starts[row], left.starts[row + 1]):
-        place = slots[indices[entry]] + lane
-        total += values[entry] ** 2 if panel[place] != 0 else 0.0
-        panel[place] = values[entry]
+        place = panel.slots[indices[entry]] + lane
+        total += values[entry] ** 2 if panel.values[place] != 0 else 0.0
+        panel.values[place] = values[entry]
     return total
 
 
-def _complete(pairing: Pairing, tile: Any, place: int, row_norms: Any, right: Points, column: int, laid: Any) -> None:
-    """Make the sums at `place` what `finish` takes: counts of bits become floats, and sparse products distances."""
+def _complete(pairing: Pairing, panel: Any, right: Points, column: int, tile: Any, place: int, row_norms: Any) -> None:
+    """Turn the sparse products at `place` into distances, if those are what `finish` takes."""
 
 
-def _distances(pairing: Any, tile: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> None:
+def _distances(pairing: Any, panel: Any, right: Any, column: Any, tile: Any, place: Any, row_norms: Any) -> None:
     """The few that cancel, between nearly equal rows, are computed again, since a root would magnify their error."""
-    left, rows, count, panel, slots, spare = laid
     both = row_norms + pointer(right.norms)[column]
     squares = fma(load(tile, place, both), -2.0, both)
     excess = fma(both, -CANCELLATION, squares)
     store(tile, place, squares)
     if least(excess) < 0:
+        spare = stack(both)
         store(spare, 0, excess)
-        for lane in range(count):
+        for lane in range(panel.filled):
             if spare[lane] < 0:
-                tile[place + lane] = _squared_distance(left, rows[lane], right, column, panel, slots, lane)
+                tile[place + lane] = _squared_distance(panel, lane, right, column)
 
 
-def _counts(pairing: Any, tile: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> None:
-    store(tile, place, count_as_float(load(tile, place, row_norms)))
-
-
-@overload(_complete, strict=False, jit_options={"forceinline": True, "error_model": "numpy"})
-def _(pairing: Any, tile: Any, place: Any, row_norms: Any, right: Any, column: Any, laid: Any) -> Any:
-    if pairing.instance_class is SquaredDifference and right.types[1] != types.none:
-        return _distances
-    return _counts if pairing.instance_class is CommonBits else _complete
+@overload(_complete, strict=False, jit_options=_INLINED)
+def _(pairing: Any, panel: Any, right: Any, column: Any, tile: Any, place: Any, row_norms: Any) -> Any:
+    return _distances if pairing.instance_class is SquaredDifference else _complete
 
 
 @inner
@@ -249,7 +276,7 @@ def expand(
     column_terms, only_weight, tile = aligned(scratch), aligned(scratch[CHUNK:]), aligned(scratch[2 * CHUNK :])
     sums = aligned(scratch[2 * CHUNK + TILE * lanes :])
     panel = aligned(scratch[2 * CHUNK + (TILE + max(outputs, 1)) * lanes :])
-    spare, slot, column, starts = stack(zero), pointer(slots), pointer(columns), pointer(left.starts)
+    slot, column, starts = pointer(slots), pointer(columns), pointer(left.starts)
     weight, output, spans = pointer(sinks.weights.values), pointer(sinks.weights.outputs), pointer(sinks.weights.starts)
     totals, run = len(sinks.column_sums) > 0, RUN * (1 + outputs // 32)
     # Most of a fit is one weighted sum, which is added up as its values are made.
@@ -268,15 +295,10 @@ def expand(
                 tile[lane] = transform.row_factor * pointer(left.norms)[row[min(lane, filled - 1)]]
                 tile[lanes + lane] = pointer(sinks.row_weights)[at + lane] if totals and lane < filled else 0.0
             row_terms, row_weights, due = load(tile, 0, zero), load(tile, lanes, zero), begin + run
-            laid = left, row, filled, panel, slot, spare
             for first in range(begin, end, TILE):
                 count = min(TILE, end - first)
-                _pair(
-                    pairing, pointer(right.values), pointer(right.indices), pointer(right.starts),
-                    column, first, count, panel, slot, tile, zero,
-                )  # fmt: skip
-                for offset in range(count):
-                    _complete(pairing, tile, offset * lanes, row_terms, right, column[first + offset], laid)
+                laid = _Panel(left, row, filled, panel, slot, zero, at - top, first - start)
+                _pair(pairing, laid, right, pointer(columns[first:]), count, tile, row_terms)
                 parts = tile, count, row_terms, column_terms, only_weight, first - begin, sums
                 if transform.kind == EXPONENTIAL:
                     _link(EXPONENTIAL, transform, parts)

@@ -6,7 +6,7 @@ from numba.extending import overload
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import inner
-from margrave.compiled.kernel.bits import add_common_bits
+from margrave.compiled.kernel.packed import add_common_bits, add_half_products, as_float
 from margrave.compiled.support.lanes import absolute, exp2, fma, if_less, minimum, square_root
 
 # What becomes of the sum s over features, given the norms r and c of the row and the column.
@@ -53,7 +53,19 @@ class CommonBits(NamedTuple):
     registers: tuple[int, ...]
 
 
-Pairing = Product | SquaredDifference | AbsoluteDifference | ChiSquared | CommonBits
+# The product of rows of whole numbers that are packed two to a float32, times `unit`.
+class WholeProduct(NamedTuple):
+    registers: tuple[int, ...]
+    unit: float
+
+
+# Sums that have been computed already, with a line for each column that the loop is to visit.
+class Given(NamedTuple):
+    registers: tuple[int, ...]
+    sums: Array
+
+
+Pairing = Product | SquaredDifference | AbsoluteDifference | ChiSquared | CommonBits | WholeProduct | Given
 
 _TERMS = {
     Product: lambda pairing, so_far, a, b: fma(a, b, so_far),
@@ -61,6 +73,11 @@ _TERMS = {
     AbsoluteDifference: lambda pairing, so_far, a, b: so_far + absolute(a - b),
     ChiSquared: lambda pairing, so_far, a, b: fma(a - b, if_less(0.0, a + b, (a - b) / (a + b), 0.0), so_far),
     CommonBits: lambda pairing, so_far, a, b: add_common_bits(so_far, a, b),
+    WholeProduct: lambda pairing, so_far, a, b: add_half_products(so_far, a, b),
+}
+_UNPACKED = {
+    CommonBits: lambda pairing, sums: as_float(sums),
+    WholeProduct: lambda pairing, sums: as_float(sums) * pairing.unit,
 }
 
 
@@ -69,8 +86,9 @@ class OnDemand(NamedTuple):
 
     pairing: Pairing
     transform: Transform
-    # The block's rows, with a line for each feature; their norms; and K(x, x).
-    features: Array
+    # The block's rows, with a line for each feature that starts `stride` after the last; their norms; and K(x, x).
+    features: Vector
+    stride: int
     norms: Vector
     diagonal: Vector
     # Where each row of the matrix has been put, or −1; and last, how many have been.
@@ -85,7 +103,14 @@ def add_entry(pairing: Pairing, so_far: Any, a: float, b: Any) -> Any:
     """The same for a sparse column, less what the norms already hold. For squares that leaves the product."""
 
 
+def unpacked(pairing: Pairing, sums: Any) -> Any:
+    """The sums of `add_term` as floats."""
+
+
 overload(add_term, strict=False)(lambda pairing, so_far, a, b: _TERMS[pairing.instance_class])
+overload(unpacked, strict=False)(
+    lambda pairing, sums: _UNPACKED.get(pairing.instance_class, lambda pairing, sums: sums)
+)
 
 
 @overload(add_entry, strict=False)

@@ -4,11 +4,13 @@ from math import inf
 
 from margrave.arrays import Array, Indices, Vector
 from margrave.compiled.jit import compiled, inner
+from margrave.compiled.kernel.terms import OnDemand
 from margrave.compiled.smo.bookkeeping import average_free, gather, measure
 from margrave.compiled.smo.momentum import shift, smo_with_momentum
 from margrave.compiled.smo.rounds import WORK_LIMIT, Computed, Workspace, fill
 from margrave.compiled.smo.selection import kkt_violation
 from margrave.compiled.smo.state import BETA, FIELDS, GRADIENT, LOWER, RIDGE, UPPER
+from margrave.compiled.smo.steps import PLAIN_STEPS, smo
 from margrave.compiled.support.lanes import PADDING, pointer
 
 # Steps for each variable after which a problem is given up.
@@ -18,6 +20,8 @@ PATIENCE = 2000
 STATISTICS = 7
 # A margin of ν-SVC must be this many times the least violation that rounding allows.
 THINNEST = 100
+# A curvature under this share of the diagonal is only float64's rounding.
+FLAT = 2.0**-52
 
 
 @inner
@@ -44,17 +48,27 @@ def _margin(multipliers: Vector) -> float:
 
 
 @inner
-def _add_products(kernel: Array, block: Array, out: Vector) -> None:
-    """`out += Kβ`."""
+def _add_products(kernel: Array, block: Array, slots: Indices, whole: bool, out: Vector) -> None:
+    """`out += Kβ`. Unless the kernel is `whole`, its rows lie at their `slots`."""
     for t in range(len(kernel)):
         if block[BETA, t] != 0:
-            shift(kernel, pointer(out), t, block[BETA, t])
+            shift(kernel, pointer(out), t if whole else slots[t], block[BETA, t])
+
+
+@inner
+def _from(demand: OnDemand, first: int, size: int) -> OnDemand:
+    """The source of the rows of the block that starts at `first`, none of which has been computed."""
+    pairing, transform, features, stride, norms, diagonal, slots = demand
+    for t in range(size + 1):
+        slots[t] = -1 if t < size else 0
+    return OnDemand(pairing, transform, features[first:], stride, norms[first:], diagonal[first:], slots)
 
 
 @compiled
 def solve_paths(
-    source: Computed, state: Array, rows: Indices, starts: Indices, factors: Vector, stops: tuple[float, float],
-    workspace: Workspace, ends: Array, problem: int, betas: Array, statistics: Array, sums: Vector,
+    source: Computed, demand: OnDemand, state: Array, rows: Indices, starts: Indices, factors: Vector,
+    stops: tuple[float, float], workspace: Workspace, ends: Array, problem: int, betas: Array, statistics: Array,
+    sums: Vector,
 ) -> int:  # fmt: skip
     """Solve the problems from `problem` on, with their bounds multiplied by each of the rising `factors`.
 
@@ -63,6 +77,8 @@ def solve_paths(
     rounding allows. `ends` is scratch: three rows of a number for each group. `betas` and `statistics` have a row
     for each factor, and `sums`, unless it is empty, gets the last Kβ. Returns the next problem to solve, as it pauses
     for Ctrl-C, or −1 if one could not be solved.
+
+    Unless `demand` is empty it holds all the `rows`, β starts at zero, and SMO computes only the rows that it needs.
     """
     work, (low, high, middle), (stop, least) = 0, (ends[0], ends[1], ends[2]), stops
     while problem < len(starts) - 1 and work < WORK_LIMIT:
@@ -76,17 +92,27 @@ def solve_paths(
         for t in range(count):
             workspace.chosen[t] = first + t
         gather(state, rows, workspace.chosen[:count], starts[-1], block, workspace.rows[:size])
-        fill(source, workspace.rows[:count], kernel)  # The padding cannot move, so any finite values serve it.
-        _add_products(kernel, block, block[GRADIENT])
+        whole = not demand.stride
+        lazy = demand if whole else _from(demand, first, size)
+        if whole:
+            fill(source, workspace.rows[:count], kernel)  # The padding cannot move, so any finite values serve it.
+            _add_products(kernel, block, lazy.slots, whole, block[GRADIENT])
         for step in range(len(factors)):
             _raise_cost(block, state, first, count, factors[max(step - 1, 0)], factors[step])
             (violation, _), reached, goal, steps = kkt_violation(block, low, high, middle), inf, max(stop, least), 0
             while goal < reached:
                 budget = PATIENCE * count - steps
-                taken, solved = smo_with_momentum(kernel, block, middle, goal, budget, 2.0**-52, workspace.steps, last)
+                if whole:
+                    taken, solved = smo_with_momentum(kernel, block, middle, goal, budget, FLAT, workspace.steps, last)
+                else:
+                    taken, solved = smo(kernel, block, middle, goal, PLAIN_STEPS * size, FLAT, workspace.steps, lazy)
                 violation, _ = kkt_violation(block, low, high, middle)
                 if not solved:
-                    return -1
+                    if whole:
+                        return -1
+                    whole, steps = True, steps + taken
+                    fill(source, workspace.rows[:size], kernel)
+                    continue
                 reached, steps = min(goal, violation), steps + taken
                 goal = max(stop * min(_margin(middle), 1.0), least)
             average_free(block, middle)
@@ -99,7 +125,7 @@ def solve_paths(
                 betas[step, first + t] = block[BETA, t]
         if len(sums):
             last[0] = 0.0
-            _add_products(kernel, block, last[0])
+            _add_products(kernel, block, lazy.slots, whole, last[0])
             for t in range(count):
                 sums[first + t] = last[0, t]
         problem += 1

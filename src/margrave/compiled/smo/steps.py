@@ -4,7 +4,7 @@ from typing import Any
 
 from margrave.arrays import Array, Vector
 from margrave.compiled.jit import compiled, inner
-from margrave.compiled.kernel.terms import OnDemand, add_term, finish
+from margrave.compiled.kernel.terms import OnDemand, add_term, finish, unpacked
 from margrave.compiled.smo.state import BETA, GRADIENT, GROUP, LOWER, RIDGE, UPPER
 from margrave.compiled.support.lanes import (
     aligned,
@@ -21,6 +21,8 @@ from margrave.compiled.support.lanes import (
     zeros,
 )
 
+# Plain SMO steps for each variable, after which momentum joins in.
+PLAIN_STEPS = 3
 FAR = 1e30  # Added to the gradient of a variable that cannot move, to keep it from being chosen.
 SNAP = 1 + 1e-13  # A step that comes this near a bound lands on it, so rounding leaves no stray support vector.
 
@@ -70,9 +72,9 @@ def _row(kernel: Array, source: OnDemand | None, i: int) -> Any:
         zero, row, transform = zeros(kernel, source.pairing.registers), pointer(kernel[slots[i]]), source.transform
         for at in range(0, size, width(zero)):
             sums = zero
-            for line in range(0, source.features.size, size):
+            for line in range(0, len(source.features), source.stride):
                 sums = add_term(source.pairing, sums, features[line + i], load(features, line + at, zero))
-            row_terms = load(norms, at, zero) * transform.row_factor
+            sums, row_terms = unpacked(source.pairing, sums), load(norms, at, zero) * transform.row_factor
             store(row, at, finish(transform.kind, transform, sums, row_terms, transform.column_factor * norms[i]))
     return pointer(kernel[slots[i]])
 

@@ -35,13 +35,13 @@ class Pairs:
         """None unless the estimator has pairs of classes that are worth a batch."""
         if getattr(svm, "_scheme", None) not in ("ovo", "binary"):
             return None
-        count, cost = len(svm.classes_), getattr(svm, "C", 1.0)
+        count, cost, nu = len(svm.classes_), getattr(svm, "C", 1.0), getattr(svm, "nu", None)
         members = Members.of(training.targets.values, training.merger.merged(training.targets.weights) > 0, count)
         if not members.counts.all():  # One class has all the weight.
             return None
-        if not worth_batching(training.gram, settings, members.counts.tolist(), cost, tabled):
+        if not worth_batching(training.gram, settings, members.counts.tolist(), cost, tabled, nu is None):
             return None
-        pairs, nu = pairs_of(count).T if count > 2 else np.array([[1, 0]]), getattr(svm, "nu", None)
+        pairs = pairs_of(count).T if count > 2 else np.array([[1, 0]])
         return Pairs(
             SmallPairs(training.gram, svm._dual, nu, pairs, members, settings, training.threads), training, cost
         )

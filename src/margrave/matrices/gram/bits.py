@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Array, Indices, Rows, Vector, dense
-from margrave.compiled.kernel.expansion import Points, Weights
+from margrave.arrays import Array, Indices, Rows, dense
+from margrave.compiled.kernel.expansion import Points
 from margrave.compiled.kernel.terms import CommonBits
 from margrave.compiled.support.lanes import REGISTER_BYTES, padded
 from margrave.matrices.centres import spaced_rows
@@ -73,8 +73,5 @@ class BitGram(ComputedGram):
     def on_demand(self, count: int) -> bool:
         return False
 
-    def apply_from(self, X: Rows, coefficients: Vector, rows: Indices) -> Vector:
-        return ComputedGram.apply_from(self if is_binary(X) else self._unpacked, X, coefficients, rows)
-
-    def expand(self, X: Rows, columns: Indices, weights: Weights, outputs: int, threads: int) -> tuple[Array, Vector]:
-        return ComputedGram.expand(self if is_binary(X) else self._unpacked, X, columns, weights, outputs, threads)
+    def _taking(self, X: Rows) -> tuple[ComputedGram, Points]:
+        return ComputedGram._taking(self if is_binary(X) else self._unpacked, X)

@@ -9,6 +9,7 @@ from margrave.arrays import Rows, row_count
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.bits import BitGram, suits_bits
 from margrave.matrices.gram.computed import computed_gram
+from margrave.matrices.gram.inverted import inverted_if_faster
 from margrave.matrices.gram.layout import Layout
 from margrave.matrices.gram.memo import Memo, remembered
 from margrave.matrices.gram.on_device import DeviceGram
@@ -44,7 +45,7 @@ def gram_of(
     if suits_bits(kernel, X):
         return BitGram(kernel, X, threads)
     many = in_place and isinstance(X, np.ndarray) and X.nbytes > MANY_BYTES and X.dtype != np.uint8
-    return computed_gram(kernel, X, threads, Layout(sparse=False) if many else None)
+    return inverted_if_faster(computed_gram(kernel, X, threads, Layout(sparse=False) if many else None))
 
 
 def fits_whole(count: int, memory: int) -> bool:

@@ -12,10 +12,11 @@ from margrave.arrays import Array, Indices, Rows, Vector, read_only
 from margrave.compiled.kernel.expansion import RUN, Points, Sinks, Weights, expand, scratch_size
 from margrave.compiled.kernel.terms import POWER, OnDemand, Product
 from margrave.compiled.smo.rounds import Computed
-from margrave.compiled.support.lanes import PADDING, PANEL, SPARSE_PANEL, lane_count, padded
+from margrave.compiled.support.lanes import PADDING, PANEL, REGISTER_BYTES, SPARSE_PANEL, lane_count, padded
 from margrave.compiled.support.rows import add_products, fill_transposed
 from margrave.matrices.centres import medians
 from margrave.matrices.gram.base import Gram
+from margrave.matrices.gram.grid import GridFormula
 from margrave.matrices.gram.layout import Layout
 from margrave.matrices.gram.supplied import StoredGram
 from margrave.matrices.kernels.formula import Formula
@@ -47,6 +48,7 @@ class ComputedGram(Gram):
 
     kernel: Kernel
     fused = True
+    _bands = BANDS
 
     def __init__(self, formula: Formula, layout: Layout, points: Points, width: int, threads: int) -> None:
         self.formula, self.layout, self.points, self.kernel = formula, layout, points, formula.kernel
@@ -54,7 +56,7 @@ class ComputedGram(Gram):
         self.renumbered = layout.features is not None
         self._terms = len(points.values) / max(len(points.norms), 1)
         self.rounding, self.norm_bounds = formula.error_bounds(points.norms, self._terms)
-        self.seconds_per_entry = costs.kernel_entry(self._terms, layout.sparse, np.dtype(self.dtype).itemsize)
+        self.seconds_per_entry = costs.kernel_entry(self._terms, self.sparse, self.dtype().itemsize, REGISTER_BYTES)
         self._nothing_kept = np.empty((0, 0), self.dtype)
         self._longest_row = _longest_row(points)
         # The number of entries that take as long as putting one row in a panel.
@@ -77,8 +79,15 @@ class ComputedGram(Gram):
         movable = kernel.type.translation_invariant and not self.sparse
         centre = medians(self.points.values.reshape(-1, self.width)) if movable else None
         formula = Formula.of(kernel, np.float32, self.sparse, self.width, centre)
-        single = ComputedGram(formula, self.layout, formula.points(*self.points[:3]), self.width, self.threads)
+        single = self._in(formula)
         return single if single.in_range() else None
+
+    def _in(self, formula: Formula) -> "ComputedGram":
+        """The same matrix in the precision of a float32 `formula`."""
+        grid = None if self.sparse else GridFormula.suiting(formula, self.points.values.reshape(-1, self.width))
+        if grid and (packed := grid.packed(*self.points[:3])):
+            return GridGram(grid, packed, self, formula)
+        return ComputedGram(formula, self.layout, formula.points(*self.points[:3]), self.width, self.threads)
 
     def stored(self) -> StoredGram:
         """All of the matrix: each band of rows against themselves and those after them, and its mirror image."""
@@ -116,12 +125,13 @@ class ComputedGram(Gram):
             features.fill(0)
         fill_transposed(*self.points[:3], rows, features)
         formula, norms, slots[-1] = self.formula, self.points.norms[rows], 0
-        return OnDemand(formula.pairing(PANEL), formula.transform, features, norms, formula.diagonal(norms), slots)
+        lines = features.reshape(-1), len(rows)
+        return OnDemand(formula.paired(PANEL), formula.transform, *lines, norms, formula.diagonal(norms), slots)
 
     def compiled_source(self, spare: int) -> Computed:
         formula, counting = self.formula, np.arange(self.size + spare)
         arrays = np.zeros_like(counting), counting, *self.scratch(self.points, 1, self.lanes), self._nothing_kept
-        return Computed(formula.pairing(self._panel), formula.transform, self._points_in_dtype, *arrays)
+        return Computed(formula.paired(self._panel), formula.transform, self._points_in_dtype, *arrays)
 
     @cached_property
     def _points_in_dtype(self) -> Points:
@@ -148,21 +158,22 @@ class ComputedGram(Gram):
             self._evaluate(self.points, rows, columns, sinks, self.threads)
 
     def apply_from(self, X: Rows, coefficients: Vector, rows: Indices) -> Vector:
-        out = np.zeros(len(rows))
+        (gram, points), out = self._taking(X), np.zeros(len(rows))
         sinks = Sinks(_NO_WEIGHTS, _NO_SUMS, coefficients, out, self._nothing_kept, True)
-        self._evaluate(self._points_of(X), np.arange(len(coefficients)), rows, sinks, self.threads)
+        gram._evaluate(points, np.arange(len(coefficients)), rows, sinks, self.threads)
         return out
 
     def apply_to(self, X: Rows, columns: Indices, coefficients: Vector) -> Vector:
         """`product` for the new rows `X`."""
         return self.expand(X, columns, _one_output(coefficients), 1, self.threads)[0][0]
 
-    def _points_of(self, X: Rows) -> Points:
-        return self.formula.points(*self.layout.arrange(X.astype(np.float64, copy=False)))
+    def _taking(self, X: Rows) -> tuple["ComputedGram", Points]:
+        """The form of this matrix that can hold the new rows `X`, and those rows in that form."""
+        return self, self.formula.points(*self.layout.arrange(X.astype(np.float64, copy=False)))
 
     def apply_within(self, rows: Indices, coefficients: Vector, out: Vector) -> None:
         # Each band of rows meets itself and the rows after it, and its values count for both sides.
-        band = padded(int(min(len(rows) / BANDS, LONGEST_TASK / (len(rows) * self.seconds_per_entry))) + 1)
+        band = padded(int(min(len(rows) / self._bands, LONGEST_TASK / (len(rows) * self.seconds_per_entry))) + 1)
         if len(rows) ** 2 * self.seconds_per_entry < LEAST_FOR_BANDS:
             return super().apply_within(rows, coefficients, out)
 
@@ -187,23 +198,23 @@ class ComputedGram(Gram):
 
     def expand(self, X: Rows, columns: Indices, weights: Weights, outputs: int, threads: int) -> tuple[Array, Vector]:
         """For new rows, their sums of weighted kernel values, a row for each output; and their norms."""
-        points = self._points_of(X)
+        gram, points = self._taking(X)
         count = len(points.norms)
-        panel = self._panel if count > 3 * lane_count(self.dtype, 1) else (0,)
+        panel = gram._panel if count > 3 * lane_count(self.dtype, 1) else (0,)
         out = np.zeros((outputs, padded(count, lane_count(self.dtype, len(panel)))))
         sinks = Sinks(weights, out, _NOTHING, _NOTHING, self._nothing_kept, False)
-        self._evaluate(points, np.arange(count), columns, sinks, threads, panel)
+        gram._evaluate(points, np.arange(count), columns, sinks, threads, panel)
         return out[:, :count], points.norms
 
     @single_threaded_blas()
     def expand_dense(self, X: Rows, columns: Indices, weights: Array, threads: int) -> tuple[Array, Vector]:
         """`expand` by matrix products, for `weights` in this precision with a row for each column."""
-        points, outputs = self._points_of(X), weights.shape[1]
+        (gram, points), outputs = self._taking(X), weights.shape[1]
         rows, run = np.arange(len(points.norms)), RUN * (1 + outputs // 32)  # The loop's runs, and so its rounding.
         out, values = np.zeros((outputs, len(rows))), np.empty((run, padded(len(rows))), self.dtype)
         for first in range(0, len(columns), run):
             own = columns[first : first + run]
-            self._evaluate(points, rows, own, _keeping(values, by_rows=False), threads)
+            gram._evaluate(points, rows, own, _keeping(values, by_rows=False), threads)
             out += weights[first : first + run].T @ values[: len(own), : len(rows)]
         return out, points.norms
 
@@ -225,7 +236,7 @@ class ComputedGram(Gram):
     ) -> None:  # fmt: skip
         panel = panel or self._panel
         lanes = lane_count(self.dtype, len(panel))
-        problem = self.formula.pairing(panel), self.formula.transform, left, rows, self.points, columns
+        problem = self.formula.paired(panel), self.formula.transform, left, rows, self.points, columns
 
         def task(start: int, stop: int) -> None:
             span = (0, len(rows), start, stop) if sinks.by_rows else (start, stop, 0, len(columns))
@@ -233,6 +244,26 @@ class ComputedGram(Gram):
 
         seconds = padded(len(rows), lanes) * (len(columns) + self._layout_cost) * self.seconds_per_entry
         run_in_parts(task, len(columns if sinks.by_rows else rows), lanes, seconds, threads)
+
+
+class GridGram(ComputedGram):
+    """The float32 form of `exact` where its rows lie on a grid. New rows that do not are taken by `plain`."""
+
+    formula: GridFormula
+
+    def __init__(self, formula: GridFormula, points: Points, exact: ComputedGram, plain: Formula) -> None:
+        super().__init__(formula, exact.layout, points, int(points.starts[1]), exact.threads)
+        # It holds the rows and not `exact`, as a cycle would keep them all until the next collection.
+        self._plain, self._rows, self._terms = plain, exact.points[:3], exact.width
+        self.rounding = formula.error_bounds(points.norms, self._terms)[0]
+
+    @cached_property
+    def _unpacked(self) -> ComputedGram:
+        return ComputedGram(self._plain, self.layout, self._plain.points(*self._rows), int(self._terms), self.threads)
+
+    def _taking(self, X: Rows) -> tuple[ComputedGram, Points]:
+        points = self.formula.packed(*self.layout.arrange(X.astype(np.float64, copy=False)))
+        return self._unpacked._taking(X) if points is None else (self, points)
 
 
 class LinearGram(ComputedGram):
@@ -256,7 +287,7 @@ class LinearGram(ComputedGram):
 
     def apply_from(self, X: Rows, coefficients: Vector, rows: Indices) -> Vector:
         columns, out = np.arange(len(coefficients)), np.zeros(len(rows))
-        self._add_products(rows, weighted_sum(self._points_of(X)[:3], self.width, columns, coefficients), out)
+        self._add_products(rows, weighted_sum(self._taking(X)[1][:3], self.width, columns, coefficients), out)
         return out
 
     def _add_products(self, rows: Indices, weights: Vector, out: Vector) -> None:

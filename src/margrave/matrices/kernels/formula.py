@@ -48,6 +48,10 @@ class Formula:
             transform = transform._replace(row_factor=rate)
         return Formula(kernel, dtype, pairing, transform, scale, centre)
 
+    def paired(self, panel: tuple[int, ...]) -> Pairing:
+        """The pairing, for a panel of this many registers."""
+        return self.pairing(panel)  # type: ignore[call-arg]
+
     def points(self, values: Array, indices: Array | None, starts: Indices) -> Points:
         """Rows in this precision, with their norms."""
         row, norms = self.kernel.type, np.empty(len(starts) - 1)

@@ -9,14 +9,12 @@ from margrave.compiled.kernel.stored import add_stored
 from margrave.compiled.smo.active_set import active_set
 from margrave.compiled.smo.momentum import smo_with_momentum
 from margrave.compiled.smo.state import BETA, LOWER, UPPER
-from margrave.compiled.smo.steps import smo
+from margrave.compiled.smo.steps import PLAIN_STEPS, smo
 from margrave.compiled.support.lanes import PADDING
 from margrave.matrices.gram.base import Gram
 from margrave.runtime import costs
 from margrave.runtime.memory import Scratch
 
-# Plain SMO steps for each variable, after which momentum joins in.
-PLAIN_STEPS = 3
 # SMO steps for each variable after which a small block counts as ill-conditioned.
 PATIENCE = 15
 # A larger block gets size / VARIABLES_PER_STEP of them instead, as the active-set method's cost is cubic.

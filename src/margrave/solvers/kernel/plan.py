@@ -9,6 +9,7 @@ from math import inf, isfinite
 
 import numpy as np
 
+from margrave.compiled.support.lanes import padded
 from margrave.matrices.gram.base import Gram
 from margrave.matrices.gram.exponents import ROUNDING, can_be_tabled, table_bytes
 from margrave.problems.dual import Dual
@@ -70,8 +71,9 @@ TRIAL_SUPPORT = 0.65
 # On a path over a few rows, entries that take more seconds than this are stored.
 STORED_PATH_ENTRY = 1e-8
 
-# In a batch a pair's whole matrix is computed, where descent would compute only the rows that it needs. It may take
-# this many seconds.
+# On larger pairs of classes than this, float32 and shrinking save more than a batch saves in Python.
+LARGEST_BATCHED_PAIR = 2048
+# Where a batch must compute each pair's whole matrix, that may take this many seconds.
 BATCH_SECONDS = 1.5e-4
 # It may take this many times as long if the pair is `SMALL`, since descent needs most rows of such a pair.
 SMALL_PAIR_FACTOR = 3
@@ -229,13 +231,22 @@ def worth_a_table(gram: Gram, settings: Settings, candidates: int, memory: int) 
     return repays and table_bytes(gram.size) <= memory and not settings.polish
 
 
-def worth_batching(gram: Gram, settings: Settings, counts: Sequence[int], cost: float, tabled: bool) -> bool:
-    """Whether to solve all the pairs of classes with these `counts` of rows in compiled batches."""
+def worth_rows_on_demand(gram: Gram, size: int) -> bool:
+    """Whether a pair of this size in a batch should compute only the rows of its matrix that SMO asks for."""
+    return SMALL // 2 < size <= LARGEST_BATCHED_PAIR and gram.on_demand(size)
+
+
+def worth_batching(
+    gram: Gram, settings: Settings, counts: Sequence[int], cost: float, tabled: bool, from_zero: bool
+) -> bool:
+    """Whether to solve in compiled batches all the pairs of classes, which have these `counts` of rows."""
     if not gram.fused or settings.max_iter is not None or not isfinite(cost):
         return False
     size = sum(sorted(counts)[-2:])
     seconds = size**2 * gram.seconds_per_entry
     if settings.on_path:
         return size <= SMALL and not (tabled and seconds > TABLE_PAIR_SECONDS)
+    if from_zero and len(counts) > FEW_CLASSES and worth_rows_on_demand(gram, padded(size)):
+        return True
     factor = FEW_CLASSES_FACTOR if len(counts) <= FEW_CLASSES else SMALL_PAIR_FACTOR if size <= SMALL else 1
     return seconds <= BATCH_SECONDS * factor

@@ -9,7 +9,7 @@ import numpy as np
 
 from margrave.arrays import Array, Indices, Mask, Vector
 from margrave.compiled.smo.small_paths import STATISTICS, solve_paths
-from margrave.compiled.support.lanes import padded
+from margrave.compiled.support.lanes import PADDING, padded
 from margrave.matrices.gram.base import Gram
 from margrave.problems.dual import Dual
 from margrave.problems.merging import Coefficients
@@ -17,6 +17,7 @@ from margrave.runtime.progress import Report
 from margrave.runtime.threads import checkpoint, run_all
 from margrave.solvers.certificate import Certificate
 from margrave.solvers.kernel.engines import workspace_for
+from margrave.solvers.kernel.plan import worth_rows_on_demand
 from margrave.solvers.kernel.refinement import FINE
 from margrave.solvers.kernel.settings import Settings
 from margrave.solvers.kernel.subproblem import Subproblem
@@ -157,8 +158,10 @@ class SmallPairs:
         whole = Subproblem.of(together, self._start(together, sizes, weights))
         betas, statistics = np.empty((len(factors), len(rows))), np.empty((len(factors), count, STATISTICS))
         workspace, ends = workspace_for(size, 0, gram.dtype, settings.scratch), np.empty((3, len(together.sums)))
-        workspace.kernel[: size**2], problem = 0.0, 0
-        arguments = gram.compiled_source(size), whole.state, whole.rows, starts, factors, stops, workspace, ends
+        lazy, problem = self.nu is None and worth_rows_on_demand(gram, size), 0
+        demand = gram.source_of(np.resize(rows, lazy * padded(len(rows) + PADDING)), settings.scratch)
+        workspace.kernel[: 0 if lazy else size**2] = 0.0
+        arguments = gram.compiled_source(size), demand, whole.state, whole.rows, starts, factors, stops, workspace, ends
         while 0 <= problem < count:
             checkpoint()
             problem = solve_paths(*arguments, problem, betas, statistics, sums)
