@@ -1,8 +1,7 @@
 """Decides which peers got the right answer, and how much faster Margrave is than the best of them."""
 
-from benchmarks.contenders import CONTENDERS, OURS
+from benchmarks.contenders import OURS
 from benchmarks.results import Measurement, Row
-from benchmarks.workloads import Workload
 
 # Both are loose on purpose: a peer that merely stops early still sets the time to beat.
 SCORE_SLACK = 0.01
@@ -23,19 +22,17 @@ def _agrees(result: Measurement, best: Measurement) -> bool:
     return same_objective and abs(result.score - best.score) <= SCORE_SLACK
 
 
-def rival(workload: Workload, row: Row, measure: str) -> str | None:
-    """The peer to beat in one measure: the fastest correct one that gives what Margrave gives."""
+def rival(row: Row, measure: str) -> str | None:
+    """The peer to beat in one measure: the fastest correct one, or scikit-learn for one row."""
     peers = [name for name in correct(row) if name != OURS]
     if measure == "one_row":
         peers = [name for name in peers if name == "scikit-learn"]
-    elif measure == "predict" and workload.estimator.endswith("SVR"):
-        peers = [name for name in peers if not CONTENDERS[name].float32]
     return min(peers, key=lambda name: getattr(row[name], measure), default=None)
 
 
-def speed_up(workload: Workload, row: Row, measure: str) -> float | None:
+def speed_up(row: Row, measure: str) -> float | None:
     """The rival's time over Margrave's. None unless both have a correct model."""
-    peer = rival(workload, row, measure)
+    peer = rival(row, measure)
     if peer is None or OURS not in correct(row):
         return None
     return getattr(row[peer], measure) / getattr(row[OURS], measure)

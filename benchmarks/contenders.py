@@ -48,7 +48,7 @@ CONTENDERS = {
         Contender("scikit-learn", "sklearn.svm", cache_size=2000),
         Contender("intelex", "sklearnex.svm"),
         Contender("intelex-float32", "sklearnex.svm", float32=True),
-        Contender("intelex-cache", "sklearnex.svm", cache_size=4000),
+        Contender("intelex-cache", "sklearnex.svm", cache_size=4000, float32=True),
         Contender("snapml", "snapml", adapter="SnapML"),
         Contender("rehline", "rehline", adapter="ReHLine"),
     ]

@@ -94,8 +94,8 @@ def _times(measured: Measured, measure: str) -> str:
     lines = []
     for workload, row in measured:
         cells = {name: duration(getattr(result, measure)) for name, result in row.items()}
-        ratio = times(speed_up(workload, row, measure))
-        against = rival(workload, row, measure) or MISSING
+        ratio = times(speed_up(row, measure))
+        against = rival(row, measure) or MISSING
         lines.append([workload.name, *_in_columns(cells, row, contenders), against, ratio])
     if ratios := _speed_ups(measured, measure):
         mean = times(geometric_mean(ratios.values()))
@@ -129,16 +129,18 @@ def _verdicts(target: Target, suite: Suite, measured: Measured) -> Iterable[list
         return
     title, total = MEASURES[target.measure], len(suite.workloads)
     checks = [(f"geometric mean at least {target.mean}x", "", geometric_mean(ratios.values()), target.mean)]
-    if target.each is not None:
-        worst = min(ratios, key=ratios.__getitem__)
-        checks.append((f"each at least {target.each}x", f" ({worst})", ratios[worst], target.each))
+    ours = {workload.name: getattr(row[OURS], target.measure) for workload, row in measured if workload.name in ratios}
+    if target.each is not None and (judged := [name for name in ours if ours[name] * ratios[name] > target.above]):
+        worst = min(judged, key=ratios.__getitem__)
+        which = f" that takes the peer over {duration(target.above)}" if target.above else ""
+        checks.append((f"each{which} at least {target.each}x", f" ({worst})", ratios[worst], target.each))
     for goal, where, value, least in checks:
         outcome = verdict(value >= least) if len(ratios) == total else f"open: {len(ratios)} of {total} compared"
         yield [f"{title}: {goal}", times(value) + where, outcome]
 
 
 def _speed_ups(measured: Measured, measure: str) -> dict[str, float]:
-    ratios = {workload.name: speed_up(workload, row, measure) for workload, row in measured}
+    ratios = {workload.name: speed_up(row, measure) for workload, row in measured}
     return {name: ratio for name, ratio in ratios.items() if ratio is not None}
 
 

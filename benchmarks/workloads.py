@@ -41,6 +41,7 @@ class Target:
     measure: str
     mean: float
     each: float | None = None
+    above: float = 0.0  # `each` holds where the peer takes more seconds than this.
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ LINEAR = [
 
 SUITES = {
     "bundled": Suite(BUNDLED, needs_folder=False),
-    "kernel": Suite(KERNEL, (Target("fit", 5, 2), Target("predict", 3, 1.5), Target("one_row", 3))),
+    "kernel": Suite(KERNEL, (Target("fit", 11, 4, above=0.05), Target("predict", 6, 2), Target("one_row", 3))),
     "large": Suite(LARGE, (Target("fit", 10, 3),)),
     "untuned": Suite(UNTUNED),
     "linear": Suite(LINEAR, (Target("fit", 5, 2),), primal=True),

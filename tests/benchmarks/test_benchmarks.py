@@ -19,18 +19,17 @@ def taking(seconds, score=0.9, violation=1e-3, objective=-100.0):
 def test_a_wrong_peer_sets_no_time(wrong):
     row = {"margrave": taking(2), "scikit-learn": taking(10), "intelex": wrong}
     assert set(correct(row)) == {"margrave", "scikit-learn"}
-    assert speed_up(CLASSIFY, row, "fit") == 5
+    assert speed_up(row, "fit") == 5
 
 
 def test_a_wrong_margrave_has_no_speed_up():
-    assert speed_up(CLASSIFY, {"margrave": taking(1, 0.5, 2), "scikit-learn": taking(10)}, "fit") is None
+    assert speed_up({"margrave": taking(1, 0.5, 2), "scikit-learn": taking(10)}, "fit") is None
 
 
 def test_each_measure_has_its_own_rival():
     row = {"scikit-learn": taking(9), "intelex": taking(3), "intelex-float32": taking(2)}
-    assert rival(CLASSIFY, row, "predict") == rival(REGRESS, row, "fit") == "intelex-float32"
-    assert rival(REGRESS, row, "predict") == "intelex"
-    assert rival(CLASSIFY, row, "one_row") == "scikit-learn"
+    assert rival(row, "predict") == rival(row, "fit") == "intelex-float32"
+    assert rival(row, "one_row") == "scikit-learn"
 
 
 def test_targets_are_judged_on_the_whole_suite():
@@ -41,6 +40,8 @@ def test_targets_are_judged_on_the_whole_suite():
     report = suite_report("trial", suite, rows)
     assert "geometric mean at least 5x | 6.00x | met |" in report
     assert "each at least 2x | 1.00x (regress) | **missed** |" in report
+    suite = Suite([CLASSIFY, REGRESS], (Target("fit", 5, 2, above=10),))
+    assert "over 10 s at least 2x | 36.0x (classify) | met |" in suite_report("trial", suite, rows)
 
 
 def test_a_primal_suite_asks_for_the_lowest_objective():
