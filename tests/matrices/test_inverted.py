@@ -96,3 +96,10 @@ def test_a_model_of_documents_is_optimal_and_predicts_for_few_rows_and_many():
     for count in 1, 200, new.shape[0]:
         np.testing.assert_allclose(model.decision_function(new[:count]), values[:count], atol=1e-9)
         np.testing.assert_array_equal(model.predict(new[:count]), values[:count] > 0)
+
+
+def test_small_pairs_of_documents_are_solved_in_a_batch():
+    rows, y = sparse.random(300, 5000, 0.01, "csr", random_state=0), np.arange(300) % 2
+    assert isinstance(gram_of(Kernel("rbf"), rows, 1, MEMORY), InvertedGram)
+    search = mg.SVMSearchCV(mg.SVC(), {"C": [1, 10]}, cv=2).fit(rows, y)
+    assert mg.verify(search, rows, y).converged

@@ -130,7 +130,8 @@ class ComputedGram(Gram):
 
     def compiled_source(self, spare: int) -> Computed:
         formula, counting = self.formula, np.arange(self.size + spare)
-        arrays = np.zeros_like(counting), counting, *self.scratch(self.points, 1, self.lanes), self._nothing_kept
+        scratch = self.scratch(self.points, 1, lane_count(self.dtype, len(self._panel)))
+        arrays = np.zeros_like(counting), counting, *scratch, self._nothing_kept
         return Computed(formula.paired(self._panel), formula.transform, self._points_in_dtype, *arrays)
 
     @cached_property
