@@ -68,10 +68,15 @@ def test_a_limit_on_openmp_applies():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Forking is safe only on Linux.")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_pool_s_workers_take_one_thread_and_a_lone_process_takes_all():
+def test_a_pool_s_workers_share_the_cores_and_a_lone_process_takes_all():
     context = multiprocessing.get_context("fork")
-    with context.Pool(1) as pool, ProcessPoolExecutor(1, context) as executor:
-        assert pool.apply(thread_count, [None]) == executor.submit(thread_count, None).result() == 1
+    for workers in 1, 2:
+        with context.Pool(workers) as pool:
+            assert pool.apply(thread_count, [None]) == max(CORES // workers, 1)
+        with ProcessPoolExecutor(workers, context) as executor:
+            assert executor.submit(thread_count, None).result() == max(CORES // workers, 1)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:  # It has a resource tracker too.
+        assert executor.submit(thread_count, None).result() == CORES
     alone = context.Process(target=lambda: sys.exit(thread_count(None) != CORES))
     alone.start()
     alone.join(PATIENCE)

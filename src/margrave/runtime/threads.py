@@ -6,13 +6,14 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from math import inf
 from operator import iadd
 from time import perf_counter
 from typing import Any, TypeVar
 
 import joblib
+import psutil
 from joblib.parallel import get_active_backend
 
 from margrave.runtime.blas import outside_limit
@@ -65,16 +66,33 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
     # joblib gives each worker process its share of the cores through this variable.
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    if not share.isdecimal() and (get_active_backend()[0].nesting_level or _in_process_pool()):
+    if (named := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        share = int(named)
+    elif get_active_backend()[0].nesting_level:
         return 1
-    return max(int(min(_cores(), int(share) if share.isdecimal() else inf, outside_limit())), 1)
+    else:
+        share = _cores() // _pool_workers(os.getpid(), int(perf_counter())) if _in_process_pool() else _cores()
+    return max(int(min(_cores(), share, outside_limit())), 1)
 
 
 def _in_process_pool() -> bool:
     """Whether this is a worker of a `multiprocessing.Pool` or a `ProcessPoolExecutor`, rather than a lone process."""
     target = getattr(multiprocessing.current_process(), "_target", None)
     return getattr(target, "__module__", None) in ("multiprocessing.pool", "concurrent.futures.process")
+
+
+@lru_cache(1)
+def _pool_workers(pid: int, second: int) -> int:
+    """The workers beside this one, itself included. A pool may grow, so they are counted anew in each `second`.
+
+    However they were started, they have one parent, and their command lines end alike.
+    """
+    try:
+        own = psutil.Process(pid)
+        siblings = psutil.Process(own.ppid()).children()
+        return max(sum(sibling.cmdline()[-1:] == own.cmdline()[-1:] for sibling in siblings), 1)
+    except psutil.Error:  # One has just ended, or may not be looked at.
+        return _cores()
 
 
 class OutOfTime(BaseException):
