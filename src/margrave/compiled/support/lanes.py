@@ -182,15 +182,15 @@ def exp2(typing: Any, a: Any) -> Any:
         integer = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.count)
         x = _larger(builder, x, number(floor))  # NaN, from a distance that overflowed, goes there too.
         # Adding this leaves the nearest whole number in the low bits, ready to shift into the exponent.
-        rounder = number(1.5 * 2.0**digits + 2 ** (a.dtype.bitwidth - digits - 2) - 1)
+        rounder = number(1.5 * 2.0**digits)
         whole = builder.fadd(x, rounder)
         fraction = builder.fsub(x, builder.fsub(whole, rounder))
         highest, *others = reversed(_exp2_series(terms))
         series = number(highest)
         for coefficient in others:
             series = _fma(builder, series, fraction, number(coefficient))
-        scale = builder.shl(builder.bitcast(whole, integer), integer(digits))
-        return builder.fmul(series, builder.bitcast(scale, number))
+        exponent = builder.shl(builder.bitcast(whole, integer), integer(digits))
+        return builder.bitcast(builder.add(builder.bitcast(series, integer), exponent), number)
 
     return a(a), lanewise(build)
 

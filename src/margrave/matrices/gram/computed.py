@@ -35,8 +35,8 @@ LEAST_FOR_BANDS = 1e-3
 # `rounding` counts on errors that mostly cancel. Where the terms of a sum are alike they add up instead, to ALIKE
 # times as much, and more in long rows. A larger factor sends more predictions to float64.
 ALIKE = 12
-# Rows that take no more bytes than this stay in the second-level cache, so one kernel row at a time is as fast.
-ON_DEMAND = 1 << 18
+# Rows that take no more bytes than this stay in the cache, so one kernel row at a time is nearly as fast.
+ON_DEMAND = 1 << 20
 
 _NOTHING = np.empty(0)
 _NO_WEIGHTS = Weights(_NOTHING, np.empty(0, np.intp), np.empty(0, np.intp))
@@ -126,7 +126,7 @@ class ComputedGram(Gram):
         fill_transposed(*self.points[:3], rows, features)
         formula, norms, slots[-1] = self.formula, self.points.norms[rows], 0
         lines = features.reshape(-1), len(rows)
-        return OnDemand(formula.paired(PANEL), formula.transform, *lines, norms, formula.diagonal(norms), slots)
+        return OnDemand(formula.paired(SPARSE_PANEL), formula.transform, *lines, norms, formula.diagonal(norms), slots)
 
     def compiled_source(self, spare: int) -> Computed:
         formula, counting = self.formula, np.arange(self.size + spare)

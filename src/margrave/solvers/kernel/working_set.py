@@ -14,7 +14,7 @@ from margrave.solvers.kernel.subproblem import Subproblem
 
 # A block starts at this many times the root of the problem's size, which balances its own kernel matrix
 # against the pass over the rows.
-SIZE_FACTOR = 4.5
+SIZE_FACTOR = 6
 # It grows while it takes more than this many steps for each variable.
 CROWDED = 1.2
 # It grows no further than this, unless it is to hold all the free variables.
