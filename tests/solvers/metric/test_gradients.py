@@ -46,3 +46,12 @@ def test_each_gradient_is_the_slope_of_the_validation_loss(name, monkeypatch):
         part.values = centre + step * direction
         losses.append(validation_loss(parameters, loss.y[:, 0]))
     assert np.sum(found[part] * direction) == pytest.approx(np.diff(losses)[0] / 2e-5, rel=0.03, abs=3e-4)
+
+
+def test_a_column_that_is_its_own_group_shrinks_by_one_step_and_grows_by_two():
+    parameters = Parameters(start.plain_metric(X), X, np.r_[0, 1, 2, [3] * 5], None)
+    points, unmixed, present = parameters.forward(ROWS)
+    pulls = np.where(parameters.groups == 0, -1, 1).astype(np.float32)  # All but the first column should shrink.
+    parameters.step(ROWS, unmixed, present, (points * pulls, 0.0), 1)
+    assert np.sign(parameters.by_column.values).tolist() == (-pulls).tolist()
+    assert np.sign(parameters.by_group.values).tolist() == [1, 0, 0, -1]

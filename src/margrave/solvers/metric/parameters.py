@@ -147,6 +147,9 @@ class Parameters:
         self.overall.step(by_column.sum() + (by_code * self.codes.values).sum(), pace)
         self.by_column.step(by_column, pace)
         self.by_group.step(np.bincount(self.groups, by_column), pace)
+        # A column that is a group of its own takes both steps only to grow. At twice the pace, one that matters only
+        # beside stronger ones can shrink so far, while those are being found, that it has no gradient to return by.
+        self.by_group.values[(np.bincount(self.groups) == 1) & (self.by_group.values < 0)] = 0.0
         self.slopes.step(by_slope * self.bendable, pace)
         self.mixing.step(by_mixing, pace)
         self.codes.step(by_code, pace)
