@@ -185,7 +185,7 @@ def warm_up() -> None:
 
 
 def main(argv: list[str] | None = None) -> None:
-    parts = ["development", "unseen", "intervals", "large"]
+    parts = ["large", "development", "unseen", "intervals"]  # A new process inherits this one's peak memory.
     parser = argparse.ArgumentParser(prog="python -m benchmarks.boosting", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="FOLDER", help="the folder of data sets")
     parser.add_argument("--only", nargs="+", choices=[*parts, *LARGE], default=parts, help="these parts")

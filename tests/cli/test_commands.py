@@ -264,7 +264,6 @@ def test_the_demo_takes_every_step_and_leaves_nothing(tmp_path, monkeypatch):
     assert float(printed["evaluate"].split("accuracy")[1].split()[0]) > 0.9
     assert "\nW0,A," in printed["predict"]
     assert "\noptimal" in printed["verify"]
-    assert "random forest" in printed["compare"]
     assert not result.stderr
     assert set(os.listdir()) == before
 

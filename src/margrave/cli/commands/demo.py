@@ -13,16 +13,15 @@ STEPS = (
     "evaluate wine.model test.csv",
     "verify wine.model train.csv",
     "inspect wine.model",
-    "compare train.csv --target cultivar --folds 2",
 )
 
 
 @click.command()
 @click.pass_context
 def command(ctx: click.Context) -> None:
-    """Try every step on real data.
+    """Try the main steps on real data.
 
-    It fits, predicts, evaluates, verifies, inspects and compares in a temporary folder, which it then removes.
+    It fits, predicts, evaluates, verifies and inspects in a temporary folder, which it then removes.
 
     \b
     Example:
@@ -36,6 +35,7 @@ def command(ctx: click.Context) -> None:
             click.secho(f"\n$ margrave {step}", bold=True)
             root.command.main(shlex.split(step), root.info_name, standalone_mode=False)
     click.echo("\nNow try a table of your own: margrave fit DATA --target COLUMN -o MODEL")
+    click.echo("To see how other models do on it: margrave compare DATA --target COLUMN")
 
 
 def _write_files() -> None:
