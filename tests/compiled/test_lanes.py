@@ -1,5 +1,7 @@
 """Each operation on vector registers against the same in NumPy."""
 
+import ast
+
 import numba
 import numpy as np
 import pytest
@@ -68,3 +70,34 @@ def test_with_bounds_checks_a_pointer_stops_at_the_end_of_its_array():
     for element, vector in (64, 0), (0, 65 - count), (0, -1):
         with pytest.raises(IndexError):
             read(np.ones(64), element, vector)
+
+
+def dangling_pointers(function):
+    """The arrays that a function makes, keeps a pointer to, and never names again, so that Numba frees them."""
+    assigned = [one for one in ast.walk(function) if isinstance(one, ast.Assign)]
+    made = {
+        name.id
+        for one in assigned
+        if "np." in ast.unparse(one.value)
+        for name in ast.walk(one.targets[0])
+        if isinstance(name, ast.Name)
+    }
+    last = {
+        one.id: one.lineno
+        for one in sorted((one for one in ast.walk(function) if isinstance(one, ast.Name)), key=lambda one: one.lineno)
+    }
+    return [
+        name
+        for one in assigned
+        for value in getattr(one.value, "elts", [one.value])
+        if isinstance(value, ast.Call) and ast.unparse(value.func) in ("pointer", "aligned")
+        for name in [ast.unparse(value.args[0]).partition("[")[0]]
+        if name in made and last[name] <= one.end_lineno
+    ]
+
+
+def test_no_pointer_outlives_its_array():
+    assert dangling_pointers(ast.parse("a = np.empty(9)\np, n = pointer(a), 0\np[n] = 1")) == ["a"]
+    for path in v.targets.PACKAGE.rglob("*.py"):
+        for function in ast.walk(ast.parse(path.read_text("utf-8"))):
+            assert not (isinstance(function, ast.FunctionDef) and dangling_pointers(function)), (path, function.name)

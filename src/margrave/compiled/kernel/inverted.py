@@ -54,21 +54,17 @@ def fill_products(
         room += starts[column + 1] - starts[column]
     # The columns' entries in frequent features.
     places, factors, ends = np.empty(room, np.int32), np.empty(room, sums.dtype), np.zeros(len(columns) + 1, np.intp)
-    place, factor, count = pointer(places), pointer(factors), 0
-    zero, first, row, value = (
-        zeros(sums, SPARSE_PANEL),
-        pointer(index.starts),
-        pointer(index.rows),
-        pointer(index.values),
-    )
+    zero, count = zeros(sums, SPARSE_PANEL), 0
+    first, row, value = pointer(index.starts), pointer(index.rows), pointer(index.values)
     for position, column in enumerate(columns):
         line = pointer(sums[position])
         for at in range(0, len(index.frequent) * PADDING, width(zero)):
             store(line, at, zero)
         for entry in range(starts[column], starts[column + 1]):
             feature = pointer(indices)[entry]
-            place[count], factor[count] = pointer(slots)[feature] * PADDING, pointer(values)[entry]
-            own, count = factor[count], count + (place[count] >= 0)
+            place, own = pointer(slots)[feature] * PADDING, pointer(values)[entry]
+            pointer(places)[count], pointer(factors)[count] = place, own
+            count += place >= 0
             for other in range(first[feature], first[feature + 1]):
                 line[row[other]] += own * value[other]
         ends[position + 1] = count
@@ -77,5 +73,5 @@ def fill_products(
         for position in range(len(columns)):
             line, paired = pointer(sums[position]), zero
             for entry in range(ends[position], ends[position + 1]):
-                paired = fma(load(panel, place[entry], zero), factor[entry], paired)
+                paired = fma(load(panel, pointer(places)[entry], zero), pointer(factors)[entry], paired)
             store(line, at, paired + load(line, at, zero))
