@@ -25,6 +25,9 @@ MOST_WORK = 600_000_000
 PIVOTS = 20
 # The most variables that the active-set method takes.
 LARGEST_ACTIVE_SET = 1152
+# A whole problem needs only some rows of its matrix. A block of violators needs most, and all the threads could share
+# those, so it computes them on demand only if they are this many times narrower.
+NARROWER = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +46,7 @@ class BlockResult:
 
 
 def solve_block(
-    gram: Gram, rows: Indices, block: Array, centres: Vector, stop: float, budget: int, scratch: Scratch
+    gram: Gram, rows: Indices, block: Array, centres: Vector, stop: float, budget: int, scratch: Scratch, whole: bool
 ) -> BlockResult:
     """Bring the violation of `block` under `stop` in place, within `budget` steps.
 
@@ -51,7 +54,7 @@ def solve_block(
     """
     size, exact = len(rows), gram.dtype is np.float64
     kernel = scratch.matrix(0, (size, size), gram.dtype)
-    source = gram.source_of(rows, scratch) if gram.on_demand(size) else None
+    source = gram.source_of(rows, scratch) if gram.on_demand(size if whole else NARROWER * size) else None
     if source is None:
         gram.block(rows, rows, kernel)
     precision, vectors = 2.0**-52 if exact else 2.0**-22, np.empty(7 * size + PADDING, gram.dtype)

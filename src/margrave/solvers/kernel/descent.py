@@ -151,7 +151,7 @@ class Descent:
         """Solve for the next block, and update the gradient. Returns whether the block reached `stop`."""
         progress, chosen = self.progress, blocks.choose(problem, self.progress.steps)
         (block, rows), budget = problem.block(chosen), progress.max_steps - progress.steps
-        result = solve_block(gram, rows, block, problem.middle, stop, budget, self.settings.scratch)
+        result = solve_block(gram, rows, block, problem.middle, stop, budget, self.settings.scratch, blocks.whole)
         update = problem.commit(chosen, block, rows, gram.norm_bounds)
         if blocks.whole:
             result.apply(chosen, update.places, update.change, problem.gradient)
