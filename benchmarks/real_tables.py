@@ -71,7 +71,7 @@ DEVELOPMENT = {
     "airfoil": RealTable(False, "uci/airfoil"),
     "puma": RealTable(False, "uci/puma32h"),
 }
-# No model was fitted to these until the methods were settled.
+# No setting was chosen on these.
 UNSEEN = {
     "caravan": RealTable(True, "ISLR/Caravan", "Purchase"),
     "smokers": RealTable(True, "AER/SmokeBan", "smoker"),
