@@ -86,11 +86,10 @@ def common_kernel_models():
         mg.forget(model, X, y, rows=[3])
         mg.compress(model, 5, X)
         mg.explain(model, X[:2], X[:20])
-    X, score = table(1200, 100)  # Enough columns and candidates to repay a table of distances.
-    mg.SVMSearchCV(mg.SVC(), {"C": [0.1, 1, 10, 100], "gamma": [0.003, 0.01, 0.03]}, cv=2).fit(X, classes(score, 2))
-    X, score = table(300, 5)
     mg.export(mg.SVC(probability=True).fit(X, classes(score, 3)), "libsvm.model")
     mg.load("libsvm.model").predict_proba(X)
+    X, score = table(1200, 100)  # Enough columns and candidates to repay a table of distances.
+    mg.SVMSearchCV(mg.SVC(), {"C": [0.1, 1, 10, 100], "gamma": [0.003, 0.01, 0.03]}, cv=2).fit(X, classes(score, 2))
     for dtype, count in product((np.float64, np.float32), (60, 2200)):
         X, score = table(count, 5, dtype=dtype)
         use(mg.SVC(kernel="precomputed"), X @ X.T, classes(score, 3))

@@ -71,7 +71,7 @@ def thread_count(n_jobs: int | None) -> int:
     elif get_active_backend()[0].nesting_level:
         return 1
     else:
-        share = _cores() // _pool_workers(os.getpid(), int(perf_counter())) if _in_process_pool() else _cores()
+        share = _cores() // _pool_workers(int(perf_counter())) if _in_process_pool() else _cores()
     return max(int(min(_cores(), share, outside_limit())), 1)
 
 
@@ -82,17 +82,19 @@ def _in_process_pool() -> bool:
 
 
 @lru_cache(1)
-def _pool_workers(pid: int, second: int) -> int:
+def _pool_workers(second: int) -> int:
     """The workers beside this one, itself included. A pool may grow, so they are counted anew in each `second`.
 
     However they were started, they have one parent, and their command lines end alike.
     """
     try:
-        own = psutil.Process(pid)
-        siblings = psutil.Process(own.ppid()).children()
-        return max(sum(sibling.cmdline()[-1:] == own.cmdline()[-1:] for sibling in siblings), 1)
+        ending, siblings = psutil.Process().cmdline()[-1:], psutil.Process(os.getppid()).children()
+        return max(sum(sibling.cmdline()[-1:] == ending for sibling in siblings), 1)
     except psutil.Error:  # One has just ended, or may not be looked at.
         return _cores()
+
+
+after_fork(_pool_workers.cache_clear)
 
 
 class OutOfTime(BaseException):

@@ -57,7 +57,8 @@ class Parameters:
         self.mixed, self.mixing = plain.mixed, Adam((0, 0), 0.0)
         self.coded, self.codes, self.code_unit = plain.mixed, Adam((len(groups), 0), 0.0), 0.0
         two_valued = np.r_[np.count_nonzero(self.rises, axis=1) == 1, np.ones(len(plain.scaled), bool)]
-        self.is_level = two_valued & (np.bincount(self.groups)[self.groups] >= MIN_LEVELS)
+        self.group_sizes = np.bincount(self.groups)
+        self.is_level = two_valued & (self.group_sizes[self.groups] >= MIN_LEVELS)
         self.overall.values[0] = log(FIRST_RADIUS / (np.linalg.norm(self.deviations()) or 1.0))
         self.log_ridge.values[0] = log(FIRST_RIDGE)
 
@@ -149,7 +150,7 @@ class Parameters:
         self.by_group.step(np.bincount(self.groups, by_column), pace)
         # A column that is a group of its own takes both steps only to grow. At twice the pace, one that matters only
         # beside stronger ones can shrink so far, while those are being found, that it has no gradient to return by.
-        self.by_group.values[(np.bincount(self.groups) == 1) & (self.by_group.values < 0)] = 0.0
+        self.by_group.values[(self.group_sizes == 1) & (self.by_group.values < 0)] = 0.0
         self.slopes.step(by_slope * self.bendable, pace)
         self.mixing.step(by_mixing, pace)
         self.codes.step(by_code, pace)
